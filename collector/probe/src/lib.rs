@@ -1,0 +1,1 @@
+//! Counters, timers and regions for programs that ringscope records.

@@ -1,0 +1,1 @@
+//! The ringscope viewer: panels, timeline and the worker that hosts the engine.

@@ -1,0 +1,1 @@
+//! Reads traces into one model and answers queries about it.
