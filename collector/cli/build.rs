@@ -1,1 +1,10 @@
-fn main() {}
+//! Builds what the binary carries inside it.
+
+#[path = "build/nested.rs"]
+mod nested;
+#[path = "build/viewer.rs"]
+mod viewer;
+
+fn main() -> anyhow::Result<()> {
+    viewer::embed()
+}

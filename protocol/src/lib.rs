@@ -1,1 +1,3 @@
 //! What the bytes of a ringscope recording mean.
+
+pub mod socket;

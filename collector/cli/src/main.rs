@@ -1,1 +1,55 @@
-fn main() {}
+//! The `ringscope` binary. Each command is a module with its `Args` and a `run`.
+//!
+//! Results go to stdout and all else to stderr. A usage error exits 2, any other failure 1.
+
+mod inputs;
+mod serve;
+mod terminal;
+mod view;
+
+use clap::{Parser, Subcommand};
+use std::io;
+use std::process::ExitCode;
+use terminal::note;
+
+/// Records what a Linux machine and its programs did, and shows it in a browser.
+#[derive(Parser)]
+#[command(name = "ringscope", version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Open recordings in the browser
+    View(view::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::View(args) => view::run(args),
+    };
+    outcome.unwrap_or_else(|error| exit_code_from_error(&error))
+}
+
+/// Prints `error`. A command returns a [`clap::Error`] for misuse that the parser cannot see.
+fn exit_code_from_error(error: &anyhow::Error) -> ExitCode {
+    if let Some(usage) = error.downcast_ref::<clap::Error>() {
+        usage.exit();
+    }
+    if is_closed_pipe(error) {
+        return ExitCode::SUCCESS;
+    }
+    note!("error: {error:#}");
+    ExitCode::FAILURE
+}
+
+/// Whether the reader of our output has seen enough, as `head` does.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| {
+        let kind = cause.downcast_ref::<io::Error>().map(io::Error::kind);
+        let kind = kind.or_else(|| cause.downcast_ref::<serde_json::Error>()?.io_error_kind());
+        kind == Some(io::ErrorKind::BrokenPipe)
+    })
+}

@@ -1,0 +1,71 @@
+//! Turns the `FILE...` of a command line into open files.
+
+use anyhow::{Context, Result, ensure};
+use std::fs::{self, File};
+use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+/// One file to read.
+pub struct Input {
+    pub path: PathBuf,
+    pub file: File,
+    /// Unknown for a pipe, which can be read only once.
+    pub len_bytes: Option<u64>,
+}
+
+/// Opens every path. A directory stands for the files in it, and `-` for standard input.
+pub fn open(paths: &[PathBuf]) -> Result<Vec<Input>> {
+    let mut inputs = Vec::new();
+    for path in paths {
+        if path == Path::new("-") {
+            inputs.push(Input::stdin()?);
+        } else if path.is_dir() {
+            for file in files_in(path)? {
+                inputs.push(Input::open(&file)?);
+            }
+        } else {
+            inputs.push(Input::open(path)?);
+        }
+    }
+    Ok(inputs)
+}
+
+impl Input {
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
+        Self::new(path.to_owned(), file)
+    }
+
+    fn stdin() -> Result<Self> {
+        let stdin = io::stdin();
+        ensure!(!stdin.is_terminal(), "standard input is a terminal; pipe a recording into it");
+        Self::new("standard input".into(), stdin.as_fd().try_clone_to_owned()?.into())
+    }
+
+    fn new(path: PathBuf, file: File) -> Result<Self> {
+        let metadata = file.metadata()?;
+        Ok(Self { path, file, len_bytes: metadata.is_file().then_some(metadata.len()) })
+    }
+
+    /// The file's name without its directory.
+    pub fn name(&self) -> String {
+        self.path.file_name().unwrap_or(self.path.as_os_str()).to_string_lossy().into_owned()
+    }
+}
+
+/// The files in `dir` by name, except hidden ones and the `.old` copies of earlier recordings.
+fn files_in(dir: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(dir).with_context(|| format!("cannot read {}", dir.display()))? {
+        let entry = entry?;
+        let name = entry.file_name();
+        let name = name.as_encoded_bytes();
+        if !name.starts_with(b".") && !name.ends_with(b".old") && entry.path().is_file() {
+            files.push(entry.path());
+        }
+    }
+    ensure!(!files.is_empty(), "the directory {} holds no recording", dir.display());
+    files.sort();
+    Ok(files)
+}

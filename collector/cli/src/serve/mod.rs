@@ -1,0 +1,161 @@
+//! The server behind `view` and `live`: the viewer's static files, and a WebSocket with the data.
+//!
+//! It runs on a thread of its own and shares nothing with a recorder but files, so no viewer can
+//! slow a recording. A browser never names a path: it chooses among the inputs of a [`Catalog`].
+
+mod assets;
+mod browser;
+mod catalog;
+mod socket;
+mod token;
+
+pub use catalog::Catalog;
+
+use crate::terminal::note;
+use anyhow::{Context, Result};
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+use token::Token;
+use tokio::sync::Semaphore;
+
+/// Tried first, so that `ssh -L` lines and the browser's settings stay valid between runs.
+const USUAL_PORT: u16 = 7464;
+/// Further connections wait. A browser opens up to six while it loads the page.
+const MAX_HTTP_CONNECTIONS: usize = 128;
+/// How long a connection may take over a request, or idle between two.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_REQUEST_BYTES: usize = 64 << 10;
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
+
+#[derive(clap::Args)]
+#[group(id = "serving")]
+#[command(next_help_heading = "Serving")]
+pub struct Options {
+    /// Where to listen; port 0 picks one [default: 127.0.0.1:7464, or any free port]
+    #[arg(long, value_name = "ADDR:PORT", value_parser = parse_listen)]
+    listen: Option<String>,
+
+    /// Print the viewer's URL without opening a browser
+    #[arg(long)]
+    no_open: bool,
+
+    /// Take the token from FILE, which is created with a random one if it is missing
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+}
+
+fn parse_listen(text: &str) -> Result<String, &'static str> {
+    match text.rsplit_once(':') {
+        Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => Ok(text.into()),
+        _ => Err("expected an address and a port, such as 127.0.0.1:7464 or [::1]:0"),
+    }
+}
+
+/// A server that has its port and its token, so that little is left to fail.
+pub struct Server {
+    listener: TcpListener,
+    token: Token,
+    open_browser: bool,
+}
+
+impl Server {
+    pub fn bind(options: &Options) -> Result<Self> {
+        let listener = match &options.listen {
+            Some(address) => TcpListener::bind(address).with_context(|| {
+                format!("cannot listen on {address} (with --listen, port 0 picks a free one)")
+            })?,
+            None => TcpListener::bind((Ipv4Addr::LOCALHOST, USUAL_PORT))
+                .or_else(|_| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))
+                .context("cannot listen on 127.0.0.1")?,
+        };
+        listener.set_nonblocking(true)?;
+        let token = match &options.token_file {
+            Some(path) => Token::from_file(path)?,
+            None => Token::random()?,
+        };
+        Ok(Self { listener, token, open_browser: !options.no_open })
+    }
+
+    /// Serves `catalog` until the process ends, prints the URL and opens a browser on it.
+    pub fn start(self, catalog: Catalog) -> Result<()> {
+        let address = self.listener.local_addr()?;
+        let url = format!("http://{}/#token={}", reachable(address), self.token.for_url());
+        let router = socket::router(self.token, catalog).fallback_service(assets::service());
+
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let listener = runtime.block_on(async { self.listener.try_into() })?;
+        let serve = move || runtime.block_on(accept(listener, router));
+        thread::Builder::new().name("server".into()).spawn(serve)?;
+
+        if !address.ip().is_loopback() {
+            let port = address.port();
+            note!(
+                "warning: the token and the recording cross the network unencrypted. To avoid \
+                 that, listen on 127.0.0.1:{port} and run\n    ssh -L {port}:127.0.0.1:{port} {}",
+                rustix::system::uname().nodename().to_string_lossy()
+            );
+        }
+        note!("the viewer is at {url}");
+        if self.open_browser {
+            browser::open(&url);
+        }
+        Ok(())
+    }
+}
+
+/// An address at which a browser on this machine finds a server that listens on `address`.
+fn reachable(mut address: SocketAddr) -> SocketAddr {
+    match address {
+        _ if !address.ip().is_unspecified() => {}
+        SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+        SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+    }
+    address
+}
+
+async fn accept(listener: tokio::net::TcpListener, router: Router) {
+    let places = Arc::new(Semaphore::new(MAX_HTTP_CONNECTIONS));
+    while let Ok(place) = places.clone().acquire_owned().await {
+        let Ok((stream, _)) = listener.accept().await else {
+            // Out of descriptors, most likely, until some connection ends.
+            tokio::time::sleep(ACCEPT_RETRY_DELAY).await;
+            continue;
+        };
+        // Live data comes in small pieces, which must not wait for an acknowledgement.
+        let _ = stream.set_nodelay(true);
+        let connection = http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(REQUEST_TIMEOUT)
+            .max_buf_size(MAX_REQUEST_BYTES)
+            .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone()))
+            .with_upgrades();
+        tokio::spawn(async move {
+            // A connection that fails concerns its client alone.
+            let _ = connection.await;
+            drop(place);
+        });
+    }
+}
+
+/// Ctrl-C and SIGTERM, which are the ordinary way to end a server.
+pub struct StopSignals(Signals);
+
+impl StopSignals {
+    pub fn catch() -> Result<Self> {
+        Ok(Self(Signals::new([SIGINT, SIGTERM])?))
+    }
+
+    pub fn wait(mut self) {
+        note!("serving until Ctrl-C");
+        self.0.forever().next();
+    }
+}

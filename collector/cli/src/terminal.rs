@@ -1,0 +1,50 @@
+//! Messages for the user, and text from a trace made safe for a terminal.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::io::{self, Write};
+
+/// Prints a message to stderr. Unlike `eprintln!`, it survives a closed stderr.
+macro_rules! note {
+    ($($argument:tt)*) => { $crate::terminal::print_note(format_args!($($argument)*)) };
+}
+pub(crate) use note;
+
+pub fn print_note(message: fmt::Arguments) {
+    let message = message.to_string();
+    let lines: Vec<_> = message.lines().map(plain).collect();
+    // One write, so that the recorded command's output cannot land in the middle.
+    let _ = io::stderr().write_all(format!("ringscope: {}\n", lines.join("\n")).as_bytes());
+}
+
+/// Spells out every character that could move the cursor, start an escape sequence or reorder
+/// the line. All text from a trace passes through here on its way to a terminal.
+pub fn plain(text: &str) -> Cow<'_, str> {
+    if !text.chars().any(steers_terminal) {
+        return Cow::Borrowed(text);
+    }
+    let mut spelled = String::new();
+    for character in text.chars() {
+        if steers_terminal(character) {
+            spelled.extend(character.escape_default());
+        } else {
+            spelled.push(character);
+        }
+    }
+    Cow::Owned(spelled)
+}
+
+fn steers_terminal(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_steers_a_terminal_is_spelled_out() {
+        assert_eq!(plain("naïve <b> 線程"), "naïve <b> 線程");
+        assert_eq!(plain("\x1b[2J\r\n\u{9b}\u{202e}"), r"\u{1b}[2J\r\n\u{9b}\u{202e}");
+    }
+}

@@ -1,0 +1,34 @@
+//! What a test needs from the machine. A test that lacks it says so and returns:
+//!
+//!     if !has_privilege() { return }
+//!
+//! With `CI=true` it fails instead, so that nothing goes untested there.
+
+use std::io::{self, Write};
+use std::{env, thread};
+
+/// Whether the tests run as root.
+#[must_use]
+#[track_caller]
+pub fn has_privilege() -> bool {
+    rustix::process::geteuid().is_root() || unmet("root")
+}
+
+/// Whether `name` is on the `PATH`.
+#[must_use]
+#[track_caller]
+pub fn has_program(name: &str) -> bool {
+    let path = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&path).any(|dir| dir.join(name).is_file())
+        || unmet(&format!("the program {name}"))
+}
+
+/// Says that the running test lacks `need`, and returns false.
+#[track_caller]
+pub fn unmet(need: &str) -> bool {
+    let test = thread::current().name().unwrap_or("a test").to_owned();
+    assert!(env::var("CI").as_deref() != Ok("true"), "{test} needs {need}");
+    // `eprintln!` would be captured, and never shown for a test that passes.
+    writeln!(io::stderr(), "NOT RUN: {test} needs {need}").unwrap();
+    false
+}
