@@ -1,3 +1,15 @@
 //! What the bytes of a ringscope recording mean.
+//!
+//! A file is a run of [frames](frame), each of which holds one [`payload`]. Most payloads
+//! are [batches](batch) of [perf records](perf), whose raw data [`tracepoint`] decodes by field
+//! name. Nothing here touches the operating system, and no input can make it panic.
 
+pub mod batch;
+pub mod frame;
+mod generated;
+pub mod limits;
+pub mod payload;
+pub mod perf;
 pub mod socket;
+pub mod tracepoint;
+pub mod varint;

@@ -1,0 +1,6 @@
+//! What `cargo xtask codegen` makes of `schema/*.fbs`, one module for each schema.
+#![allow(unsafe_code, unsafe_op_in_unsafe_fn, unused, mismatched_lifetime_syntaxes)]
+#![allow(clippy::all, clippy::undocumented_unsafe_blocks)]
+
+#[rustfmt::skip]
+pub mod recording_generated;
