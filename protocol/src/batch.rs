@@ -122,7 +122,9 @@ impl BatchPacker {
 fn hash(bytes: &[u8], seed: u64) -> u64 {
     let (words, _) = bytes.as_chunks::<8>();
     // Rotating and adding is cheap; the one multiplication spreads the result to the top bits.
-    let mixed = words.iter().fold(seed, |h, word| h.rotate_left(23).wrapping_add(u64::from_le_bytes(*word)));
+    let mixed = words
+        .iter()
+        .fold(seed, |h, word| h.rotate_left(23).wrapping_add(u64::from_le_bytes(*word)));
     (mixed ^ (mixed >> 29)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 

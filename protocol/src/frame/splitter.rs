@@ -20,7 +20,10 @@ pub struct FrameSplitter {
 pub enum Piece<'a> {
     Frame(Frame<'a>),
     /// Bytes between two good frames.
-    Damage { offset: u64, len_bytes: u64 },
+    Damage {
+        offset: u64,
+        len_bytes: u64,
+    },
 }
 
 /// A frame whose checksums are good.
@@ -48,7 +51,11 @@ impl FrameSplitter {
         }
         let stored_at = self.used_bytes + HEADER_BYTES;
         self.used_bytes += header.frame_bytes();
-        Some(Piece::Frame(Frame { header, offset, stored: &self.buffer[stored_at..self.used_bytes] }))
+        Some(Piece::Frame(Frame {
+            header,
+            offset,
+            stored: &self.buffer[stored_at..self.used_bytes],
+        }))
     }
 
     /// The offset and length of what follows the last good frame. At the end of a whole file

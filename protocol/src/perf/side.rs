@@ -6,18 +6,30 @@ use super::{Cursor, Record, RecordKind, text_until_nul};
 #[non_exhaustive]
 pub enum SideRecord<'a> {
     /// A thread took a name, by `exec` or by renaming.
-    Comm { pid: u32, tid: u32, name: &'a [u8], exec: bool },
+    Comm {
+        pid: u32,
+        tid: u32,
+        name: &'a [u8],
+        exec: bool,
+    },
     Fork(TaskChange),
     Exit(TaskChange),
     Mmap(Mapping<'a>),
     /// The ring was full, and this many records of any event were dropped just before.
-    Lost { count: u64 },
+    Lost {
+        count: u64,
+    },
     /// The hardware dropped samples.
-    LostSamples { count: u64 },
+    LostSamples {
+        count: u64,
+    },
     Throttle,
     Unthrottle,
     /// The task in the trailer got a CPU or left it. `preempted` means that it left runnable.
-    Switch { out: bool, preempted: bool },
+    Switch {
+        out: bool,
+        preempted: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -140,7 +140,8 @@ impl Field {
 }
 
 fn scalar_shape(c_type: &str, name: &str, size: u16) -> Shape {
-    let names_code = matches!(name, "ip" | "parent_ip" | "call_site") || name.starts_with("__probe_");
+    let names_code =
+        matches!(name, "ip" | "parent_ip" | "call_site") || name.starts_with("__probe_");
     match size {
         1 | 2 | 4 | 8 if c_type.contains('*') || names_code => Shape::Address,
         1 | 2 | 4 | 8 => Shape::Number,
@@ -153,9 +154,10 @@ fn array_shape(c_type: &str, size: u16, count: Option<u16>) -> Shape {
     if has("char") && !has("unsigned") && !c_type.contains('*') {
         return Shape::Text;
     }
-    let by_type = [(["u16", "s16", "short"], 2), (["u32", "s32", "int"], 4), (["u64", "s64", "__u64"], 8)]
-        .into_iter()
-        .find_map(|(names, bytes)| names.into_iter().any(has).then_some(bytes));
+    let by_type =
+        [(["u16", "s16", "short"], 2), (["u32", "s32", "int"], 4), (["u64", "s64", "__u64"], 8)]
+            .into_iter()
+            .find_map(|(names, bytes)| names.into_iter().any(has).then_some(bytes));
     match count.and_then(|count| size.checked_div(count)).or(by_type) {
         Some(each @ (2 | 4 | 8)) => Shape::Numbers { each_bytes: each as u8 },
         _ => Shape::Bytes,

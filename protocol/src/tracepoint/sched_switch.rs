@@ -67,7 +67,9 @@ impl SchedSwitchDecoder {
             Some(symbols) => (symbols.names.iter())
                 .filter_map(|(bits, name)| Some((*bits, *name.as_bytes().first()?)))
                 .collect(),
-            None => b"SDTtXZPI".iter().enumerate().map(|(bit, &letter)| (1 << bit, letter)).collect(),
+            None => {
+                b"SDTtXZPI".iter().enumerate().map(|(bit, &letter)| (1 << bit, letter)).collect()
+            }
         };
         Ok(Self {
             prev_comm: field("prev_comm")?,

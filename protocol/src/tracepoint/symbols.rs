@@ -14,7 +14,11 @@ pub(super) struct Symbols {
 impl Symbols {
     pub(super) fn name(&self, number: i64) -> Option<String> {
         if !self.are_flags {
-            return self.names.iter().find(|(value, _)| *value == number).map(|(_, name)| name.clone());
+            return self
+                .names
+                .iter()
+                .find(|(value, _)| *value == number)
+                .map(|(_, name)| name.clone());
         }
         let set = self.names.iter().filter(|(bits, _)| *bits != 0 && number & bits == *bits);
         let names: Vec<&str> = set.map(|(_, name)| name.as_str()).collect();
