@@ -1,1 +1,63 @@
-fn main() {}
+//! Builds, tests and measures ringscope. It knows the product only as a user does: as a binary.
+
+mod apt;
+mod bench;
+mod cargo;
+mod codegen;
+mod guest;
+mod process;
+mod programs;
+mod run;
+mod test;
+
+use std::env;
+use std::process::ExitCode;
+
+const USAGE: &str = "\
+Usage: cargo xtask TASK
+
+  run [ARGUMENT...]   Build, record a small workload and open the live viewer.
+                      Options go to `ringscope live`, and `-- COMMAND` replaces the workload.
+                      Anything else is a ringscope command, as in `run view FILE`
+  test [STEP...]      Check the format, lints and generated code, and run all tests
+  codegen [--check]   Generate the FlatBuffers code, or check that it is current
+  guest [CASE...]     Test in a virtual machine what this one may lack
+  bench [NAME...]     Measure ringscope beside its peers";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    let outcome = match arguments[..] {
+        ["run", ref arguments @ ..] => run::run(arguments),
+        [] | ["help"] | [.., "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        ["test", ref steps @ ..] => test::run(steps),
+        ["codegen"] => codegen::write(),
+        ["codegen", "--check"] => codegen::check(),
+        ["guest", ref cases @ ..] => guest::run(cases),
+        ["bench", ref names @ ..] => bench::run(names),
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("xtask: error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// The entries of `table` that the command line names, or all of them if it names none.
+fn chosen<'a, T>(table: &'a [(&str, T)], names: &[&str]) -> anyhow::Result<Vec<(&'a str, &'a T)>> {
+    let known: Vec<&str> = table.iter().map(|(name, _)| *name).collect();
+    if let Some(unknown) = names.iter().find(|name| !known.contains(name)) {
+        anyhow::bail!("there is no `{unknown}`; choose from {}", known.join(", "));
+    }
+    let wanted = table.iter().filter(|(name, _)| names.is_empty() || names.contains(name));
+    Ok(wanted.map(|(name, entry)| (*name, entry)).collect())
+}

@@ -1,0 +1,91 @@
+//! `cargo xtask guest`: tests in a throw-away virtual machine, for what the host may lack or must
+//! not be put through: NUMA nodes, CPU hotplug, kprobes and schedstats.
+//!
+//! A case is a shell script that runs as root in the guest, and a function that then checks, on
+//! the host, the files that the script left. One boot serves all cases.
+
+mod cases;
+mod initramfs;
+mod machine;
+
+use crate::cargo;
+use crate::process::{Run, command};
+use anyhow::{Context, Result, ensure};
+use machine::Machine;
+use serde_json::Value;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub struct Case {
+    /// Runs under `sh -ex` in an empty directory, after `prelude.sh`.
+    script: &'static str,
+    check: fn(&Outcome) -> Result<()>,
+}
+
+pub fn run(names: &[&str]) -> Result<()> {
+    let cases = crate::chosen(cases::ALL, names)?;
+    let dir = cargo::target_dir()?.join("guest");
+    let machine = Machine::fetch(&dir.join("packages"))?;
+    let ringscope = match std::env::var_os("RINGSCOPE_GUEST_BINARY") {
+        Some(path) => fs::canonicalize(path).context("cannot find RINGSCOPE_GUEST_BINARY")?,
+        None => cargo::build_tests()?,
+    };
+
+    let results = dir.join("results");
+    if results.exists() {
+        fs::remove_dir_all(&results)?;
+    }
+    fs::create_dir_all(&results)?;
+    let scripts: Vec<_> = cases.iter().map(|(name, case)| (*name, case.script)).collect();
+    let initramfs = initramfs::build(&machine, &ringscope, &scripts)?;
+    eprintln!("xtask: booting the guest");
+    machine.boot(initramfs.path(), &results)?;
+
+    let mut failed = Vec::new();
+    for (name, case) in cases {
+        let outcome = Outcome { dir: results.join(name), ringscope: &ringscope };
+        match outcome.script_succeeded().and_then(|()| (case.check)(&outcome)) {
+            Ok(()) => eprintln!("xtask: {name} ... ok"),
+            Err(error) => {
+                let log = outcome.text("log").unwrap_or_default();
+                eprintln!("xtask: {name} ... FAILED: {error:#}\n{log}");
+                failed.push(name);
+            }
+        }
+    }
+    ensure!(failed.is_empty(), "{} failed; see {}", failed.join(", "), results.display());
+    Ok(())
+}
+
+/// The files that a case's script left.
+pub struct Outcome<'a> {
+    dir: PathBuf,
+    ringscope: &'a Path,
+}
+
+impl Outcome<'_> {
+    fn script_succeeded(&self) -> Result<()> {
+        let status = self.text("status")?;
+        ensure!(status.trim() == "0", "the script exited with {}", status.trim());
+        Ok(())
+    }
+
+    pub fn text(&self, file: &str) -> Result<String> {
+        fs::read_to_string(self.dir.join(file)).with_context(|| format!("cannot read {file}"))
+    }
+
+    /// `ringscope report ARGUMENTS --json`.
+    pub fn report(&self, arguments: &str) -> Result<Value> {
+        Ok(serde_json::from_str(&self.ringscope(&format!("report {arguments} --json"))?)?)
+    }
+
+    /// Every event in `file`, as `ringscope stream --json` prints it.
+    pub fn events(&self, file: &str) -> Result<Vec<Value>> {
+        let lines = self.ringscope(&format!("stream --json -l {file}"))?;
+        Ok(lines.lines().map(serde_json::from_str).collect::<Result<_, _>>()?)
+    }
+
+    fn ringscope(&self, arguments: &str) -> Result<String> {
+        command(self.ringscope, arguments).current_dir(&self.dir).read()
+    }
+}

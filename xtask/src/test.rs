@@ -1,0 +1,69 @@
+//! `cargo xtask test`: every check that needs no virtual machine, the quickest first.
+
+use crate::cargo::{self, WASM_TARGET, cargo};
+use crate::process::{Run, command, on_path};
+use crate::{codegen, programs};
+use anyhow::{Result, ensure};
+use std::env;
+use std::time::Instant;
+
+const TYPESCRIPT: &str = "typescript@5.9.3";
+
+type Step = fn() -> Result<()>;
+
+const STEPS: &[(&str, Step)] = &[
+    ("programs", || programs::install(programs::FOR_TESTS).or_else(tolerate_outside_ci)),
+    ("format", || cargo("fmt --all --check").run()),
+    ("codegen", check_generated_code),
+    ("scripts", check_scripts),
+    ("lints", lint),
+    ("tests", test),
+];
+
+pub fn run(names: &[&str]) -> Result<()> {
+    let mut failed = Vec::new();
+    for (name, step) in crate::chosen(STEPS, names)? {
+        eprintln!("xtask: {name}");
+        let start = Instant::now();
+        match step() {
+            Ok(()) => eprintln!("xtask: {name} took {} s", start.elapsed().as_secs()),
+            Err(error) => {
+                eprintln!("xtask: {name} FAILED: {error:#}");
+                failed.push(name);
+            }
+        }
+    }
+    ensure!(failed.is_empty(), "to repeat what failed: cargo xtask test {}", failed.join(" "));
+    Ok(())
+}
+
+/// A missing tool leaves the other checks worth running, but CI must run them all.
+fn tolerate_outside_ci(error: anyhow::Error) -> Result<()> {
+    ensure!(env::var("CI").as_deref() != Ok("true"), error);
+    eprintln!("xtask: NOT RUN: {error:#}");
+    Ok(())
+}
+
+fn check_generated_code() -> Result<()> {
+    codegen::find_flatc().map_or_else(tolerate_outside_ci, |_| codegen::check())
+}
+
+fn check_scripts() -> Result<()> {
+    if !on_path("npx") {
+        return tolerate_outside_ci(anyhow::anyhow!("checking the types in web/ needs npm"));
+    }
+    let tsc = format!("--yes --package {TYPESCRIPT} -- tsc --project web");
+    command("npx", &tsc).current_dir(cargo::workspace_dir()).run()
+}
+
+fn lint() -> Result<()> {
+    cargo::add_wasm_target()?;
+    cargo("clippy --locked --workspace --all-targets -- -D warnings").run()?;
+    let wasm = format!("--package ringscope-viewer --target {WASM_TARGET}");
+    cargo(&format!("clippy --locked {wasm} -- -D warnings")).run()
+}
+
+fn test() -> Result<()> {
+    cargo::build_tests()?;
+    cargo("test --locked --workspace --no-fail-fast").run()
+}
