@@ -1,1 +1,9 @@
-//! Reads traces into one model and answers queries about it.
+//! Reads traces into one [model](model::Model) and answers questions about it.
+//!
+//! The same code runs natively and in the browser's worker. It has no files, sockets, clock or
+//! threads: its host feeds it bytes and lends it a place to [spill](store::Spill).
+
+pub mod limits;
+pub mod model;
+pub mod store;
+pub mod time;

@@ -1,0 +1,19 @@
+//! How much a trace may ask of the engine. `docs/limits.md` lists these for users.
+
+/// Tracks, and also threads, in one model.
+pub const MAX_TRACKS: usize = 2_000_000;
+
+/// Nested spans on one track.
+pub const MAX_SPAN_DEPTH: usize = 1024;
+
+/// One more than the highest CPU number, as in the largest kernel configuration.
+pub const MAX_CPUS: u32 = 8192;
+
+/// Streams, and also schemas, in one recording.
+pub const MAX_STREAMS: usize = 65_536;
+
+/// Decoded data that may wait for a stream that lags. Past it, the merge goes on without.
+pub const MAX_WAITING_BYTES: usize = 256 << 20;
+
+/// Distinct messages that are kept for one kind of diagnostic.
+pub const MAX_MESSAGES_OF_A_KIND: usize = 50;

@@ -1,0 +1,182 @@
+//! The one model that every format becomes. Readers append to it; analyses and views only read.
+//!
+//! It can be read at any moment while it loads. Ids never change, and nothing is removed.
+
+mod arena;
+mod details;
+mod diagnostics;
+mod events;
+mod names;
+mod scheduling;
+mod source;
+mod tasks;
+mod totals;
+mod track;
+
+use ringscope_protocol::tracepoint::TracepointFormat;
+use serde::{Deserialize, Serialize};
+
+pub use arena::{
+    Arena, CpuId, FormatId, Id, LabelId, LogId, ProcessId, SourceId, StrId, ThreadId, TrackId,
+};
+pub use details::{Details, FieldValue};
+pub use diagnostics::{Diagnostic, DiagnosticKind, Diagnostics};
+pub use events::{Event, EventCursor, Events};
+pub use names::{Label, LabelKind, Labels, Strings};
+pub use scheduling::{CpuRun, Left, Priority, ThreadState, WaitReason, Waker};
+pub use source::{CpuPlace, EventSettings, Host, Source};
+pub use tasks::{Cpu, Process, Thread};
+pub use totals::{CounterShare, CounterTotal, TimerTotal};
+pub use track::{Owner, Track, TrackKind, Unit};
+
+use crate::store::{Blobs, Lane, Store};
+use crate::time::{TimeNs, TimeRange, clamp_time};
+
+pub struct Model {
+    pub sources: Arena<SourceId, Source>,
+    pub processes: Arena<ProcessId, Process>,
+    pub threads: Arena<ThreadId, Thread>,
+    pub cpus: Arena<CpuId, Cpu>,
+    pub tracks: Arena<TrackId, Track>,
+    /// See [`Event`].
+    pub logs: Arena<LogId, Lane>,
+    /// Whether readers fill `logs`. Only the event table and `stream` need them.
+    pub keeps_events: bool,
+    pub strings: Strings,
+    pub labels: Labels,
+    pub gaps: Vec<Gap>,
+    pub counters: Vec<CounterTotal>,
+    pub timers: Vec<TimerTotal>,
+    pub diagnostics: Diagnostics,
+    /// The wall clock less the timeline's clock, once some source knows both.
+    pub wall_offset_ns: Option<i64>,
+    pub(crate) formats: Arena<FormatId, TracepointFormat>,
+    range: Option<TimeRange>,
+    store: Store,
+    blobs: Blobs,
+    scratch: Vec<u8>,
+}
+
+/// A stretch whose events are not all there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Gap {
+    pub source: SourceId,
+    /// `None` for all CPUs.
+    pub cpu: Option<CpuId>,
+    pub range: TimeRange,
+    pub reason: GapReason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum GapReason {
+    /// A ring was full.
+    Lost,
+    Overwritten,
+    /// Recording was switched off.
+    Disabled,
+    /// That part of the file is damaged or not there.
+    Missing,
+}
+
+impl Default for Model {
+    fn default() -> Self {
+        Self::new(Store::default())
+    }
+}
+
+impl Model {
+    pub fn new(store: Store) -> Self {
+        Self {
+            sources: Arena::default(),
+            processes: Arena::default(),
+            threads: Arena::default(),
+            cpus: Arena::default(),
+            tracks: Arena::default(),
+            logs: Arena::default(),
+            keeps_events: true,
+            strings: Strings::default(),
+            labels: Labels::default(),
+            gaps: Vec::new(),
+            counters: Vec::new(),
+            timers: Vec::new(),
+            diagnostics: Diagnostics::default(),
+            wall_offset_ns: None,
+            formats: Arena::default(),
+            range: None,
+            blobs: Blobs::new(store.clone()),
+            store,
+            scratch: Vec::new(),
+        }
+    }
+
+    /// From the start of the earliest source to the newest time that was read.
+    pub fn range(&self) -> TimeRange {
+        self.range.unwrap_or_default()
+    }
+
+    /// Widens [`range`](Self::range) to reach `time`.
+    pub fn cover(&mut self, time: TimeNs) {
+        let time = clamp_time(time);
+        let range = self.range.get_or_insert(TimeRange::new(time, time));
+        *range = TimeRange::new(range.start.min(time), range.end.max(time));
+        self.store.set_now(range.end);
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Events decoded so far.
+    pub fn event_count(&self) -> u64 {
+        let counts = self.sources.values().flat_map(|source| source.events.values());
+        counts.fold(0, |sum, &count| sum.saturating_add(count))
+    }
+
+    pub fn add_track(&mut self, kind: TrackKind, owner: Owner, name: &str) -> TrackId {
+        let name = self.strings.intern(name);
+        self.tracks.push(Track::new(kind, owner, name, self.store.clone()))
+    }
+
+    pub fn add_process(&mut self, source: SourceId, pid: u32, name: &str) -> ProcessId {
+        let name = self.strings.intern(name);
+        self.processes.push(Process { source, pid, name, ..Process::default() })
+    }
+
+    pub fn add_thread(&mut self, process: ProcessId, tid: u32, name: &str) -> ThreadId {
+        let name = self.strings.intern(name);
+        self.threads.push(Thread { process, tid, name, ..Thread::default() })
+    }
+
+    pub fn label(&mut self, kind: LabelKind, category: &str, name: &str) -> LabelId {
+        let (category, name) = (self.strings.intern(category), self.strings.intern(name));
+        self.labels.intern(Label { kind, category, name })
+    }
+
+    /// The name alone.
+    pub fn label_name(&self, label: LabelId) -> &str {
+        &self.strings[self.labels[label].name]
+    }
+
+    /// `category:name`, or the name where there is no category.
+    pub fn full_label_name(&self, label: LabelId) -> String {
+        match &self.strings[self.labels[label].category] {
+            "" => self.label_name(label).to_owned(),
+            category => format!("{category}:{}", self.label_name(label)),
+        }
+    }
+
+    pub fn thread_name(&self, thread: ThreadId) -> &str {
+        &self.strings[self.threads[thread].name]
+    }
+
+    pub fn process_of(&self, thread: ThreadId) -> &Process {
+        &self.processes[self.threads[thread].process]
+    }
+
+    /// The lane of a thread's states. Time that it does not cover is unknown.
+    pub fn states(&self, thread: ThreadId) -> Option<&Lane> {
+        self.threads[thread].states.map(|track| self.tracks[track].lane())
+    }
+}

@@ -1,0 +1,97 @@
+//! Sums over a lane: exact for a range, and for each pixel's worth of time.
+
+use super::lane::Visitor;
+use super::{Lane, Row, Summary};
+use crate::time::{TimeNs, TimeRange};
+
+impl Lane {
+    /// The exact summary of `range`, with rows clipped to it. It unpacks only the two edges.
+    pub fn totals(&self, range: TimeRange) -> Summary {
+        let mut totals = Totals { range, sum: Summary::EMPTY };
+        self.visit(range, &mut totals);
+        totals.sum
+    }
+
+    /// Summaries for drawing `count` stretches of `width_ns` from `start` on.
+    ///
+    /// The cost grows with `count`, not with the number of rows. In return, a run of rows that is
+    /// narrower than a bucket may be shared out between two neighbours in proportion.
+    pub fn buckets(&self, start: TimeNs, width_ns: i64, count: usize) -> Vec<Summary> {
+        let width_ns = width_ns.max(1);
+        let range =
+            TimeRange::new(start, start.saturating_add(width_ns.saturating_mul(count as i64)));
+        let mut buckets = Buckets { range, width_ns, sums: vec![Summary::EMPTY; count] };
+        if !range.is_empty() {
+            self.visit(range, &mut buckets);
+        }
+        buckets.sums
+    }
+}
+
+struct Totals {
+    range: TimeRange,
+    sum: Summary,
+}
+
+impl Visitor for Totals {
+    fn take_summary(&mut self, summary: &Summary) -> bool {
+        let inside = self.range.contains(summary.start) && self.range.contains(summary.end);
+        if inside {
+            self.sum.add(summary);
+        }
+        inside
+    }
+
+    fn take_row(&mut self, row: &Row) {
+        self.sum.add_clipped(row, self.range);
+    }
+}
+
+struct Buckets {
+    range: TimeRange,
+    width_ns: i64,
+    sums: Vec<Summary>,
+}
+
+impl Buckets {
+    /// Each bucket that `start..=last` touches, with its range.
+    fn touched(
+        &mut self,
+        start: TimeNs,
+        last: TimeNs,
+    ) -> impl Iterator<Item = (&mut Summary, TimeRange)> {
+        let (range, width_ns) = (self.range, self.width_ns);
+        let first = (start - range.start).max(0) / width_ns;
+        let sums = self.sums.iter_mut().skip(first as usize).zip(first..);
+        sums.map_while(move |(sum, index)| {
+            let start = range.start.checked_add(index.checked_mul(width_ns)?)?;
+            (start <= last).then(|| (sum, TimeRange { start, end: start.saturating_add(width_ns) }))
+        })
+    }
+}
+
+impl Visitor for Buckets {
+    fn take_summary(&mut self, summary: &Summary) -> bool {
+        let len_ns = summary.end - summary.start;
+        if len_ns > self.width_ns {
+            return false;
+        }
+        for (sum, bucket) in self.touched(summary.start, summary.end) {
+            let mut part = *summary;
+            (part.start, part.end) = (part.start.max(bucket.start), part.end.min(bucket.end));
+            if part.end - part.start < len_ns {
+                let share = (part.end - part.start) as f64 / len_ns as f64;
+                part.class_ns = part.class_ns.map(|ns| (ns as f64 * share) as i64);
+                part.count = (part.count as f64 * share).round() as u64;
+            }
+            sum.add(&part);
+        }
+        true
+    }
+
+    fn take_row(&mut self, row: &Row) {
+        for (sum, bucket) in self.touched(row.start, (row.end - 1).max(row.start)) {
+            sum.add_clipped(row, bucket);
+        }
+    }
+}
