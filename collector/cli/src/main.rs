@@ -2,7 +2,9 @@
 //!
 //! Results go to stdout and all else to stderr. A usage error exits 2, any other failure 1.
 
+mod ctl;
 mod inputs;
+mod record;
 mod serve;
 mod terminal;
 mod view;
@@ -22,13 +24,19 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Record a command, processes or the whole machine to a file
+    Record(record::Args),
     /// Open recordings in the browser
     View(view::Args),
+    /// Steer a running recorder
+    Ctl(ctl::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::View(args) => view::run(args),
+        Command::Record(args) => record::run(args),
+        Command::Ctl(args) => ctl::run(args),
     };
     outcome.unwrap_or_else(|error| exit_code_from_error(&error))
 }

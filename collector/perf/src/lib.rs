@@ -1,1 +1,71 @@
 //! Opens Linux perf events and drains their rings.
+//!
+//! Make a [`Schema`] from an event's name, open it on a CPU or a task, enable it, poll its
+//! [`Ring`] and read raw bytes. `ringscope-protocol` decodes those bytes.
+//!
+//! ```no_run
+//! use std::time::Duration;
+//! use ringscope_perf::{Ring, Schema, Scope};
+//!
+//! let schema = Schema::from_name("sched:sched_switch")?;
+//! let event = schema.open(Scope::AllTasks, Some(0))?;
+//! let ring = Ring::on_cpu(0, 512 << 10)?;
+//! event.write_to(&ring)?;
+//! event.enable()?;
+//!
+//! let mut bytes = Vec::new();
+//! ring.poll(Duration::from_millis(100))?;
+//! ring.read(&mut bytes); // whole perf records, as the kernel wrote them
+//! # Ok::<(), ringscope_perf::Error>(())
+//! ```
+//!
+//! Every event is stamped with `CLOCK_MONOTONIC`, the clock of [`now_ns`].
+
+#![allow(unsafe_code)]
+#![warn(missing_docs)]
+
+mod cpus;
+mod error;
+mod event;
+mod generic;
+mod names;
+mod pmu;
+mod probe;
+mod ring;
+mod schema;
+
+// These serve the other ringscope crates, and are no part of the stable interface.
+#[doc(hidden)]
+pub mod launch;
+#[doc(hidden)]
+pub mod tracefs;
+#[doc(hidden)]
+pub mod user;
+
+pub use cpus::CpuSet;
+pub use error::Error;
+pub use event::{Count, Event, Scope, close_in_background};
+pub use names::{EventKind, list_events, parse_events};
+/// The kernel's own definitions, for [`Schema::attr_mut`].
+pub use perf_event_open_sys::bindings as sys;
+pub use ring::Ring;
+pub use schema::Schema;
+
+/// The time on the clock that stamps every record, `CLOCK_MONOTONIC`, in nanoseconds.
+pub fn now_ns() -> u64 {
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+/// The text of a one-line file under `/proc` or `/sys`.
+fn read_line(path: impl AsRef<std::path::Path>) -> Option<String> {
+    Some(std::fs::read_to_string(path).ok()?.trim().to_owned())
+}
+
+/// A decimal number, or a hexadecimal one after `0x`.
+fn parse_number(text: &str) -> Option<u64> {
+    match text.strip_prefix("0x") {
+        Some(hex) => u64::from_str_radix(hex, 16).ok(),
+        None => text.parse().ok(),
+    }
+}

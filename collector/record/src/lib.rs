@@ -1,1 +1,51 @@
-//! Makes a ringscope recording.
+//! Makes a ringscope recording, from the command line or inside your own program.
+//!
+//! ```no_run
+//! use ringscope_record::{Options, Output, Recording};
+//!
+//! let mut options = Options::default();
+//! options.pids = vec![std::process::id()];
+//! let recording = Recording::start(options, Output::File("me.rscope".into()))?;
+//! // ... the work to look at ...
+//! println!("{} events", recording.stop()?.events);
+//! # Ok::<(), ringscope_record::Error>(())
+//! ```
+//!
+//! Readers copy the kernel's rings, packers compress what they copied, and one writer stores the
+//! frames. The queues between them are bounded, so a slow output ends up as events that the kernel
+//! drops and counts. No signal handler is installed.
+
+#![warn(missing_docs)]
+
+/// Builds a payload table, which cannot be written as a literal because it may gain fields.
+macro_rules! table {
+    ($table:ident { $($field:ident: $value:expr),* $(,)? }) => {{
+        let mut table = ringscope_protocol::payload::$table::default();
+        $(table.$field = $value;)*
+        table
+    }};
+}
+
+mod command;
+mod control;
+mod control_socket;
+mod coordinator;
+mod error;
+mod host;
+mod kernel;
+mod options;
+mod output;
+mod procfs;
+mod queue;
+mod recording;
+mod source;
+mod target;
+mod threads;
+
+pub use control::Control;
+pub use control_socket::send_command;
+pub use error::Error;
+pub use kernel::Batch;
+pub use options::{EventRequest, Options, Output, Threads};
+pub use recording::{Notice, Prepared, Recording, Summary};
+pub use ringscope_perf::CpuSet;

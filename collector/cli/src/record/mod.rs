@@ -1,0 +1,28 @@
+//! `ringscope record`, and the parts of it that `live` and `stream` share.
+
+mod events;
+mod options;
+mod output;
+mod session;
+mod values;
+
+pub use options::RecordArgs;
+pub use output::OutputArgs;
+pub use session::record;
+
+use anyhow::Result;
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    pub record: RecordArgs,
+    #[command(flatten)]
+    pub output: OutputArgs,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let mut options = args.record.options();
+    let output = args.output.apply(&mut options)?;
+    record(options, output, |_| {})
+}

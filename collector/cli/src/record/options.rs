@@ -1,0 +1,90 @@
+//! The options that say what to record.
+
+use super::events::EventArgs;
+use super::values;
+use ringscope_record::{CpuSet, Options, Threads};
+use std::ffi::OsString;
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+use std::time::Duration;
+
+#[derive(clap::Args)]
+pub struct RecordArgs {
+    /// Run this command, and record until it ends
+    #[arg(value_name = "CMD", trailing_var_arg = true)]
+    command: Vec<OsString>,
+
+    /// Record all tasks; the default without a command
+    #[arg(short, long, help_heading = "Target", conflicts_with_all = ["pid", "tid"])]
+    all_cpus: bool,
+    /// Record these processes, and what they start
+    #[arg(short, long, help_heading = "Target", value_delimiter = ',')]
+    pid: Vec<u32>,
+    /// Record these threads, and what they start
+    #[arg(short, long, help_heading = "Target", value_delimiter = ',')]
+    tid: Vec<u32>,
+    /// Record on these CPUs, such as 0,3-7
+    #[arg(short = 'C', long, help_heading = "Target", value_name = "LIST")]
+    cpu: Option<CpuSet>,
+    /// Record the tasks of this cgroup
+    #[arg(short = 'G', long, help_heading = "Target", conflicts_with_all = ["pid", "tid"])]
+    cgroup: Option<PathBuf>,
+    /// End the recording after this long, such as 5s
+    #[arg(long, help_heading = "Target", value_name = "TIME", value_parser = values::duration)]
+    duration: Option<Duration>,
+    /// Run the command as this user [default: whoever ran sudo]
+    #[arg(long, help_heading = "Target", value_name = "NAME", requires = "command")]
+    user: Option<String>,
+
+    #[command(flatten)]
+    events: EventArgs,
+    /// Take this many samples a second
+    #[arg(short = 'F', long, help_heading = "Events", value_name = "HZ")]
+    freq: Option<NonZeroU64>,
+    /// Take one sample in this many occurrences
+    #[arg(short, long, help_heading = "Events", value_name = "PERIOD", conflicts_with = "freq")]
+    count: Option<NonZeroU64>,
+    /// Add the target's context switches to the events of -e; this needs no privilege
+    #[arg(long, help_heading = "Events")]
+    switch_events: bool,
+
+    /// The size of each ring, such as 4K or 16M; a bare number is pages
+    #[arg(short, long, help_heading = "Buffers", value_name = "SIZE", value_parser = values::ring_bytes)]
+    mmap_pages: Option<usize>,
+    /// One reader thread for each cpu or core (both pinned), each numa node, or N in all
+    /// [default: one for each CPU, not pinned]
+    #[arg(long, help_heading = "Buffers", value_name = "cpu|core|numa|N", value_parser = values::threads)]
+    #[arg(num_args = 0..=1, default_missing_value = "cpu")]
+    threads: Option<Threads>,
+
+    /// Listen here for `ringscope ctl`
+    #[arg(long, help_heading = "Control", value_name = "PATH")]
+    control_socket: Option<PathBuf>,
+    /// Record no events until `ringscope ctl PATH enable`
+    #[arg(long, help_heading = "Control", requires = "control_socket")]
+    start_disabled: bool,
+}
+
+impl RecordArgs {
+    pub fn options(self) -> Options {
+        let mut options = Options::default();
+        options.command = self.command;
+        options.user = self.user;
+        options.act_as_sudo_user = true;
+        options.all_tasks = self.all_cpus;
+        options.pids = self.pid;
+        options.tids = self.tid;
+        options.cpus = self.cpu;
+        options.cgroup = self.cgroup;
+        options.duration = self.duration;
+        options.events = self.events.0;
+        options.frequency_hz = self.freq;
+        options.period = self.count;
+        options.switch_events = self.switch_events;
+        options.ring_bytes = self.mmap_pages;
+        options.threads = self.threads.unwrap_or_default();
+        options.control_socket = self.control_socket;
+        options.start_disabled = self.start_disabled;
+        options
+    }
+}

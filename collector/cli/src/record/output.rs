@@ -1,0 +1,68 @@
+//! The options that say where a recording goes.
+
+use super::values::{self, Switch};
+use anyhow::Result;
+use clap::error::ErrorKind;
+use ringscope_record::{Options, Output};
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::num::NonZeroUsize;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// A file, `-` for standard output, or DIR/ for one file for each reader thread
+    #[arg(short, long, value_name = "PATH", default_value = "recording.rscope")]
+    output: PathBuf,
+    /// The zstd level, from 1 to 22, or 0 for none
+    #[arg(short = 'z', long, value_name = "N", value_parser = clap::value_parser!(i32).range(0..=22))]
+    #[arg(num_args = 0..=1, default_value = "1", default_missing_value = "1")]
+    compression_level: i32,
+    /// Keep only the newest -m of each CPU, in memory; write it on SIGUSR2, on `ctl snapshot` and
+    /// at the end
+    #[arg(long)]
+    overwrite: bool,
+    /// Start a new part at a size (100M), after a time (30s), or only on SIGUSR2 and `ctl rotate`
+    #[arg(long, value_name = "SIZE|TIME|signal", value_parser = values::switch)]
+    #[arg(num_args = 0..=1, default_missing_value = "signal", value_delimiter = ',')]
+    switch_output: Vec<Switch>,
+    /// Start a new part, or with --overwrite take a snapshot, whenever this event occurs
+    #[arg(long, value_name = "EVENT")]
+    switch_output_event: Option<String>,
+    /// Keep only the newest N parts or snapshots
+    #[arg(long, value_name = "N")]
+    switch_max_files: Option<NonZeroUsize>,
+}
+
+impl OutputArgs {
+    /// Adds these settings to `options`, and returns the destination.
+    pub fn apply(self, options: &mut Options) -> Result<Output> {
+        options.compression_level = self.compression_level;
+        options.overwrite = self.overwrite;
+        options.switch_event = self.switch_output_event;
+        options.switch_max_files = self.switch_max_files;
+        for switch in self.switch_output {
+            options.switch_on_request = true;
+            match switch {
+                Switch::Signal => {}
+                Switch::Bytes(len_bytes) => options.switch_bytes = Some(len_bytes),
+                Switch::Every(interval) => options.switch_every = Some(interval),
+            }
+        }
+        let path = self.output;
+        if path.as_os_str() != "-" {
+            let is_directory =
+                path.as_os_str().as_encoded_bytes().ends_with(b"/") || Path::is_dir(&path);
+            return Ok(if is_directory { Output::Directory(path) } else { Output::File(path) });
+        }
+        if io::stdout().is_terminal() {
+            let message = "a recording is not text; pipe it on, as in `-o - | ringscope view -`\n";
+            return Err(clap::Error::raw(ErrorKind::InvalidValue, message).into());
+        }
+        options.command_stdout_to_stderr = true;
+        // `Stdout` would flush at every byte that happens to be a line feed.
+        Ok(Output::Writer(Box::new(File::from(io::stdout().as_fd().try_clone_to_owned()?))))
+    }
+}

@@ -1,0 +1,215 @@
+//! Runs one recording to its end: signals, the closing line and the exit status.
+
+use crate::terminal::note;
+use anyhow::{Result, bail};
+use ringscope_record::{Control, Notice, Options, Output, Recording, Summary};
+use rustix::process::{Pid, Signal, kill_process};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGUSR2, SIGXFSZ};
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Child, ExitCode};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+use std::time::{Duration, Instant};
+
+/// How long a command gets to end by itself. The signal has often reached it as well, and a second
+/// one would cut its clean-up short.
+const GRACE: Duration = Duration::from_millis(250);
+/// `timeout` and systemd send a signal twice. One that comes later than this is meant.
+const REPEAT: Duration = Duration::from_secs(1);
+/// The `si_code` of a signal from the terminal, which sends it to the command too.
+const SI_KERNEL: i32 = 0x80;
+
+/// Records, and returns the command's status. `on_file` gets each output file once it has a header.
+///
+/// The signals that end a recording are ignored after this returns, until handled anew.
+pub fn record(
+    options: Options,
+    output: Output,
+    on_file: impl Fn(&Path) + Send + Sync + 'static,
+) -> Result<ExitCode> {
+    let has_parts =
+        options.overwrite || options.switch_on_request || options.switch_event.is_some();
+    let is_open_ended = options.command.is_empty() && options.duration.is_none();
+    let prepared = Recording::prepare(options, output, move |notice| match notice {
+        Notice::Message(message) => note!("{message}"),
+        Notice::Opened(path) => on_file(&path),
+        Notice::Finished(path) => note!("wrote {}", path.display()),
+        _ => {}
+    })?;
+
+    // SIGXFSZ is caught so that a write past `ulimit -f` fails like any other.
+    let wanted = [SIGINT, SIGTERM, SIGUSR2, SIGCHLD, SIGXFSZ].into_iter();
+    let mut signals =
+        SignalsInfo::<WithRawSiginfo>::new(wanted.chain((!is_ignored(SIGHUP)).then_some(SIGHUP)))?;
+    let mut recording = prepared.start()?;
+    if is_open_ended {
+        note!("recording; Ctrl-C ends it");
+    }
+
+    let (sender, events) = mpsc::channel();
+    let (signal_sender, signal_handle) = (sender.clone(), signals.handle());
+    thread::Builder::new().name("rs-signals".into()).spawn(move || {
+        for info in &mut signals {
+            let signal =
+                Caught { number: info.si_signo, is_from_terminal: info.si_code == SI_KERNEL };
+            let _ = signal_sender.send(Event::Signal(signal));
+        }
+    })?;
+    let (control, command) = (recording.control(), recording.take_command());
+    thread::Builder::new()
+        .name("rs-wait".into())
+        .spawn(move || sender.send(Event::Ended(recording.wait())))?;
+
+    let outcome = Session { events, control, command, has_parts, interrupted_at: None }.run();
+    signal_handle.close();
+    outcome
+}
+
+enum Event {
+    Signal(Caught),
+    Ended(Result<Summary, ringscope_record::Error>),
+}
+
+#[derive(Clone, Copy)]
+struct Caught {
+    number: i32,
+    is_from_terminal: bool,
+}
+
+struct Session {
+    events: Receiver<Event>,
+    control: Control,
+    command: Option<Child>,
+    has_parts: bool,
+    interrupted_at: Option<Instant>,
+}
+
+impl Session {
+    fn run(mut self) -> Result<ExitCode> {
+        match self.wait_for_recording()? {
+            Ok(summary) => {
+                note!("{}", closing_line(&summary));
+                self.wait_for_command()
+            }
+            Err(error) => {
+                note!("error: {error}");
+                self.wait_for_command().and(Ok(ExitCode::FAILURE))
+            }
+        }
+    }
+
+    fn wait_for_recording(&mut self) -> Result<Result<Summary, ringscope_record::Error>> {
+        // A signal that the command gets unless it ends first, and when.
+        let mut owed: Option<(Caught, Instant)> = None;
+        loop {
+            let timeout =
+                owed.map_or(Duration::MAX, |(_, at)| at.saturating_duration_since(Instant::now()));
+            match self.events.recv_timeout(timeout) {
+                Ok(Event::Ended(outcome)) => {
+                    owed.into_iter().for_each(|(signal, _)| self.pass_on(signal));
+                    return Ok(outcome);
+                }
+                Ok(Event::Signal(signal)) => match signal.number {
+                    SIGUSR2 if self.has_parts => self.control.trigger(),
+                    SIGUSR2 => note!("SIGUSR2 does nothing without --overwrite or --switch-output"),
+                    _ if !is_request_to_end(signal) || self.is_echo() => {}
+                    _ if self.interrupted_at.is_some() => {
+                        bail!("gave up waiting for the output, which is cut short")
+                    }
+                    _ => {
+                        self.interrupted_at = Some(Instant::now());
+                        let grace = if self.command.is_some() { GRACE } else { Duration::ZERO };
+                        owed = Some((signal, Instant::now() + grace));
+                    }
+                },
+                Err(_) => {
+                    let Some((signal, _)) = owed.take() else { bail!("the recorder has failed") };
+                    self.control.stop();
+                    self.pass_on(signal);
+                }
+            }
+        }
+    }
+
+    fn wait_for_command(&mut self) -> Result<ExitCode> {
+        let mut timeout = GRACE;
+        loop {
+            let Some(command) = &mut self.command else { return Ok(ExitCode::SUCCESS) };
+            if let Some(status) = command.try_wait()? {
+                return Ok(exit_code(status.code(), status.signal()));
+            }
+            let pid = command.id();
+            match self.events.recv_timeout(timeout) {
+                Ok(Event::Signal(signal)) if is_request_to_end(signal) && !self.is_echo() => {
+                    self.pass_on(signal);
+                    if self.interrupted_at.replace(Instant::now()).is_some() {
+                        note!("no longer waiting for the command (process {pid})");
+                        return Ok(exit_code(None, Some(signal.number)));
+                    }
+                }
+                Ok(_) => {}
+                Err(_) => {
+                    note!("the recording has ended; waiting for the command (process {pid})");
+                    timeout = Duration::MAX;
+                }
+            }
+        }
+    }
+
+    fn is_echo(&self) -> bool {
+        self.interrupted_at.is_some_and(|at| at.elapsed() < REPEAT)
+    }
+
+    /// A signal for ringscope is meant for the command that it stands in for.
+    fn pass_on(&self, signal: Caught) {
+        if let (Some(command), Some(number)) =
+            (&self.command, Signal::from_named_raw(signal.number))
+            && !signal.is_from_terminal
+        {
+            let _ = kill_process(Pid::from_child(command), number);
+        }
+    }
+}
+
+fn is_request_to_end(signal: Caught) -> bool {
+    matches!(signal.number, SIGINT | SIGTERM | SIGHUP)
+}
+
+/// Whether we were started with `signal` ignored, as by `nohup`.
+fn is_ignored(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
+}
+
+fn exit_code(code: Option<i32>, signal: Option<i32>) -> ExitCode {
+    ExitCode::from(code.or(signal.map(|signal| 128 + signal)).unwrap_or(1) as u8)
+}
+
+fn closing_line(summary: &Summary) -> String {
+    let mut line =
+        format!("{} events, {} lost", summary.events - summary.overwritten, summary.lost);
+    if summary.overwritten > 0 {
+        line += &format!(", {} overwritten", summary.overwritten);
+    }
+    line += &match summary.written_bytes as f64 {
+        bytes if bytes < 1e6 => format!(", {:.1} kB", bytes / 1e3),
+        bytes => format!(", {:.1} MB", bytes / 1e6),
+    };
+    match (&summary.path, summary.files) {
+        (None, _) => {}
+        (Some(path), 0 | 1) => line += &format!(" in {}", path.display()),
+        (Some(path), files) => {
+            line += &format!(" in {files} parts, the last being {}", path.display())
+        }
+    }
+    if summary.lost > 0 {
+        line += "; a larger -m loses less";
+    }
+    line
+}

@@ -1,0 +1,263 @@
+//! An open perf event.
+
+use std::ffi::CString;
+use std::fs::File;
+use std::io::{self, IoSlice};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::unix::net::UnixDatagram;
+use std::sync::{Arc, OnceLock};
+
+use perf_event::events::Software;
+use perf_event::{Builder, Counter, ReadFormat};
+use perf_event_open_sys::ioctls;
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+
+use crate::probe::Probe;
+use crate::{Error, Ring, Schema, read_line, sys};
+
+/// Whose activity an event observes.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Scope<'a> {
+    /// Whatever runs on the CPU. This needs privilege.
+    AllTasks,
+    /// One thread.
+    Task {
+        /// The thread's id; a process id names only its first thread.
+        tid: u32,
+        /// Whether to follow the threads and processes that it starts from now on.
+        inherit: bool,
+    },
+    /// The tasks of the cgroup with this directory. This needs privilege.
+    Cgroup(&'a File),
+}
+
+/// An event that is open on one CPU or task. Dropping it closes it.
+pub struct Event {
+    counter: Counter,
+    name: String,
+    tracepoint: Option<u64>,
+    /// Declared after the counter, because a probe can be removed only once it is closed.
+    probe: Option<Arc<Probe>>,
+}
+
+/// What an event has counted so far, its inheriting tasks included.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Count {
+    /// Occurrences, or nanoseconds for a clock.
+    pub value: u64,
+    /// How long it was enabled.
+    pub enabled_ns: u64,
+    /// How long it counted: less than `enabled_ns` where events take turns on the hardware.
+    pub running_ns: u64,
+    /// Records that found their ring full. Linux tells this from version 6.0.
+    pub lost: Option<u64>,
+}
+
+impl Event {
+    pub(crate) fn open(
+        schema: &Schema,
+        scope: Scope<'_>,
+        cpu: Option<u32>,
+        leader: Option<&mut Event>,
+    ) -> Result<Self, Error> {
+        let mut builder = Builder::new(Software::DUMMY);
+        *builder.attrs_mut() = *schema.attr();
+        match scope {
+            Scope::AllTasks => builder.any_pid(),
+            Scope::Task { tid, inherit } => {
+                // To the kernel, 0 is the caller and -1 is everybody.
+                let pid = i32::try_from(tid).ok().filter(|&pid| pid > 0);
+                builder.observe_pid(pid.ok_or(Error::NoSuchTask(tid))?).inherit(inherit)
+            }
+            Scope::Cgroup(dir) => builder.observe_cgroup(dir),
+        };
+        if let Some(cpu) = cpu {
+            builder.one_cpu(cpu as usize);
+        }
+        let counter = match leader {
+            Some(leader) => builder.enabled(true).build_with_group(&mut leader.counter),
+            None => builder.build(),
+        };
+        let event = Self {
+            counter: counter.map_err(|cause| explain(cause, schema, scope, cpu))?,
+            name: schema.name().to_owned(),
+            tracepoint: schema.format().map(|_| schema.attr().config),
+            probe: schema.probe.clone(),
+        };
+        if let Some(filter) = schema.filter() {
+            event.set_filter(filter).map_err(|_| refused_filter(schema, filter))?;
+        }
+        Ok(event)
+    }
+
+    /// The number by which the event's records name it.
+    pub fn id(&self) -> u64 {
+        self.counter.id()
+    }
+
+    /// Sends the event's records to `ring`, which must belong to the same CPU.
+    pub fn write_to(&self, ring: &Ring) -> Result<(), Error> {
+        // SAFETY: the request takes a descriptor by value, and both are open.
+        let status = unsafe { ioctls::SET_OUTPUT(self.fd(), ring.as_fd().as_raw_fd()) };
+        self.check("connect a ring to", status)
+    }
+
+    /// Starts the event, and with a leader its group.
+    pub fn enable(&self) -> Result<(), Error> {
+        // SAFETY: the request takes flags by value, and the descriptor is open.
+        self.check("enable", unsafe { ioctls::ENABLE(self.fd(), 0) })
+    }
+
+    /// Stops the event, and with a leader its group.
+    pub fn disable(&self) -> Result<(), Error> {
+        // SAFETY: the request takes flags by value, and the descriptor is open.
+        self.check("disable", unsafe { ioctls::DISABLE(self.fd(), 0) })
+    }
+
+    /// Reads the event's totals.
+    pub fn read(&mut self) -> Result<Count, Error> {
+        let data = self.counter.read_full();
+        let data = data.map_err(|cause| Error::io(format!("read {}", self.name), cause))?;
+        let ns = |time: Option<std::time::Duration>| time.map_or(0, |time| time.as_nanos() as u64);
+        Ok(Count {
+            value: data.count(),
+            enabled_ns: ns(data.time_enabled()),
+            running_ns: ns(data.time_running()),
+            lost: data.lost(),
+        })
+    }
+
+    fn set_filter(&self, filter: &str) -> Result<(), Error> {
+        let text = CString::new(filter).map_err(|_| Error::invalid(filter, "it holds a NUL"))?;
+        // SAFETY: the kernel only reads the string, which is terminated and outlives the call.
+        self.check("filter", unsafe { ioctls::SET_FILTER(self.fd(), text.as_ptr().cast_mut()) })
+    }
+
+    fn fd(&self) -> i32 {
+        self.counter.as_raw_fd()
+    }
+
+    fn check(&self, action: &str, status: i32) -> Result<(), Error> {
+        if status >= 0 {
+            return Ok(());
+        }
+        let cause = io::Error::last_os_error();
+        Err(Error::io(format!("{action} {}", self.name), cause))
+    }
+}
+
+impl AsFd for Event {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        // SAFETY: the counter owns the descriptor and keeps it open for as long as `self` lives.
+        unsafe { BorrowedFd::borrow_raw(self.fd()) }
+    }
+}
+
+/// Closes events without waiting for the kernel, which takes tens of milliseconds to let go of each
+/// tracepoint. The process may exit at once.
+///
+/// One descriptor of each tracepoint is left in a socket that only its own queue refers to, so that
+/// the kernel's collector of such sockets makes the slow, last close. Before Linux 6.9 that
+/// collector runs in the caller, and this is no faster than dropping the events.
+pub fn close_in_background(mut events: Vec<Event>) {
+    /// The kernel takes 253 descriptors in a message.
+    const BATCH: usize = 250;
+
+    let Ok((sender, holder)) = UnixDatagram::pair() else { return };
+    events.sort_by_key(|event| event.tracepoint);
+    let slow = events.chunk_by(|a, b| a.tracepoint == b.tracepoint).map(|same| &same[0]);
+    let slow = slow.filter(|event| event.tracepoint.is_some() && event.probe.is_none());
+    let slow: Vec<_> = slow.filter(|event| event.disable().is_ok()).map(Event::as_fd).collect();
+    for batch in slow.chunks(BATCH) {
+        let fds = [batch, &[holder.as_fd()]].concat();
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(BATCH + 1))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        control.push(SendAncillaryMessage::ScmRights(&fds));
+        // If this fails, the events are closed below like any other.
+        let _ =
+            rustix::net::sendmsg(&sender, &[IoSlice::new(&[0])], &mut control, SendFlags::DONTWAIT);
+    }
+    // The sockets go last, so that theirs is the last reference.
+    drop(events);
+}
+
+/// The totals that [`Event::read`] asks for: lost records too, where the kernel counts them.
+pub(crate) fn read_format() -> u64 {
+    static COUNTS_LOST: OnceLock<bool> = OnceLock::new();
+    let times = ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING;
+    let all = times | ReadFormat::LOST;
+    let opens = || Builder::new(Software::DUMMY).read_format(all).build().is_ok();
+    if *COUNTS_LOST.get_or_init(opens) { all.bits() } else { times.bits() }
+}
+
+fn explain(cause: io::Error, schema: &Schema, scope: Scope<'_>, cpu: Option<u32>) -> Error {
+    let (name, attr) = (schema.name(), schema.attr());
+    let is_offline = |cpu| crate::CpuSet::online().is_ok_and(|online| !online.contains(cpu));
+    let is_kernel_event = matches!(attr.type_, sys::PERF_TYPE_SOFTWARE | sys::PERF_TYPE_TRACEPOINT);
+    match (cause.raw_os_error().unwrap_or(0), scope, cpu) {
+        (libc::ESRCH, Scope::Task { tid, .. }, _) => Error::NoSuchTask(tid),
+        (libc::ENODEV, _, Some(cpu)) if is_offline(cpu) => Error::CpuOffline(cpu),
+        (libc::EACCES | libc::EPERM, ..) => denied(schema, scope),
+        (libc::ENOSYS, ..) => Error::unsupported(name, "the kernel has no perf events"),
+        (libc::ENOENT | libc::EBADF, Scope::Cgroup(_), _) if is_kernel_event => {
+            Error::unsupported(name, "the cgroup is in no hierarchy with the perf_event controller")
+        }
+        (libc::ENOENT | libc::ENODEV, ..) if !is_kernel_event => Error::unsupported(
+            name,
+            "it has no such hardware counter (most virtual machines have none); try cpu-clock",
+        ),
+        (libc::EINVAL | libc::EOPNOTSUPP, ..) if !is_kernel_event && attr.sample_period != 0 => {
+            Error::unsupported(name, "its unit cannot sample with these settings; try --counter")
+        }
+        (libc::EINVAL | libc::EOPNOTSUPP | libc::ENOENT, ..) => {
+            Error::unsupported(name, format!("the kernel refused its settings: {cause}"))
+        }
+        (libc::EMFILE, ..) => Error::io(format!("open {name} within `ulimit -n`"), cause),
+        _ => Error::io(format!("open {name}"), cause),
+    }
+}
+
+fn denied(schema: &Schema, scope: Scope<'_>) -> Error {
+    let (whom, mut level) = match scope {
+        Scope::Task { tid, .. } => {
+            (format!("task {tid}"), 1 + schema.attr().exclude_kernel() as i32)
+        }
+        Scope::AllTasks => ("all tasks".to_owned(), 0),
+        Scope::Cgroup(_) => ("a cgroup".to_owned(), 0),
+    };
+    if schema.format().is_some() {
+        level = -1;
+    }
+    let paranoid = read_line("/proc/sys/kernel/perf_event_paranoid").and_then(|p| p.parse().ok());
+    let remedy = if rustix::process::geteuid().is_root() {
+        "the kernel refuses it even to root: some events cannot be sampled, \
+         and a container needs CAP_PERFMON"
+            .to_owned()
+    } else if paranoid.is_some_and(|paranoid: i32| paranoid > level) {
+        format!("run with sudo, or allow it: sudo sysctl kernel.perf_event_paranoid={level}")
+    } else {
+        "run with sudo (another user's task needs it), and in a container grant CAP_PERFMON".into()
+    };
+    Error::Denied { action: format!("record {} of {whom}", schema.name()), remedy }
+}
+
+fn refused_filter(schema: &Schema, filter: &str) -> Error {
+    let name = schema.name();
+    let Some(format) = schema.format() else {
+        return Error::invalid(
+            filter,
+            format!("only tracepoints take a filter, and {name} is none"),
+        );
+    };
+    let declarations = format.lines().filter_map(|line| line.trim().strip_prefix("field:"));
+    let fields =
+        declarations.filter_map(|d| d.split(';').next()?.rsplit(' ').next()?.split('[').next());
+    let fields = fields.collect::<Vec<_>>().join(", ");
+    Error::invalid(
+        filter,
+        format!("the kernel refused this filter; {name} has the fields {fields}"),
+    )
+}

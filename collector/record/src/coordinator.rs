@@ -1,0 +1,196 @@
+//! The thread that owns a running recording: it answers requests, keeps time, and ends it.
+//!
+//! Until the end it never waits for the output, so a stalled disk cannot make it deaf.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use ringscope_perf::now_ns;
+use ringscope_protocol::payload::NoteKind;
+
+use crate::control::{Reply, Request};
+use crate::control_socket::ControlSocket;
+use crate::kernel::Kernel;
+use crate::output::{Cut, Entry, Writer};
+use crate::source::{Context, Source};
+use crate::target::{Target, Who};
+use crate::{Error, Options, Summary};
+
+/// How often to look whether the processes that were attached to still run.
+const TARGET_CHECK: Duration = Duration::from_millis(200);
+/// How often to look whether a trigger that had to wait can go ahead.
+const TRIGGER_CHECK: Duration = Duration::from_millis(10);
+
+pub struct Coordinator {
+    options: Options,
+    target: Target,
+    kernel: Kernel,
+    writer: Writer,
+    socket: Option<ControlSocket>,
+    context: Context,
+    sources: Vec<Box<dyn Source>>,
+    enabled: bool,
+    trigger_waits: bool,
+    trigger_runs: Arc<AtomicBool>,
+}
+
+impl Coordinator {
+    pub fn new(
+        options: Options,
+        target: Target,
+        kernel: Kernel,
+        writer: Writer,
+        socket: Option<ControlSocket>,
+        context: Context,
+    ) -> Self {
+        Self {
+            enabled: !options.start_disabled,
+            options,
+            target,
+            kernel,
+            writer,
+            socket,
+            context,
+            sources: Vec::new(),
+            trigger_waits: false,
+            trigger_runs: Arc::default(),
+        }
+    }
+
+    pub fn start(&mut self, sources: Vec<Box<dyn Source>>) -> Result<(), Error> {
+        for mut source in sources {
+            source.start(&self.context)?;
+            self.sources.push(source);
+        }
+        self.kernel.start(&self.options, &self.context)
+    }
+
+    pub fn run(mut self, inbox: Receiver<Request>) -> Result<Summary, Error> {
+        let from_now = |wait: Option<Duration>| Instant::now().checked_add(wait?);
+        let is_due = |at: Option<Instant>| at.is_some_and(|at| at <= Instant::now());
+        let end_at = from_now(self.options.duration);
+        let mut switch_at = from_now(self.options.switch_every);
+        let is_attached = matches!(self.target.who, Who::Attached(_));
+        let stop_reply = loop {
+            let checks =
+                [is_attached.then_some(TARGET_CHECK), self.trigger_waits.then_some(TRIGGER_CHECK)];
+            let wake_at =
+                [end_at, switch_at].into_iter().chain(checks.map(from_now)).flatten().min();
+            let timeout =
+                wake_at.map_or(Duration::MAX, |at| at.saturating_duration_since(Instant::now()));
+            match inbox.recv_timeout(timeout) {
+                Ok(Request::Stop(reply)) => break reply,
+                Ok(request) => self.answer(request),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => break None,
+            }
+            if is_due(end_at) || self.target.has_ended() {
+                break None;
+            }
+            if is_due(switch_at) {
+                switch_at = from_now(self.options.switch_every);
+                self.trigger_waits = true;
+            }
+            if self.trigger_waits && !self.trigger_runs.swap(true, Ordering::Relaxed) {
+                self.trigger();
+            }
+        };
+        if self.trigger_waits {
+            self.trigger();
+        }
+        drop(inbox);
+        let outcome = self.finish();
+        if let Some(reply) = stop_reply {
+            reply(outcome.as_ref().map(drop).map_err(|error| Error::refused(error.to_string())));
+        }
+        outcome
+    }
+
+    /// Stops the events, and waits until all that they recorded is written.
+    pub fn finish(mut self) -> Result<Summary, Error> {
+        let end_ns = self.kernel.stop();
+        for source in &mut self.sources {
+            source.finish();
+        }
+        let outcome = self.writer.finish(end_ns);
+        drop(self.socket);
+        let duration = Duration::from_nanos(end_ns - self.context.start_ns);
+        outcome.map(|totals| Summary { duration, ..totals })
+    }
+
+    fn answer(&mut self, request: Request) {
+        let is_stalled = self.context.inlet.is_full();
+        let stalled = || Error::refused("the output is stalled; try again");
+        match request {
+            Request::SetEnabled(enabled, reply) => reply(self.set_enabled(enabled)),
+            Request::Mark(_, reply) if is_stalled => reply(Err(stalled())),
+            Request::Mark(text, reply) => {
+                self.context.inlet.send_now(Entry::note(NoteKind::Mark, &text));
+                reply(Ok(()));
+            }
+            Request::Snapshot(reply) if !self.options.overwrite => {
+                reply(Err(Error::refused("only a recording with --overwrite takes snapshots")));
+            }
+            Request::Rotate(reply) | Request::Snapshot(reply) if is_stalled => {
+                reply(Err(stalled()))
+            }
+            Request::Rotate(reply) | Request::Snapshot(reply) => self.cut(reply),
+            Request::Trigger => self.trigger_waits = true,
+            Request::Status(reply) => {
+                let duration = Duration::from_nanos(now_ns() - self.context.start_ns);
+                reply(Ok(Summary { duration, enabled: self.enabled, ..self.writer.totals() }));
+            }
+            Request::CpuOnline(cpu) => {
+                let outcome = self.kernel.reopen(cpu, &self.target, self.enabled, &self.context);
+                self.context.notifier.say(match outcome {
+                    Ok(()) => format!("CPU {cpu} came online, and is recorded from here on"),
+                    Err(error) => format!("CPU {cpu} came online, but is not recorded: {error}"),
+                });
+            }
+            Request::Stop(_) => unreachable!("it ends the loop"),
+        }
+    }
+
+    fn set_enabled(&mut self, enabled: bool) -> Result<(), Error> {
+        if enabled == self.enabled {
+            return Ok(());
+        }
+        // Both notes lie outside the time in which events are recorded.
+        if enabled {
+            self.context.inlet.send_now(Entry::note(NoteKind::Enabled, ""));
+        }
+        self.kernel.set_enabled(enabled)?;
+        if !enabled {
+            self.context.inlet.send_now(Entry::note(NoteKind::Disabled, ""));
+        }
+        self.enabled = enabled;
+        for source in &mut self.sources {
+            source.set_enabled(enabled);
+        }
+        Ok(())
+    }
+
+    fn trigger(&mut self) {
+        self.trigger_waits = false;
+        let (runs, notifier) = (self.trigger_runs.clone(), self.context.notifier.clone());
+        self.cut(Box::new(move |outcome| {
+            runs.store(false, Ordering::Relaxed);
+            if let Err(error) = outcome {
+                notifier.say(error.to_string());
+            }
+        }));
+    }
+
+    /// Has the writer rotate or take a snapshot, once all that happened until now has reached it.
+    fn cut(&mut self, reply: Reply<PathBuf>) {
+        for source in &mut self.sources {
+            source.flush();
+        }
+        let cut = Cut::new(reply);
+        self.kernel.pass_on(&cut);
+        self.context.inlet.pass_on(cut);
+    }
+}

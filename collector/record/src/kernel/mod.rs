@@ -1,0 +1,341 @@
+//! The kernel's side of a recording: perf events, their rings, and the threads that drain them.
+
+mod hotplug;
+mod open;
+mod packer;
+mod placement;
+mod plan;
+mod reader;
+mod rings;
+mod tap;
+
+use std::collections::HashMap;
+use std::sync::mpsc;
+use std::thread::JoinHandle;
+
+use ringscope_perf::{self as perf, CpuSet, Scope, close_in_background, now_ns, sys};
+use ringscope_protocol::frame::FrameEncoder;
+use ringscope_protocol::payload::{Definitions, Schema, Stream, StreamKind};
+use ringscope_protocol::perf::TimeLayout;
+
+pub use plan::Plan;
+pub use tap::Batch;
+
+use crate::output::{self, Cut, Entry, Layout};
+use crate::recording::Notifier;
+use crate::source::Context;
+use crate::target::{Target, Who};
+use crate::threads::{self, Bell, Watcher, lock};
+use crate::{Error, Options, queue};
+use open::OpenEvent;
+use packer::{BatchOutput, Packer, StreamPacker};
+use placement::{Placement, Topology};
+use plan::{Planned, RingKind};
+use reader::{Order, Reader};
+use rings::Slot;
+
+/// Copied bytes that may wait for one packer.
+const PACKER_QUEUE_BYTES: usize = 16 << 20;
+/// Ring bytes in one batch. A larger one repeats fewer records, and makes coarser parts.
+const BATCH_BYTES: usize = 4 << 20;
+/// Emptied buffers that wait for the reader to use them again.
+const SPARE_BUFFERS: usize = 4;
+
+pub struct Kernel {
+    plan: Plan,
+    /// The plan's events as the file describes them.
+    schemas: Vec<Schema>,
+    slots: Vec<Slot>,
+    placements: Vec<Placement>,
+    readers: Vec<RunningReader>,
+    hotplug: Option<Watcher>,
+}
+
+struct RunningReader {
+    orders: mpsc::Sender<Order>,
+    bell: Bell,
+    threads: [JoinHandle<()>; 2],
+}
+
+impl Kernel {
+    /// Opens all events, disabled, and connects them to their rings.
+    pub fn open(
+        mut plan: Plan,
+        options: &Options,
+        target: &Target,
+        notifier: &Notifier,
+    ) -> Result<Self, Error> {
+        let present = CpuSet::present()?;
+        open::allow_descriptors((plan.events.len() + 4) * (present.len() + 1));
+        let vetted = open::vet(&mut plan, target, notifier);
+        let placements = Topology::read(&present).share_out(&target.cpus, options.threads);
+        let (schemas, slots, readers) = Default::default();
+        // From here on, a failure closes the events in the background.
+        let mut kernel = Self { plan, schemas, slots, placements, readers, hotplug: None };
+        vetted?;
+
+        for (planned, index) in kernel.plan.events.iter_mut().zip(0..) {
+            let scope = open::cpu_wide_scope(planned, target);
+            let is_on_at_start = planned.is_side() || !options.start_disabled;
+            if scope.is_none() && matches!(target.who, Who::Command) && is_on_at_start {
+                planned.schema.attr_mut().set_enable_on_exec(1);
+            }
+            let mut schema = planned.schema.describe();
+            (schema.index, schema.all_tasks) = (index, matches!(scope, Some(Scope::AllTasks)));
+            kernel.schemas.push(schema);
+        }
+        kernel.slots = rings::make(&kernel.plan, options, target, notifier)?;
+        for cpu in present.iter() {
+            match open::on_cpu(&kernel.plan.events, target, cpu) {
+                Err(perf::Error::CpuOffline(_)) => {}
+                events => kernel.add(events?, cpu)?,
+            }
+        }
+        for (cpu, events) in open::on_tasks(&kernel.plan.events, target, &present, notifier)? {
+            kernel.add(events, cpu)?;
+        }
+        kernel.describe_to_taps();
+        Ok(kernel)
+    }
+
+    pub fn first_free_stream(&self) -> u32 {
+        self.slots.len() as u32 + 1
+    }
+
+    pub fn sees_all_tasks(&self) -> bool {
+        self.schemas.iter().any(|schema| schema.all_tasks)
+    }
+
+    /// The schemas, and the streams of the CPUs that are online.
+    pub fn definitions(&self, start_ns: u64) -> Definitions {
+        let streams =
+            self.slots.iter().filter(|slot| slot.was_online).map(|slot| stream_of(slot, start_ns));
+        table!(Definitions { schemas: self.schemas.clone(), streams: streams.collect() })
+    }
+
+    pub fn layout(&self) -> Layout {
+        let sides = self.plan.events.iter().zip(0..).filter(|(planned, _)| planned.is_side());
+        Layout {
+            cpu_count: self.cpu_count(),
+            reader_count: self.placements.len(),
+            reader_of_stream: HashMap::from_iter(
+                self.slots.iter().map(|s| (s.stream, self.reader_of(s))),
+            ),
+            side_schemas: sides.map(|(_, index)| index).collect(),
+        }
+    }
+
+    /// Enables the side events.
+    pub fn follow_tasks(&self) -> Result<(), Error> {
+        self.switch(true, |planned, _| planned.is_side() && !waits_for_exec(planned))
+    }
+
+    /// Starts the readers, and then the events.
+    pub fn start(&mut self, options: &Options, context: &Context) -> Result<(), Error> {
+        for index in 0..self.placements.len() {
+            let reader = self.start_reader(index, options, context)?;
+            self.readers.push(reader);
+        }
+        if self.slots.iter().any(|slot| lock(&slot.events.0).iter().any(|open| open.is_cpu_wide)) {
+            match hotplug::watch(context.control.clone()) {
+                Ok(watcher) => self.hotplug = Some(watcher),
+                Err(error) => context
+                    .notifier
+                    .say(format!("a CPU that comes online will not be recorded: {error}")),
+            }
+        }
+        self.switch(true, |planned, _| {
+            !options.start_disabled && !planned.is_side() && !waits_for_exec(planned)
+        })
+    }
+
+    pub fn set_enabled(&self, enabled: bool) -> Result<(), Error> {
+        self.switch(enabled, |planned, _| !planned.is_side())
+    }
+
+    /// Replaces the CPU-wide events of a CPU that has come online.
+    pub fn reopen(
+        &mut self,
+        cpu: u32,
+        target: &Target,
+        enabled: bool,
+        context: &Context,
+    ) -> Result<(), Error> {
+        if !self.slots.iter().any(|slot| slot.cpu == cpu) {
+            return Err(Error::refused("it was added to the machine after the recording began"));
+        }
+        self.order(|| Order::Settle);
+        let events = open::on_cpu(&self.plan.events, target, cpu)?;
+        let mut old = Vec::new();
+        for slot in self.slots.iter().filter(|slot| slot.cpu == cpu) {
+            for open in lock(&slot.events.0).iter().filter(|open| open.is_cpu_wide) {
+                // They are normally dead, but not if the CPU came online just before they were opened.
+                let _ = open.event.disable();
+            }
+            if let Some(losses) =
+                slot.events.new_losses(slot.stream).filter(|losses| !losses.is_empty())
+            {
+                context.inlet.send_now(Entry::Status(table!(Status { losses: losses })));
+            }
+            old.extend(lock(&slot.events.0).extract_if(.., |open| open.is_cpu_wide));
+        }
+        let ids: Vec<_> = events.iter().map(|open| open.event.id()).collect();
+        self.add(events, cpu)?;
+        self.describe_to_taps();
+        context.inlet.send_now(Entry::Schemas(self.schemas.clone()));
+        self.switch(true, |planned, open| {
+            (enabled || planned.is_side()) && ids.contains(&open.event.id())
+        })
+    }
+
+    /// Sends a copy of `cut` after all that the rings hold now.
+    pub fn pass_on(&self, cut: &Cut) {
+        self.order(|| Order::Cut(cut.clone()));
+    }
+
+    /// Disables the events, waits until their records have reached the writer's queue, and returns
+    /// the time at which they ended.
+    pub fn stop(&mut self) -> u64 {
+        self.hotplug = None;
+        // An event that cannot be disabled is closed soon anyway.
+        let _ = self.set_enabled(false);
+        let _ = self.switch(false, |planned, _| planned.is_side());
+        let end_ns = now_ns();
+        self.order(|| Order::Finish(end_ns));
+        self.readers.drain(..).flat_map(|reader| reader.threads).for_each(threads::join);
+        end_ns
+    }
+
+    fn add(&mut self, events: Vec<OpenEvent>, cpu: u32) -> Result<(), Error> {
+        for open in &events {
+            self.schemas[open.schema].ids.push(open.event.id());
+        }
+        open::connect(events, &self.plan.events, &self.slots, cpu)
+    }
+
+    fn describe_to_taps(&self) {
+        for tap in [&self.plan.event_tap, &self.plan.sample_tap].into_iter().flatten() {
+            tap.describe(&self.schemas);
+        }
+    }
+
+    fn switch(
+        &self,
+        on: bool,
+        is_wanted: impl Fn(&Planned, &OpenEvent) -> bool,
+    ) -> Result<(), Error> {
+        for slot in &self.slots {
+            for open in lock(&slot.events.0).iter() {
+                if open.leads && is_wanted(&self.plan.events[open.schema], open) {
+                    if on { open.event.enable() } else { open.event.disable() }?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn order(&self, order: impl Fn() -> Order) {
+        for reader in &self.readers {
+            let _ = reader.orders.send(order());
+            reader.bell.ring();
+        }
+    }
+
+    fn cpu_count(&self) -> usize {
+        self.placements.iter().map(|placement| placement.cpus.len()).sum()
+    }
+
+    /// The first reader also serves the CPUs on which tasks are only followed.
+    fn reader_of(&self, slot: &Slot) -> usize {
+        self.placements.iter().position(|placement| placement.cpus.contains(slot.cpu)).unwrap_or(0)
+    }
+
+    fn start_reader(
+        &self,
+        index: usize,
+        options: &Options,
+        context: &Context,
+    ) -> Result<RunningReader, Error> {
+        let slots: Vec<_> =
+            self.slots.iter().filter(|slot| self.reader_of(slot) == index).collect();
+        let (work_sender, work) = queue::bounded(PACKER_QUEUE_BYTES);
+        let (spare_sender, spare_buffers) = mpsc::sync_channel(SPARE_BUFFERS);
+        let (order_sender, orders) = mpsc::channel();
+        let (placement, bell) = (self.placements[index].clone(), Bell::new()?);
+        let reader = Reader {
+            rings: slots.iter().map(|slot| slot.ring.clone()).collect(),
+            placement: placement.clone(),
+            flush_interval: context.flush_interval,
+            bell: bell.clone(),
+            orders,
+            packer: work_sender,
+            spare_buffers,
+        };
+        let packer = Packer {
+            streams: slots.iter().map(|slot| self.stream_packer(slot, context.start_ns)).collect(),
+            spare_buffers: spare_sender,
+            control: context.control.clone(),
+            output: BatchOutput {
+                encoder: FrameEncoder::new(options.compression_level),
+                inlet: context.inlet.clone(),
+                batch_bytes: self.batch_bytes(options),
+            },
+        };
+        let packer = threads::spawn(&format!("packer-{index}"), move || {
+            placement.settle_nearby();
+            packer.run(work);
+        })?;
+        let reader = threads::spawn(&format!("reader-{index}"), move || reader.run())?;
+        Ok(RunningReader { orders: order_sender, bell, threads: [reader, packer] })
+    }
+
+    fn stream_packer(&self, slot: &Slot, start_ns: u64) -> StreamPacker {
+        let (tap, address) = match slot.kind {
+            RingKind::Events => (&self.plan.event_tap, 0),
+            RingKind::Samples => (&self.plan.sample_tap, sys::PERF_SAMPLE_IP),
+        };
+        let prefix =
+            sys::PERF_SAMPLE_IDENTIFIER | address | sys::PERF_SAMPLE_TID | sys::PERF_SAMPLE_TIME;
+        let layout = TimeLayout::from_sample_type(prefix.into());
+        StreamPacker::new(
+            stream_of(slot, start_ns),
+            slot.was_online,
+            slot.cpu,
+            layout,
+            slot.events.clone(),
+            tap.clone(),
+        )
+    }
+
+    /// A history and a part are made of whole batches, so small ones need small batches.
+    fn batch_bytes(&self, options: &Options) -> usize {
+        let of_history =
+            options.overwrite.then(|| output::history_bytes_per_cpu(options, self.cpu_count()) / 4);
+        let of_part = options.switch_bytes.and_then(|bytes| usize::try_from(bytes.get()).ok());
+        of_history.or(of_part).map_or(BATCH_BYTES, |bytes| bytes.clamp(1 << 10, BATCH_BYTES))
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        let mut events = std::mem::take(&mut self.plan.trials);
+        for slot in self.slots.drain(..) {
+            events.extend(lock(&slot.events.0).drain(..).map(|open| open.event));
+        }
+        close_in_background(events);
+    }
+}
+
+fn waits_for_exec(planned: &Planned) -> bool {
+    planned.schema.attr().enable_on_exec() == 1
+}
+
+fn stream_of(slot: &Slot, opened_ns: u64) -> Stream {
+    table!(Stream {
+        id: slot.stream,
+        kind: if slot.kind == RingKind::Events { StreamKind::Events } else { StreamKind::Samples },
+        cpu: if slot.is_recorded { slot.cpu as i32 } else { -1 },
+        opened_ns: opened_ns,
+        ring_bytes: slot.ring.len_bytes() as u64,
+    })
+}

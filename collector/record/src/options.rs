@@ -1,0 +1,160 @@
+//! What to record, and where to put it.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::{Batch, CpuSet};
+
+/// The settings of one recording. Start from the default, which records the scheduler on all CPUs.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// A program to run, and its arguments. The recording ends with it. It is also the target,
+    /// unless another is named below.
+    pub command: Vec<OsString>,
+    /// Sends the command's standard output to standard error.
+    pub command_stdout_to_stderr: bool,
+    /// The name or number of the user who runs the command.
+    pub user: Option<String>,
+    /// Under sudo, runs the command and creates files as the user who ran sudo.
+    pub act_as_sudo_user: bool,
+    /// Records all tasks.
+    pub all_tasks: bool,
+    /// Records these processes, and what they start. The recording ends when they all have.
+    pub pids: Vec<u32>,
+    /// The same for single threads.
+    pub tids: Vec<u32>,
+    /// Records only on these CPUs: all of their tasks, unless processes or a cgroup are named.
+    pub cpus: Option<CpuSet>,
+    /// Records the tasks of a cgroup: its directory, or its path within the hierarchy.
+    pub cgroup: Option<PathBuf>,
+    /// Ends the recording after this long.
+    pub duration: Option<Duration>,
+
+    /// With none, the most useful set that this user is allowed.
+    pub events: Vec<EventRequest>,
+    /// Samples a second, for the events that are no tracepoints.
+    pub frequency_hz: Option<NonZeroU64>,
+    /// Takes one sample in this many occurrences.
+    pub period: Option<NonZeroU64>,
+    /// Adds the target's context-switch records to `events`.
+    pub switch_events: bool,
+    /// Records no events until [`Control::enable`](crate::Control::enable).
+    pub start_disabled: bool,
+
+    /// The size of each ring; with `overwrite`, how much of each CPU's data is kept.
+    pub ring_bytes: Option<usize>,
+    /// How rings are shared out among reader threads.
+    pub threads: Threads,
+    /// A zstd level, or 0 for none.
+    pub compression_level: i32,
+    /// Delivers events within milliseconds, at the cost of more wake-ups. Otherwise that is done
+    /// only for outputs that are no files.
+    pub low_latency: bool,
+    /// Keeps only the newest data, in memory, and writes it on request and at the end.
+    pub overwrite: bool,
+    /// Gives the first part a timestamped name too, as the three settings below do.
+    pub switch_on_request: bool,
+    /// Starts a new part once the present one has this size.
+    pub switch_bytes: Option<NonZeroU64>,
+    /// Starts a new part, or with `overwrite` takes a snapshot, this often.
+    pub switch_every: Option<Duration>,
+    /// The same whenever one of these events occurs. They are recorded too.
+    pub switch_event: Option<String>,
+    /// Deletes the oldest parts or snapshots beyond this number.
+    pub switch_max_files: Option<NonZeroUsize>,
+    /// Listens here for [`send_command`](crate::send_command).
+    pub control_socket: Option<PathBuf>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            command: Vec::new(),
+            command_stdout_to_stderr: false,
+            user: None,
+            act_as_sudo_user: false,
+            all_tasks: false,
+            pids: Vec::new(),
+            tids: Vec::new(),
+            cpus: None,
+            cgroup: None,
+            duration: None,
+            events: Vec::new(),
+            frequency_hz: None,
+            period: None,
+            switch_events: false,
+            start_disabled: false,
+            ring_bytes: None,
+            threads: Threads::default(),
+            compression_level: 1,
+            low_latency: false,
+            overwrite: false,
+            switch_on_request: false,
+            switch_bytes: None,
+            switch_every: None,
+            switch_event: None,
+            switch_max_files: None,
+            control_socket: None,
+        }
+    }
+}
+
+impl Options {
+    /// Whether the recording is planned to come in several parts or snapshots.
+    pub(crate) fn switches_output(&self) -> bool {
+        self.switch_on_request
+            || self.switch_bytes.is_some()
+            || self.switch_every.is_some()
+            || self.switch_event.is_some()
+    }
+}
+
+/// One `-e`, with its `--filter`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct EventRequest {
+    /// Names as [`ringscope_perf::parse_events`] takes them.
+    pub names: String,
+    /// A tracepoint filter for all of them, such as `prev_pid == 1`.
+    pub filter: Option<String>,
+}
+
+impl From<&str> for EventRequest {
+    fn from(names: &str) -> Self {
+        Self { names: names.to_owned(), filter: None }
+    }
+}
+
+/// How rings are shared out among reader threads. A reader stays on the NUMA nodes that it serves.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Threads {
+    /// One for each CPU, free to run anywhere in its node.
+    #[default]
+    Unpinned,
+    /// One for each CPU, pinned to it.
+    Cpu,
+    /// One for each core, pinned to it.
+    Core,
+    /// One for each NUMA node.
+    Numa,
+    /// This many, or one for each CPU if that is fewer.
+    Count(NonZeroUsize),
+}
+
+/// Where a recording goes.
+#[non_exhaustive]
+pub enum Output {
+    /// A new file of mode 0600. An older one is kept, with `.old` added to its name.
+    File(PathBuf),
+    /// A directory with one such file for each reader thread.
+    Directory(PathBuf),
+    /// The bytes of a file, as they are made. A broken pipe ends the recording without an error.
+    Writer(Box<dyn Write + Send>),
+    /// The kernel's records, unpacked. The function is called by one thread at a time.
+    Batches(Box<dyn FnMut(Batch<'_>) + Send>),
+}

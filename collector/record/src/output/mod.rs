@@ -1,0 +1,236 @@
+//! The writer thread, and what is sent to it.
+//!
+//! [`State`] always describes the recording as it stood before the oldest entry that is not yet in
+//! a file. A new part, a checkpoint and a snapshot are therefore all made in the same way.
+
+mod entry;
+mod files;
+mod history;
+mod part;
+mod state;
+mod tasks;
+
+use std::collections::HashMap;
+use std::io::ErrorKind;
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+
+use ringscope_perf::user::User;
+use ringscope_protocol::payload::{Definitions, Loss};
+
+pub use entry::{Cut, Entry, Inlet, Outlet, queue};
+pub use history::bytes_per_cpu as history_bytes_per_cpu;
+pub use tasks::TaskEvent;
+
+use crate::source::Context;
+use crate::threads::{self, lock};
+use crate::{Error, Notice, Options, Output, Summary};
+use entry::Item;
+use files::{Files, Opened};
+use history::History;
+use part::{Framer, Part};
+use state::State;
+
+/// What the writer has to know of the rings.
+pub struct Layout {
+    pub cpu_count: usize,
+    pub reader_count: usize,
+    pub reader_of_stream: HashMap<u32, usize>,
+    /// The schemas whose records describe tasks and mappings, and are no events.
+    pub side_schemas: Vec<u32>,
+}
+
+/// Refuses the settings that make no sense together.
+pub fn check(options: &Options, output: &Output) -> Result<(), Error> {
+    let has_files = matches!(output, Output::File(_) | Output::Directory(_));
+    let can_switch =
+        options.switches_output() || options.overwrite || options.control_socket.is_some();
+    let refusal = if options.switches_output() && !has_files {
+        "only files can be rotated; give -o a path"
+    } else if options.overwrite && matches!(output, Output::Batches(_)) {
+        "batches are handed over at once, so there is nothing to overwrite"
+    } else if options.overwrite && options.switch_bytes.is_some() {
+        "with --overwrite nothing is written, so --switch-output takes a time or `signal`"
+    } else if options.switch_max_files.is_some() && !can_switch {
+        "--switch-max-files needs --switch-output, --switch-output-event or --overwrite"
+    } else if options.switch_every.is_some_and(|interval| interval.is_zero()) {
+        "the time between parts must be above 0"
+    } else {
+        return Ok(());
+    };
+    Err(Error::refused(refusal))
+}
+
+pub struct Writer {
+    inlet: Inlet,
+    totals: Arc<Mutex<Summary>>,
+    thread: JoinHandle<Result<(), Error>>,
+}
+
+impl Writer {
+    /// Creates the output and writes its beginning.
+    pub fn start(
+        output: Output,
+        options: &Options,
+        owner: Option<User>,
+        definitions: Definitions,
+        layout: Layout,
+        context: &Context,
+        outlet: Outlet,
+    ) -> Result<Self, Error> {
+        let (files, first) = Files::create(output, options, owner, layout.reader_count)?;
+        let totals =
+            Arc::new(Mutex::new(Summary { path: first.path.clone(), ..Summary::default() }));
+        let host = context.notifier.host.clone();
+        let mut framer =
+            Framer::new(options, layout.reader_of_stream, totals.clone(), host.clone());
+        let state = State::new(definitions, context.start_ns, options.start_disabled);
+        let mode = if options.overwrite {
+            let history =
+                History::new(history::bytes_per_cpu(options, layout.cpu_count) * layout.cpu_count);
+            Mode::Overwrite { history, last: first }
+        } else {
+            Mode::Append(Part::begin(first, &state, state.settled_ns(), &mut framer)?)
+        };
+        let work = Work {
+            mode,
+            files,
+            framer,
+            state,
+            latest_ns: context.start_ns,
+            switch_bytes: options.switch_bytes,
+            side_schemas: layout.side_schemas,
+            totals: totals.clone(),
+            host,
+        };
+        let control = context.control.clone();
+        let thread = threads::spawn("writer", move || {
+            let outcome = work.run(outlet);
+            control.stop();
+            outcome
+        })?;
+        Ok(Self { inlet: context.inlet.clone(), totals, thread })
+    }
+
+    pub fn totals(&self) -> Summary {
+        lock(&self.totals).clone()
+    }
+
+    pub fn finish(self, end_ns: u64) -> Result<Summary, Error> {
+        self.inlet.end(end_ns);
+        match threads::join(self.thread) {
+            // Whoever read the pipe has seen enough.
+            Err(Error::Write { cause, .. }) if cause.kind() == ErrorKind::BrokenPipe => {}
+            outcome => outcome?,
+        }
+        Ok(lock(&self.totals).clone())
+    }
+}
+
+enum Mode {
+    Append(Part),
+    /// `last` gets the snapshot at the end.
+    Overwrite {
+        history: History,
+        last: Opened,
+    },
+}
+
+struct Work {
+    mode: Mode,
+    files: Files,
+    framer: Framer,
+    state: State,
+    /// The newest time of any entry so far.
+    latest_ns: u64,
+    switch_bytes: Option<NonZeroU64>,
+    side_schemas: Vec<u32>,
+    totals: Arc<Mutex<Summary>>,
+    host: Arc<dyn Fn(Notice) + Send + Sync>,
+}
+
+impl Work {
+    fn run(mut self, outlet: Outlet) -> Result<(), Error> {
+        for item in outlet {
+            match item {
+                Item::Entry(entry) => self.store(entry)?,
+                Item::Cut(cut) => {
+                    if let Some(reply) = cut.arrive() {
+                        reply(self.cut()?);
+                    }
+                }
+                Item::End(end_ns) => {
+                    self.latest_ns = self.latest_ns.max(end_ns);
+                    break;
+                }
+            }
+        }
+        let part = match self.mode {
+            Mode::Append(part) => part,
+            Mode::Overwrite { history, last } => {
+                history.write(last, &self.state, &mut self.framer)?
+            }
+        };
+        part.end(self.latest_ns, false, &mut self.framer).map(drop)
+    }
+
+    fn store(&mut self, entry: Entry) -> Result<(), Error> {
+        // Cutting before an entry, not after one, leaves no part without events.
+        if let (Mode::Append(part), Some(limit)) = (&self.mode, self.switch_bytes)
+            && entry.events() > 0
+            && part.has_events()
+            && part.len_bytes() >= limit.get()
+        {
+            self.cut()??;
+        }
+        self.latest_ns = self.latest_ns.max(entry.last_ns());
+        let mut overwritten = 0;
+        let (events, lost) = (entry.events(), self.lost_events(&entry));
+        match &mut self.mode {
+            Mode::Append(part) => {
+                part.write(&entry, &mut self.framer)?;
+                self.state.apply(entry);
+                part.checkpoint_if_due(&self.state, &mut self.framer)?;
+            }
+            Mode::Overwrite { history, .. } => overwritten = history.push(entry, &mut self.state),
+        }
+        let mut totals = lock(&self.totals);
+        totals.events += events;
+        totals.lost += lost;
+        totals.overwritten += overwritten;
+        Ok(())
+    }
+
+    fn lost_events(&self, entry: &Entry) -> u64 {
+        let is_event = |loss: &&Loss| !self.side_schemas.contains(&loss.schema);
+        match entry {
+            Entry::Status(status) => status.losses.iter().filter(is_event).map(|l| l.count).sum(),
+            Entry::Batch { lost, .. } => *lost,
+            _ => 0,
+        }
+    }
+
+    /// Rotates or takes a snapshot. After the inner error the recording can go on.
+    fn cut(&mut self) -> Result<Result<PathBuf, Error>, Error> {
+        let next = match self.files.create_next() {
+            Ok(next) => next,
+            Err(error) => return Ok(Err(error)),
+        };
+        let finished = match &mut self.mode {
+            Mode::Append(part) => {
+                let next =
+                    Part::begin(next, &self.state, self.state.settled_ns(), &mut self.framer)?;
+                Ok(std::mem::replace(part, next).end(self.latest_ns, true, &mut self.framer)?)
+            }
+            Mode::Overwrite { history, .. } => history
+                .write(next, &self.state, &mut self.framer)
+                .and_then(|part| part.end(self.latest_ns, true, &mut self.framer)),
+        };
+        let path = finished?.expect("only files have a next part");
+        self.files.remove_oldest();
+        (self.host)(Notice::Finished(path.clone()));
+        Ok(Ok(path))
+    }
+}

@@ -1,0 +1,178 @@
+//! Whose activity is recorded, and on which CPUs.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use ringscope_perf::CpuSet;
+use ringscope_protocol::payload::Task;
+
+use crate::procfs::{self, TaskStat};
+use crate::{Error, Options};
+
+pub struct Target {
+    pub who: Who,
+    /// The CPUs to record, including those that are offline now.
+    pub cpus: CpuSet,
+    /// The launched command, once it is forked. It need not be what is recorded.
+    pub command_pid: Option<u32>,
+}
+
+pub enum Who {
+    AllTasks,
+    Cgroup { dir: File, path: PathBuf },
+    Command,
+    Attached(Vec<Attached>),
+}
+
+/// A process or a thread that was running already.
+pub struct Attached {
+    pub pid: u32,
+    /// `None` for all threads of the process.
+    pub tid: Option<u32>,
+    start_time: u64,
+}
+
+impl Target {
+    pub fn new(options: &Options) -> Result<Self, Error> {
+        let is_attaching = !options.pids.is_empty() || !options.tids.is_empty();
+        let who = match &options.cgroup {
+            _ if is_attaching && (options.all_tasks || options.cgroup.is_some()) => {
+                return Err(Error::refused("choose one target: all tasks, a cgroup, or processes"));
+            }
+            Some(name) => open_cgroup(name)?,
+            None if is_attaching => {
+                let processes = options.pids.iter().map(|&pid| Attached::find(pid, false));
+                let threads = options.tids.iter().map(|&tid| Attached::find(tid, true));
+                Who::Attached(processes.chain(threads).collect::<Result<_, _>>()?)
+            }
+            None if options.all_tasks || options.cpus.is_some() => Who::AllTasks,
+            None if options.command.is_empty() => Who::AllTasks,
+            None => Who::Command,
+        };
+        let present = CpuSet::present()?;
+        let cpus = options.cpus.clone().unwrap_or_else(|| present.clone());
+        if let Some(cpu) = cpus.iter().find(|&cpu| !present.contains(cpu)) {
+            return Err(Error::refused(format!(
+                "there is no CPU {cpu}; this machine has {present}"
+            )));
+        }
+        let online = CpuSet::online()?;
+        if !cpus.iter().any(|cpu| online.contains(cpu)) {
+            return Err(Error::refused(format!("none of those CPUs is online; {online} are")));
+        }
+        Ok(Self { who, cpus, command_pid: None })
+    }
+
+    /// Whether events are opened on tasks, not on whole CPUs.
+    pub fn is_tasks(&self) -> bool {
+        matches!(self.who, Who::Command | Who::Attached(_))
+    }
+
+    /// The process and thread id of each thread that the user asked for, as of now.
+    pub fn threads(&self) -> BTreeSet<(u32, u32)> {
+        let mut threads = BTreeSet::new();
+        match &self.who {
+            Who::AllTasks | Who::Command => threads.extend(self.command_pid.map(|pid| (pid, pid))),
+            Who::Cgroup { path, .. } => {
+                let tids = threads_in_cgroup(path).into_iter();
+                threads.extend(tids.filter_map(|tid| Some((procfs::process_of(tid)?, tid))));
+            }
+            Who::Attached(attached) => {
+                for &Attached { pid, tid, .. } in attached {
+                    let tids = tid.map_or_else(|| procfs::threads_of(pid), |tid| vec![tid]);
+                    threads.extend(tids.into_iter().map(|tid| (pid, tid)));
+                }
+            }
+        }
+        threads
+    }
+
+    /// Whether everything that was attached to has ended.
+    pub fn has_ended(&self) -> bool {
+        matches!(&self.who, Who::Attached(attached) if attached.iter().all(Attached::has_ended))
+    }
+
+    /// The threads that exist now: the target's, or everybody's with the target's marked.
+    pub fn tasks(&self, everybody: bool, program: Option<&Path>) -> Vec<Task> {
+        let marked = self.threads();
+        let mut threads = BTreeSet::new();
+        if procfs::is_ours() {
+            threads.clone_from(&marked);
+            for pid in everybody.then(procfs::processes).into_iter().flatten() {
+                threads.extend(procfs::threads_of(pid).into_iter().map(|tid| (pid, tid)));
+            }
+        }
+        let task = |pid, tid, parent_pid, name| {
+            let target = marked.contains(&(pid, tid));
+            table!(Task { pid: pid, tid: tid, parent_pid: parent_pid, name: name, target: target })
+        };
+        let mut tasks = Vec::new();
+        for (pid, tid) in threads.into_iter().filter(|&(pid, _)| Some(pid) != self.command_pid) {
+            let stat = TaskStat::read(pid, tid).filter(|stat| !stat.has_exited);
+            tasks.extend(stat.map(|stat| task(pid, tid, stat.parent_pid, stat.name)));
+        }
+        // The command still bears the recorder's name, which it is about to lose.
+        if let Some((pid, name)) = self.command_pid.zip(program.and_then(Path::file_name)) {
+            let name = String::from_utf8_lossy(name.as_encoded_bytes()).chars().take(15).collect();
+            tasks.push(task(pid, pid, std::process::id(), name));
+        }
+        tasks
+    }
+}
+
+impl Attached {
+    fn find(id: u32, is_thread: bool) -> Result<Self, Error> {
+        let missing = || {
+            let kind = if is_thread { "thread" } else { "process" };
+            Error::refused(format!("there is no {kind} {id}"))
+        };
+        let pid = procfs::process_of(id).ok_or_else(missing)?;
+        let tid = is_thread.then_some(id);
+        let stat = TaskStat::read(pid, tid.unwrap_or(pid)).ok_or_else(missing)?;
+        Ok(Self { pid, tid, start_time: stat.start_time })
+    }
+
+    fn has_ended(&self) -> bool {
+        TaskStat::read(self.pid, self.tid.unwrap_or(self.pid)).is_none_or(|stat| {
+            // A process can outlive its first thread.
+            let others_run = self.tid.is_none() && stat.thread_count > 1;
+            stat.start_time != self.start_time || (stat.has_exited && !others_run)
+        })
+    }
+}
+
+/// Finds a cgroup by its directory, or by its path in the hierarchy that perf events use.
+fn open_cgroup(name: &Path) -> Result<Who, Error> {
+    let mounts = std::fs::read_to_string("/proc/mounts").unwrap_or_default();
+    let mount_point = |wanted: fn(&str, &str) -> bool| {
+        mounts.lines().find_map(|line| match line.split(' ').collect::<Vec<_>>()[..] {
+            [_, dir, kind, flags, ..] if wanted(kind, flags) => Some(Path::new(dir)),
+            _ => None,
+        })
+    };
+    let root = mount_point(|kind, flags| kind == "cgroup" && flags.contains("perf_event"))
+        .or_else(|| mount_point(|kind, _| kind == "cgroup2"))
+        .ok_or_else(|| {
+            Error::refused("no cgroup hierarchy that supports perf events is mounted")
+        })?;
+    let within = root.join(name.strip_prefix("/").unwrap_or(name));
+    let path = [within, name.to_owned()].into_iter().find(|dir| dir.join("cgroup.procs").exists());
+    let path = path.ok_or_else(|| {
+        Error::refused(format!("there is no cgroup {} in {}", name.display(), root.display()))
+    })?;
+    let dir = File::open(&path).map_err(|e| Error::io(format!("open {}", path.display()), e))?;
+    Ok(Who::Cgroup { dir, path })
+}
+
+fn threads_in_cgroup(path: &Path) -> Vec<u32> {
+    let (mut tids, mut dirs) = (Vec::new(), vec![path.to_owned()]);
+    while let Some(dir) = dirs.pop() {
+        let read = |file| std::fs::read_to_string(dir.join(file));
+        let list = read("cgroup.threads").or_else(|_| read("tasks")).unwrap_or_default();
+        tids.extend(list.lines().filter_map(|tid| tid.parse::<u32>().ok()));
+        let entries = std::fs::read_dir(&dir).into_iter().flatten().flatten();
+        dirs.extend(entries.map(|entry| entry.path()).filter(|path| path.is_dir()));
+    }
+    tids
+}
