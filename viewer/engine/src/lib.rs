@@ -3,7 +3,14 @@
 //! The same code runs natively and in the browser's worker. It has no files, sockets, clock or
 //! threads: its host feeds it bytes and lends it a place to [spill](store::Spill).
 
+mod kernel;
 pub mod limits;
+mod load;
 pub mod model;
+pub mod plot;
+mod recording;
+pub mod report;
 pub mod store;
 pub mod time;
+
+pub use load::{InputId, LoadError, Loader, Wanted};

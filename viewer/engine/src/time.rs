@@ -40,6 +40,11 @@ impl TimeRange {
         self.start <= time && time < self.end
     }
 
+    /// The shortest range that holds both.
+    pub fn hull(self, other: Self) -> Self {
+        Self::new(self.start.min(other.start), self.end.max(other.end))
+    }
+
     /// The part that lies in `other`, which may be empty.
     pub fn clip(&self, other: Self) -> Self {
         Self::new(self.start.max(other.start), self.end.min(other.end))

@@ -72,11 +72,7 @@ impl Diagnostics {
             Some(index) => {
                 let entry = &mut self.0[index];
                 entry.count = entry.count.saturating_add(count);
-                entry.range = entry
-                    .range
-                    .into_iter()
-                    .chain(range)
-                    .reduce(|a, b| TimeRange::new(a.start.min(b.start), a.end.max(b.end)));
+                entry.range = entry.range.into_iter().chain(range).reduce(TimeRange::hull);
             }
             None => {
                 self.0.insert(end, Diagnostic { kind, count, message: message.to_owned(), range })

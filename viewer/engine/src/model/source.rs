@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use ringscope_protocol::perf::{AttrFlag, EventAttr};
 use serde::{Deserialize, Serialize};
 
 /// One recording, in however many files, or one file of another tool.
@@ -87,5 +88,22 @@ fn add_count(counts: &mut BTreeMap<String, u64>, name: &str, count: u64) {
     match counts.get_mut(name) {
         Some(sum) => *sum = sum.saturating_add(count),
         None => drop(counts.insert(name.to_owned(), count)),
+    }
+}
+
+impl EventSettings {
+    pub(crate) fn from_attr(name: &str, attr: &EventAttr) -> Self {
+        let rate = Some(attr.period).filter(|_| !attr.is_dummy());
+        Self {
+            name: name.to_owned(),
+            event_type: attr.event_type,
+            config: attr.config,
+            period: rate.filter(|_| !attr.has(AttrFlag::Frequency)),
+            frequency_hz: rate.filter(|_| attr.has(AttrFlag::Frequency)),
+            sample_type: attr.sample_type,
+            user: !attr.has(AttrFlag::ExcludeUser),
+            kernel: !attr.has(AttrFlag::ExcludeKernel),
+            ..Self::default()
+        }
     }
 }

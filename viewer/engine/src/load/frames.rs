@@ -1,0 +1,218 @@
+//! Files in ringscope's own format, and the order in which their frames are read.
+//!
+//! A recording's parts are read one after the other, and the files of one part side by side:
+//! always from the file that is furthest behind. So the result does not depend on how they are fed.
+
+use ringscope_protocol::frame::{FORMAT_VERSION, FrameDecoder, FrameKind, FrameSplitter, Piece};
+use ringscope_protocol::payload::Header;
+
+use super::{InputId, LoadError, check_limits};
+use crate::model::{DiagnosticKind, Model};
+use crate::recording::{Recording, note_broken};
+
+#[derive(Default)]
+pub(super) struct FrameFiles {
+    /// Those not read to their end, by recording and part.
+    files: Vec<FrameFile>,
+    recordings: Vec<Recording>,
+    /// The id, part, index and count of each file that was begun.
+    begun: Vec<(String, u32, u32, u32)>,
+}
+
+struct FrameFile {
+    input: InputId,
+    name: String,
+    /// The first frame, or a stand-in for it.
+    header: Header,
+    /// Where its recording stands among all, and its part.
+    order: (usize, u32),
+    recording: Option<usize>,
+    splitter: FrameSplitter,
+    unreported_bytes: u64,
+    /// The newest time read; `None` until the streams of the file are defined.
+    position_ns: Option<u64>,
+    is_at_end_frame: bool,
+    has_ended: bool,
+}
+
+/// Reads the header from a file's first bytes. A file that starts at a later frame gets a
+/// stand-in. `None` means that `head` holds no whole frame.
+pub(super) fn header_from_head(head: &[u8], name: &str) -> Option<Result<Header, LoadError>> {
+    let mut splitter = FrameSplitter::default();
+    splitter.feed(head);
+    loop {
+        let Piece::Frame(frame) = splitter.next_piece()? else { continue };
+        if frame.header.version > FORMAT_VERSION {
+            return Some(Err(LoadError::NewerFormat {
+                name: name.to_owned(),
+                version: frame.header.version,
+            }));
+        }
+        let header = FrameDecoder::default().decode(&frame);
+        return Some(Ok(
+            header.unwrap_or_else(|_| stand_in_header(name, frame.header.place.first_ns))
+        ));
+    }
+}
+
+pub(super) fn stand_in_header(name: &str, start_ns: u64) -> Header {
+    let mut header = Header::default();
+    (header.recording_id, header.start_ns) = (name.to_owned(), start_ns);
+    header
+}
+
+impl FrameFiles {
+    pub fn add(&mut self, input: InputId, name: &str, header: Header) {
+        let same_recording =
+            self.files.iter().find(|file| file.header.recording_id == header.recording_id);
+        let order = (same_recording.map_or(input.0 as usize, |file| file.order.0), header.part);
+        let file = FrameFile {
+            input,
+            name: name.to_owned(),
+            header,
+            order,
+            recording: None,
+            splitter: FrameSplitter::default(),
+            unreported_bytes: 0,
+            position_ns: None,
+            is_at_end_frame: false,
+            has_ended: false,
+        };
+        self.files.insert(self.files.partition_point(|other| other.order <= order), file);
+    }
+
+    /// Bytes for a file that is no longer read are dropped.
+    pub fn feed(&mut self, input: InputId, bytes: &[u8], is_end: bool) {
+        if let Some(file) = self.files.iter_mut().find(|file| file.input == input) {
+            file.splitter.feed(bytes);
+            file.unreported_bytes += bytes.len() as u64;
+            file.has_ended |= is_end;
+        }
+    }
+
+    pub fn wanted(&self) -> Option<InputId> {
+        self.furthest_behind().map(|file| self.files[file].input)
+    }
+
+    fn furthest_behind(&self) -> Option<usize> {
+        let order = self.files.first()?.order;
+        let part = self.files.iter().take_while(|file| file.order == order);
+        part.enumerate().min_by_key(|(_, file)| file.position_ns).map(|(index, _)| index)
+    }
+
+    /// Reads frames until the file that is furthest behind needs more bytes.
+    pub fn pump(&mut self, model: &mut Model) -> Result<(), LoadError> {
+        while let Some(index) = self.furthest_behind() {
+            let mut file = self.files.remove(index);
+            let Some(recording) = file.recording.or_else(|| self.begin(model, &mut file)) else {
+                continue;
+            };
+            let had_piece = self.read_piece(model, &mut file, recording);
+            let recording = file.recording.unwrap_or(recording);
+            let source = self.recordings[recording].source;
+            model.sources[source].file_bytes += std::mem::take(&mut file.unreported_bytes);
+            let (order, has_ended) = (file.order, file.has_ended);
+            if had_piece || !has_ended {
+                self.files.insert(index, file);
+            } else if let Some(problem) = file.problem_at_end() {
+                note_broken(model, source, DiagnosticKind::Incomplete, 1, &problem);
+            }
+            let mut part = self.files.iter().take_while(|file| file.order == order);
+            if part.all(|file| file.position_ns.is_some()) {
+                self.recordings[recording].advance(model);
+            }
+            check_limits(model)?;
+            if !had_piece && !has_ended {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Joins a file to its recording; `None` if the same file was read before.
+    fn begin(&mut self, model: &mut Model, file: &mut FrameFile) -> Option<usize> {
+        let header = &file.header;
+        let key = (header.recording_id.clone(), header.part, header.file_index, header.file_count);
+        if self.begun.contains(&key) {
+            let message = format!("{} repeats an earlier file, and was skipped", file.name);
+            model.diagnostics.add(DiagnosticKind::Skipped, 1, None, &message);
+            return None;
+        }
+        self.begun.push(key);
+        let known =
+            self.recordings.iter().position(|recording| recording.id == header.recording_id);
+        let recording = known.unwrap_or_else(|| {
+            let same_boot = self
+                .recordings
+                .iter()
+                .find(|other| other.boot_id == header.boot_id && !header.boot_id.is_empty());
+            let recording = Recording::new(model, header, same_boot);
+            self.recordings.push(recording);
+            self.recordings.len() - 1
+        });
+        self.recordings[recording].begin_file(header);
+        model.sources[self.recordings[recording].source].files.push(file.name.clone());
+        file.recording = Some(recording);
+        file.recording
+    }
+
+    /// Returns false if the file has no whole piece yet.
+    fn read_piece(&mut self, model: &mut Model, file: &mut FrameFile, recording: usize) -> bool {
+        let recording = &mut self.recordings[recording];
+        let frame = match file.splitter.next_piece() {
+            Some(Piece::Frame(frame)) => frame,
+            Some(Piece::Damage { offset, len_bytes }) => {
+                let message = format!(
+                    "{len_bytes} damaged bytes at offset {offset} of {} were skipped",
+                    file.name
+                );
+                note_broken(model, recording.source, DiagnosticKind::Damaged, 1, &message);
+                return true;
+            }
+            None => return false,
+        };
+        file.is_at_end_frame = frame.header.kind == FrameKind::END;
+        if frame.header.kind != FrameKind::HEADER {
+            file.position_ns = file.position_ns.max(Some(frame.header.place.last_ns));
+            recording.read(model, &frame);
+        } else if let Ok(header) = FrameDecoder::default().decode::<Header>(&frame)
+            && header != file.header
+        {
+            // Files that were joined end to end, as by `cat`.
+            file.header = header;
+            self.begin(model, file);
+        }
+        true
+    }
+
+    /// No file will be added, and all have ended.
+    pub fn finish(&mut self, model: &mut Model) {
+        for recording in &mut self.recordings {
+            let files = || self.begun.iter().filter(|file| file.0 == recording.id);
+            let mut parts: Vec<(u32, u32)> = files().map(|file| (file.1, file.3)).collect();
+            parts.dedup();
+            let expected: u64 = parts.iter().map(|part| u64::from(part.1)).sum();
+            if let Some(missing @ 1..) = expected.checked_sub(files().count() as u64) {
+                let message =
+                    "files of the recording's directory are missing; open the whole directory";
+                note_broken(model, recording.source, DiagnosticKind::Missing, missing, message);
+            }
+            recording.finish(model);
+        }
+    }
+}
+
+impl FrameFile {
+    fn problem_at_end(&self) -> Option<String> {
+        let name = &self.name;
+        match self.splitter.leftover() {
+            Some((offset, len_bytes)) => Some(format!(
+                "{name} is cut short: its last {len_bytes} bytes, from offset {offset}, are not a whole frame"
+            )),
+            None if self.is_at_end_frame => None,
+            None => Some(format!(
+                "{name} is cut short: the recorder was killed, is still running, or the copy is partial"
+            )),
+        }
+    }
+}

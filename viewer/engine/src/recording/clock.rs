@@ -1,0 +1,61 @@
+//! A recording's own times, and wall-clock times, on the timeline.
+
+use crate::model::Model;
+use crate::time::{TimeNs, clamp_time};
+
+pub(crate) struct Clock {
+    /// The timeline's clock less the recording's.
+    offset_ns: i64,
+    /// Wall-clock and timeline times of the same moments, by wall clock.
+    pairs: Vec<(i64, TimeNs)>,
+}
+
+impl Clock {
+    /// The first recording's clock is the timeline's. One from another boot is placed by the
+    /// wall clock.
+    pub fn new(
+        model: &mut Model,
+        monotonic_ns: u64,
+        wall_ns: u64,
+        same_boot: Option<&Clock>,
+    ) -> Self {
+        let wall_offset_ns = signed(wall_ns) - signed(monotonic_ns);
+        let by_wall = || match wall_ns {
+            0 => 0,
+            _ => wall_offset_ns.saturating_sub(*model.wall_offset_ns.get_or_insert(wall_offset_ns)),
+        };
+        let mut clock = Self {
+            offset_ns: same_boot.map_or_else(by_wall, |clock| clock.offset_ns),
+            pairs: Vec::new(),
+        };
+        clock.add_pair(monotonic_ns, wall_ns);
+        clock
+    }
+
+    #[inline]
+    pub fn time(&self, monotonic_ns: u64) -> TimeNs {
+        clamp_time(signed(monotonic_ns).saturating_add(self.offset_ns))
+    }
+
+    pub fn add_pair(&mut self, monotonic_ns: u64, wall_ns: u64) {
+        let pair = (signed(wall_ns), self.time(monotonic_ns));
+        if wall_ns != 0
+            && let Err(at) = self.pairs.binary_search(&pair)
+        {
+            self.pairs.insert(at, pair);
+        }
+    }
+
+    /// By the nearest pair, so that a step of the wall clock spoils only the times around it.
+    #[allow(dead_code)]
+    pub fn time_from_wall(&self, wall_ns: i64) -> Option<TimeNs> {
+        let after = self.pairs.partition_point(|&(wall, _)| wall <= wall_ns);
+        let around = self.pairs[after.saturating_sub(1)..].iter().take(2);
+        let &(wall, time) = around.min_by_key(|(wall, _)| wall.abs_diff(wall_ns))?;
+        Some(clamp_time(time.saturating_add(wall_ns.saturating_sub(wall))))
+    }
+}
+
+fn signed(time_ns: u64) -> i64 {
+    clamp_time(i64::try_from(time_ns).unwrap_or(i64::MAX))
+}

@@ -1,0 +1,58 @@
+//! Values that the recorder read at intervals, to counter tracks.
+
+use ringscope_protocol::frame::{Frame, FrameError, FrameKind};
+use ringscope_protocol::payload::{Readings, Series};
+use rustc_hash::FxHashMap;
+
+use super::{Context, FrameReader};
+use crate::model::{Owner, StrId, TrackId, TrackKind, Unit};
+use crate::time::TimeNs;
+
+#[derive(Default)]
+pub(super) struct ReadingsReader {
+    tracks: FxHashMap<(Owner, StrId), TrackId>,
+}
+
+impl FrameReader for ReadingsReader {
+    fn reads(&self, kind: FrameKind) -> bool {
+        kind == FrameKind::READINGS
+    }
+
+    fn read(&mut self, frame: &Frame<'_>, context: &mut Context<'_>) -> Result<(), FrameError> {
+        for series in context.decode::<Readings>(frame)?.series {
+            let Some(&first_ns) = series.times_ns.first() else { continue };
+            let owner = owner(&series, context.clock.time(first_ns), context);
+            let model = &mut *context.model;
+            let kind =
+                TrackKind::Counter { unit: unit(&series.unit), cumulative: series.cumulative };
+            let key = (owner, model.strings.intern(&series.name));
+            let track = *self
+                .tracks
+                .entry(key)
+                .or_insert_with(|| model.add_track(kind, owner, &series.name));
+            for (&time_ns, &value) in series.times_ns.iter().zip(&series.values) {
+                model.tracks[track].push_number(context.clock.time(time_ns), value);
+            }
+            model.cover(model.tracks[track].lane().end().max(model.range().start));
+        }
+        Ok(())
+    }
+}
+
+fn owner(series: &Series, time: TimeNs, context: &mut Context<'_>) -> Owner {
+    if let Ok(pid) = u32::try_from(series.pid) {
+        let leader = context.kernel.tasks.thread_at(context.model, pid, pid, time);
+        return Owner::Process(context.model.threads[leader].process);
+    }
+    let cpu = u32::try_from(series.cpu).ok().and_then(|cpu| context.kernel.cpu(context.model, cpu));
+    cpu.map_or(Owner::Machine(context.source), Owner::Cpu)
+}
+
+fn unit(name: &str) -> Unit {
+    match name {
+        "ns" => Unit::Nanoseconds,
+        "bytes" => Unit::Bytes,
+        "%" => Unit::Percent,
+        _ => Unit::Count,
+    }
+}

@@ -1,0 +1,29 @@
+//! The totals of programs' own counters and timers.
+
+use serde::{Deserialize, Serialize};
+
+use super::Filter;
+use crate::model::{CounterShare, CounterTotal, Model, TimerTotal};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CountersReport {
+    pub counters: Vec<CounterTotal>,
+    pub timers: Vec<TimerTotal>,
+}
+
+/// A total has no time, so the filter's window does not narrow it. Its threads choose the shares
+/// that are listed.
+pub fn counters(model: &Model, filter: &Filter) -> CountersReport {
+    let keep_shares = |shares: &mut Vec<CounterShare>| {
+        shares.retain(|share| filter.threads.is_empty() || filter.threads.contains(&share.thread));
+        filter.threads.is_empty() || !shares.is_empty()
+    };
+    let (mut counters, mut timers) = (model.counters.clone(), model.timers.clone());
+    counters
+        .retain_mut(|counter| filter.allows_pid(counter.pid) && keep_shares(&mut counter.threads));
+    timers.retain_mut(|timer| filter.allows_pid(timer.pid) && keep_shares(&mut timer.threads));
+    counters.sort_by(|a, b| (&a.category, &a.name, a.pid).cmp(&(&b.category, &b.name, b.pid)));
+    timers.sort_by(|a, b| (&a.category, &a.name, a.pid).cmp(&(&b.category, &b.name, b.pid)));
+    CountersReport { counters, timers }
+}

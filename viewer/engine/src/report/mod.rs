@@ -1,0 +1,18 @@
+//! The analyses behind `ringscope report` and the viewer's tables.
+//!
+//! Each result serializes to the JSON of its report. Times are integer nanoseconds, and a
+//! `start_ns` counts from the start of the recording.
+
+mod counters;
+mod distribution;
+mod filter;
+mod regions;
+mod sched;
+mod summary;
+
+pub use counters::{CountersReport, counters};
+pub use distribution::{Distribution, HistogramBar};
+pub use filter::Filter;
+pub use regions::{RegionStats, RegionsReport, SpanPlace, regions};
+pub use sched::{SchedReport, ThreadTimes, sched};
+pub use summary::{SummaryReport, summary};
