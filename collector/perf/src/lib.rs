@@ -36,6 +36,8 @@ mod schema;
 
 // These serve the other ringscope crates, and are no part of the stable interface.
 #[doc(hidden)]
+pub mod cpu_time;
+#[doc(hidden)]
 pub mod launch;
 #[doc(hidden)]
 pub mod tracefs;

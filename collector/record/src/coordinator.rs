@@ -145,6 +145,9 @@ impl Coordinator {
             }
             Request::CpuOnline(cpu) => {
                 let outcome = self.kernel.reopen(cpu, &self.target, self.enabled, &self.context);
+                let mut sources = self.sources.iter_mut();
+                let outcome =
+                    outcome.and(sources.try_for_each(|s| s.cpu_online(cpu, &self.target)));
                 self.context.notifier.say(match outcome {
                     Ok(()) => format!("CPU {cpu} came online, and is recorded from here on"),
                     Err(error) => format!("CPU {cpu} came online, but is not recorded: {error}"),

@@ -30,6 +30,7 @@ mod command;
 mod control;
 mod control_socket;
 mod coordinator;
+mod counters;
 mod error;
 mod host;
 mod kernel;

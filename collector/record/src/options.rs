@@ -42,6 +42,10 @@ pub struct Options {
     pub period: Option<NonZeroU64>,
     /// Adds the target's context-switch records to `events`.
     pub switch_events: bool,
+    /// Events to count and read at intervals, as [`ringscope_perf::parse_events`] takes them.
+    pub counters: Vec<String>,
+    /// How often counters and processes are read. With no `counters`, it asks for the usual ones.
+    pub interval: Option<Duration>,
     /// Records no events until [`Control::enable`](crate::Control::enable).
     pub start_disabled: bool,
 
@@ -87,6 +91,8 @@ impl Default for Options {
             frequency_hz: None,
             period: None,
             switch_events: false,
+            counters: Vec::new(),
+            interval: None,
             start_disabled: false,
             ring_bytes: None,
             threads: Threads::default(),

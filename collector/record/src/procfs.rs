@@ -10,7 +10,11 @@ pub struct TaskStat {
     /// In clock ticks since boot. It tells a task from a later one with the same id.
     pub start_time: u64,
     pub thread_count: u64,
+    pub is_kernel_thread: bool,
+    pub resident_bytes: u64,
 }
+
+const PF_KTHREAD: u64 = 0x0020_0000;
 
 impl TaskStat {
     pub fn read(pid: u32, tid: u32) -> Option<Self> {
@@ -25,6 +29,9 @@ impl TaskStat {
             has_exited: matches!(fields[0], "Z" | "X"),
             start_time: fields.get(19)?.parse().ok()?,
             thread_count: fields.get(17)?.parse().ok()?,
+            is_kernel_thread: fields.get(6)?.parse::<u64>().ok()? & PF_KTHREAD != 0,
+            resident_bytes: fields.get(21)?.parse::<u64>().ok()?
+                * rustix::param::page_size() as u64,
         })
     }
 }

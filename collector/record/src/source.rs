@@ -26,7 +26,7 @@ use crate::{Error, Options};
 
 /// Makes the sources that `setup.options` ask for.
 pub fn prepare_all(setup: &mut Setup<'_>) -> Result<Vec<Box<dyn Source>>, Error> {
-    let makers: [Maker; _] = [];
+    let makers: [Maker; _] = [crate::counters::prepare];
     makers.into_iter().filter_map(|make| make(setup).transpose()).collect()
 }
 
@@ -57,6 +57,11 @@ pub trait Source: Send {
 
     /// Recording was switched on or off. It begins as `Options::start_disabled` says.
     fn set_enabled(&mut self, _enabled: bool) {}
+
+    /// A CPU has come online. Events that were open on it before it went offline are dead.
+    fn cpu_online(&mut self, _cpu: u32, _target: &Target) -> Result<(), Error> {
+        Ok(())
+    }
 
     /// Emits what it holds, because a snapshot or a new part follows.
     fn flush(&mut self) {}

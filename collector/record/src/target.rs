@@ -165,7 +165,7 @@ fn open_cgroup(name: &Path) -> Result<Who, Error> {
     Ok(Who::Cgroup { dir, path })
 }
 
-fn threads_in_cgroup(path: &Path) -> Vec<u32> {
+pub fn threads_in_cgroup(path: &Path) -> Vec<u32> {
     let (mut tids, mut dirs) = (Vec::new(), vec![path.to_owned()]);
     while let Some(dir) = dirs.pop() {
         let read = |file| std::fs::read_to_string(dir.join(file));

@@ -47,6 +47,13 @@ pub struct RecordArgs {
     /// Add the target's context switches to the events of -e; this needs no privilege
     #[arg(long, help_heading = "Events")]
     switch_events: bool,
+    /// Read this counter at intervals, such as task-clock or cycles, and each process's CPU use,
+    /// memory and run-queue wait
+    #[arg(long, help_heading = "Events", value_name = "EVENT")]
+    counter: Vec<String>,
+    /// How often counters are read; without --counter, the usual ones are [default: 100ms]
+    #[arg(long, help_heading = "Events", value_name = "TIME", value_parser = values::duration)]
+    interval: Option<Duration>,
 
     /// The size of each ring, such as 4K or 16M; a bare number is pages
     #[arg(short, long, help_heading = "Buffers", value_name = "SIZE", value_parser = values::ring_bytes)]
@@ -81,6 +88,8 @@ impl RecordArgs {
         options.frequency_hz = self.freq;
         options.period = self.count;
         options.switch_events = self.switch_events;
+        options.counters = self.counter;
+        options.interval = self.interval;
         options.ring_bytes = self.mmap_pages;
         options.threads = self.threads.unwrap_or_default();
         options.control_socket = self.control_socket;

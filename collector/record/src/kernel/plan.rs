@@ -106,6 +106,14 @@ impl Plan {
                 None => plan.events.push(Planned { triggers: true, ..Planned::new(schema) }),
             }
         }
+        let needs_schedstats = |event: &Planned| {
+            let statistic = event.schema.name().strip_prefix("sched:sched_stat_");
+            statistic.is_some_and(|statistic| statistic != "runtime")
+        };
+        if plan.events.iter().any(needs_schedstats) && !has_schedstats() {
+            notifier
+                .say("sched_stat events stay silent until: sudo sysctl kernel.sched_schedstats=1");
+        }
         // Tasks move between cgroups, so a cgroup's own records would not name them all.
         let all_tasks = !target.is_tasks() || plan.events.iter().any(|event| event.all_tasks);
         plan.events.push(Planned { all_tasks, ..Planned::new(task_records()) });
@@ -184,7 +192,7 @@ impl Plan {
                 |vector| ["entry", "exit"].map(|edge| format!("irq_vectors:{vector}_{edge}"));
             names.extend(X86_VECTORS.into_iter().flat_map(pair));
         }
-        if host::read_line("/proc/sys/kernel/sched_schedstats").is_some_and(|on| on == "1") {
+        if has_schedstats() {
             names.push(IO_WAIT.to_owned());
         }
         let mut lacking = Vec::new();
@@ -232,6 +240,10 @@ fn task_records() -> Schema {
     schema.attr_mut().set_comm_exec(1);
     schema.attr_mut().set_task(1);
     schema
+}
+
+fn has_schedstats() -> bool {
+    host::read_line("/proc/sys/kernel/sched_schedstats").is_some_and(|on| on == "1")
 }
 
 /// An event of its own, so that lost switches are counted apart from lost task records.

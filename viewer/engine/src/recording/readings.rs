@@ -5,12 +5,14 @@ use ringscope_protocol::payload::{Readings, Series};
 use rustc_hash::FxHashMap;
 
 use super::{Context, FrameReader};
-use crate::model::{Owner, StrId, TrackId, TrackKind, Unit};
+use crate::model::{CounterTotal, Model, Owner, StrId, TrackId, TrackKind, Unit};
 use crate::time::TimeNs;
 
 #[derive(Default)]
 pub(super) struct ReadingsReader {
     tracks: FxHashMap<(Owner, StrId), TrackId>,
+    /// Where in [`Model::counters`] a counter of the whole target has its total.
+    totals: FxHashMap<TrackId, usize>,
 }
 
 impl FrameReader for ReadingsReader {
@@ -34,8 +36,24 @@ impl FrameReader for ReadingsReader {
                 model.tracks[track].push_number(context.clock.time(time_ns), value);
             }
             model.cover(model.tracks[track].lane().end().max(model.range().start));
+            if series.cumulative && matches!(owner, Owner::Machine(_)) {
+                self.update_total(model, track, &series);
+            }
         }
         Ok(())
+    }
+}
+
+impl ReadingsReader {
+    fn update_total(&mut self, model: &mut Model, track: TrackId, series: &Series) {
+        let index = *self.totals.entry(track).or_insert_with(|| {
+            let (source, category, name) = ("perf".into(), "perf".into(), series.name.clone());
+            model.counters.push(CounterTotal { source, category, name, ..Default::default() });
+            model.counters.len() - 1
+        });
+        if let Some(&newest) = series.values.last() {
+            model.counters[index].total = newest as i64;
+        }
     }
 }
 
