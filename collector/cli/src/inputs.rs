@@ -1,6 +1,7 @@
 //! Turns the `FILE...` of a command line into open files.
 
 use anyhow::{Context, Result, ensure};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::fs::{self, File};
 use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
@@ -16,6 +17,9 @@ pub struct Input {
 
 /// Opens every path. A directory stands for the files in it, and `-` for standard input.
 pub fn open(paths: &[PathBuf]) -> Result<Vec<Input>> {
+    // A directory of rotated parts can hold more files than the usual soft limit.
+    let limit = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
     let mut inputs = Vec::new();
     for path in paths {
         if path == Path::new("-") {
@@ -43,7 +47,7 @@ impl Input {
         Self::new("standard input".into(), stdin.as_fd().try_clone_to_owned()?.into())
     }
 
-    fn new(path: PathBuf, file: File) -> Result<Self> {
+    pub fn new(path: PathBuf, file: File) -> Result<Self> {
         let metadata = file.metadata()?;
         Ok(Self { path, file, len_bytes: metadata.is_file().then_some(metadata.len()) })
     }

@@ -3,9 +3,17 @@
 //! Results go to stdout and all else to stderr. A usage error exits 2, any other failure 1.
 
 mod ctl;
+mod doctor;
 mod inputs;
+mod list;
+mod live;
+mod load;
 mod record;
+mod report;
 mod serve;
+mod stream;
+mod sudo;
+mod table;
 mod terminal;
 mod view;
 
@@ -26,17 +34,32 @@ struct Cli {
 enum Command {
     /// Record a command, processes or the whole machine to a file
     Record(record::Args),
+    /// Record, and watch it in the browser meanwhile
+    Live(live::Args),
     /// Open recordings in the browser
     View(view::Args),
+    /// Print an analysis of recordings
+    Report(report::Args),
+    /// Print events, from the kernel or from files
+    Stream(stream::Args),
     /// Steer a running recorder
     Ctl(ctl::Args),
+    /// Print the events of this machine
+    List(list::Args),
+    /// Tell what this user may record, and how to allow more
+    Doctor,
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
-        Command::View(args) => view::run(args),
         Command::Record(args) => record::run(args),
+        Command::Live(args) => live::run(args),
+        Command::View(args) => view::run(args),
+        Command::Report(args) => report::run(args),
+        Command::Stream(args) => stream::run(args),
         Command::Ctl(args) => ctl::run(args),
+        Command::List(args) => list::run(args),
+        Command::Doctor => doctor::run(),
     };
     outcome.unwrap_or_else(|error| exit_code_from_error(&error))
 }

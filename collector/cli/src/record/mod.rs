@@ -4,11 +4,11 @@ mod events;
 mod options;
 mod output;
 mod session;
-mod values;
+pub mod values;
 
 pub use options::RecordArgs;
 pub use output::OutputArgs;
-pub use session::record;
+pub use session::{is_ignored, record};
 
 use anyhow::Result;
 use std::process::ExitCode;

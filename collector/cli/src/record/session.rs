@@ -8,7 +8,6 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGUSR2, SIGXFSZ};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
 use std::process::{Child, ExitCode};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
@@ -22,22 +21,24 @@ const REPEAT: Duration = Duration::from_secs(1);
 /// The `si_code` of a signal from the terminal, which sends it to the command too.
 const SI_KERNEL: i32 = 0x80;
 
-/// Records, and returns the command's status. `on_file` gets each output file once it has a header.
+/// Records, and returns the command's status. `on_notice` learns of the output files.
 ///
 /// The signals that end a recording are ignored after this returns, until handled anew.
 pub fn record(
     options: Options,
     output: Output,
-    on_file: impl Fn(&Path) + Send + Sync + 'static,
+    on_notice: impl Fn(&Notice) + Send + Sync + 'static,
 ) -> Result<ExitCode> {
     let has_parts =
         options.overwrite || options.switch_on_request || options.switch_event.is_some();
     let is_open_ended = options.command.is_empty() && options.duration.is_none();
-    let prepared = Recording::prepare(options, output, move |notice| match notice {
-        Notice::Message(message) => note!("{message}"),
-        Notice::Opened(path) => on_file(&path),
-        Notice::Finished(path) => note!("wrote {}", path.display()),
-        _ => {}
+    let prepared = Recording::prepare(options, output, move |notice| {
+        on_notice(&notice);
+        match notice {
+            Notice::Message(message) => note!("{message}"),
+            Notice::Finished(path) => note!("wrote {}", path.display()),
+            _ => {}
+        }
     })?;
 
     // SIGXFSZ is caught so that a write past `ulimit -f` fails like any other.
@@ -179,7 +180,7 @@ fn is_request_to_end(signal: Caught) -> bool {
 }
 
 /// Whether we were started with `signal` ignored, as by `nohup`.
-fn is_ignored(signal: i32) -> bool {
+pub fn is_ignored(signal: i32) -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let mask = status
         .lines()

@@ -13,15 +13,18 @@ pub enum Switch {
 }
 
 /// Such as `5s`, `1.5m` or `10ms`. A bare number is seconds.
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let duration = match text.parse() {
+pub fn time(text: &str) -> Result<Duration, String> {
+    let time = match text.parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
         // To humantime a capital M is a month, which nobody means here.
         Err(_) => humantime::parse_duration(text).ok().filter(|_| !text.contains('M')),
     };
-    duration
-        .filter(|time| !time.is_zero())
-        .ok_or_else(|| "expected a time such as 5s or 10ms".into())
+    time.ok_or_else(|| "expected a time such as 5s or 10ms".into())
+}
+
+/// A [`time`] that is not zero.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    Some(time(text)?).filter(|time| !time.is_zero()).ok_or_else(|| "it must be above 0".into())
 }
 
 /// Such as `4K` or `16M`. A bare number is pages, as in perf.

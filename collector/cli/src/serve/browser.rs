@@ -1,5 +1,6 @@
 //! Opens the user's browser. Failing to is no error, since the URL has been printed.
 
+use crate::sudo::spawn_in_session;
 use crate::terminal::note;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
@@ -10,7 +11,8 @@ pub fn open(url: &str) {
     let has_display = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| env::var_os(name).is_some());
     // Without a display, xdg-open would start a text browser.
     let openers = chosen.split(':').chain(has_display.then_some("xdg-open"));
-    let Some(mut child) = openers.filter_map(|opener| command(opener, url)?.spawn().ok()).next()
+    let Some(mut child) =
+        openers.filter_map(|opener| spawn_in_session(&mut command(opener, url)?).ok()).next()
     else {
         return note!("found no browser to open; paste the URL into one");
     };

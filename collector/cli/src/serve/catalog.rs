@@ -3,22 +3,38 @@
 use super::token::random_hex;
 use anyhow::Result;
 use ringscope_protocol::socket::InputInfo;
-use std::fs::File;
+use rustix::fs::OFlags;
+use std::fs::{File, Metadata};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{io, thread};
 use tokio::sync::watch;
+
+/// How long viewers get to fetch the end of a recording when the server is told to stop.
+const CATCH_UP_TIME: Duration = Duration::from_secs(3);
+const CATCH_UP_POLL: Duration = Duration::from_millis(10);
 
 /// A handle to the list; clones share it.
 #[derive(Clone)]
 pub struct Catalog {
     recording: Arc<str>,
-    inputs: watch::Sender<Vec<Served>>,
+    inputs: watch::Sender<Vec<Arc<Served>>>,
+    /// It has a receiver for each viewer that still has something coming.
+    expectant: watch::Sender<()>,
 }
 
-#[derive(Clone)]
 pub(super) struct Served {
     name: String,
-    pub file: Arc<File>,
-    pub growing: bool,
+    contents: Contents,
+}
+
+enum Contents {
+    Growing(Arc<File>),
+    Complete(Arc<File>),
+    /// A finished part is not held open, so that deleting it frees its space.
+    Closed(PathBuf, Metadata),
 }
 
 /// Keeps an input growing, and so the recording live. Drop it after the last byte is written, and
@@ -26,31 +42,58 @@ pub(super) struct Served {
 pub struct Growing {
     catalog: Catalog,
     index: usize,
+    name: String,
+    file: Arc<File>,
+    path: Option<PathBuf>,
 }
 
 impl Catalog {
     pub fn new() -> Result<Self> {
-        Ok(Self { recording: random_hex()?.into(), inputs: watch::Sender::default() })
+        let (inputs, expectant) = Default::default();
+        Ok(Self { recording: random_hex()?.into(), inputs, expectant })
     }
 
     /// Offers a file that is complete.
     pub fn add(&self, name: String, file: File) {
-        self.push(Served { name, file: Arc::new(file), growing: false });
+        self.push(Served { name, contents: Contents::Complete(Arc::new(file)) });
     }
 
     /// Offers a file that is still being written.
     pub fn add_growing(&self, name: String, file: File) -> Growing {
-        let index = self.push(Served { name, file: Arc::new(file), growing: true });
-        Growing { catalog: self.clone(), index }
+        let file = Arc::new(file);
+        let index =
+            self.push(Served { name: name.clone(), contents: Contents::Growing(file.clone()) });
+        Growing { catalog: self.clone(), index, name, file, path: None }
+    }
+
+    /// Offers a file that a recorder is writing, and may later delete.
+    pub fn add_part(&self, path: &Path) -> io::Result<Growing> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let mut growing = self.add_growing(name, crate::sudo::as_invoker(|| File::open(path))?);
+        growing.path = Some(path.to_owned());
+        Ok(growing)
     }
 
     fn push(&self, input: Served) -> usize {
         let mut index = 0;
         self.inputs.send_modify(|inputs| {
             index = inputs.len();
-            inputs.push(input);
+            inputs.push(Arc::new(input));
         });
         index
+    }
+
+    /// Waits, for a short while at most, until every viewer has all that it asked for.
+    pub fn let_viewers_catch_up(&self) {
+        let start = Instant::now();
+        while self.expectant.receiver_count() > 0 && start.elapsed() < CATCH_UP_TIME {
+            thread::sleep(CATCH_UP_POLL);
+        }
+    }
+
+    /// [`Catalog::let_viewers_catch_up`] waits for as long as the result lives.
+    pub(super) fn expect_more(&self) -> watch::Receiver<()> {
+        self.expectant.subscribe()
     }
 
     /// Tells this run of the server from every other.
@@ -58,20 +101,51 @@ impl Catalog {
         &self.recording
     }
 
-    pub(super) fn subscribe(&self) -> watch::Receiver<Vec<Served>> {
+    pub(super) fn subscribe(&self) -> watch::Receiver<Vec<Arc<Served>>> {
         self.inputs.subscribe()
     }
 }
 
 impl Served {
     pub fn info(&self, id: u32) -> InputInfo {
-        let len_bytes = self.file.metadata().map_or(0, |metadata| metadata.len());
-        InputInfo::new(id, self.name.clone(), len_bytes, self.growing)
+        InputInfo::new(id, self.name.clone(), self.len_bytes().unwrap_or(0), self.is_growing())
+    }
+
+    pub fn is_growing(&self) -> bool {
+        matches!(self.contents, Contents::Growing(_))
+    }
+
+    pub fn len_bytes(&self) -> io::Result<u64> {
+        match &self.contents {
+            Contents::Growing(file) | Contents::Complete(file) => Ok(file.metadata()?.len()),
+            Contents::Closed(_, metadata) => Ok(metadata.len()),
+        }
+    }
+
+    pub fn open(&self) -> io::Result<Arc<File>> {
+        let (path, was) = match &self.contents {
+            Contents::Growing(file) | Contents::Complete(file) => return Ok(file.clone()),
+            Contents::Closed(path, metadata) => (path, metadata),
+        };
+        // Anything may have taken the name meanwhile, even a pipe that would block.
+        let flags = (OFlags::NONBLOCK | OFlags::NOFOLLOW).bits().cast_signed();
+        let file = File::options().read(true).custom_flags(flags).open(path)?;
+        let identity = |of: &Metadata| (of.dev(), of.ino(), of.uid(), of.len());
+        match identity(&file.metadata()?) == identity(was) {
+            true => Ok(Arc::new(file)),
+            false => Err(io::Error::other("another file has taken its name")),
+        }
     }
 }
 
 impl Drop for Growing {
     fn drop(&mut self) {
-        self.catalog.inputs.send_modify(|inputs| inputs[self.index].growing = false);
+        let is_continued = self.index + 1 < self.catalog.inputs.borrow().len();
+        let contents = match (self.path.take(), self.file.metadata()) {
+            (Some(path), Ok(metadata)) if is_continued => Contents::Closed(path, metadata),
+            _ => Contents::Complete(self.file.clone()),
+        };
+        let input = Arc::new(Served { name: std::mem::take(&mut self.name), contents });
+        self.catalog.inputs.send_modify(|inputs| inputs[self.index] = input);
     }
 }

@@ -9,15 +9,16 @@ mod catalog;
 mod socket;
 mod token;
 
-pub use catalog::Catalog;
+pub use catalog::{Catalog, Growing};
 
+use crate::record::is_ignored;
 use crate::terminal::note;
 use anyhow::{Context, Result};
 use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
@@ -151,11 +152,15 @@ pub struct StopSignals(Signals);
 
 impl StopSignals {
     pub fn catch() -> Result<Self> {
-        Ok(Self(Signals::new([SIGINT, SIGTERM])?))
+        let hang_up = (!is_ignored(SIGHUP)).then_some(SIGHUP);
+        Ok(Self(Signals::new([SIGINT, SIGTERM].into_iter().chain(hang_up))?))
     }
 
+    /// Returns at once if one has come since they were caught.
     pub fn wait(mut self) {
-        note!("serving until Ctrl-C");
-        self.0.forever().next();
+        if self.0.pending().next().is_none() {
+            note!("serving until Ctrl-C");
+            self.0.forever().next();
+        }
     }
 }

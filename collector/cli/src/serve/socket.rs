@@ -82,7 +82,7 @@ struct Connection<'a> {
     socket: &'a mut WebSocket,
     catalog: &'a Catalog,
     /// What the viewer has been told of.
-    inputs: Vec<Served>,
+    inputs: Vec<Arc<Served>>,
     cursors: BTreeMap<u32, Cursor>,
 }
 
@@ -102,8 +102,13 @@ impl Connection<'_> {
             inputs: (0..).zip(&self.inputs).map(|(id, input)| input.info(id)).collect(),
         };
         send(self.socket, welcome).await?;
+        let mut expectant = None;
         loop {
+            if self.is_live() || !self.cursors.is_empty() {
+                expectant.get_or_insert_with(|| self.catalog.expect_more());
+            }
             let sent = self.send_pieces().await?;
+            expectant.take_if(|_| !self.is_live() && self.cursors.is_empty());
             let tailing = self.cursors.values().any(|cursor| cursor.credit_bytes > 0);
             tokio::select! {
                 biased;
@@ -123,7 +128,7 @@ impl Connection<'_> {
     }
 
     fn is_live(&self) -> bool {
-        self.inputs.iter().any(|input| input.growing)
+        self.inputs.iter().any(|input| input.is_growing())
     }
 
     fn obey(&mut self, message: ClientMessage) -> Result<(), Ending> {
@@ -151,7 +156,7 @@ impl Connection<'_> {
         Ok(())
     }
 
-    async fn announce(&mut self, inputs: Vec<Served>) -> Result<(), Ending> {
+    async fn announce(&mut self, inputs: Vec<Arc<Served>>) -> Result<(), Ending> {
         let (known, was_live) = (self.inputs.len(), self.is_live());
         self.inputs = inputs;
         for (id, input) in (0..).zip(&self.inputs).skip(known) {
@@ -178,7 +183,7 @@ impl Connection<'_> {
                     continue;
                 }
                 Err(error) => {
-                    let message = format!("the collector cannot read the file: {error}");
+                    let message = format!("the collector can no longer read the file: {error}");
                     send(self.socket, ServerMessage::Gone { input: id, message }).await?;
                     continue;
                 }
@@ -196,20 +201,19 @@ enum Step {
 }
 
 impl Cursor {
-    async fn advance(&mut self, id: u32, input: &Served) -> io::Result<Step> {
-        // `growing` was read before this length, so if it is false the length is final.
-        let input_len_bytes = input.file.metadata()?.len();
+    async fn advance(&mut self, id: u32, input: &Arc<Served>) -> io::Result<Step> {
+        let input_len_bytes = input.len_bytes()?;
         let left_bytes = input_len_bytes.saturating_sub(self.offset);
         let len_bytes = left_bytes.min(self.credit_bytes).min(MAX_DATA_BYTES as u64);
         if len_bytes == 0 {
-            return Ok(if left_bytes == 0 && !input.growing { Step::End } else { Step::Wait });
+            return Ok(if left_bytes == 0 && !input.is_growing() { Step::End } else { Step::Wait });
         }
-        let (file, offset) = (input.file.clone(), self.offset);
+        let (input, offset) = (input.clone(), self.offset);
         self.offset += len_bytes;
         self.credit_bytes -= len_bytes;
         let read = move || {
             let mut bytes = vec![0; len_bytes as usize];
-            file.read_exact_at(&mut bytes, offset)?;
+            input.open()?.read_exact_at(&mut bytes, offset)?;
             Ok(Step::Send(Data { input: id, offset, input_len_bytes, bytes: &bytes }.to_bytes()))
         };
         tokio::task::spawn_blocking(read).await?

@@ -1,5 +1,6 @@
 //! The secret that a viewer must show. It has no `Debug` or `Display`, so it cannot be logged.
 
+use crate::sudo::as_invoker;
 use anyhow::{Context, Result, ensure};
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -27,7 +28,8 @@ impl Token {
 
     fn create(path: &Path) -> Result<Self> {
         let token = Self::random()?;
-        let mut file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
+        let mut file =
+            as_invoker(|| File::options().write(true).create_new(true).mode(0o600).open(path))?;
         writeln!(file, "{}", token.0)?;
         Ok(token)
     }

@@ -5,9 +5,11 @@
 
 mod needs;
 mod process;
+mod viewer;
 
 pub use needs::{has_privilege, has_program, unmet};
 pub use process::{Finished, Run, Running, wait_until};
+pub use viewer::{Received, Viewer, split_url};
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;

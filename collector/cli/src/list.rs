@@ -1,0 +1,56 @@
+//! `ringscope list`: the events of this machine, by the names that `-e` and `--counter` take.
+
+use crate::table::Table;
+use crate::terminal::note;
+use anyhow::{Result, ensure};
+use glob::{MatchOptions, Pattern};
+use ringscope_perf::{EventKind, list_events};
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Part of a name, a glob such as 'sched:*', or a kind: software, hardware, pmu, tracepoint
+    #[arg(value_parser = parse_pattern)]
+    pattern: Option<Pattern>,
+}
+
+const KINDS: [(EventKind, &str); 4] = [
+    (EventKind::Software, "software"),
+    (EventKind::Hardware, "hardware"),
+    (EventKind::Pmu, "pmu"),
+    (EventKind::Tracepoint, "tracepoint"),
+];
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let any_case = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
+    let mut table = Table::without_headings();
+    for (kind, label) in KINDS {
+        let names = list_events(kind).unwrap_or_else(|error| {
+            note!("{label} events are left out: {error}");
+            Vec::new()
+        });
+        let wanted = |name: &str| {
+            args.pattern.as_ref().is_none_or(|pattern| {
+                pattern.as_str() == format!("*{label}*")
+                    || pattern.matches_with(name, any_case)
+                    || pattern.matches_with(&name.replacen(':', "/", 1), any_case)
+            })
+        };
+        for name in names.into_iter().filter(|name| wanted(name)) {
+            table.row([name, label.into()]);
+        }
+    }
+    ensure!(!table.is_empty(), "no event matches; `ringscope list` prints them all");
+    let mut out = BufWriter::new(io::stdout().lock());
+    write!(out, "{table}")?;
+    out.flush()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn parse_pattern(text: &str) -> Result<Pattern, glob::PatternError> {
+    match text.contains(['*', '?', '[']) || text.is_empty() {
+        true => Pattern::new(text),
+        false => Pattern::new(&format!("*{text}*")),
+    }
+}

@@ -1,0 +1,82 @@
+//! `ringscope stream`: events as lines, from the kernel or from files.
+//!
+//! Both take one path: a recording that is made on the spot is read from a pipe.
+
+mod events;
+mod raw;
+
+use crate::inputs::{self, Input};
+use crate::load;
+use crate::record::{RecordArgs, record};
+use anyhow::Result;
+use ringscope_engine::model::{EventCursor, Model};
+use ringscope_record::Output;
+use std::io::{self, BufWriter};
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::{panic, thread};
+
+#[derive(clap::Args)]
+#[command(arg_required_else_help = true)]
+pub struct Args {
+    /// Read these files or directories instead of the kernel; `-` is standard input
+    #[arg(short, long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["RecordArgs", "event"])]
+    load: Vec<PathBuf>,
+    #[command(flatten)]
+    style: Style,
+    #[command(flatten)]
+    record: RecordArgs,
+}
+
+#[derive(clap::Args, Clone, Copy)]
+struct Style {
+    /// Print one JSON object a line
+    #[arg(long)]
+    json: bool,
+    /// Print every frame and record undecoded, with its file and offset
+    #[arg(long)]
+    raw: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let Args { load, style, record: record_args } = args;
+    if !load.is_empty() {
+        print(inputs::open(&load)?, style, load::note_diagnostics)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let mut options = record_args.options();
+    options.command_stdout_to_stderr = style.json;
+    let (reader, writer) = io::pipe()?;
+    let kernel = Input::new("kernel".into(), OwnedFd::from(reader).into())?;
+    // If printing fails, the pipe closes, and that ends the recording. The recorder says itself
+    // what it lost.
+    let printer = thread::Builder::new()
+        .name("print".into())
+        .spawn(move || print(vec![kernel], style, |_| {}))?;
+    let status = record(options, Output::Writer(Box::new(writer)), |_| {})?;
+    match printer.join().unwrap_or_else(|panic| panic::resume_unwind(panic)) {
+        Err(error) if !crate::is_closed_pipe(&error) => Err(error),
+        _ => Ok(status),
+    }
+}
+
+fn print(inputs: Vec<Input>, style: Style, at_end: fn(&Model)) -> Result<()> {
+    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    if style.raw {
+        return inputs.into_iter().try_for_each(|input| raw::print(input, style.json, &mut out));
+    }
+    // Some sources arrive late, so only a whole file can be put in order. A pipe cannot wait.
+    let is_pipe = inputs.iter().any(|input| input.len_bytes.is_none());
+    let mut cursor = EventCursor::default();
+    let mut print_new =
+        |model: &Model| events::print(model, cursor.take_new(model), style.json, &mut out);
+    let model = load::load(load::new_model(), inputs, |model| match is_pipe {
+        true => Ok(print_new(model)?),
+        false => Ok(()),
+    })?;
+    print_new(&model)?;
+    at_end(&model);
+    load::check_store(&model)
+}
