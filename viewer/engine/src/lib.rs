@@ -12,6 +12,7 @@ pub mod plot;
 mod recording;
 pub mod report;
 pub mod store;
+mod text;
 pub mod time;
 
 pub use load::{InputId, LoadError, Loader, Wanted};

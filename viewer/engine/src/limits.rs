@@ -17,3 +17,6 @@ pub const MAX_WAITING_BYTES: usize = 256 << 20;
 
 /// Distinct messages that are kept for one kind of diagnostic.
 pub const MAX_MESSAGES_OF_A_KIND: usize = 50;
+
+/// One line of a text file. Longer ones are skipped.
+pub const MAX_LINE_BYTES: usize = 16 << 20;
