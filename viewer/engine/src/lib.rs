@@ -9,6 +9,7 @@ pub mod limits;
 mod load;
 pub mod model;
 pub mod plot;
+pub mod profile;
 mod recording;
 pub mod report;
 pub mod store;

@@ -6,6 +6,9 @@ pub const MAX_TRACKS: usize = 2_000_000;
 /// Nested spans on one track.
 pub const MAX_SPAN_DEPTH: usize = 1024;
 
+/// Frames in one stack. What lies further from the root is left out.
+pub const MAX_STACK_DEPTH: u32 = 4096;
+
 /// One more than the highest CPU number, as in the largest kernel configuration.
 pub const MAX_CPUS: u32 = 8192;
 

@@ -42,6 +42,11 @@ ids! {
     LogId,
     LabelId,
     FormatId,
+    FunctionId,
+    FrameId,
+    /// The default is the empty stack.
+    StackId,
+    SampledEventId,
     /// The default is the empty string.
     StrId,
 }

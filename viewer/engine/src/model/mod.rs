@@ -8,8 +8,10 @@ mod diagnostics;
 mod events;
 mod names;
 mod nesting;
+mod samples;
 mod scheduling;
 mod source;
+mod stacks;
 mod tasks;
 mod totals;
 mod track;
@@ -18,15 +20,18 @@ use ringscope_protocol::tracepoint::TracepointFormat;
 use serde::{Deserialize, Serialize};
 
 pub use arena::{
-    Arena, CpuId, FormatId, Id, LabelId, LogId, ProcessId, SourceId, StrId, ThreadId, TrackId,
+    Arena, CpuId, FormatId, FrameId, FunctionId, Id, LabelId, LogId, ProcessId, SampledEventId,
+    SourceId, StackId, StrId, ThreadId, TrackId,
 };
 pub use details::{Details, FieldValue};
 pub use diagnostics::{Diagnostic, DiagnosticKind, Diagnostics};
 pub use events::{Event, EventCursor, Events};
 pub use names::{Label, LabelKind, Labels, Strings};
 pub use nesting::NestedSpan;
+pub use samples::{Measure, SampledEvent, Samples};
 pub use scheduling::{CpuRun, Left, Priority, ThreadState, WaitReason, Waker};
 pub use source::{CpuPlace, EventSettings, Host, Source};
+pub use stacks::{CodeKind, Frame, FrameName, Function, Stacks};
 pub use tasks::{Cpu, Process, Thread};
 pub use totals::{CounterShare, CounterTotal, TimerTotal};
 pub use track::{Owner, Track, TrackKind, Unit};
@@ -46,6 +51,8 @@ pub struct Model {
     pub keeps_events: bool,
     pub strings: Strings,
     pub labels: Labels,
+    pub stacks: Stacks,
+    pub samples: Samples,
     pub gaps: Vec<Gap>,
     pub counters: Vec<CounterTotal>,
     pub timers: Vec<TimerTotal>,
@@ -100,6 +107,8 @@ impl Model {
             keeps_events: true,
             strings: Strings::default(),
             labels: Labels::default(),
+            stacks: Stacks::default(),
+            samples: Samples::default(),
             gaps: Vec::new(),
             counters: Vec::new(),
             timers: Vec::new(),

@@ -20,7 +20,7 @@ pub enum TrackKind {
     Spans,
     /// As for spans.
     Instants,
-    /// A stack, and a weight.
+    /// A [`StackId`](super::StackId), and a weight as its [`Measure`](super::Measure) says.
     Samples,
     /// The bits of an `f64`, which holds until the next row.
     Counter { unit: Unit, cumulative: bool },
