@@ -190,7 +190,9 @@ impl Kernel {
                 }
                 if self.coverage.has_wakeup_new && switches != Switches::None {
                     self.scheduler.create(model, time, child);
-                } else if switches >= Switches::Records {
+                } else if switches == Switches::Records
+                    || (switches == Switches::All && !self.tasks.in_namespace)
+                {
                     let creator = model.threads[child].creator.map(Waker::Thread);
                     self.scheduler.wake(model, time, child, None, creator);
                 }

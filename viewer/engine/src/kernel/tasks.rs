@@ -13,7 +13,7 @@ use crate::time::TimeNs;
 
 pub(crate) struct Tasks {
     source: SourceId,
-    in_namespace: bool,
+    pub in_namespace: bool,
     recorder_pid: Option<u32>,
     /// The newest thread with each id.
     by_local_tid: FxHashMap<u32, ThreadId>,
@@ -261,6 +261,7 @@ impl Tasks {
         // The scheduler's rows already point to the stranger, so that one takes on the identity.
         let (name, born, creator) =
             (model.threads[local].name, model.threads[local].born, model.threads[local].creator);
+        self.facts[known.index()].newest_child = self.facts[local.index()].newest_child;
         self.mark_exited(model, local);
         let start = model.range().start;
         (model.threads[local].born, model.threads[local].died) = (Some(start), Some(start));

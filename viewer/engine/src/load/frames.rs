@@ -167,6 +167,7 @@ impl FrameFiles {
                     file.name
                 );
                 note_broken(model, recording.source, DiagnosticKind::Damaged, 1, &message);
+                recording.mark_holes();
                 return true;
             }
             None => return false,

@@ -106,6 +106,19 @@ impl Recording {
     pub fn read(&mut self, model: &mut Model, frame: &Frame<'_>) {
         if let Err(error) = self.try_read(model, frame) {
             note_unreadable(model, self.source, frame.offset, &error);
+            self.mark_holes();
+        }
+    }
+
+    /// What follows is damaged or not there. It may have been any ring's, and a later watermark
+    /// would hide that.
+    pub fn mark_holes(&mut self) {
+        for (index, ring) in
+            self.rings.iter_mut().enumerate().filter(|(_, ring)| ring.closed_in.is_none())
+        {
+            let mut run = Run::default();
+            ring.mark_hole(&mut run, GapReason::Missing);
+            self.merge.push(index, run);
         }
     }
 
@@ -282,11 +295,11 @@ impl Recording {
     /// No frame will follow.
     pub fn finish(&mut self, model: &mut Model) {
         self.set_disabled(self.end, false);
+        self.mark_holes();
         for (index, ring) in
             self.rings.iter_mut().enumerate().filter(|(_, ring)| ring.closed_in.is_none())
         {
             let mut run = Run::default();
-            ring.mark_hole(&mut run, GapReason::Missing);
             ring.close(&mut run, self.end, self.part);
             self.merge.push(index, run);
         }

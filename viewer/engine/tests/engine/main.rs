@@ -1,0 +1,9 @@
+//! Scenarios of a few lines, sent through the real frame writer and the engine.
+
+mod files;
+mod gaps;
+mod identity;
+mod scenario;
+mod scheduling;
+mod spans;
+mod text;
