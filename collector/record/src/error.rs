@@ -9,7 +9,10 @@ pub enum Error {
     /// The kernel refused an event, or its name is wrong.
     #[error(transparent)]
     Perf(#[from] ringscope_perf::Error),
-    /// The options or the request cannot be met.
+    /// The options make no sense together.
+    #[error("{0}")]
+    Conflict(&'static str),
+    /// The options or the request cannot be met on this machine, or at this moment.
     #[error("{0}")]
     Refused(String),
     /// A system call failed.

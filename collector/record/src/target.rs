@@ -38,7 +38,9 @@ impl Target {
         let is_attaching = !options.pids.is_empty() || !options.tids.is_empty();
         let who = match &options.cgroup {
             _ if is_attaching && (options.all_tasks || options.cgroup.is_some()) => {
-                return Err(Error::refused("choose one target: all tasks, a cgroup, or processes"));
+                return Err(Error::Conflict(
+                    "choose one target: all tasks, a cgroup, or processes",
+                ));
             }
             Some(name) => open_cgroup(name)?,
             None if is_attaching => {

@@ -2,6 +2,7 @@
 
 use crate::terminal::note;
 use anyhow::{Result, bail};
+use clap::error::ErrorKind;
 use ringscope_record::{Control, Notice, Options, Output, Recording, Summary};
 use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGUSR2, SIGXFSZ};
@@ -39,7 +40,13 @@ pub fn record(
             Notice::Finished(path) => note!("wrote {}", path.display()),
             _ => {}
         }
-    })?;
+    });
+    let prepared = match prepared {
+        Err(ringscope_record::Error::Conflict(message)) => {
+            bail!(clap::Error::raw(ErrorKind::ArgumentConflict, format!("{message}\n")))
+        }
+        prepared => prepared?,
+    };
 
     // SIGXFSZ is caught so that a write past `ulimit -f` fails like any other.
     let wanted = [SIGINT, SIGTERM, SIGUSR2, SIGCHLD, SIGXFSZ].into_iter();

@@ -60,7 +60,7 @@ pub fn check(options: &Options, output: &Output) -> Result<(), Error> {
     } else {
         return Ok(());
     };
-    Err(Error::refused(refusal))
+    Err(Error::Conflict(refusal))
 }
 
 pub struct Writer {
