@@ -59,15 +59,21 @@ impl Input {
 }
 
 /// The files in `dir` by name, except hidden ones and the `.old` copies of earlier recordings.
+/// Those of a rotated recording are one level down, in a directory for each part.
 fn files_in(dir: &Path) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
+    let (mut files, mut parts) = (Vec::new(), Vec::new());
     for entry in fs::read_dir(dir).with_context(|| format!("cannot read {}", dir.display()))? {
         let entry = entry?;
         let name = entry.file_name();
         let name = name.as_encoded_bytes();
         if !name.starts_with(b".") && !name.ends_with(b".old") && entry.path().is_file() {
             files.push(entry.path());
+        } else if entry.file_type()?.is_dir() && entry.path().join("reader-0.rscope").is_file() {
+            parts.push(entry.path());
         }
+    }
+    if files.is_empty() {
+        files = parts.iter().map(|part| files_in(part)).collect::<Result<Vec<_>>>()?.concat();
     }
     ensure!(!files.is_empty(), "the directory {} holds no recording", dir.display());
     files.sort();

@@ -67,7 +67,9 @@ fn the_status_and_the_output_are_the_commands_own() {
 #[test]
 fn the_command_inherits_signals_descriptors_and_limits_unchanged() {
     let sandbox = Sandbox::new();
-    let look = "grep -E '^Sig(Ign|Blk)' /proc/self/status; ulimit -n; ls /proc/self/fd";
+    // The last digits of each mask: the C library keeps some higher signals for itself.
+    let look =
+        "grep -E '^Sig(Ign|Blk)' /proc/self/status | cut -c 18-; ulimit -n; ls /proc/self/fd";
     let under = |recorder: &str| {
         let script = format!("trap '' INT; ulimit -Sn 40; {recorder} sh -c \"{look}\"");
         sandbox.command("sh").args(["-c", &script]).succeeds().stdout

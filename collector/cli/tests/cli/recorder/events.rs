@@ -57,7 +57,9 @@ fn a_group_records_each_member_at_its_own_rate() {
 #[test]
 fn a_unit_from_sysfs_takes_terms() {
     let sandbox = sandbox();
-    sandbox.ringscope("record -e software/config=2,name=raw/,faults -- ./seeks 1").succeeds();
+    sandbox
+        .ringscope("record -e software/config=2,period=1,name=raw/,faults -- ./seeks 1")
+        .succeeds();
     let stored = Stored::read(&sandbox.path(FILE));
     assert!(!stored.samples("raw").is_empty());
     assert_eq!(stored.samples("raw").len(), stored.samples("faults").len());
