@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use ringscope_engine::model::{Diagnostic, DiagnosticKind, Model};
 use ringscope_engine::store::{Spill, Store};
 use ringscope_engine::{Loader, format};
+use ringscope_protocol::frame::SYNC;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
@@ -15,6 +16,7 @@ use std::time::{Duration, Instant};
 /// Sealed data beyond this goes to a temporary file, which the page cache keeps quick.
 const MEMORY_BUDGET_BYTES: u64 = 256 << 20;
 const READ_BYTES: usize = 1 << 20;
+const FORMAT_CHECK_BYTES: usize = 64 << 10;
 /// A load that is over sooner shows no progress bar.
 const PROGRESS_DELAY: Duration = Duration::from_millis(300);
 
@@ -53,6 +55,29 @@ pub fn load(
         on_growth(loader.model())?;
     }
     Ok(loader.into_model())
+}
+
+/// Fails if the beginning of the file `input` shows that no viewer could read it.
+pub fn check_format(input: &Input) -> Result<()> {
+    let mut head = vec![0; FORMAT_CHECK_BYTES];
+    let is_ours =
+        input.file.read_exact_at(&mut head[..SYNC.len()], 0).is_ok() && head.starts_with(&SYNC);
+    if is_ours {
+        return Ok(());
+    }
+    let mut loader = Loader::new(Model::default());
+    let id = loader.add_input(&input.path.display().to_string());
+    let mut offset = 0;
+    // The loader asks for a limited amount until it knows the format.
+    while loader.wanted().is_some_and(|wanted| wanted.max_bytes < usize::MAX) {
+        let len = input.file.read_at(&mut head, offset)?;
+        offset += len as u64;
+        match len {
+            0 => loader.end(id)?,
+            _ => loader.feed(id, &head[..len])?,
+        }
+    }
+    Ok(())
 }
 
 /// Tells what was wrong with the input, for output that has no place for it.

@@ -84,3 +84,13 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
         kind == Some(io::ErrorKind::BrokenPipe)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_options_of_every_command_fit_together() {
+        <Cli as clap::CommandFactory>::command().debug_assert();
+    }
+}

@@ -1,6 +1,7 @@
 //! `ringscope view`: serves the viewer, with files or without.
 
 use crate::inputs::{self, Input};
+use crate::load;
 use crate::serve::{self, Catalog, Server};
 use crate::terminal::note;
 use anyhow::{Context, Result};
@@ -24,7 +25,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let catalog = Catalog::new()?;
     for input in inputs {
         match input.len_bytes {
-            Some(_) => catalog.add(input.name(), input.file),
+            Some(_) => {
+                load::check_format(&input)?;
+                catalog.add(input.name(), input.file);
+            }
             None => spool(input, &catalog)?,
         }
     }

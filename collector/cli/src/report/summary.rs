@@ -48,7 +48,7 @@ fn facts(source: &Source) -> Table<2> {
     }
     facts.push(("Size", size));
     facts.push(("Written by", source.writer.clone()));
-    facts.push(("Command line", source.command_line.join(" ")));
+    facts.push(("Command line", shell_line(&source.command_line)));
     facts.extend(source.start_wall_ns.and_then(date).map(|date| ("Started", date)));
     facts.extend(source.host.iter().flat_map(host_facts));
     if !source.settings.is_empty() {
@@ -71,6 +71,15 @@ fn file_names(files: &[String]) -> String {
         [first, _, _, .., last] => format!("{first} ... {last} ({} files)", files.len()),
         few => few.join(", "),
     }
+}
+
+fn shell_line(words: &[String]) -> String {
+    let is_bare = |c: char| c.is_alphanumeric() || "%+,-./:=@_".contains(c);
+    let quote = |word: &String| match !word.is_empty() && word.chars().all(is_bare) {
+        true => word.clone(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    words.iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
 fn date(wall_ns: i64) -> Option<String> {

@@ -21,7 +21,7 @@ use std::{panic, thread};
 #[command(arg_required_else_help = true)]
 pub struct Args {
     /// Read these files or directories instead of the kernel; `-` is standard input
-    #[arg(short, long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["RecordArgs", "event"])]
+    #[arg(short, long, value_name = "FILE", num_args = 1.., conflicts_with_all = recording_options())]
     load: Vec<PathBuf>,
     #[command(flatten)]
     style: Style,
@@ -37,6 +37,11 @@ struct Style {
     /// Print every frame and record undecoded, with its file and offset
     #[arg(long)]
     raw: bool,
+}
+
+fn recording_options() -> Vec<clap::Id> {
+    let command = <RecordArgs as clap::Args>::augment_args(clap::Command::new("record"));
+    command.get_arguments().map(|argument| argument.get_id().clone()).collect()
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {

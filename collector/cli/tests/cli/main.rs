@@ -2,6 +2,10 @@
 
 mod harness;
 
+mod counters;
+mod live;
 mod machine;
 mod recorder;
+mod reports;
 mod serving;
+mod streaming;

@@ -1,9 +1,10 @@
 //! The server of `view`: its static files, its socket and its guards.
 
 use crate::harness::{Received, Run, Running, Sandbox, Viewer, split_url, wait_until};
+use ringscope_protocol::frame::SYNC;
 use ringscope_protocol::socket::{ClientMessage, MAX_CLIENT_MESSAGE_BYTES, Refusal, ServerMessage};
 use rustix::process::Signal;
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{self, Write};
 use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
@@ -11,9 +12,9 @@ use std::process::Stdio;
 
 const VIEW: &str = "view --no-open --listen 127.0.0.1:0";
 
-/// Folded stacks, one of the formats that the viewer reads, and longer than one message.
+/// Begins like a recording, which is all that the server looks at, and is longer than one message.
 fn trace() -> Vec<u8> {
-    (1..200_000).flat_map(|line| format!("main;f{line} {line}\n").into_bytes()).collect()
+    SYNC.into_iter().chain((0..800_000u32).flat_map(u32::to_le_bytes)).collect()
 }
 
 fn serve_trace(sandbox: &Sandbox) -> (Running, String) {
@@ -190,9 +191,8 @@ fn a_token_file_is_created_private_and_then_reused() {
 #[test]
 fn the_browser_is_opened_on_the_printed_url() {
     let sandbox = Sandbox::new();
-    fs::write(sandbox.path("browser"), "echo \"$(id -u) $1\" > opening; mv opening opened")
-        .unwrap();
-    fs::set_permissions(sandbox.path("browser"), Permissions::from_mode(0o644)).unwrap();
+    let script = "echo \"$(id -u) $1\" > opening; mv opening opened";
+    fs::write(sandbox.path("browser"), script).unwrap();
     let mut view = sandbox.ringscope("view --listen 127.0.0.1:0");
     let mut uid = rustix::process::geteuid().as_raw();
     if uid == 0 {

@@ -9,13 +9,13 @@ pub const CASE: Case = Case { script: SCRIPT, check };
 const SCRIPT: &str = "
 trap 'set_online 1 1; set_online 3 1' EXIT
 set_online 1 0
-start_recorder -a -e syscalls:sys_enter_sync -o all
+start_recorder -a -e syscalls:sys_enter_sync --counter syscalls:sys_enter_sync -o all 2> messages
 sync_on 2 5
 sync_on 3 7
 set_online 3 0
 set_online 3 1
 set_online 1 1
-sleep 4
+until [ $(grep -c 'CPU . came online' messages) = 2 ]; do sleep 0.2; done
 sync_on 3 11
 sync_on 1 3
 stop_recorder
@@ -27,5 +27,7 @@ fn check(outcome: &Outcome) -> Result<()> {
     ensure!(on_cpu == [0, 3, 5, 7 + 11], "the calls on each CPU were {on_cpu:?}");
     let summary = outcome.report("summary all")?;
     ensure!(summary["complete"] == true, "{summary}");
+    let counted = &outcome.report("counters all")?["counters"][0]["total"];
+    ensure!(counted == events.len(), "the counter says {counted}");
     Ok(())
 }

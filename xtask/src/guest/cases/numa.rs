@@ -1,4 +1,4 @@
-//! Where the reader threads may run, and where their memory is.
+//! Where the reader threads may run.
 
 use crate::guest::{Case, Outcome};
 use anyhow::{Result, ensure};
@@ -10,7 +10,7 @@ for mode in default numa cpu; do
     start_recorder -a -e syscalls:sys_enter_sync -o $mode $(test $mode = default || echo --threads=$mode)
     for cpu in 0 1 2 3; do sync_on $cpu 2; done
     for task in /proc/$recorder/task/*; do
-        if grep -q read $task/comm; then
+        if grep -q reader $task/comm; then
             grep Cpus_allowed_list $task/status | cut -f 2 >> $mode.cpus
         fi
     done

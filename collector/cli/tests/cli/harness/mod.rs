@@ -23,6 +23,15 @@ pub const RINGSCOPE: &str = env!("CARGO_BIN_EXE_ringscope");
 /// The user and group id of `nobody`.
 pub const NOBODY: u32 = 65534;
 
+/// An event that is easy to make a known number of.
+pub const EXEC: &str = "sched:sched_process_exec";
+
+/// The arguments from `--` on, for a command that causes `count` of [`EXEC`].
+pub fn exec_command(count: u32) -> [String; 4] {
+    let script = format!("n=1; while [ $n -lt {count} ]; do env > /dev/null; n=$((n + 1)); done");
+    ["--".into(), "sh".into(), "-c".into(), script]
+}
+
 /// A temporary directory that any user may write to, and in which commands run.
 pub struct Sandbox(TempDir);
 
@@ -79,6 +88,13 @@ impl Sandbox {
     #[track_caller]
     pub fn report(&self, arguments: &str) -> serde_json::Value {
         self.ringscope(&format!("report {arguments} --json")).succeeds().json()
+    }
+
+    /// Records into `file` exactly `count` events, `sched:sched_process_exec`, by `sh` and then
+    /// `env`. It needs privilege.
+    #[track_caller]
+    pub fn record_execs(&self, file: &str, count: u32) {
+        self.ringscope(&format!("record -e {EXEC} -o {file}")).args(exec_command(count)).succeeds();
     }
 
     /// Compiles `tests/workloads/NAME.c` into the sandbox, where it runs as `./NAME`.
