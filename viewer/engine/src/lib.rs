@@ -15,5 +15,7 @@ pub mod report;
 pub mod store;
 mod text;
 pub mod time;
+#[doc(hidden)]
+pub mod view;
 
 pub use load::{InputId, LoadError, Loader, Wanted};

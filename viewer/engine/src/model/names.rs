@@ -32,6 +32,11 @@ impl Strings {
         id
     }
 
+    /// How many distinct strings there are.
+    pub(crate) fn count(&self) -> usize {
+        self.texts.len()
+    }
+
     /// Replaces invalid UTF-8.
     pub fn intern_bytes(&mut self, bytes: &[u8]) -> StrId {
         self.intern(&String::from_utf8_lossy(bytes))

@@ -1,0 +1,90 @@
+//! Turns rectangles into pixels.
+//!
+//! A dense frame has a rectangle for each pixel column of each track. Filling them here and
+//! handing the canvas one image spares a hundred thousand calls into the browser, and puts every
+//! edge on a device pixel.
+
+use super::{Color, Fill};
+
+/// The distance between the lines of a hatch, in CSS pixels.
+const HATCH_PERIOD_PX: f64 = 6.0;
+
+#[derive(Default)]
+pub struct Raster {
+    width: usize,
+    height: usize,
+    pixels: Vec<[u8; 4]>,
+}
+
+impl Raster {
+    /// Starts an image of `width` by `height` device pixels.
+    pub fn clear(&mut self, width: usize, height: usize, color: Color) {
+        (self.width, self.height) = (width, height);
+        self.pixels.clear();
+        self.pixels.resize(width * height, color.0);
+    }
+
+    pub fn paint(&mut self, fills: &[Fill], pixel_ratio: f64) {
+        let snap = |from: f64, to: f64, limit: usize| {
+            let start = ((from * pixel_ratio + 0.5) as usize).min(limit);
+            start..((to * pixel_ratio + 0.5) as usize).max(start + 1).min(limit)
+        };
+        let period = ((HATCH_PERIOD_PX * pixel_ratio) as usize).max(2);
+        for &Fill { rect, color, hatched } in fills {
+            let columns = snap(rect.left, rect.right, self.width);
+            for y in snap(rect.top, rect.bottom, self.height) {
+                let line =
+                    &mut self.pixels[y * self.width + columns.start..y * self.width + columns.end];
+                if hatched {
+                    let on_line = |(x, _): &(usize, _)| (x + y) % period < period.div_ceil(5);
+                    columns
+                        .clone()
+                        .zip(line)
+                        .filter(on_line)
+                        .for_each(|(_, pixel)| blend(pixel, color));
+                } else if color.0[3] == u8::MAX {
+                    line.fill(color.0);
+                } else {
+                    line.iter_mut().for_each(|pixel| blend(pixel, color));
+                }
+            }
+        }
+    }
+
+    /// Red, green, blue and opacity of each pixel, line by line.
+    pub fn bytes(&self) -> &[u8] {
+        self.pixels.as_flattened()
+    }
+}
+
+/// Mixes two channels with each multiplication.
+#[inline]
+fn blend(pixel: &mut [u8; 4], color: Color) {
+    const EVEN: u32 = 0x00ff_00ff;
+    let (under, over, alpha) =
+        (u32::from_le_bytes(*pixel), u32::from_le_bytes(color.0), u32::from(color.0[3]));
+    let mix = |shift: u32| {
+        (((over >> shift & EVEN) * alpha + (under >> shift & EVEN) * (256 - alpha)) >> 8) & EVEN
+    };
+    *pixel = (mix(0) | mix(8) << 8 | 0xff00_0000).to_le_bytes();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::draw::Rect;
+
+    #[test]
+    fn the_thinnest_rectangle_takes_a_pixel_and_faded_ones_blend() {
+        let fill = |left, right, color| Fill {
+            rect: Rect::new(left, 0.0, right, 9.0),
+            color,
+            hatched: false,
+        };
+        let red = Color([200, 0, 0, 255]);
+        let mut raster = Raster::default();
+        raster.clear(4, 1, Color([0, 0, 100, 255]));
+        raster.paint(&[fill(0.5, 0.5, red), fill(1.5, 99.0, Color([200, 0, 0, 128]))], 2.0);
+        assert_eq!(raster.pixels, [[0, 0, 100, 255], red.0, [0, 0, 100, 255], [100, 0, 50, 255]]);
+    }
+}

@@ -1,0 +1,142 @@
+//! Tracks of slices and instants: who ran, a thread's states, spans, events and samples.
+
+use ringscope_engine::model::TrackKind;
+use ringscope_engine::store::Class;
+use ringscope_engine::view::{Crowd, Slice};
+
+use super::{Color, Frame, Rect};
+use crate::timeline::Cover;
+
+/// The states of a crowd, stacked from the bottom. Sleeping is the space that is left.
+const STACKED: [Class; 5] =
+    [Class::Running, Class::Runnable, Class::Preempted, Class::Uninterruptible, Class::Unknown];
+/// The least height of a crowd's bar, as a part of the lane, so that a short spike stays visible.
+const MIN_BAR_SHARE: f64 = 0.2;
+/// The opacity of what the search does not match.
+const FADED: f64 = 0.18;
+
+impl Frame<'_> {
+    pub(super) fn slices(
+        &mut self,
+        covers: &[Cover],
+        kind: TrackKind,
+        content: Rect,
+        lane_px: f64,
+    ) {
+        let crowds =
+            covers.iter().flat_map(|cover| &cover.tile.lanes).flat_map(|lane| &lane.crowds);
+        let densest = crowds.map(|crowd| crowd.count).max().unwrap_or(1);
+        let highlight = &self.timeline.highlight;
+        for cover in covers {
+            let tile = cover.tile;
+            let searched = !highlight.is_empty() && kind != TrackKind::ThreadStates;
+            let faded: Vec<bool> = tile
+                .labels
+                .iter()
+                .map(|label| searched && !label.to_lowercase().contains(highlight))
+                .collect();
+            let opacity =
+                |label: u32| if faded.get(label as usize) == Some(&true) { FADED } else { 1.0 };
+
+            for (depth, lane) in tile.lanes.iter().enumerate() {
+                let top = content.top + depth as f64 * lane_px;
+                let spacing = if kind == TrackKind::Spans && lane_px > 6.0 { 1.0 } else { 0.0 };
+                let band = Rect { top, bottom: top + lane_px - spacing, ..content };
+                if band.bottom < self.list.clip.top
+                    || band.top >= content.bottom.min(self.list.clip.bottom)
+                {
+                    continue;
+                }
+                for crowd in &lane.crowds {
+                    if let Some(range) = cover.clip(cover.key.bucket(crowd.bucket)) {
+                        let color = self.palette.tint(crowd.tint).faded(opacity(crowd.label));
+                        self.crowd(crowd, kind, self.during(range, band), color, densest);
+                    }
+                }
+                for slice in &lane.slices {
+                    self.slice(cover, slice, kind, band, opacity(slice.label));
+                }
+            }
+        }
+    }
+
+    fn slice(&mut self, cover: &Cover, slice: &Slice, kind: TrackKind, band: Rect, opacity: f64) {
+        let Some(part) = cover.clip(slice.range) else { return };
+        let palette = self.palette;
+        let (whole, mut rect) = (self.during(slice.range, band), self.during(part, band));
+        let (color, ink) = match kind {
+            TrackKind::ThreadStates => (palette.state(slice.class), palette.on_state()),
+            _ => (
+                palette.tint(slice.tint).faded(opacity),
+                if opacity < 1.0 { palette.muted } else { palette.on_tint },
+            ),
+        };
+        match (kind, slice.class) {
+            (TrackKind::Instants | TrackKind::Samples, _) => {
+                let x = rect.left;
+                self.list
+                    .fill(Rect { top: band.top + 5.0, ..band.across(x - 1.0, x + 1.0) }, color);
+                self.list.fill(Rect::new(x - 2.5, band.top + 1.0, x + 2.5, band.top + 6.0), color);
+                return;
+            }
+            (TrackKind::ThreadStates, Class::Sleeping) => {
+                return self.list.fill(baseline(rect), color);
+            }
+            (_, Class::Unknown) => return self.list.hatch(rect, palette.state(Class::Unknown)),
+            _ => {}
+        }
+        // A hairline between neighbours, which may well have one colour.
+        if part.end == slice.range.end && whole.width() > 5.0 && rect.width() > 1.0 {
+            rect.right -= 1.0 / self.timeline.pixel_ratio.max(1.0);
+        }
+        self.list.fill(rect, color);
+
+        // A slice that crosses tiles is labelled by the one where it comes into view.
+        if part.start <= slice.range.start.max(self.view.range().start)
+            && part.end > self.view.range().start
+        {
+            let label = cover.tile.label(slice.label);
+            if kind != TrackKind::ThreadStates || self.list.text_width(label) + 8.0 < whole.width()
+            {
+                self.list.label(label, whole, ink);
+            }
+        }
+    }
+
+    fn crowd(&mut self, crowd: &Crowd, kind: TrackKind, rect: Rect, color: Color, densest: u32) {
+        let bar = |share: f64| Rect {
+            top: rect.bottom - rect.height() * share.clamp(MIN_BAR_SHARE, 1.0),
+            ..rect
+        };
+        match kind {
+            TrackKind::ThreadStates => {
+                self.list.fill(baseline(rect), self.palette.state(Class::Sleeping));
+                let mut bottom = rect.bottom;
+                for class in STACKED.into_iter().filter(|&class| crowd.share(class) > 0.0) {
+                    let height = (crowd.share(class) * rect.height())
+                        .max(if bottom == rect.bottom { 3.0 } else { 1.0 });
+                    let top = (bottom - height).max(rect.top);
+                    let part = Rect { top, bottom: bottom.max(top + 1.0), ..rect };
+                    match class {
+                        Class::Unknown => self.list.hatch(part, self.palette.state(class)),
+                        _ => self.list.fill(part, self.palette.state(class)),
+                    }
+                    bottom = top;
+                }
+            }
+            TrackKind::Instants | TrackKind::Samples => {
+                self.list.fill(bar(f64::from(crowd.count) / f64::from(densest)), color);
+            }
+            _ if crowd.share(Class::Unknown) > crowd.busy() => {
+                self.list.hatch(rect, self.palette.state(Class::Unknown))
+            }
+            TrackKind::Cpu => self.list.fill(bar(crowd.busy()), color),
+            _ => self.list.fill(rect, color.faded(0.5 + crowd.busy() / 2.0)),
+        }
+    }
+}
+
+/// The thin line of a thread that is alive and asleep.
+fn baseline(rect: Rect) -> Rect {
+    Rect { top: rect.bottom - 1.0, ..rect }
+}

@@ -1,0 +1,109 @@
+//! The page's end of a worker that hosts the engine.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use futures::channel::oneshot;
+use gloo::events::EventListener;
+use js_sys::{Array, Uint8Array};
+use ringscope_engine::model::{LabelId, TrackId};
+use ringscope_engine::view::{self, FromWorker, Query, Status, ToWorker};
+use wasm_bindgen::JsCast;
+use web_sys::{ErrorEvent, File, MessageEvent, Worker, WorkerOptions, WorkerType};
+
+use super::store::Failure;
+
+type Waiting = Rc<RefCell<HashMap<u64, oneshot::Sender<Vec<u8>>>>>;
+
+/// One worker, which holds one recording. Dropping this ends it, and frees all its memory.
+pub struct Engine {
+    worker: Worker,
+    waiting: Waiting,
+    last_id: Cell<u64>,
+    _listeners: [EventListener; 2],
+}
+
+impl Engine {
+    /// Starts a worker. `report` hears of its progress, and of what stops it.
+    pub fn start(
+        report: impl Fn(Result<Status, Failure>) + Clone + 'static,
+    ) -> Result<Self, Failure> {
+        let options = WorkerOptions::new();
+        options.set_type(WorkerType::Module);
+        let refused = |_| Failure::WorkerDied("the browser refused to start it".into());
+        let url =
+            format!("worker.js{}", gloo::utils::window().location().search().unwrap_or_default());
+        let worker = Worker::new_with_options(&url, &options).map_err(refused)?;
+        worker.post_message(&wasm_bindgen::module()).map_err(refused)?;
+
+        let waiting = Waiting::default();
+        let on_message = EventListener::new(&worker, "message", {
+            let (waiting, report) = (waiting.clone(), report.clone());
+            move |event| {
+                let bytes = Uint8Array::new(&event.unchecked_ref::<MessageEvent>().data()).to_vec();
+                match view::decode(&bytes) {
+                    FromWorker::Status(status) => report(Ok(status)),
+                    FromWorker::Failed(message) => report(Err(Failure::Input(message))),
+                    FromWorker::Answer { id, answer } => {
+                        if let Some(asker) = waiting.borrow_mut().remove(&id) {
+                            // The asker may have lost interest.
+                            _ = asker.send(answer.to_vec());
+                        }
+                    }
+                }
+            }
+        });
+        let on_error = EventListener::new(&worker, "error", move |event| {
+            let cause = event
+                .dyn_ref()
+                .map_or("its script could not be loaded".into(), ErrorEvent::message);
+            report(Err(Failure::WorkerDied(cause)));
+        });
+        Ok(Self { worker, waiting, last_id: Cell::new(0), _listeners: [on_message, on_error] })
+    }
+
+    /// Reads `files` as one recording.
+    pub fn open(&self, files: &[File]) {
+        self.send(&ToWorker::Open, files);
+    }
+
+    /// The answer is `None` if the worker ends first.
+    pub fn ask<Q: Query>(&self, query: &Q) -> impl Future<Output = Option<Q::Answer>> + use<Q> {
+        let query = view::encode(query);
+        let answer = self.request(|id| ToWorker::Ask { id, name: Q::name(), query: &query });
+        async { Some(view::decode(&answer.await.ok()?)) }
+    }
+
+    /// Adds a counter track for a field of the events with this label.
+    pub fn plot(
+        &self,
+        label: LabelId,
+        field: &str,
+    ) -> impl Future<Output = Option<TrackId>> + use<> {
+        let answer = self.request(|id| ToWorker::Plot { id, label, field });
+        async { Some(view::decode(&answer.await.ok()?)) }
+    }
+
+    fn request<'a>(&self, message: impl FnOnce(u64) -> ToWorker<'a>) -> oneshot::Receiver<Vec<u8>> {
+        let id = self.last_id.get() + 1;
+        self.last_id.set(id);
+        let (sender, receiver) = oneshot::channel();
+        self.waiting.borrow_mut().insert(id, sender);
+        self.send(&message(id), &[]);
+        receiver
+    }
+
+    /// A message travels as an array of its bytes and the files that go with it.
+    pub fn send(&self, message: &ToWorker, files: &[File]) {
+        let parts = Array::of1(&Uint8Array::from(&view::encode(message)[..]));
+        files.iter().for_each(|file| _ = parts.push(file));
+        self.worker.post_message(&parts).expect("bytes and files can be cloned");
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        self.worker.terminate();
+    }
+}

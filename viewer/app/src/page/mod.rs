@@ -1,0 +1,41 @@
+//! The page: Yew components around one [`store`], which asks the worker for all that it shows.
+
+mod app;
+mod connect;
+mod drawer;
+mod engine;
+mod files;
+mod help;
+mod history;
+mod hooks;
+mod keys;
+mod panels;
+mod recording;
+mod search;
+mod standing;
+mod start;
+mod store;
+mod theme;
+mod timeline;
+mod top_bar;
+mod widgets;
+
+use wasm_bindgen::prelude::wasm_bindgen;
+
+/// Called once by `page.js`.
+#[wasm_bindgen]
+pub fn start_page() {
+    let root =
+        gloo::utils::document().get_element_by_id("app").expect("index.html has the app's root");
+    root.set_text_content(None);
+    theme::start();
+    recording::start();
+    history::start();
+    keys::start();
+    yew::Renderer::<app::App>::with_root(root).render();
+}
+
+/// Milliseconds on a steady clock.
+fn now_ms() -> f64 {
+    gloo::utils::window().performance().map_or(0.0, |performance| performance.now())
+}

@@ -1,0 +1,166 @@
+//! Every event in the selection with its decoded fields, searchable.
+
+use std::cell::RefCell;
+use std::rc::{Rc, Weak};
+
+use ringscope_engine::view::{EventPage, EventPlace, EventRow, GetEvents, Scope};
+use web_sys::HtmlSelectElement;
+use yew::prelude::*;
+
+use super::Panel;
+use crate::format;
+use crate::page::hooks::{Shared, use_scope, use_watch};
+use crate::page::recording;
+use crate::page::standing::Standing;
+use crate::page::widgets::{Cell, Column, ScopeNote, Table, filter_field};
+
+pub const PANEL: Panel = Panel {
+    id: "events",
+    title: "Events",
+    offered: |state| state.timeline.rows.outline().has_events,
+    follows_range: true,
+    view: || html! { <Events /> },
+};
+
+/// Pages are fetched until there are this many rows. "More" doubles it.
+const FIRST_ROWS: usize = 1000;
+
+/// The pages that have come so far.
+struct Listing {
+    standing: Standing<GetEvents>,
+    query: GetEvents,
+    rows: Vec<EventRow>,
+    /// The rows of full pages. The last page is asked for again as the recording grows.
+    settled: usize,
+    wanted: usize,
+    next: Option<EventPlace>,
+}
+
+#[component]
+fn Events() -> Html {
+    let text = use_state_eq(String::new);
+    let picked = use_state_eq(|| None::<EventRow>);
+    let zero = use_watch(|state| state.status.extent.start);
+    let render = use_force_update();
+    let listing = Rc::clone(&use_memo((), |()| Listing::new(render)));
+    let scope = use_scope();
+    use_effect_with((scope, (*text).clone()), {
+        let listing = listing.clone();
+        move |(scope, text)| listing.borrow_mut().restart(scope.clone(), text.clone())
+    });
+
+    let cells = |row: &EventRow| {
+        let cpu = row.place.cpu.map_or(Cell::Empty, |cpu| Cell::Id(cpu.into()));
+        vec![
+            Cell::Time(row.place.time - zero),
+            cpu,
+            Cell::text(&row.thread),
+            Cell::text(&row.name),
+            Cell::text(&row.fields),
+        ]
+    };
+    let columns = vec![
+        Column::number("Time").width(128),
+        Column::number("CPU").width(56),
+        Column::text("Thread").width(176),
+        Column::text("Event").width(208),
+        Column::text("Fields"),
+    ];
+    let onpick = Callback::from({
+        let (listing, picked) = (listing.clone(), picked.clone());
+        move |index: usize| {
+            let Some(row) = listing.borrow().rows.get(index).cloned() else { return };
+            let time = row.place.time;
+            recording::ask_then(&row.place, move |state, found| {
+                state.timeline.show_moment(time, found)
+            });
+            picked.set(Some(row));
+        }
+    });
+    let more = {
+        let listing = listing.clone();
+        move |_| listing.borrow_mut().want_more()
+    };
+    let shown = listing.borrow();
+    let empty = if shown.next.is_some() {
+        "Searching…"
+    } else {
+        "No event matches. Try fewer words, or clear the range with Escape."
+    };
+    html! {
+        <Table label="Events" {columns} rows={Shared::new(shown.rows.iter().map(cells).collect())} {onpick} {empty}>
+            { filter_field("Name, thread or field=value", &text) }
+            <ScopeNote />
+            if let Some(next) = shown.next {
+                <span class="scope">{"up to "}{format::duration(next.time - zero)}</span>
+                <button class="link" onclick={more}>{"More"}</button>
+            }
+            { picked.as_ref().filter(|row| !row.numbers.is_empty()).map(plot_menu).unwrap_or_default() }
+        </Table>
+    }
+}
+
+fn plot_menu(row: &EventRow) -> Html {
+    let label = row.place.label;
+    let onchange = move |event: Event| {
+        let select: HtmlSelectElement = event.target_unchecked_into();
+        recording::plot(label, &select.value());
+        select.set_selected_index(0);
+    };
+    html! {
+        <select key={label.0} aria-label="Plot a field" {onchange}>
+            <option selected=true disabled=true>{"Plot a field"}</option>
+            for name in &row.numbers { <option>{name}</option> }
+        </select>
+    }
+}
+
+impl Listing {
+    fn new(render: UseForceUpdateHandle) -> Rc<RefCell<Self>> {
+        Rc::new_cyclic(|listing: &Weak<RefCell<Self>>| {
+            let listing = listing.clone();
+            let standing = Standing::new(move |query, page, _| {
+                listing
+                    .upgrade()
+                    .into_iter()
+                    .for_each(|listing| listing.borrow_mut().take(&query, page.clone()));
+                render.force_update();
+            });
+            let query = GetEvents { scope: Scope::default(), text: String::new(), from: None };
+            RefCell::new(Self {
+                standing,
+                query,
+                rows: Vec::new(),
+                settled: 0,
+                wanted: FIRST_ROWS,
+                next: None,
+            })
+        })
+    }
+
+    /// The old rows stay on show until the first new page is there.
+    fn restart(&mut self, scope: Scope, text: String) {
+        (self.query, self.settled, self.wanted) =
+            (GetEvents { scope, text, from: None }, 0, FIRST_ROWS);
+        self.standing.restart(self.query.clone());
+    }
+
+    fn take(&mut self, query: &GetEvents, page: EventPage) {
+        let is_current = *query == self.query;
+        // During a drag, each answer is for a range that has just been left. It is still the best.
+        if is_current || (query.from.is_none() && self.settled == 0) {
+            self.rows.truncate(self.settled);
+            self.rows.extend(page.rows);
+            self.next = page.next;
+        }
+        if is_current && self.next.is_some() {
+            (self.settled, self.query.from) = (self.rows.len(), self.next);
+            self.standing.set((self.settled < self.wanted).then(|| self.query.clone()));
+        }
+    }
+
+    fn want_more(&mut self) {
+        self.wanted = self.wanted.max(2 * self.rows.len());
+        self.standing.set(Some(self.query.clone()));
+    }
+}

@@ -1,0 +1,48 @@
+//! The drawer's panels. A new one is a file here, and a row in [`PANELS`].
+
+mod details;
+mod events;
+mod marks;
+mod summary;
+mod totals;
+
+use yew::prelude::*;
+
+use super::store::State;
+
+pub struct Panel {
+    /// Names it in [`State::panel`]. Its element has the class `ID-panel`.
+    pub id: &'static str,
+    pub title: &'static str,
+    /// Whether it has a tab. This runs for each frame, so it should only look at flags.
+    offered: fn(&State) -> bool,
+    /// Whether it describes the selected range. If not, dragging a range brings up the totals.
+    follows_range: bool,
+    pub view: fn() -> Html,
+}
+
+/// In the order of their tabs. The first that is offered is shown until the user picks another.
+static PANELS: &[Panel] =
+    &[totals::PANEL, details::PANEL, events::PANEL, marks::PANEL, summary::PANEL];
+
+impl PartialEq for Panel {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+pub fn offered(state: &State) -> Vec<&'static Panel> {
+    PANELS.iter().filter(|panel| (panel.offered)(state)).collect()
+}
+
+pub fn current(state: &State) -> &'static Panel {
+    let offered = offered(state);
+    offered.iter().find(|panel| Some(panel.id) == state.panel).unwrap_or(&offered[0])
+}
+
+/// Makes sure that the drawer describes the selected range.
+pub fn show_range(state: &mut State) {
+    if !current(state).follows_range {
+        state.panel = Some(totals::PANEL.id);
+    }
+}

@@ -1,0 +1,80 @@
+//! The search box: threads by name, then spans, functions and events in the order of time.
+
+use ringscope_engine::view::{Match, Search, SearchResult};
+use wasm_bindgen_futures::spawn_local;
+use web_sys::HtmlInputElement;
+use yew::prelude::*;
+
+use super::widgets::{Icon, when};
+use super::{recording, store};
+use crate::format;
+
+pub const INPUT_ID: &str = "search";
+
+#[component]
+pub fn SearchBox() -> Html {
+    let input = use_node_ref();
+    let result = use_state(|| None::<SearchResult>);
+    let step = Callback::from({
+        let (input, result) = (input.clone(), result.clone());
+        move |backwards: bool| {
+            let Some(input) =
+                input.cast::<HtmlInputElement>().filter(|input| !input.value().trim().is_empty())
+            else {
+                return;
+            };
+            let text = input.value();
+            let search = Search {
+                text: text.clone(),
+                from: result.as_ref().and_then(|result| result.found),
+                backwards,
+            };
+            let result = result.clone();
+            spawn_local(async move {
+                if let Some(answer) =
+                    recording::ask(&search).await.filter(|_| input.value() == text)
+                {
+                    answer.found.into_iter().for_each(show);
+                    result.set(Some(answer));
+                }
+            });
+        }
+    });
+    let oninput = {
+        let result = result.clone();
+        move |event: InputEvent| {
+            let text = event.target_unchecked_into::<HtmlInputElement>().value();
+            store::timeline(|timeline| timeline.highlight = text.trim().to_lowercase());
+            result.set(None);
+        }
+    };
+    let onkeydown =
+        when(&step, |event: KeyboardEvent| (event.key() == "Enter").then(|| event.shift_key()));
+    let position = result.as_ref().map(|result| match (result.found, result.position) {
+        (None, _) => "No match".into(),
+        (_, Some((index, total))) => {
+            format!("{} of {}", format::count(index + 1), format::count(total))
+        }
+        (_, None) => "Many".into(),
+    });
+    html! {
+        <div class="search field" role="search">
+            { Icon::Search.view() }
+            <input ref={input} id={INPUT_ID} type="search" aria-label="Search" autocomplete="off" spellcheck="false"
+                placeholder="Search threads, spans, events  /" {oninput} {onkeydown} />
+            <output>{position}</output>
+            { Icon::Up.button("Previous match (Shift+Enter)", step.reform(|_| true)) }
+            { Icon::Down.button("Next match (Enter)", step.reform(|_| false)) }
+        </div>
+    }
+}
+
+fn show(found: Match) {
+    store::update(|state| match found {
+        Match::Track(track) => state.timeline.reveal(track),
+        Match::Item(found) => {
+            state.timeline.show_item(found);
+            state.panel = Some("details");
+        }
+    });
+}

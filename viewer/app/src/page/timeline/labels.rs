@@ -1,0 +1,180 @@
+//! The names of the visible rows, with what pins, hides, moves and resizes them.
+
+use std::cell::Cell;
+
+use ringscope_engine::model::{Owner, TrackKind};
+use yew::prelude::*;
+
+use crate::draw::Palette;
+use crate::page::hooks::use_watch;
+use crate::page::store;
+use crate::page::widgets::{Grip, Icon};
+use crate::timeline::{HEADER_HEIGHT_PX, Placed, RowKey, Timeline};
+
+thread_local! {
+    /// The row whose name is being dragged.
+    static DRAGGED: Cell<Option<RowKey>> = Cell::default();
+}
+
+#[derive(Clone, PartialEq)]
+struct Label {
+    row: RowKey,
+    name: AttrValue,
+    detail: AttrValue,
+    class: Classes,
+    top: f64,
+    height: f64,
+    tint: Option<u32>,
+    /// Whether it is open, if it can be collapsed.
+    open: Option<bool>,
+    pinned: bool,
+    /// Whether a counter shows its rate.
+    rate: Option<bool>,
+    recorded: bool,
+}
+
+#[component]
+pub fn Labels() -> Html {
+    let labels = use_watch(|state| {
+        state
+            .timeline
+            .visible_rows()
+            .filter_map(|placed| label(&state.timeline, &placed))
+            .collect::<Vec<_>>()
+    });
+    let dark = use_watch(|state| state.dark);
+    let palette = use_memo(dark, |&dark| Palette::new(dark));
+    let focused = labels.iter().find(|label| label.class.contains("focused"));
+    html! {
+        <div class="labels">
+            <span class="unseen" aria-live="polite">{focused.map(|label| format!("{} {}", label.name, label.detail))}</span>
+            { for labels.iter().map(|label| view(label, &palette)) }
+        </div>
+    }
+}
+
+fn label(timeline: &Timeline, placed: &Placed) -> Option<Label> {
+    let row = placed.row;
+    let group = timeline.rows.group(&row);
+    let mut label = Label {
+        row: row.key,
+        name: group.name.clone().into(),
+        detail: group.detail.clone().into(),
+        class: classes!(
+            "label",
+            (timeline.focus == Some(row.key)).then_some("focused"),
+            row.pinned.then_some("pinned")
+        ),
+        top: placed.top - HEADER_HEIGHT_PX,
+        height: row.height,
+        tint: None,
+        open: Some(row.open),
+        pinned: row.pinned,
+        rate: None,
+        recorded: group.recorded,
+    };
+    let RowKey::Track(id) = row.key else {
+        label.class.push("group");
+        return Some(label);
+    };
+    let track = timeline.rows.track(id)?;
+    // Away from its owner's first track, a track has to say whose it is.
+    let above =
+        timeline.rows.index_of(row.key)?.checked_sub(1).map(|index| timeline.rows.all()[index].key);
+    let is_shared = matches!(track.owner, Owner::Process(_) | Owner::Machine(_));
+    let under_owner = match above {
+        _ if is_shared => !row.pinned,
+        Some(RowKey::Track(above)) => {
+            timeline.rows.track(above).is_some_and(|above| above.owner == track.owner)
+        }
+        _ => false,
+    };
+    let detail = if track.leads || under_owner { &track.detail } else { &track.owner_name };
+    (label.name, label.detail) = (track.name.clone().into(), detail.clone().into());
+    label.class.push((!track.leads).then_some("minor"));
+    label.tint = track.tint.filter(|_| track.leads);
+    let is_counter = matches!(track.kind, TrackKind::Counter { .. });
+    label.open = (track.depth > 1 || is_counter).then_some(row.open);
+    label.rate = is_counter.then(|| timeline.shows_rate(id));
+    label.recorded = false;
+    Some(label)
+}
+
+fn view(label: &Label, palette: &Palette) -> Html {
+    let (key, height) = (label.row, label.height);
+    let command = |run: fn(&mut Timeline, RowKey)| {
+        move |event: MouseEvent| {
+            event.stop_propagation();
+            store::timeline(|timeline| run(timeline, key));
+        }
+    };
+    // Keys do all that these do, so they stay out of the way of Tab and leave the focus on the tracks.
+    let action = |title: &'static str, content: Html, run| {
+        html! {
+            <button tabindex="-1" {title} aria-label={title} onclick={command(run)}
+                onmousedown={|event: MouseEvent| event.prevent_default()}>{content}</button>
+        }
+    };
+    let onclick = command(|timeline, key| {
+        timeline.focus = Some(key);
+        if matches!(key, RowKey::Group(_)) {
+            timeline.toggle_open(key);
+        }
+    });
+    let ondragstart = move |event: DragEvent| {
+        DRAGGED.set(Some(key));
+        // Firefox starts no drag without data.
+        _ = event
+            .data_transfer()
+            .map(|transfer| transfer.set_data("application/x-ringscope-row", ""));
+    };
+    let ondragover = move |event: DragEvent| {
+        if DRAGGED.get().is_some_and(|dragged| {
+            store::read(|state| state.timeline.rows.siblings(dragged).contains(&key))
+        }) {
+            event.prevent_default();
+        }
+    };
+    let ondrop = move |_| {
+        _ = DRAGGED
+            .take()
+            .map(|dragged| store::timeline(|timeline| timeline.move_row(dragged, key)))
+    };
+    let onresize = move |px| store::timeline(|timeline| timeline.set_height(key, px));
+
+    html! {
+        <div key={format!("{key:?}")} class={label.class.clone()} style={format!("top: {}px; height: {height}px", label.top)}
+            {ondragover} {ondrop}>
+            <div class="line" draggable="true" title={format!("{} {}", label.name, label.detail)}
+                {onclick} {ondragstart} ondragend={|_| DRAGGED.set(None)}>
+                <span class="lead">
+                    if let Some(open) = label.open {
+                        { action("Collapse or open (Enter)", if open { Icon::Down } else { Icon::Right }.view(), Timeline::toggle_open) }
+                    } else if let Some(tint) = label.tint {
+                        <i style={format!("background: {}", palette.tint(tint).css())} />
+                    }
+                </span>
+                <span class="name">{&label.name}</span>
+                <span class="detail">{&label.detail}</span>
+                if label.recorded {
+                    <span class="tag">{"recorded"}</span>
+                }
+                if label.rate == Some(true) {
+                    <span class="tag">{"rate"}</span>
+                }
+                <span class="actions">
+                    if let Some(rate) = label.rate {
+                        { action("Show the value or the rate (C)", if rate { "value" } else { "rate" }.into(), Timeline::toggle_rate) }
+                    }
+                    if matches!(key, RowKey::Track(_)) {
+                        { action(if label.pinned { "Unpin (P)" } else { "Pin (P)" }, Icon::Pin.view(), Timeline::toggle_pin) }
+                    }
+                    { action("Hide (H)", Icon::Hide.view(), Timeline::hide) }
+                </span>
+            </div>
+            if matches!(key, RowKey::Track(_)) {
+                <Grip class="edge" value={height} per_px={(0.0, 1.0)} onchange={onresize} />
+            }
+        </div>
+    }
+}

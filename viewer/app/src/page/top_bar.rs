@@ -1,0 +1,95 @@
+//! The top bar: opening, the state of the recording and its connection, search.
+
+use ringscope_engine::view::{Link, Phase, Status};
+use yew::prelude::*;
+
+use super::files::{self, FileInput};
+use super::hooks::use_watch;
+use super::search::SearchBox;
+use super::store::{self, Dialog};
+use super::theme;
+use super::widgets::Icon;
+use crate::format;
+
+#[component]
+pub fn TopBar() -> Html {
+    let (has_data, dark, generation) =
+        use_watch(|state| (state.status.revision > 0, state.dark, state.generation));
+    let show = |dialog| move |_| store::update(|state| state.dialog = Some(dialog));
+    let (theme_icon, theme_label) =
+        if dark { (Icon::Sun, "Light theme") } else { (Icon::Moon, "Dark theme") };
+    html! {
+        <header class="top-bar">
+            <h1><img src="icon.svg" alt="" />{"ringscope"}</h1>
+            <FileInput />
+            <button class="quiet" onclick={|_| files::choose_files()}>{"Open"}</button>
+            <button class="quiet" onclick={show(Dialog::Connect)}>{"Connect"}</button>
+            <Progress />
+            if has_data {
+                <SearchBox key={generation} />
+            }
+            { theme_icon.button(theme_label, |_| theme::toggle()) }
+            { Icon::Help.button("Keys and gestures (?)", show(Dialog::Help)) }
+        </header>
+    }
+}
+
+#[component]
+fn Progress() -> Html {
+    let (status, following, failed) = use_watch(|state| {
+        (state.status.clone(), state.timeline.is_following(), state.failure.is_some())
+    });
+    let show_summary = |_| store::update(|state| state.panel = Some("summary"));
+    let toggle_following = |_| store::timeline(|timeline| timeline.toggle_following());
+    let loading = status.phase == Phase::Loading && !failed;
+    html! {
+        <div class="status">
+            <span class="name" title={status.name.clone()}>
+                {&status.name}
+                if status.inputs > 1 {
+                    {format!(" and {} more", status.inputs - 1)}
+                }
+            </span>
+            if let Some((class, text)) = connection(&status).filter(|_| !failed) {
+                <span class={classes!("chip", class)} role="status">{text}</span>
+            }
+            if status.revision > 0 {
+                <span class="facts">{facts(&status).join(" · ")}</span>
+            }
+            if status.lost > 0 {
+                <button class="chip warning" onclick={show_summary}>{format::count(status.lost)}{" lost"}</button>
+            }
+            if status.incomplete {
+                <button class="chip warning" onclick={show_summary}>{"Incomplete"}</button>
+            }
+            if status.phase == Phase::Live {
+                <button class="quiet" aria-pressed={following.to_string()} onclick={toggle_following}
+                    title="Follow the newest data (Space)">{"Follow"}</button>
+            }
+            if loading {
+                <progress aria-label="Loading" max={status.total_bytes.max(1).to_string()}
+                    value={status.read_bytes.to_string()} />
+            }
+        </div>
+    }
+}
+
+fn connection(status: &Status) -> Option<(&'static str, &'static str)> {
+    Some(match (status.link?, status.phase) {
+        (Link::Connecting, _) => ("", "Connecting"),
+        (Link::Retrying, _) => ("warning", "Reconnecting"),
+        (Link::Connected, Phase::Live) => ("live", "Live"),
+        (Link::Connected, Phase::Loading) => ("", "Connected"),
+        (Link::Connected, Phase::Empty | Phase::Done) => return None,
+    })
+}
+
+fn facts(status: &Status) -> Vec<String> {
+    let duration = format::duration(status.extent.end.saturating_sub(status.extent.start));
+    let mut facts = vec![duration, format::counted(status.events, "event")];
+    if status.phase == Phase::Live {
+        facts.push(format::quantity(status.events_per_s.round(), "/s"));
+        facts.push(format!("lag {}", format::duration(status.lag_ns)));
+    }
+    facts
+}

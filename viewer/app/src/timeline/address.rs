@@ -1,0 +1,161 @@
+//! The view as the fragment of a URL, so that it can be shared and Back can return to it.
+//!
+//! `view=START_END&range=START_END_ROW_ROW&item=TRACK_LANE_INDEX_START_END&pins=TRACK_TRACK&mark=START_END_NOTE`
+
+use ringscope_engine::model::{ProcessId, SourceId, TrackId};
+use ringscope_engine::time::TimeRange;
+use ringscope_engine::view::{Found, GroupKey, Item};
+
+use super::{Follow, Mark, RowKey, SelectedRange, Timeline};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Address {
+    /// `None` while the view follows the recording.
+    pub view: Option<TimeRange>,
+    range: Option<SelectedRange>,
+    item: Option<Found>,
+    pins: Vec<TrackId>,
+    marks: Vec<Mark>,
+}
+
+impl Address {
+    /// Reads what it can, and ignores the rest.
+    pub fn parse(fragment: &str) -> Self {
+        let mut address = Self::default();
+        for (key, value) in form_urlencoded::parse(fragment.trim_start_matches('#').as_bytes()) {
+            let parts = &mut value.split('_');
+            match &*key {
+                "view" => address.view = parse_range(parts),
+                "range" => {
+                    let range = parse_range(parts);
+                    address.range = range.map(|range| SelectedRange {
+                        range,
+                        rows: parts.filter_map(parse_row).collect(),
+                    });
+                }
+                "item" => address.item = parse_item(parts),
+                "pins" => {
+                    address.pins = parts.filter_map(|part| part.parse().ok().map(TrackId)).collect()
+                }
+                "mark" => {
+                    let range = parse_range(parts);
+                    address.marks.extend(
+                        range
+                            .map(|range| Mark { range, note: parts.collect::<Vec<_>>().join("_") }),
+                    );
+                }
+                _ => {}
+            }
+        }
+        address
+    }
+
+    pub fn fragment(&self) -> String {
+        let range = |range: TimeRange| format!("{}_{}", range.start, range.end);
+        let mut pairs = form_urlencoded::Serializer::new(String::new());
+        pairs.extend_pairs(self.view.map(|view| ("view", range(view))));
+        if let Some(selected) = &self.range {
+            let rows: String =
+                selected.rows.iter().map(|&row| format!("_{}", row_text(row))).collect();
+            pairs.append_pair("range", &(range(selected.range) + &rows));
+        }
+        if let Some(Found { item, range: time }) = self.item {
+            pairs.append_pair(
+                "item",
+                &format!("{}_{}_{}_{}", item.track.0, item.lane, item.index, range(time)),
+            );
+        }
+        if !self.pins.is_empty() {
+            pairs.append_pair(
+                "pins",
+                &self.pins.iter().map(|pin| pin.0.to_string()).collect::<Vec<_>>().join("_"),
+            );
+        }
+        pairs.extend_pairs(
+            self.marks.iter().map(|mark| ("mark", format!("{}_{}", range(mark.range), mark.note))),
+        );
+        pairs.finish()
+    }
+}
+
+impl Timeline {
+    pub fn address(&self) -> Address {
+        Address {
+            view: (self.follow == Follow::Off).then(|| self.viewport.range()),
+            range: self.range.clone(),
+            item: self.item,
+            pins: self.arrangement.pinned.clone(),
+            marks: self.marks.clone(),
+        }
+    }
+
+    /// Takes the zoom and the selection from `address`, as Back does. Pins and marks stay.
+    pub fn return_to(&mut self, address: &Address) {
+        self.set_follow(if address.view.is_some() { Follow::Off } else { Follow::Auto });
+        if let Some(view) = address.view {
+            self.viewport.show(view);
+        }
+        self.select_range(address.range.clone());
+        self.select_item(address.item);
+    }
+
+    /// Takes everything from `address`, as a link does.
+    pub fn go_to(&mut self, address: Address) {
+        self.return_to(&address);
+        self.pin(&address.pins);
+        self.marks = address.marks;
+        self.marks.sort_by_key(|mark| (mark.range.start, mark.range.end));
+    }
+}
+
+fn parse_range<'a>(parts: &mut impl Iterator<Item = &'a str>) -> Option<TimeRange> {
+    let (start, end): (i64, i64) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
+    (start <= end).then(|| TimeRange::new(start, end))
+}
+
+fn parse_item<'a>(parts: &mut impl Iterator<Item = &'a str>) -> Option<Found> {
+    let track = TrackId(parts.next()?.parse().ok()?);
+    let item =
+        Item { track, lane: parts.next()?.parse().ok()?, index: parts.next()?.parse().ok()? };
+    Some(Found { item, range: parse_range(parts)? })
+}
+
+fn parse_row(text: &str) -> Option<RowKey> {
+    let id = text.trim_start_matches(['c', 'm', 'p']).parse().ok()?;
+    Some(match text.chars().next()? {
+        'c' => RowKey::Group(GroupKey::Cpus(SourceId(id))),
+        'm' => RowKey::Group(GroupKey::Machine(SourceId(id))),
+        'p' => RowKey::Group(GroupKey::Process(ProcessId(id))),
+        _ => RowKey::Track(TrackId(id)),
+    })
+}
+
+fn row_text(row: RowKey) -> String {
+    match row {
+        RowKey::Group(GroupKey::Cpus(source)) => format!("c{}", source.0),
+        RowKey::Group(GroupKey::Machine(source)) => format!("m{}", source.0),
+        RowKey::Group(GroupKey::Process(process)) => format!("p{}", process.0),
+        RowKey::Track(track) => track.0.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_survives_the_url() {
+        let text = "view=-5_90&range=1_2_c0_p3_7&item=7_0_12_1_2&pins=7_2&mark=3_3_a_b+%26+%3Cc%3E";
+        let address = Address::parse(text);
+        assert_eq!(address.marks[0].note, "a_b & <c>");
+        assert_eq!(address.fragment(), text);
+    }
+
+    #[test]
+    fn nonsense_in_a_url_is_ignored() {
+        assert_eq!(
+            Address::parse("#view=9_1&range=x&item=1_2&pins=_&mark=&token=abc"),
+            Address::default()
+        );
+    }
+}

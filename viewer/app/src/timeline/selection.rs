@@ -1,0 +1,161 @@
+//! What the user has picked out: a range, an item, marks.
+
+use std::rc::Rc;
+
+use ringscope_engine::model::TrackId;
+use ringscope_engine::time::TimeRange;
+use ringscope_engine::view::{Found, Scope};
+
+use super::{Follow, RowKey, Timeline};
+
+/// An item that is narrower than this when it is shown is zoomed to.
+const MIN_SHOWN_PX: f64 = 4.0;
+/// A shown item that needs zooming to gets this many of its own lengths as context on each side.
+const CONTEXT_LENGTHS: i64 = 4;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SelectedRange {
+    pub range: TimeRange,
+    /// Empty for all rows.
+    pub rows: Vec<RowKey>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mark {
+    /// Empty for a moment.
+    pub range: TimeRange,
+    pub note: String,
+}
+
+/// One stretch of a path that is drawn over the tracks.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Step {
+    pub track: TrackId,
+    pub range: TimeRange,
+}
+
+impl Timeline {
+    pub fn range(&self) -> Option<&SelectedRange> {
+        self.range.as_ref()
+    }
+
+    /// What the panels describe: the selected range and its tracks, or else everything.
+    pub fn scope(&self) -> &Rc<Scope> {
+        &self.scope
+    }
+
+    pub fn select_range(&mut self, selected: Option<SelectedRange>) {
+        let mut scope =
+            Scope { range: selected.as_ref().map(|selected| selected.range), tracks: Vec::new() };
+        for &key in selected.iter().flat_map(|selected| &selected.rows) {
+            match (key, self.rows.get(key)) {
+                (RowKey::Track(track), _) => scope.tracks.push(track),
+                (RowKey::Group(_), Some(row))
+                    if !row.open || selected.as_ref().is_some_and(|only| only.rows == [key]) =>
+                {
+                    scope.tracks.extend(self.rows.group(row).tracks.iter().map(|track| track.id));
+                }
+                (RowKey::Group(_), _) => {}
+            }
+        }
+        if *self.scope != scope {
+            self.scope = Rc::new(scope);
+        }
+        self.range = selected;
+    }
+
+    pub fn select_item(&mut self, item: Option<Found>) {
+        if self.item != item {
+            (self.item, self.arrow) = (item, None);
+        }
+    }
+
+    /// Selects an item, and moves the view as little as lets the user see it.
+    pub fn show_item(&mut self, found: Found) {
+        self.select_item(Some(found));
+        self.reveal(found.item.track);
+        let TimeRange { start, end } = found.range;
+        let (left, right) = (self.viewport.px_from_time(start), self.viewport.px_from_time(end));
+        if end > start && right - left < MIN_SHOWN_PX {
+            let room = (end - start).saturating_mul(CONTEXT_LENGTHS);
+            self.zoom_to(TimeRange {
+                start: start.saturating_sub(room),
+                end: end.saturating_add(room),
+            });
+        } else if right < 0.0 || left > self.viewport.width_px() {
+            self.navigate(|view| view.place(start, view.width_px() / 3.0));
+        }
+    }
+
+    /// Brings a moment into view, and selects the item that stands for it if there is one.
+    pub fn show_moment(&mut self, time: i64, found: Option<Found>) {
+        self.select_item(found);
+        found.into_iter().for_each(|found| self.reveal(found.item.track));
+        if !self.viewport.range().contains(time) {
+            self.zoom_to(TimeRange::new(time, time));
+        }
+    }
+
+    /// Makes the selected item's time and track the selected range.
+    pub fn select_range_of_item(&mut self) {
+        if let Some(Found { item, range }) =
+            self.item.filter(|found| found.range.end > found.range.start)
+        {
+            self.select_range(Some(SelectedRange { range, rows: vec![RowKey::Track(item.track)] }));
+        }
+    }
+
+    /// Selects all that is in view, on the row that has the keyboard or else on every row.
+    pub fn select_range_in_view(&mut self) {
+        self.select_range(Some(SelectedRange {
+            range: self.viewport.range(),
+            rows: self.focus.into_iter().collect(),
+        }));
+    }
+
+    pub fn clear_selection(&mut self) {
+        self.select_item(None);
+        self.select_range(None);
+        self.path.clear();
+    }
+
+    /// Zooms to the selection, or out to the whole recording if it is there already or there is none.
+    pub fn fit(&mut self) {
+        let before = self.viewport;
+        if let Some(range) = self.selected_time() {
+            self.zoom_to(range);
+        }
+        if self.viewport == before {
+            self.set_follow(Follow::Whole);
+        }
+    }
+
+    /// Marks the selection, or else the moment under the pointer or in the middle of the view.
+    /// If that is marked already, the mark goes.
+    pub fn toggle_mark(&mut self) {
+        let time = self.viewport.time_from_px(self.anchor_px());
+        let range = self.selected_time().unwrap_or(TimeRange { start: time, end: time });
+        match self.marks.binary_search_by_key(&(range.start, range.end), |mark| {
+            (mark.range.start, mark.range.end)
+        }) {
+            Ok(index) => drop(self.marks.remove(index)),
+            Err(index) => self.marks.insert(index, Mark { range, note: String::new() }),
+        }
+    }
+
+    /// Where the keys zoom: at the pointer, else at a visible selection, else in the middle.
+    pub fn anchor_px(&self) -> f64 {
+        let width = self.viewport.width_px();
+        let selected = self
+            .selected_time()
+            .map(|range| self.viewport.px_from_time(range.start.midpoint(range.end)));
+        self.pointer
+            .map(|(x, _)| x)
+            .or(selected.filter(|x| (0.0..width).contains(x)))
+            .unwrap_or(width / 2.0)
+    }
+
+    fn selected_time(&self) -> Option<TimeRange> {
+        self.item.map(|found| found.range).or(self.range.as_ref().map(|selected| selected.range))
+    }
+}

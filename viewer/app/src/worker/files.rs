@@ -1,0 +1,57 @@
+//! Reads the user's files. They never leave the browser.
+
+use js_sys::Uint8Array;
+use wasm_bindgen::JsValue;
+use wasm_bindgen_futures::JsFuture;
+use web_sys::File;
+
+use super::SharedHost;
+use super::host::{self, Stop};
+
+pub async fn read(host: SharedHost, files: Vec<File>) {
+    files.iter().for_each(|file| host.borrow_mut().add_input(&file.name(), file.size() as u64));
+    // The browser reads each file's next slice while the engine works on the present one.
+    let mut next_slices: Vec<Option<JsFuture>> = files.iter().map(|_| None).collect();
+    let failure = loop {
+        match host::pump(&host).await {
+            Stop::Drained => break None,
+            Stop::Failed(error) => break Some(error.to_string()),
+            Stop::Dry(index) => {
+                if refill(&host, index, &files[index], &mut next_slices[index]).await.is_err() {
+                    let name = files[index].name();
+                    break Some(format!(
+                        "{name} cannot be read: it has changed since it was chosen, or belongs to another user. \
+                         Choose it again, or open it with `ringscope view`."
+                    ));
+                }
+                host.borrow_mut().report_if_due();
+            }
+        }
+    };
+    host.borrow_mut().finish(failure);
+}
+
+async fn refill(
+    host: &SharedHost,
+    index: usize,
+    file: &File,
+    next: &mut Option<JsFuture>,
+) -> Result<(), JsValue> {
+    let start_reading = || {
+        let mut host = host.borrow_mut();
+        let (len, start) = (host.widen_window(index), host.inputs[index].received_bytes);
+        file.slice_with_f64_and_f64(start as f64, (start + len) as f64)
+            .map(|slice| JsFuture::from(slice.array_buffer()))
+    };
+    let bytes = Uint8Array::new(&next.take().map_or_else(start_reading, Ok)?.await?).to_vec();
+    let complete = {
+        let input = &mut host.borrow_mut().inputs[index];
+        input.receive(&bytes);
+        input.complete = bytes.is_empty() || input.received_bytes >= input.len_bytes;
+        input.complete
+    };
+    if !complete {
+        *next = Some(start_reading()?);
+    }
+    Ok(())
+}

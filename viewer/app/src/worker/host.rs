@@ -1,0 +1,203 @@
+//! The engine with the bytes that wait for it, wherever they come from.
+
+use std::collections::VecDeque;
+
+use ringscope_engine::model::{LabelId, Model, TrackId};
+use ringscope_engine::plot::plot_field;
+use ringscope_engine::store::Store;
+use ringscope_engine::view::{FromWorker, Phase, Status};
+use ringscope_engine::{InputId, LoadError, Loader};
+
+use super::{SharedHost, now_ms, post, yield_to_page};
+
+/// The longest that the page waits for an answer while the engine reads.
+const SLICE_MS: f64 = 20.0;
+/// The clock is read after each piece of this size. Compressed, that is thousands of events.
+const PIECE_BYTES: usize = 16 << 10;
+/// Each report has the page ask for new tiles, which takes time from reading.
+const REPORT_INTERVAL_MS: f64 = 200.0;
+const PLOT_INTERVAL_MS: f64 = 500.0;
+/// An input is read ahead by twice as much each time that it runs dry, within these bounds.
+const MIN_WINDOW_BYTES: u64 = 128 << 10;
+const MAX_WINDOW_BYTES: u64 = 8 << 20;
+const ALL_WINDOWS_BYTES: u64 = 64 << 20;
+
+pub struct Host {
+    loader: Loader,
+    pub inputs: Vec<Input>,
+    /// The reader sets the phase and the link. [`Host::report`] fills in the rest.
+    pub status: Status,
+    /// The fields that are plotted, and when their tracks last took in new events.
+    plots: Vec<(LabelId, String)>,
+    plotted_at_ms: f64,
+    changed: bool,
+    reported_at_ms: f64,
+}
+
+pub struct Input {
+    id: InputId,
+    pub len_bytes: u64,
+    pub received_bytes: u64,
+    /// Nothing follows what was received.
+    pub complete: bool,
+    window_bytes: u64,
+    queue: VecDeque<u8>,
+}
+
+/// Why [`pump`] returned.
+pub enum Stop {
+    /// The engine needs more of the input at this index.
+    Dry(usize),
+    /// Every input has been read to its end.
+    Drained,
+    Failed(LoadError),
+}
+
+impl Default for Host {
+    fn default() -> Self {
+        Self::new(Store::default())
+    }
+}
+
+/// Feeds the engine until it cannot go on, and lets the page in between slices.
+pub async fn pump(host: &SharedHost) -> Stop {
+    loop {
+        if let Some(stop) = host.borrow_mut().feed_for_a_slice() {
+            return stop;
+        }
+        host.borrow_mut().report_if_due();
+        yield_to_page().await;
+    }
+}
+
+impl Host {
+    pub fn new(store: Store) -> Self {
+        let status = Status { phase: Phase::Loading, ..Status::default() };
+        Self {
+            loader: Loader::new(Model::new(store)),
+            inputs: Vec::new(),
+            status,
+            plots: Vec::new(),
+            plotted_at_ms: 0.0,
+            changed: false,
+            reported_at_ms: f64::MIN,
+        }
+    }
+
+    pub fn model(&self) -> &Model {
+        self.loader.model()
+    }
+
+    pub fn add_input(&mut self, name: &str, len_bytes: u64) {
+        let id = self.loader.add_input(name);
+        self.inputs.push(Input {
+            id,
+            len_bytes,
+            received_bytes: 0,
+            complete: false,
+            window_bytes: 0,
+            queue: VecDeque::new(),
+        });
+        if self.inputs.len() == 1 {
+            self.status.name = name.into();
+        }
+        self.status.inputs = self.inputs.len() as u64;
+    }
+
+    /// How far to read ahead in an input that has run dry.
+    pub fn widen_window(&mut self, index: usize) -> u64 {
+        let unfinished = self.inputs.iter().filter(|input| !input.complete).count().max(1);
+        let most = (ALL_WINDOWS_BYTES / unfinished as u64).min(MAX_WINDOW_BYTES);
+        let window_bytes = &mut self.inputs[index].window_bytes;
+        *window_bytes = (*window_bytes * 2).min(most).max(MIN_WINDOW_BYTES);
+        *window_bytes
+    }
+
+    pub fn plot(&mut self, label: LabelId, field: &str) -> TrackId {
+        let track = plot_field(self.loader.model_mut(), label, field);
+        self.plots.push((label, field.into()));
+        self.changed = true;
+        self.report();
+        track
+    }
+
+    /// Ends the reading, and tells the page. What was read stays on show even after a failure.
+    pub fn finish(&mut self, failure: Option<String>) {
+        let finished = self.loader.finish();
+        let failure = failure.or(finished.err().map(|error| error.to_string()));
+        if failure.is_none() && self.status.revision == 0 {
+            self.status.revision = 1;
+        }
+        (self.status.phase, self.changed) = (Phase::Done, true);
+        if let Some(failure) = failure {
+            post(&FromWorker::Failed(failure));
+        }
+        self.report();
+    }
+
+    pub fn report_if_due(&mut self) {
+        if now_ms() - self.reported_at_ms >= REPORT_INTERVAL_MS || self.status.revision == 0 {
+            self.report();
+        }
+    }
+
+    pub fn report(&mut self) {
+        if self.status.phase == Phase::Done || now_ms() - self.plotted_at_ms >= PLOT_INTERVAL_MS {
+            self.plots
+                .iter()
+                .for_each(|(label, field)| _ = plot_field(self.loader.model_mut(), *label, field));
+            self.plotted_at_ms = now_ms();
+        }
+        let (model, status) = (self.loader.model(), &mut self.status);
+        let has_data =
+            status.revision > 0 || !(model.tracks.is_empty() || model.range().is_empty());
+        status.revision += u64::from(std::mem::take(&mut self.changed) && has_data);
+        status.extent = model.range();
+        status.events = model.event_count();
+        status.lost =
+            model.sources.values().fold(0, |lost, source| source.lost.saturating_add(lost));
+        status.incomplete = model.sources.values().any(|source| source.is_broken);
+        status.read_bytes =
+            self.inputs.iter().map(|input| input.received_bytes - input.queue.len() as u64).sum();
+        status.total_bytes =
+            self.inputs.iter().fold(0, |total, input| input.len_bytes.saturating_add(total));
+        self.reported_at_ms = now_ms();
+        post(&FromWorker::Status(status.clone()));
+    }
+
+    /// `None` if time ran out first.
+    fn feed_for_a_slice(&mut self) -> Option<Stop> {
+        let deadline_ms = now_ms() + SLICE_MS;
+        while now_ms() < deadline_ms {
+            let Some(wanted) = self.loader.wanted() else { return Some(Stop::Drained) };
+            let index = self
+                .inputs
+                .iter()
+                .position(|input| input.id == wanted.input)
+                .expect("the host added it");
+            let input = &mut self.inputs[index];
+            let waiting = input.queue.as_slices().0;
+            let piece = &waiting[..waiting.len().min(PIECE_BYTES).min(wanted.max_bytes)];
+            let fed = match piece.len() {
+                0 if !input.complete => return Some(Stop::Dry(index)),
+                0 => {
+                    input.queue = VecDeque::new();
+                    self.loader.end(input.id)
+                }
+                len => self.loader.feed(input.id, piece).map(|()| drop(input.queue.drain(..len))),
+            };
+            self.changed = true;
+            if let Err(error) = fed {
+                return Some(Stop::Failed(error));
+            }
+        }
+        None
+    }
+}
+
+impl Input {
+    pub fn receive(&mut self, bytes: &[u8]) {
+        self.queue.extend(bytes);
+        self.received_bytes += bytes.len() as u64;
+    }
+}

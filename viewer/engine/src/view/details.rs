@@ -1,0 +1,304 @@
+//! Everything that is known about one item.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Found, Item, Query, naming};
+use crate::model::{
+    CpuId, CpuRun, LabelId, Model, Owner, ThreadId, ThreadState, Track, TrackId, TrackKind,
+    WaitReason, Waker,
+};
+use crate::store::{Class, Row};
+use crate::time::{TimeNs, TimeRange};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GetDetails(pub Item);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Details {
+    pub title: String,
+    /// Whose it is.
+    pub subtitle: String,
+    /// Each with its heading.
+    pub sections: Vec<(String, Vec<Fact>)>,
+    /// From whoever woke the thread.
+    pub arrow: Option<Arrow>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fact {
+    pub name: String,
+    pub value: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Value {
+    Text(String),
+    Duration(i64),
+    Time(TimeNs),
+    /// A number, and its unit.
+    Quantity(f64, String),
+    /// Text that leads to another item.
+    Link(String, Found),
+    /// A numeric field of the events with this label, which can be plotted.
+    Field(String, LabelId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Arrow {
+    pub from: TrackId,
+    pub from_time: TimeNs,
+    pub to: TrackId,
+    pub to_time: TimeNs,
+}
+
+struct Builder<'a> {
+    model: &'a Model,
+    item: Item,
+    row: Row,
+    details: Details,
+}
+
+impl Query for GetDetails {
+    type Answer = Option<Details>;
+
+    fn answer(&self, model: &Model) -> Option<Details> {
+        let (track, row) = self.0.read(model)?;
+        let title = match (track.kind, row.label()) {
+            (TrackKind::Instants, Some(label)) => model.full_label_name(label),
+            _ => naming::row_name(model, track, &row).into_owned(),
+        };
+        let details = Details {
+            title,
+            subtitle: naming::owner_name(model, track.owner),
+            ..Details::default()
+        };
+        let mut builder = Builder { model, item: self.0, row, details };
+        builder.add(
+            "When",
+            if row.len_ns() > 0 { "Start" } else { "Time" },
+            Value::Time(row.start),
+        );
+        if row.len_ns() > 0 {
+            builder.add("When", "Duration", Value::Duration(row.len_ns()));
+        }
+        match (track.kind, track.owner) {
+            (TrackKind::Cpu, _) => _ = builder.run(),
+            (TrackKind::ThreadStates, Owner::Thread(thread)) => _ = builder.state(thread, self.0),
+            (TrackKind::Spans | TrackKind::Instants, _) => _ = builder.span(track),
+            (TrackKind::Counter { .. }, _) => {
+                builder.add(
+                    "Counter",
+                    "Value",
+                    Value::Quantity(row.number(), naming::unit_name(track.kind).into()),
+                );
+            }
+            (TrackKind::ThreadStates | TrackKind::Samples, _) => {}
+        }
+        Some(builder.details)
+    }
+}
+
+/// Each method tells as much as it can, and returns `None` where the recording knows no more.
+impl Builder<'_> {
+    fn run(&mut self) -> Option<()> {
+        let thread = CpuRun::from_row(&self.row)?.thread;
+        let state = Found::at(self.model, self.model.threads[thread].states?, 0, self.row.start)?;
+        self.state(thread, state.item)
+    }
+
+    fn state(&mut self, thread: ThreadId, item: Item) -> Option<()> {
+        let (model, (_, row)) = (self.model, item.read(self.model)?);
+        let own = Found { item, range: row.range() };
+        self.link(
+            "Who",
+            "Thread",
+            naming::owner_name(model, Owner::Thread(thread)),
+            (item != self.item).then_some(own),
+        );
+        self.text(
+            "Who",
+            "Process",
+            naming::owner_name(model, Owner::Process(model.threads[thread].process)),
+        );
+        match ThreadState::from_row(&row) {
+            ThreadState::Running { cpu, priority, .. } => {
+                self.cpu("Who", "Ran on", cpu, row.start);
+                if let Some(priority) = priority {
+                    self.text("Who", "Priority", priority_text(priority));
+                }
+                if let Some((_, before)) = item.step(-1).and_then(|item| item.read(model))
+                    && before.class.is_waiting_for_cpu()
+                    && before.end == row.start
+                {
+                    self.add("Scheduling", "Waited for the CPU", Value::Duration(before.len_ns()));
+                    self.waker(&before, row.start);
+                }
+                let (next, (_, after)) = (item.step(1)?, item.step(1)?.read(model)?);
+                self.link(
+                    "Scheduling",
+                    "Afterwards",
+                    naming::state_name(after.class).into(),
+                    next.find(model),
+                );
+            }
+            ThreadState::Waiting { cpu, .. } => {
+                self.waker(&row, row.start);
+                self.cpu("Scheduling", "Waited for", cpu?, row.start);
+                let holder =
+                    Found::at(model, model.cpus[cpu?].runs?, 0, row.start.midpoint(row.end))?;
+                let name = naming::owner_name(
+                    model,
+                    Owner::Thread(CpuRun::from_row(&holder.item.read(model)?.1)?.thread),
+                );
+                self.link("Scheduling", "Held by", name, Some(holder));
+            }
+            ThreadState::Sleeping | ThreadState::Uninterruptible => {
+                _ = self.waker(&item.step(1)?.read(model)?.1, row.end)
+            }
+            ThreadState::Unknown => {
+                self.text("Scheduling", "Why", "Events were lost, or not recorded".into())
+            }
+        }
+        Some(())
+    }
+
+    /// Names who began the wait `waiting`, and points from there to the item at `to_time`.
+    fn waker(&mut self, waiting: &Row, to_time: TimeNs) -> Option<()> {
+        let (model, time) = (self.model, waiting.start);
+        let ThreadState::Waiting { reason: WaitReason::Woken(Some(waker)), .. } =
+            ThreadState::from_row(waiting)
+        else {
+            return None;
+        };
+        let (name, track) = match waker {
+            Waker::Interrupt { label, cpu } => {
+                let name = format!(
+                    "{} on {}",
+                    model.full_label_name(label),
+                    naming::owner_name(model, Owner::Cpu(cpu))
+                );
+                (name, model.cpus[cpu].interrupts.or(model.cpus[cpu].runs))
+            }
+            Waker::Thread(thread) => {
+                // From a CPU's track the arrow stays among the CPUs, where it is on screen.
+                let state = model.states(thread).and_then(|states| states.row_at(time));
+                let track = match (
+                    state.as_ref().map(ThreadState::from_row),
+                    model.tracks[self.item.track].kind,
+                ) {
+                    (Some(ThreadState::Running { cpu, .. }), TrackKind::Cpu) => {
+                        model.cpus[cpu].runs
+                    }
+                    _ => model.threads[thread].states,
+                };
+                (naming::owner_name(model, Owner::Thread(thread)), track)
+            }
+        };
+        self.link(
+            "Scheduling",
+            "Woken by",
+            name,
+            track.and_then(|track| Found::at(model, track, 0, time)),
+        );
+        self.details.arrow =
+            Some(Arrow { from: track?, from_time: time, to: self.item.track, to_time });
+        Some(())
+    }
+
+    fn span(&mut self, track: &Track) -> Option<()> {
+        let (model, row) = (self.model, self.row);
+        let category = &model.strings[model.labels[row.label()?].category];
+        if row.len_ns() > 0 {
+            self.time_spent(track, row.range());
+        }
+        if !category.is_empty() {
+            self.text("Where", "Category", category.into());
+        }
+        if let Some(parent) = self
+            .item
+            .lane
+            .checked_sub(1)
+            .and_then(|depth| Found::at(model, self.item.track, depth, row.start))
+        {
+            self.link(
+                "Where",
+                "Inside",
+                naming::row_name(model, track, &parent.item.read(model)?.1).into(),
+                Some(parent),
+            );
+        }
+        let details = model.details(row.details()?)?;
+        if let Some(cpu) = details.cpu {
+            self.text("Where", "CPU", cpu.to_string());
+        }
+        for (name, value) in details.fields {
+            let text = value.to_string();
+            self.add(
+                "Fields",
+                &name,
+                if value.number().is_some() {
+                    Value::Field(text, details.label)
+                } else {
+                    Value::Text(text)
+                },
+            );
+        }
+        Some(())
+    }
+
+    /// Splits a span's time between itself and its children, and between its thread's states.
+    fn time_spent(&mut self, track: &Track, range: TimeRange) {
+        if let Some(children) = track.lanes().get(self.item.lane as usize + 1) {
+            let in_children: i64 = children.totals(range).class_ns.iter().sum();
+            self.add("When", "Self", Value::Duration(range.len_ns() - in_children));
+        }
+        if let Owner::Thread(thread) = track.owner
+            && let Some(totals) = self.model.states(thread).map(|states| states.totals(range))
+        {
+            for class in Class::ALL.into_iter().filter(|&class| totals.ns(class) > 0) {
+                self.add(
+                    "The thread was",
+                    naming::state_name(class),
+                    Value::Duration(totals.ns(class)),
+                );
+            }
+        }
+    }
+
+    fn cpu(&mut self, section: &str, name: &str, cpu: CpuId, time: TimeNs) {
+        let run = self.model.cpus[cpu].runs.and_then(|runs| Found::at(self.model, runs, 0, time));
+        self.link(
+            section,
+            name,
+            naming::owner_name(self.model, Owner::Cpu(cpu)),
+            run.filter(|run| run.item != self.item),
+        );
+    }
+
+    fn link(&mut self, section: &str, name: &str, text: String, target: Option<Found>) {
+        match target {
+            Some(target) => self.add(section, name, Value::Link(text, target)),
+            None => self.text(section, name, text),
+        }
+    }
+
+    fn text(&mut self, section: &str, name: &str, text: String) {
+        self.add(section, name, Value::Text(text));
+    }
+
+    fn add(&mut self, section: &str, name: &str, value: Value) {
+        let (fact, sections) = (Fact { name: name.into(), value }, &mut self.details.sections);
+        match sections.iter_mut().find(|(heading, _)| heading == section) {
+            Some((_, facts)) => facts.push(fact),
+            None => sections.push((section.into(), vec![fact])),
+        }
+    }
+}
+
+fn priority_text(priority: i16) -> String {
+    match priority {
+        ..0 => "deadline".into(),
+        0..100 => format!("real time {}", 99 - priority),
+        _ => format!("nice {}", priority - 120),
+    }
+}

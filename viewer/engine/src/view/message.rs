@@ -1,0 +1,78 @@
+//! The messages between the page and its worker.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::LabelId;
+use crate::time::TimeRange;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToWorker<'a> {
+    /// Read the files that travel beside this message, as one recording.
+    Open,
+    /// Read what a collector serves at a WebSocket URL.
+    Connect { url: &'a str, token: &'a str },
+    /// See [`answer`](super::answer).
+    Ask { id: u64, name: &'a str, query: &'a [u8] },
+    /// Add a counter track for a field of an event. The answer is its `TrackId`.
+    Plot { id: u64, label: LabelId, field: &'a str },
+    /// The page is closing.
+    Close,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum FromWorker<'a> {
+    Status(Status),
+    Answer {
+        id: u64,
+        answer: &'a [u8],
+    },
+    /// An input cannot be read, or read further. It says why, and what to do.
+    Failed(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Status {
+    /// Of the first input.
+    pub name: String,
+    pub inputs: u64,
+    pub phase: Phase,
+    /// Grows whenever the model may have changed. It is 0 while there is nothing to show.
+    pub revision: u64,
+    pub extent: TimeRange,
+    pub events: u64,
+    pub lost: u64,
+    /// Something is cut short or damaged.
+    pub incomplete: bool,
+    pub read_bytes: u64,
+    pub total_bytes: u64,
+    /// `None` for files.
+    pub link: Option<Link>,
+    /// Over the last second or so.
+    pub events_per_s: f64,
+    /// How far the newest decoded moment has fallen behind the present.
+    pub lag_ns: i64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Phase {
+    #[default]
+    Empty,
+    Loading,
+    Live,
+    Done,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Link {
+    Connecting,
+    Connected,
+    Retrying,
+}
+
+pub fn encode(message: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(message).expect("a message is plain data, with no flattened field")
+}
+
+pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> T {
+    postcard::from_bytes(bytes).expect("both ends are one build, and no field is skipped")
+}

@@ -1,0 +1,71 @@
+//! What the viewer's page asks its worker, and the answers from the model.
+//!
+//! Both ends are one build of one wasm module, so none of this is a stable interface. A new kind
+//! of question is a [`Query`] in a file of its own, and a line in [`answer`].
+
+mod details;
+mod events;
+mod items;
+mod message;
+mod naming;
+mod outline;
+mod ranking;
+mod scope;
+mod search;
+mod summary;
+#[cfg(test)]
+mod tests;
+mod tiles;
+mod totals;
+
+pub use details::{Arrow, Details, Fact, GetDetails, Value};
+pub use events::{EventPage, EventPlace, EventRow, GetEvents, Locate};
+pub use items::{Found, Item, Neighbour, Pick};
+pub use message::{FromWorker, Link, Phase, Status, ToWorker, decode, encode};
+pub use outline::{GetOutline, Group, GroupKey, Outline, TrackInfo};
+pub use scope::Scope;
+pub use search::{Match, Search, SearchResult};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+pub use summary::GetSummary;
+pub use tiles::{Crowd, GetTiles, Level, Slice, Subject, Tile, TileKey, TileLane, TileRequest};
+pub use totals::{CounterTotals, CpuTotals, GetTotals, SpanTotals, ThreadTotals, Totals, TotalsBy};
+
+use crate::model::Model;
+
+/// A question with its kind of answer. Ids in it may come from a URL, and so be of no recording.
+pub trait Query: Clone + PartialEq + Serialize + DeserializeOwned + 'static {
+    type Answer: Serialize + DeserializeOwned + 'static;
+
+    /// The worker does nothing else meanwhile, so this should take a few frames at most.
+    fn answer(&self, model: &Model) -> Self::Answer;
+
+    fn name() -> &'static str {
+        std::any::type_name::<Self>()
+    }
+}
+
+/// Answers the encoded query of the type called `name`.
+pub fn answer(model: &Model, name: &str, query: &[u8]) -> Vec<u8> {
+    let handlers = [
+        handler::<GetDetails>(),
+        handler::<GetEvents>(),
+        handler::<GetOutline>(),
+        handler::<GetSummary>(),
+        handler::<GetTiles>(),
+        handler::<GetTotals>(),
+        handler::<Locate>(),
+        handler::<Neighbour>(),
+        handler::<Pick>(),
+        handler::<Search>(),
+    ];
+    let found = handlers.into_iter().find(|(known, _)| *known == name);
+    let (_, handle) = found.unwrap_or_else(|| panic!("{name} is not listed in view::answer"));
+    handle(model, query)
+}
+
+type Handler = fn(&Model, &[u8]) -> Vec<u8>;
+
+fn handler<Q: Query>() -> (&'static str, Handler) {
+    (Q::name(), |model, query| encode(&decode::<Q>(query).answer(model)))
+}

@@ -1,0 +1,189 @@
+//! The tracks of a recording in their groups, in the order in which they are first shown.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Query, naming, ranking};
+use crate::model::{Gap, LabelKind, Model, Owner, ProcessId, SourceId, Track, TrackId, TrackKind};
+
+/// A machine with more CPUs starts with them collapsed, so that its threads are on screen.
+const MAX_OPEN_CPUS: usize = 12;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GetOutline;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outline {
+    pub groups: Vec<Group>,
+    pub gaps: Vec<Gap>,
+    /// Each kind of track that there is.
+    pub kinds: Vec<TrackKind>,
+    /// Each kind of span and event that has a name.
+    pub label_kinds: Vec<LabelKind>,
+    /// Whether there is anything for the event table.
+    pub has_events: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum GroupKey {
+    Cpus(SourceId),
+    Machine(SourceId),
+    Process(ProcessId),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Group {
+    pub key: GroupKey,
+    pub source: SourceId,
+    pub name: String,
+    pub detail: String,
+    pub open: bool,
+    /// It is part of what the user asked to record.
+    pub recorded: bool,
+    pub tracks: Vec<TrackInfo>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TrackInfo {
+    pub id: TrackId,
+    pub kind: TrackKind,
+    pub owner: Owner,
+    pub owner_name: String,
+    /// It is the first track of a thread or a CPU, and goes by its owner's name.
+    pub leads: bool,
+    pub name: String,
+    pub detail: String,
+    /// The number of lanes.
+    pub depth: u32,
+    pub tint: Option<u32>,
+    pub unit: String,
+    /// A counter that only grows says more by its rate.
+    pub prefers_rate: bool,
+}
+
+impl Outline {
+    pub fn has(&self, kind: TrackKind) -> bool {
+        self.kinds.contains(&kind)
+    }
+}
+
+impl Query for GetOutline {
+    type Answer = Outline;
+
+    fn answer(&self, model: &Model) -> Outline {
+        let mut members: BTreeMap<GroupKey, Vec<(TrackId, &Track)>> = BTreeMap::new();
+        for (id, track) in model.tracks.iter() {
+            if track.kind == TrackKind::Cpu || track.lanes().iter().any(|lane| !lane.is_empty()) {
+                members.entry(group_key(model, track.owner)).or_default().push((id, track));
+            }
+        }
+        let mut groups: Vec<Group> =
+            members.into_iter().map(|(key, tracks)| group(model, key, tracks)).collect();
+        let processes = groups.partition_point(|group| !matches!(group.key, GroupKey::Process(_)));
+        ranking::order_and_open(model, &mut groups[processes..]);
+        if model.sources.values().filter(|source| source.host.is_some()).count() > 1 {
+            groups.sort_by_key(|group| group.source);
+            for group in &mut groups {
+                let host = model.sources.get(group.source).and_then(|source| source.host.as_ref());
+                group.detail = format!("{} {}", group.detail, host.map_or("", |host| &host.name));
+            }
+        }
+        Outline {
+            kinds: distinct(groups.iter().flat_map(|group| &group.tracks).map(|track| track.kind)),
+            label_kinds: distinct(model.labels.all().values().map(|label| label.kind)),
+            has_events: model.logs.values().any(|log| !log.is_empty()),
+            gaps: model.gaps.clone(),
+            groups,
+        }
+    }
+}
+
+/// For the few values of an enum.
+fn distinct<T: PartialEq>(values: impl Iterator<Item = T>) -> Vec<T> {
+    values.fold(Vec::new(), |mut seen, value| {
+        if !seen.contains(&value) {
+            seen.push(value);
+        }
+        seen
+    })
+}
+
+pub(super) fn group_key(model: &Model, owner: Owner) -> GroupKey {
+    match owner {
+        Owner::Machine(source) => GroupKey::Machine(source),
+        Owner::Cpu(cpu) => GroupKey::Cpus(model.cpus[cpu].source),
+        Owner::Process(process) => GroupKey::Process(process),
+        Owner::Thread(thread) => GroupKey::Process(model.threads[thread].process),
+    }
+}
+
+fn group(model: &Model, key: GroupKey, mut members: Vec<(TrackId, &Track)>) -> Group {
+    members
+        .sort_by_key(|&(id, track)| (owner_order(model, track.owner), kind_order(track.kind), id));
+    let owners = members.chunk_by(|a, b| a.1.owner == b.1.owner);
+    let owner_count = owners.clone().count();
+    let infos = owners.flat_map(|tracks| tracks.iter().enumerate());
+    let tracks =
+        infos.map(|(place, &(id, track))| track_info(model, id, track, place == 0)).collect();
+    let (source, (name, detail), recorded) = match key {
+        GroupKey::Cpus(source) => (source, ("CPUs".into(), owner_count.to_string()), false),
+        GroupKey::Machine(source) => {
+            (source, naming::owner_parts(model, Owner::Machine(source)), false)
+        }
+        GroupKey::Process(id) => {
+            let process = &model.processes[id];
+            (process.source, naming::owner_parts(model, Owner::Process(id)), process.is_target)
+        }
+    };
+    Group { key, source, name, detail, open: owner_count <= MAX_OPEN_CPUS, recorded, tracks }
+}
+
+fn track_info(model: &Model, id: TrackId, track: &Track, is_first: bool) -> TrackInfo {
+    let leads = is_first && matches!(track.owner, Owner::Thread(_) | Owner::Cpu(_));
+    let own_name = model.strings[track.name].to_owned();
+    let (name, detail) = match naming::owner_parts(model, track.owner) {
+        _ if !leads => (own_name, String::new()),
+        parts if matches!(track.kind, TrackKind::Cpu | TrackKind::ThreadStates) => parts,
+        (name, number) => (name, format!("{number} {own_name}").trim().to_owned()),
+    };
+    TrackInfo {
+        id,
+        kind: track.kind,
+        owner: track.owner,
+        owner_name: naming::owner_name(model, track.owner),
+        leads,
+        name,
+        detail,
+        depth: track.lanes().len() as u32,
+        tint: if let Owner::Thread(thread) = track.owner {
+            Some(naming::thread_tint(model, thread))
+        } else {
+            None
+        },
+        unit: naming::unit_name(track.kind).into(),
+        prefers_rate: matches!(track.kind, TrackKind::Counter { cumulative: true, .. })
+            && track.lane().len() > 2,
+    }
+}
+
+/// A process's main thread, its other threads as they appeared, and then its own tracks.
+fn owner_order(model: &Model, owner: Owner) -> (u8, u32) {
+    match owner {
+        Owner::Thread(thread) => {
+            (u8::from(model.threads[thread].tid != model.process_of(thread).pid), thread.0)
+        }
+        Owner::Cpu(cpu) => (0, model.cpus[cpu].number),
+        Owner::Process(_) | Owner::Machine(_) => (2, 0),
+    }
+}
+
+fn kind_order(kind: TrackKind) -> u8 {
+    match kind {
+        TrackKind::Cpu | TrackKind::ThreadStates => 0,
+        TrackKind::Samples => 1,
+        TrackKind::Spans => 2,
+        TrackKind::Instants => 3,
+        TrackKind::Counter { .. } => 4,
+    }
+}

@@ -1,0 +1,144 @@
+//! Finding text: in the names of threads and counters first, then in items, in the order of time.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Found, Item, Query, naming};
+use crate::model::{Model, Owner, Track, TrackId, TrackKind};
+use crate::store::{Lane, Row};
+use crate::time::{TimeNs, TimeRange};
+
+/// With more rows than this, a search stops at the first match instead of counting them all.
+const MAX_COUNTED_ROWS: u64 = 4_000_000;
+
+/// The match after or before `from`, wrapping around at the ends.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Search {
+    pub text: String,
+    pub from: Option<Match>,
+    pub backwards: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Match {
+    Track(TrackId),
+    Item(Found),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SearchResult {
+    pub found: Option<Match>,
+    /// How many matches come before it, and how many there are, if they were counted.
+    pub position: Option<(u64, u64)>,
+}
+
+/// Sorts matches.
+type Order = (TimeNs, Item);
+
+struct Matcher<'a> {
+    tracks: Vec<TrackId>,
+    /// By label.
+    labels: Vec<bool>,
+    lanes: Vec<(TrackId, u32, &'a Lane)>,
+}
+
+impl Query for Search {
+    type Answer = SearchResult;
+
+    fn answer(&self, model: &Model) -> SearchResult {
+        let matcher = Matcher::new(model, &self.text.trim().to_lowercase());
+        let found =
+            matcher.next(self.from, self.backwards).or_else(|| matcher.next(None, self.backwards));
+        SearchResult { found, position: found.and_then(|found| matcher.position(found)) }
+    }
+}
+
+impl Match {
+    fn order(self) -> Order {
+        match self {
+            Self::Track(track) => (TimeNs::MIN, Item { track, lane: 0, index: 0 }),
+            Self::Item(found) => (found.range.start, found.item),
+        }
+    }
+}
+
+impl<'a> Matcher<'a> {
+    fn new(model: &'a Model, text: &str) -> Self {
+        let matches = |name: &str| name.to_lowercase().contains(text);
+        let mut named = vec![false; model.threads.len()];
+        let is_named = |&(_, track): &(TrackId, &Track)| match (track.kind, track.owner) {
+            _ if track.lane().is_empty() => false,
+            (TrackKind::Counter { .. }, _) => matches(&model.strings[track.name]),
+            // Only the first track of a thread stands for it.
+            (_, Owner::Thread(thread)) => {
+                !std::mem::replace(&mut named[thread.0 as usize], true)
+                    && matches(&naming::owner_name(model, track.owner))
+            }
+            _ => false,
+        };
+        let tracks = model.tracks.iter().filter(is_named).map(|(id, _)| id).collect();
+        let labels: Vec<bool> = model
+            .labels
+            .all()
+            .iter()
+            .map(|(label, _)| matches(&model.full_label_name(label)))
+            .collect();
+        let any_label = labels.contains(&true);
+        let labelled = model.tracks.iter().filter(|(_, track)| {
+            any_label && matches!(track.kind, TrackKind::Spans | TrackKind::Instants)
+        });
+        let lanes = labelled.flat_map(|(id, track)| {
+            (0..).zip(track.lanes()).map(move |(depth, lane)| (id, depth, lane))
+        });
+        Self { tracks, labels, lanes: lanes.collect() }
+    }
+
+    fn next(&self, from: Option<Match>, backwards: bool) -> Option<Match> {
+        let from = from.map(Match::order);
+        let precedes = |a: Order, b: Order| if backwards { a > b } else { a < b };
+        let is_ahead = |found: &Match| from.is_none_or(|from| precedes(from, found.order()));
+        let mut tracks = self.tracks.iter().map(|&track| Match::Track(track)).filter(is_ahead);
+        let mut best = if backwards { tracks.next_back() } else { tracks.next() };
+        for &(track, lane, rows) in &self.lanes {
+            // Each lane is read only between the starting point and the best match so far.
+            let (near, far) = (from.map(|from| from.0), best.map(|best| best.order().0));
+            let (start, end) = if backwards { (far, near) } else { (near, far) };
+            let indices = rows.indices(TimeRange::new(
+                start.unwrap_or(TimeNs::MIN),
+                end.map_or(TimeNs::MAX, |end| end + 1),
+            ));
+            let as_match = |index: u64, row: Row| {
+                let found =
+                    Match::Item(Found { item: Item { track, lane, index }, range: row.range() });
+                (self.has_label(&row) && is_ahead(&found)).then_some(found)
+            };
+            let rows = rows.rows_by_index(indices.clone());
+            let first = match backwards {
+                true => indices.rev().zip(rows.rev()).find_map(|(index, row)| as_match(index, row)),
+                false => indices.zip(rows).find_map(|(index, row)| as_match(index, row)),
+            };
+            best = first
+                .filter(|first| best.is_none_or(|best| precedes(first.order(), best.order())))
+                .or(best);
+        }
+        best
+    }
+
+    fn position(&self, found: Match) -> Option<(u64, u64)> {
+        if self.lanes.iter().map(|(_, _, lane)| lane.len()).sum::<u64>() > MAX_COUNTED_ROWS {
+            return None;
+        }
+        let items = self.lanes.iter().flat_map(|&(track, lane, rows)| {
+            let rows =
+                (0..).zip(rows.rows_by_index(0..u64::MAX)).filter(|(_, row)| self.has_label(row));
+            rows.map(move |(index, row)| (row.start, Item { track, lane, index }))
+        });
+        let all = self.tracks.iter().map(|&track| Match::Track(track).order()).chain(items);
+        Some(all.fold((0, 0), |(before, total), order| {
+            (before + u64::from(order < found.order()), total + 1)
+        }))
+    }
+
+    fn has_label(&self, row: &Row) -> bool {
+        row.label().is_some_and(|label| self.labels[label.0 as usize])
+    }
+}

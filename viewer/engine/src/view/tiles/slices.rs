@@ -1,0 +1,109 @@
+//! Tiles of tracks whose rows are spans or instants.
+
+use rustc_hash::FxHashMap;
+
+use super::{BUCKETS, Crowd, Slice, Tile, TileKey, TileLane};
+use crate::model::{Model, Track, TrackKind};
+use crate::store::{Lane, Row, Summary};
+use crate::view::naming;
+
+/// A row this many buckets long fills at least one, which is how it is found among many.
+const MIN_SLICE_BUCKETS: i64 = 2;
+/// Up to this many rows, reading them all is quicker than looking up each long one.
+const MAX_SCANNED_ROWS: u64 = 2048;
+/// More instants than this would be drawn over each other.
+const MAX_LONE_INSTANTS: u64 = 48;
+
+struct Builder<'a> {
+    model: &'a Model,
+    track: &'a Track,
+    key: TileKey,
+    labels: FxHashMap<std::borrow::Cow<'a, str>, u32>,
+}
+
+pub fn tile(model: &Model, key: TileKey, track: &Track) -> Tile {
+    let mut builder = Builder { model, track, key, labels: FxHashMap::default() };
+    let lanes = track.lanes().iter().map(|lane| builder.lane(lane)).collect();
+    let mut labels = vec![String::new(); builder.labels.len()];
+    builder.labels.into_iter().for_each(|(text, index)| labels[index as usize] = text.into_owned());
+    Tile { labels, lanes, ..Tile::default() }
+}
+
+impl Builder<'_> {
+    fn lane(&mut self, lane: &Lane) -> TileLane {
+        let (key, indices) = (self.key, lane.indices(self.key.range()));
+        let count = indices.end - indices.start;
+        let are_instants = matches!(self.track.kind, TrackKind::Instants | TrackKind::Samples);
+        let stands_alone = |row: &Row| match are_instants {
+            true => count <= MAX_LONE_INSTANTS,
+            false => row.len_ns() / MIN_SLICE_BUCKETS >= key.bucket_ns() || key.level == 0,
+        };
+        let mut rows = Vec::new();
+        if count <= MAX_SCANNED_ROWS {
+            rows.extend(lane.rows_by_index(indices).filter(stands_alone));
+        }
+        let mut crowds = Vec::new();
+        if (rows.len() as u64) < count {
+            let buckets = lane.buckets(key.range().start, key.bucket_ns(), BUCKETS);
+            if count > MAX_SCANNED_ROWS {
+                rows.extend(rows_that_fill(lane, &buckets, key).into_iter().filter(stands_alone));
+            }
+            let crowded = (0..)
+                .zip(&buckets)
+                .filter(|&(index, bucket)| !is_explained(bucket, key, index, &rows));
+            crowds.extend(crowded.map(|(index, bucket)| self.crowd(index, bucket)));
+        }
+        let slice = |row: &Row| {
+            let (tint, label) = self.looks(row);
+            Slice { range: row.range(), class: row.class, tint, label }
+        };
+        TileLane { slices: rows.iter().map(slice).collect(), crowds }
+    }
+
+    fn crowd(&mut self, index: u16, bucket: &Summary) -> Crowd {
+        let longest = Row {
+            class: bucket.longest_class(),
+            ..Row::instant(bucket.end, bucket.longest_value, 0)
+        };
+        let (tint, label) = self.looks(&longest);
+        let shares = bucket
+            .class_ns
+            .map(|ns| (ns as f64 / self.key.bucket_ns() as f64 * f64::from(u8::MAX)).ceil() as u8);
+        Crowd {
+            bucket: index,
+            count: u32::try_from(bucket.count).unwrap_or(u32::MAX),
+            shares,
+            tint,
+            label,
+        }
+    }
+
+    fn looks(&mut self, row: &Row) -> (u32, u32) {
+        let next = self.labels.len() as u32;
+        let label =
+            *self.labels.entry(naming::row_name(self.model, self.track, row)).or_insert(next);
+        (naming::row_tint(self.model, self.track, row), label)
+    }
+}
+
+fn rows_that_fill(lane: &Lane, buckets: &[Summary], key: TileKey) -> Vec<Row> {
+    let mut rows: Vec<Row> = Vec::new();
+    for bucket in buckets.iter().filter(|bucket| bucket.longest_ns >= key.bucket_ns()) {
+        if rows.last().is_none_or(|row| row.end <= bucket.start) {
+            rows.extend(lane.row_at(bucket.start));
+        }
+    }
+    rows
+}
+
+/// Whether `slices` are all that a bucket holds.
+fn is_explained(bucket: &Summary, key: TileKey, index: u16, slices: &[Row]) -> bool {
+    let range = key.bucket(index);
+    let touching = slices[slices.partition_point(|row| row.end <= range.start)..]
+        .iter()
+        .take_while(|row| row.start < range.end);
+    let (ns, count) = touching.fold((0, 0), |(ns, count), row| {
+        (ns + row.range().clip(range).len_ns(), count + u64::from(row.start >= range.start))
+    });
+    bucket.is_empty() || (ns >= bucket.class_ns.iter().sum() && count >= bucket.count)
+}
