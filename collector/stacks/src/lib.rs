@@ -1,0 +1,25 @@
+//! From perf records to stacks with names, during a recording or from a file made earlier.
+//!
+//! [`Processes`] follows what is mapped where, an [`Unwinder`] turns a sample into [`Place`]s, and a
+//! [`Symbolizer`] names each place. The three may run on different threads and at different times:
+//! a place keeps hold of the file that it lies in.
+
+mod binary;
+mod debug_file;
+mod files;
+mod jit;
+mod kallsyms;
+mod processes;
+mod space;
+mod symbol_table;
+mod symbolizer;
+mod unwind_table;
+mod unwinder;
+
+pub use files::Files;
+pub use kallsyms::{KernelSymbol, KernelSymbols};
+pub use processes::Processes;
+pub use space::{AddressSpace, Place, PlaceKey};
+pub use symbol_table::SymbolTable;
+pub use symbolizer::{CodeKind, FrameName, Named, Symbolizer};
+pub use unwinder::{Arch, Ending, Unwinder};

@@ -1,0 +1,191 @@
+//! Names for places.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+
+use blazesym::symbolize::source::{self, Source};
+use blazesym::symbolize::{self, CodeInfo, Input, Sym};
+use rustc_hash::FxHashMap;
+
+use crate::binary::{Binary, Elf};
+use crate::jit::{JitCode, JitMap};
+use crate::kallsyms::KernelSymbols;
+use crate::space::{Code, Place};
+
+const KERNEL: &str = "[kernel]";
+const JIT: &str = "[jit]";
+const UNKNOWN: &str = "[unknown]";
+/// A longer name is cut. Templates can demangle to megabytes.
+const MAX_NAME_BYTES: usize = 2048;
+/// Where the frame pointers of a thread end, if they are all there.
+#[rustfmt::skip]
+const ROOT_FUNCTIONS: [&str; 9] = [
+    "_start", "__libc_start_main", "__libc_start_call_main", "libc_start_main_stage2", "main",
+    "start_thread", "thread_start", "_dl_start_user", "runtime.goexit.abi0",
+];
+/// A stripped C library does not name the functions that start threads.
+const C_LIBRARIES: [&str; 4] = ["libc.so", "libc-2.", "libpthread", "ld-musl"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CodeKind {
+    User,
+    Kernel,
+    Jit,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Named {
+    /// The name of the file, without the directory.
+    pub module: String,
+    pub kind: CodeKind,
+    /// The function, and then each one that was inlined into the one before. Never empty.
+    pub frames: Vec<FrameName>,
+    /// False if the one frame is called `module+0xoffset`. Generated code may get a name later.
+    pub has_name: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FrameName {
+    pub function: String,
+    /// Empty if not known.
+    pub file: String,
+    /// 0 if not known.
+    pub line: u32,
+}
+
+impl Named {
+    /// Whether a chain of frame pointers that ends here is whole.
+    pub fn is_root(&self) -> bool {
+        ROOT_FUNCTIONS.contains(&self.frames[0].function.as_str())
+            || (!self.has_name && C_LIBRARIES.iter().any(|name| self.module.starts_with(name)))
+    }
+
+    fn new(module: &str, kind: CodeKind, function: Option<&str>, offset: u64) -> Self {
+        let has_name = function.is_some();
+        let function = function.map_or_else(|| format!("{module}+{offset:#x}"), shortened);
+        let frames = vec![FrameName { function, ..FrameName::default() }];
+        Self { module: module.to_owned(), kind, frames, has_name }
+    }
+}
+
+/// It reads each file when that is first needed, and stays on the thread that made it.
+pub struct Symbolizer {
+    kernel: Option<KernelSymbols>,
+    binaries: FxHashMap<u64, (Weak<Binary>, ElfNames)>,
+    jit_maps: FxHashMap<u64, (Weak<JitCode>, JitMap)>,
+}
+
+impl Symbolizer {
+    /// `kallsyms` is `/proc/kallsyms`, or a copy from the boot that was recorded.
+    pub fn new(kallsyms: Option<&Path>) -> Self {
+        let (binaries, jit_maps) = Default::default();
+        Self { kernel: kallsyms.map(KernelSymbols::open), binaries, jit_maps }
+    }
+
+    /// Each call looks the place up anew, so remember the result by [`Place::key`].
+    pub fn name(&mut self, place: &Place) -> Named {
+        let offset = place.offset;
+        match &place.code {
+            Code::Kernel => {
+                let symbol = self.kernel.as_mut().and_then(|symbols| symbols.find(offset));
+                let module = symbol.and_then(|symbol| symbol.module).unwrap_or(KERNEL);
+                Named::new(module, CodeKind::Kernel, symbol.map(|symbol| symbol.name), offset)
+            }
+            Code::Binary(binary) => self.name_in_binary(binary, offset),
+            Code::Jit(code) => {
+                let new = || (Arc::downgrade(code), JitMap::default());
+                let (_, map) = self.jit_maps.entry(code.id).or_insert_with(new);
+                map.refresh(code);
+                Named::new(JIT, CodeKind::Jit, map.name(offset), offset)
+            }
+            Code::Unmapped => Named::new(UNKNOWN, CodeKind::User, Some(UNKNOWN), 0),
+        }
+    }
+
+    /// Frees what was read of files that no place or process refers to any more.
+    pub fn forget_unused(&mut self) {
+        self.binaries.retain(|_, (binary, _)| binary.strong_count() > 0);
+        self.jit_maps.retain(|_, (code, _)| code.strong_count() > 0);
+    }
+
+    fn name_in_binary(&mut self, binary: &Arc<Binary>, offset: u64) -> Named {
+        let unnamed = |offset| Named::new(&binary.name, CodeKind::User, None, offset);
+        let elf = binary.elf.as_ref();
+        let Some((elf, address)) =
+            elf.and_then(|elf| Some((elf, elf.address_from_offset(offset)?)))
+        else {
+            return unnamed(offset);
+        };
+        let new = || (Arc::downgrade(binary), ElfNames::new(elf, true));
+        let (_, names) = self.binaries.entry(binary.id).or_insert_with(new);
+        match elf.is_intact().then(|| names.frames(address)).flatten() {
+            Some(frames) => Named { frames, has_name: true, ..unnamed(0) },
+            // The start of its function keeps the samples of one nameless function together.
+            None => {
+                let start = elf.unwind_table().and_then(|table| table.function_start(address));
+                unnamed(start.unwrap_or(address))
+            }
+        }
+    }
+}
+
+/// blazesym, for one binary. It tells files apart by path, and ours are those of descriptors.
+pub(crate) struct ElfNames {
+    symbolizer: symbolize::Symbolizer,
+    /// The best first. One that cannot be read is dropped.
+    sources: Vec<Source<'static>>,
+}
+
+impl ElfNames {
+    pub fn new(elf: &Elf, with_dwarf: bool) -> Self {
+        let source = |path: &PathBuf, debug_syms| {
+            Source::Elf(source::Elf { debug_syms, ..source::Elf::new(path) })
+        };
+        let paths: Vec<PathBuf> = elf.debug_path().into_iter().chain([elf.path()]).collect();
+        let dwarf = with_dwarf.then(|| source(&paths[0], true));
+        let sources = dwarf.into_iter().chain(paths.iter().map(|path| source(path, false)));
+        let builder = symbolize::Symbolizer::builder().enable_auto_reload(false);
+        Self { symbolizer: builder.build(), sources: sources.collect() }
+    }
+
+    pub fn frames(&mut self, address: u64) -> Option<Vec<FrameName>> {
+        let mut index = 0;
+        while let Some(source) = self.sources.get(index) {
+            match self.symbolizer.symbolize_single(source, Input::VirtOffset(address)) {
+                Ok(found) => match found.as_sym().filter(|symbol| surely_covers(symbol)) {
+                    Some(symbol) => return Some(frames_of(symbol)),
+                    None => index += 1,
+                },
+                Err(_) => drop(self.sources.remove(index)),
+            }
+        }
+        None
+    }
+}
+
+/// blazesym stretches a symbol without a size up to the next one.
+fn surely_covers(symbol: &Sym<'_>) -> bool {
+    !symbol.name.is_empty()
+        && (symbol.size.is_some() || symbol.code_info.is_some() || symbol.offset == 0)
+}
+
+fn frames_of(symbol: &Sym<'_>) -> Vec<FrameName> {
+    let frame = |function: &str, source: Option<&CodeInfo<'_>>| FrameName {
+        function: shortened(function),
+        file: source
+            .map(|source| shortened(&source.to_path().to_string_lossy()))
+            .unwrap_or_default(),
+        line: source.and_then(|source| source.line).unwrap_or(0),
+    };
+    let inlined = symbol.inlined.iter().filter(|inlined| !inlined.name.is_empty());
+    std::iter::once(frame(&symbol.name, symbol.code_info.as_deref()))
+        .chain(inlined.map(|inlined| frame(&inlined.name, inlined.code_info.as_ref())))
+        .collect()
+}
+
+fn shortened(name: &str) -> String {
+    name[..name.floor_char_boundary(MAX_NAME_BYTES)].to_owned()
+}
