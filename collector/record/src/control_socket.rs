@@ -63,7 +63,8 @@ impl Drop for ControlSocket {
     }
 }
 
-fn bind(path: &Path) -> io::Result<OwnedFd> {
+/// Listens on a socket that only its owner can connect to.
+pub fn bind(path: &Path) -> io::Result<OwnedFd> {
     let is_socket = path.symlink_metadata().is_ok_and(|file| file.file_type().is_socket());
     if is_socket
         && UnixStream::connect(path).is_err_and(|e| e.kind() == ErrorKind::ConnectionRefused)

@@ -19,7 +19,7 @@ pub fn header() -> Header {
         recording_id: random_id.unwrap_or_else(|| format!("{}-{}", std::process::id(), now_ns())),
         boot_id: read_line("/proc/sys/kernel/random/boot_id").unwrap_or_default(),
         writer: concat!("ringscope ", env!("CARGO_PKG_VERSION")).to_owned(),
-        command_line: std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect(),
+        command_line: command_line(),
         host: Box::new(host()),
         recorder_pid: std::process::id(),
         pid_namespace: namespace.is_ok_and(|namespace| namespace.ino() != INITIAL_PID_NAMESPACE),
@@ -40,6 +40,13 @@ pub fn clock_pair() -> ClockPair {
 pub fn memory_bytes() -> u64 {
     let info = rustix::system::sysinfo();
     info.totalram as u64 * u64::from(info.mem_unit)
+}
+
+fn command_line() -> Vec<String> {
+    let mut arguments: Vec<String> =
+        std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()).collect();
+    crate::scrub::arguments(&mut arguments);
+    arguments
 }
 
 fn host() -> Host {

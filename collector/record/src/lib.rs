@@ -39,9 +39,11 @@ mod output;
 mod procfs;
 mod queue;
 mod recording;
+mod scrub;
 mod source;
 mod target;
 mod threads;
+mod trace2;
 
 pub use control::Control;
 pub use control_socket::send_command;
@@ -50,3 +52,4 @@ pub use kernel::Batch;
 pub use options::{EventRequest, Options, Output, Threads};
 pub use recording::{Notice, Prepared, Recording, Summary};
 pub use ringscope_perf::CpuSet;
+pub use trace2::Trace2Listen;

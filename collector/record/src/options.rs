@@ -6,7 +6,7 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::{Batch, CpuSet};
+use crate::{Batch, CpuSet, Trace2Listen};
 
 /// The settings of one recording. Start from the default, which records the scheduler on all CPUs.
 #[derive(Clone, Debug)]
@@ -48,6 +48,10 @@ pub struct Options {
     pub interval: Option<Duration>,
     /// Records no events until [`Control::enable`](crate::Control::enable).
     pub start_disabled: bool,
+    /// Records the Trace2 events of every Git process below the command.
+    pub trace2: bool,
+    /// Also takes Trace2 events from Git commands that the recorder did not start.
+    pub trace2_listen: Option<Trace2Listen>,
 
     /// The size of each ring; with `overwrite`, how much of each CPU's data is kept.
     pub ring_bytes: Option<usize>,
@@ -94,6 +98,8 @@ impl Default for Options {
             counters: Vec::new(),
             interval: None,
             start_disabled: false,
+            trace2: true,
+            trace2_listen: None,
             ring_bytes: None,
             threads: Threads::default(),
             compression_level: 1,

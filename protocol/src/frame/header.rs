@@ -21,6 +21,7 @@ impl FrameKind {
     pub const STATUS: Self = Self(6);
     pub const END: Self = Self(7);
     pub const READINGS: Self = Self(8);
+    pub const TRACE2: Self = Self(16);
 }
 
 /// How a payload is stored.

@@ -4,3 +4,5 @@
 
 #[rustfmt::skip]
 pub mod recording_generated;
+#[rustfmt::skip]
+pub mod trace2_generated;

@@ -2,7 +2,7 @@
 
 use super::events::EventArgs;
 use super::values;
-use ringscope_record::{CpuSet, Options, Threads};
+use ringscope_record::{CpuSet, Options, Threads, Trace2Listen};
 use std::ffi::OsString;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
@@ -47,6 +47,13 @@ pub struct RecordArgs {
     /// Add the target's context switches to the events of -e; this needs no privilege
     #[arg(long, help_heading = "Events")]
     switch_events: bool,
+    /// Do not record the Trace2 events of the Git processes below the command
+    #[arg(long, help_heading = "Events")]
+    no_trace2: bool,
+    /// Also record Git commands that ringscope did not start, through a directory or a socket
+    /// [default: a private directory]
+    #[arg(long, help_heading = "Events", value_name = "DIR|af_unix:SOCKET")]
+    trace2_listen: Option<Option<Trace2Listen>>,
     /// Read this counter at intervals, such as task-clock or cycles, and each process's CPU use,
     /// memory and run-queue wait
     #[arg(long, help_heading = "Events", value_name = "EVENT")]
@@ -88,6 +95,8 @@ impl RecordArgs {
         options.frequency_hz = self.freq;
         options.period = self.count;
         options.switch_events = self.switch_events;
+        options.trace2 = !self.no_trace2;
+        options.trace2_listen = self.trace2_listen.map(Option::unwrap_or_default);
         options.counters = self.counter;
         options.interval = self.interval;
         options.ring_bytes = self.mmap_pages;
