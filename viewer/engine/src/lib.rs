@@ -15,6 +15,7 @@ pub mod report;
 pub mod store;
 mod text;
 pub mod time;
+mod trace2;
 #[doc(hidden)]
 pub mod view;
 

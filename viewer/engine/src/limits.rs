@@ -23,3 +23,6 @@ pub const MAX_MESSAGES_OF_A_KIND: usize = 50;
 
 /// One line of a text file. Longer ones are skipped.
 pub const MAX_LINE_BYTES: usize = 16 << 20;
+
+/// Values that are attached to one span. The events that brought further ones are still kept.
+pub const MAX_SPAN_FIELDS: usize = 256;

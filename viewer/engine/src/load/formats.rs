@@ -23,6 +23,6 @@ type Open = fn(&str, &[u8]) -> Option<Box<dyn Importer>>;
 pub(super) const FORMATS: &[Format] = &[];
 
 pub(super) fn names() -> String {
-    let others = FORMATS.iter().map(|format| format.name);
+    let others = FORMATS.iter().map(|format| format.name).chain([crate::trace2::Logs::FORMAT_NAME]);
     std::iter::once("its own .rscope recordings").chain(others).collect::<Vec<_>>().join(", ")
 }

@@ -14,6 +14,7 @@ use frames::FrameFiles;
 
 use crate::limits::MAX_TRACKS;
 use crate::model::Model;
+use crate::trace2;
 
 /// A file's format is decided from this much of it.
 const HEAD_BYTES: usize = 64 << 10;
@@ -57,6 +58,7 @@ pub struct Loader {
     model: Model,
     inputs: Vec<Input>,
     frame_files: FrameFiles,
+    trace2_logs: trace2::Logs,
     is_closed: bool,
     is_done: bool,
 }
@@ -82,6 +84,7 @@ impl Loader {
             model,
             inputs: Vec::new(),
             frame_files: FrameFiles::default(),
+            trace2_logs: trace2::Logs::default(),
             is_closed: false,
             is_done: false,
         }
@@ -175,7 +178,7 @@ impl Loader {
             _ => input.held.extend_from_slice(bytes),
         }
         if matches!(input.state, State::Undecided) {
-            input.decide(id, &mut self.frame_files)?;
+            input.decide(id, &mut self.frame_files, &self.trace2_logs)?;
         }
         self.pump()
     }
@@ -201,6 +204,7 @@ impl Loader {
         }
         if self.is_closed {
             self.frame_files.finish(&mut self.model);
+            self.trace2_logs.finish(&mut self.model);
             self.is_done = true;
         }
         check_limits(&self.model)
@@ -209,7 +213,12 @@ impl Loader {
 
 impl Input {
     /// Leaves the input undecided if more bytes could tell.
-    fn decide(&mut self, id: InputId, frame_files: &mut FrameFiles) -> Result<(), LoadError> {
+    fn decide(
+        &mut self,
+        id: InputId,
+        frame_files: &mut FrameFiles,
+        trace2_logs: &trace2::Logs,
+    ) -> Result<(), LoadError> {
         let (name, head) =
             (&self.name, &self.held[..self.held.len().min(FIRST_FRAME_SEARCH_BYTES)]);
         if head.is_empty() && self.has_ended {
@@ -221,9 +230,8 @@ impl Input {
                 return Ok(());
             }
             let head = &head[..head.len().min(HEAD_BYTES)];
-            if let Some(importer) =
-                formats::FORMATS.iter().find_map(|format| (format.open)(name, head))
-            {
+            let other = formats::FORMATS.iter().find_map(|format| (format.open)(name, head));
+            if let Some(importer) = other.or_else(|| trace2_logs.open(name, head)) {
                 self.state = State::Foreign(importer);
                 return Ok(());
             }

@@ -38,6 +38,16 @@ impl Model {
         cpu: Option<u32>,
         fields: &[(&str, FieldValue)],
     ) -> BlobId {
+        self.add_fields(label, cpu, fields)
+    }
+
+    /// As [`add_details`](Self::add_details), for names of any string type.
+    pub(crate) fn add_fields(
+        &mut self,
+        label: LabelId,
+        cpu: Option<u32>,
+        fields: &[(impl AsRef<str> + Serialize, FieldValue)],
+    ) -> BlobId {
         let body = postcard::to_stdvec(fields).expect("fields are plain data");
         self.add_details_blob(label, cpu, None, &body)
     }

@@ -14,6 +14,7 @@ use crate::kernel::Kernel;
 use crate::limits::MAX_WAITING_BYTES;
 use crate::model::{DiagnosticKind, Model, SourceId};
 use crate::time::TimeNs;
+use crate::trace2::Trace2Reader;
 
 /// Reads some kinds of frames of one recording, in the order of the file.
 pub(crate) trait FrameReader {
@@ -29,7 +30,7 @@ pub(crate) trait FrameReader {
 }
 
 fn readers() -> Vec<Box<dyn FrameReader>> {
-    vec![Box::<ReadingsReader>::default()]
+    vec![Box::<ReadingsReader>::default(), Box::<Trace2Reader>::default()]
 }
 
 /// What a [`FrameReader`] works with.
