@@ -29,6 +29,6 @@ pub fn unmet(need: &str) -> bool {
     let test = thread::current().name().unwrap_or("a test").to_owned();
     assert!(env::var("CI").as_deref() != Ok("true"), "{test} needs {need}");
     // `eprintln!` would be captured, and never shown for a test that passes.
-    writeln!(io::stderr(), "NOT RUN: {test} needs {need}").unwrap();
+    let _ = writeln!(io::stderr(), "NOT RUN: {test} needs {need}");
     false
 }
