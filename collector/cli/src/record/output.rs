@@ -4,10 +4,10 @@ use super::values::{self, Switch};
 use anyhow::Result;
 use clap::error::ErrorKind;
 use ringscope_record::{Options, Output};
-use std::fs::File;
-use std::io::{self, IsTerminal};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
+use std::io::{self, IsTerminal, Write};
 use std::num::NonZeroUsize;
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -62,7 +62,28 @@ impl OutputArgs {
             return Err(clap::Error::raw(ErrorKind::InvalidValue, message).into());
         }
         options.command_stdout_to_stderr = true;
-        // `Stdout` would flush at every byte that happens to be a line feed.
-        Ok(Output::Writer(Box::new(File::from(io::stdout().as_fd().try_clone_to_owned()?))))
+        Ok(Output::Writer(Box::new(RawStdout)))
+    }
+}
+
+/// Standard output without the line buffering of `Stdout`, which waits even if whoever made the
+/// pipe set it not to.
+struct RawStdout;
+
+impl Write for RawStdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let stdout = io::stdout();
+        loop {
+            match rustix::io::write(&stdout, bytes) {
+                Err(Errno::AGAIN) => poll(&mut [PollFd::new(&stdout, PollFlags::OUT)], None)?,
+                // A socket's way to say that its reader has left.
+                Err(Errno::CONNRESET) => return Err(Errno::PIPE.into()),
+                written => return Ok(written?),
+            };
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

@@ -10,7 +10,7 @@ use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, ExitCode};
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -19,6 +19,8 @@ use std::time::{Duration, Instant};
 const GRACE: Duration = Duration::from_millis(250);
 /// `timeout` and systemd send a signal twice. One that comes later than this is meant.
 const REPEAT: Duration = Duration::from_secs(1);
+/// How long an interrupted recording still gets to open its output, and so to finish it.
+const START_PATIENCE: Duration = Duration::from_secs(3);
 /// The `si_code` of a signal from the terminal, which sends it to the command too.
 const SI_KERNEL: i32 = 0x80;
 
@@ -52,13 +54,9 @@ pub fn record(
     let wanted = [SIGINT, SIGTERM, SIGUSR2, SIGCHLD, SIGXFSZ].into_iter();
     let mut signals =
         SignalsInfo::<WithRawSiginfo>::new(wanted.chain((!is_ignored(SIGHUP)).then_some(SIGHUP)))?;
-    let mut recording = prepared.start()?;
-    if is_open_ended {
-        note!("recording; Ctrl-C ends it");
-    }
 
     let (sender, events) = mpsc::channel();
-    let (signal_sender, signal_handle) = (sender.clone(), signals.handle());
+    let (signal_sender, resend, signal_handle) = (sender.clone(), sender.clone(), signals.handle());
     thread::Builder::new().name("rs-signals".into()).spawn(move || {
         for info in &mut signals {
             let signal =
@@ -66,18 +64,48 @@ pub fn record(
             let _ = signal_sender.send(Event::Signal(signal));
         }
     })?;
-    let (control, command) = (recording.control(), recording.take_command());
-    thread::Builder::new()
-        .name("rs-wait".into())
-        .spawn(move || sender.send(Event::Ended(recording.wait())))?;
+    // Even the start can wait for ever, on a pipe that nobody reads.
+    thread::Builder::new().name("rs-wait".into()).spawn(move || {
+        let outcome = prepared.start().and_then(|mut recording| {
+            let _ = sender.send(Event::Started(recording.control(), recording.take_command()));
+            if is_open_ended {
+                note!("recording; Ctrl-C ends it");
+            }
+            recording.wait()
+        });
+        let _ = sender.send(Event::Ended(outcome));
+    })?;
 
-    let outcome = Session { events, control, command, has_parts, interrupted_at: None }.run();
+    let outcome = wait_for_start(&events, resend).and_then(|(control, command)| {
+        Session { events, control, command, has_parts, interrupted_at: None }.run()
+    });
     signal_handle.close();
     outcome
 }
 
+/// Signals that come meanwhile are sent again, for the session to answer.
+fn wait_for_start(
+    events: &Receiver<Event>,
+    resend: Sender<Event>,
+) -> Result<(Control, Option<Child>)> {
+    let mut early: Vec<Caught> = Vec::new();
+    loop {
+        let is_interrupted = early.iter().any(|&signal| is_request_to_end(signal));
+        match events.recv_timeout(if is_interrupted { START_PATIENCE } else { Duration::MAX }) {
+            Ok(Event::Started(control, command)) => {
+                early.into_iter().for_each(|signal| drop(resend.send(Event::Signal(signal))));
+                return Ok((control, command));
+            }
+            Ok(Event::Signal(signal)) => early.push(signal),
+            Ok(Event::Ended(Err(error))) => bail!(error),
+            Ok(Event::Ended(Ok(_))) | Err(_) => bail!("gave up waiting for the output to open"),
+        }
+    }
+}
+
 enum Event {
     Signal(Caught),
+    Started(Control, Option<Child>),
     Ended(Result<Summary, ringscope_record::Error>),
 }
 
@@ -120,6 +148,7 @@ impl Session {
                     owed.into_iter().for_each(|(signal, _)| self.pass_on(signal));
                     return Ok(outcome);
                 }
+                Ok(Event::Started(..)) => unreachable!("a recording starts once"),
                 Ok(Event::Signal(signal)) => match signal.number {
                     SIGUSR2 if self.has_parts => self.control.trigger(),
                     SIGUSR2 => note!("SIGUSR2 does nothing without --overwrite or --switch-output"),

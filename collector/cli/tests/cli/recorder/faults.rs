@@ -171,3 +171,16 @@ fn a_closed_pipe_ends_the_recording_but_not_the_command() {
     seeker.order("10");
     seeker.dismiss().wait().exited(0);
 }
+
+#[test]
+fn a_pipe_that_nobody_opens_can_be_given_up() {
+    let sandbox = Sandbox::new();
+    rustix::fs::mkfifoat(rustix::fs::CWD, sandbox.path("pipe"), 0o600.into()).unwrap();
+    let recorder = sandbox
+        .ringscope("record -e cpu-clock -o pipe --control-socket socket -- touch ran")
+        .start();
+    wait_until("it listens", || sandbox.path("socket").exists());
+    recorder.signal(Signal::TERM);
+    recorder.wait().exited(1).says("gave up waiting");
+    assert!(!sandbox.path("ran").exists());
+}

@@ -122,3 +122,25 @@ fn in_a_pid_namespace_a_command_keeps_one_identity() {
         assert!(thread["name"] == "seeks" && thread["switches"].as_u64() > Some(0), "{thread}");
     }
 }
+
+#[test]
+fn a_reused_id_is_another_thread_and_exec_is_not() {
+    if !has_privilege() || !has_program("unshare") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    // In a pid namespace of its own, the shell can choose its next child's id.
+    let script = "ln -s $(command -v sh) first; ln -s $(command -v sh) second
+        echo 899 > /proc/sys/kernel/ns_last_pid; ./first -c :
+        echo 899 > /proc/sys/kernel/ns_last_pid; ./first -c 'exec ./second -c :'; :";
+    for events in ["", "-e page-faults --switch-events"] {
+        let mut unshare = sandbox.command("unshare");
+        unshare.args(["--pid", "--fork", "--mount-proc", RINGSCOPE, "record", "-m", "32M"]);
+        unshare.args(events.split_whitespace()).args(["--", "sh", "-c", script]).succeeds();
+        let report = sandbox.report(&format!("sched {FILE}"));
+        let threads = report["threads"].as_array().unwrap().iter().filter(|t| t["tid"] == 900);
+        let mut names: Vec<_> = threads.map(|thread| thread["name"].as_str().unwrap()).collect();
+        names.sort_unstable();
+        assert_eq!(names, ["first", "second"], "{events}");
+    }
+}
