@@ -3,7 +3,7 @@
 use super::milliseconds;
 use crate::table::Column::{Left, Right};
 use crate::table::Table;
-use ringscope_engine::format::count;
+use ringscope_engine::format::{count, percent};
 use ringscope_engine::model::{CounterShare, CounterTotal, TimerTotal};
 use ringscope_engine::report::CountersReport;
 use std::io::{self, Write};
@@ -37,14 +37,14 @@ fn counters(counters: &[CounterTotal]) -> Table<5> {
             signed_count(counter.total),
             counter.source.clone(),
         ]);
-        for (thread, value) in shares(&counter.threads) {
-            table.row(["".into(), thread, "".into(), signed_count(value), "".into()]);
+        for (thread, value, bar) in shares(&counter.threads) {
+            table.row(["".into(), thread, "".into(), signed_count(value), bar]);
         }
     }
     table
 }
 
-fn timers(timers: &[TimerTotal]) -> Table<7> {
+fn timers(timers: &[TimerTotal]) -> Table<8> {
     let mut table = Table::new([
         Left("Category"),
         Left("Timer"),
@@ -53,6 +53,7 @@ fn timers(timers: &[TimerTotal]) -> Table<7> {
         Right("Intervals"),
         Right("Min"),
         Right("Max"),
+        Left("Source"),
     ]);
     for timer in timers {
         table.row([
@@ -63,19 +64,27 @@ fn timers(timers: &[TimerTotal]) -> Table<7> {
             count(timer.intervals),
             milliseconds(timer.min_ns),
             milliseconds(timer.max_ns),
+            timer.source.clone(),
         ]);
-        for (thread, ns) in shares(&timer.threads) {
-            let mut row: [String; 7] = Default::default();
-            (row[1], row[3]) = (thread, milliseconds(ns));
+        for (thread, ns, bar) in shares(&timer.threads) {
+            let mut row: [String; 8] = Default::default();
+            (row[1], row[3], row[7]) = (thread, milliseconds(ns), bar);
             table.row(row);
         }
     }
     table
 }
 
-/// Each thread's part, named so that it stands under its counter.
-fn shares(shares: &[CounterShare]) -> impl Iterator<Item = (String, i64)> {
-    shares.iter().map(|share| (format!("  {}", share.thread), share.value))
+/// Each thread's part, named so that it stands under its counter, with a bar that shows imbalance.
+fn shares(shares: &[CounterShare]) -> impl Iterator<Item = (String, i64, String)> {
+    const FULL_BAR: f64 = 20.0;
+
+    let values = || shares.iter().map(|share| share.value.max(0) as f64);
+    let (largest, sum) = (values().fold(1.0, f64::max), values().sum::<f64>().max(1.0));
+    shares.iter().zip(values()).map(move |(share, value)| {
+        let bar = "■".repeat((value / largest * FULL_BAR).round() as usize);
+        (format!("  {}", share.thread), share.value, format!("{:>6} {bar}", percent(value / sum)))
+    })
 }
 
 fn signed_count(value: i64) -> String {

@@ -3,6 +3,7 @@
 mod harness;
 
 mod counters;
+mod git;
 mod live;
 mod machine;
 mod recorder;

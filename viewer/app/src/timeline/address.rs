@@ -121,9 +121,10 @@ fn parse_item<'a>(parts: &mut impl Iterator<Item = &'a str>) -> Option<Found> {
 }
 
 fn parse_row(text: &str) -> Option<RowKey> {
-    let id = text.trim_start_matches(['c', 'm', 'p']).parse().ok()?;
+    let id = text.trim_start_matches(['c', 'm', 'p', 't']).parse().ok()?;
     Some(match text.chars().next()? {
         'c' => RowKey::Group(GroupKey::Cpus(SourceId(id))),
+        't' => RowKey::Group(GroupKey::Tree(SourceId(id))),
         'm' => RowKey::Group(GroupKey::Machine(SourceId(id))),
         'p' => RowKey::Group(GroupKey::Process(ProcessId(id))),
         _ => RowKey::Track(TrackId(id)),
@@ -133,6 +134,7 @@ fn parse_row(text: &str) -> Option<RowKey> {
 fn row_text(row: RowKey) -> String {
     match row {
         RowKey::Group(GroupKey::Cpus(source)) => format!("c{}", source.0),
+        RowKey::Group(GroupKey::Tree(source)) => format!("t{}", source.0),
         RowKey::Group(GroupKey::Machine(source)) => format!("m{}", source.0),
         RowKey::Group(GroupKey::Process(process)) => format!("p{}", process.0),
         RowKey::Track(track) => track.0.to_string(),

@@ -27,3 +27,10 @@ pub fn counters(model: &Model, filter: &Filter) -> CountersReport {
     timers.sort_by(|a, b| (&a.category, &a.name, a.pid).cmp(&(&b.category, &b.name, b.pid)));
     CountersReport { counters, timers }
 }
+
+/// The largest share over the mean share: 1 if the work was spread evenly. `None` for one thread.
+pub fn imbalance(shares: &[CounterShare]) -> Option<f64> {
+    let values = || shares.iter().map(|share| share.value as f64);
+    let mean = values().sum::<f64>() / shares.len() as f64;
+    (shares.len() > 1 && mean > 0.0).then(|| values().fold(0.0, f64::max) / mean)
+}

@@ -10,7 +10,7 @@ mod regions;
 mod sched;
 mod summary;
 
-pub use counters::{CountersReport, counters};
+pub use counters::{CountersReport, counters, imbalance};
 pub use distribution::{Distribution, HistogramBar};
 pub use filter::Filter;
 pub use regions::{RegionStats, RegionsReport, SpanPlace, regions};

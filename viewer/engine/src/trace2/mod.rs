@@ -18,3 +18,4 @@ mod tree;
 
 pub(crate) use frames::Trace2Reader;
 pub(crate) use logs::Logs;
+pub(crate) use tree::TREE_TRACK;

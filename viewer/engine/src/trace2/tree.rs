@@ -4,6 +4,8 @@ use crate::model::{DiagnosticKind, Model, Owner, SourceId, Track, TrackId, Track
 use crate::store::Row;
 use crate::time::TimeNs;
 
+pub(crate) const TREE_TRACK: &str = "Git processes";
+
 #[derive(Clone, Copy)]
 pub(super) struct NodeId(usize);
 
@@ -23,7 +25,7 @@ struct Node {
 
 impl Tree {
     pub fn new(model: &mut Model, source: SourceId, is_in_order: bool) -> Self {
-        let track = model.add_track(TrackKind::Spans, Owner::Machine(source), "Git processes");
+        let track = model.add_track(TrackKind::Spans, Owner::Machine(source), TREE_TRACK);
         Self { track, is_in_order, nodes: Vec::new() }
     }
 

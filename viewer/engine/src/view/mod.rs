@@ -3,6 +3,7 @@
 //! Both ends are one build of one wasm module, so none of this is a stable interface. A new kind
 //! of question is a [`Query`] in a file of its own, and a line in [`answer`].
 
+mod counters;
 mod details;
 mod events;
 mod items;
@@ -18,6 +19,7 @@ mod tests;
 mod tiles;
 mod totals;
 
+pub use counters::{Counters, GetCounters, GetRegions};
 pub use details::{Arrow, Details, Fact, GetDetails, Value};
 pub use events::{EventPage, EventPlace, EventRow, GetEvents, Locate};
 pub use items::{Found, Item, Neighbour, Pick};
@@ -48,9 +50,11 @@ pub trait Query: Clone + PartialEq + Serialize + DeserializeOwned + 'static {
 /// Answers the encoded query of the type called `name`.
 pub fn answer(model: &Model, name: &str, query: &[u8]) -> Vec<u8> {
     let handlers = [
+        handler::<GetCounters>(),
         handler::<GetDetails>(),
         handler::<GetEvents>(),
         handler::<GetOutline>(),
+        handler::<GetRegions>(),
         handler::<GetSummary>(),
         handler::<GetTiles>(),
         handler::<GetTotals>(),

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Query, naming, ranking};
 use crate::model::{Gap, LabelKind, Model, Owner, ProcessId, SourceId, Track, TrackId, TrackKind};
+use crate::trace2::TREE_TRACK;
 
 /// A machine with more CPUs starts with them collapsed, so that its threads are on screen.
 const MAX_OPEN_CPUS: usize = 12;
@@ -23,10 +24,14 @@ pub struct Outline {
     pub label_kinds: Vec<LabelKind>,
     /// Whether there is anything for the event table.
     pub has_events: bool,
+    /// Whether there is a total of a counter or a timer.
+    pub has_totals: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum GroupKey {
+    /// Git's processes, each below the one that ran it.
+    Tree(SourceId),
     Cpus(SourceId),
     Machine(SourceId),
     Process(ProcessId),
@@ -75,7 +80,7 @@ impl Query for GetOutline {
         let mut members: BTreeMap<GroupKey, Vec<(TrackId, &Track)>> = BTreeMap::new();
         for (id, track) in model.tracks.iter() {
             if track.kind == TrackKind::Cpu || track.lanes().iter().any(|lane| !lane.is_empty()) {
-                members.entry(group_key(model, track.owner)).or_default().push((id, track));
+                members.entry(group_key(model, track)).or_default().push((id, track));
             }
         }
         let mut groups: Vec<Group> =
@@ -93,6 +98,7 @@ impl Query for GetOutline {
             kinds: distinct(groups.iter().flat_map(|group| &group.tracks).map(|track| track.kind)),
             label_kinds: distinct(model.labels.all().values().map(|label| label.kind)),
             has_events: model.logs.values().any(|log| !log.is_empty()),
+            has_totals: !(model.counters.is_empty() && model.timers.is_empty()),
             gaps: model.gaps.clone(),
             groups,
         }
@@ -109,8 +115,11 @@ fn distinct<T: PartialEq>(values: impl Iterator<Item = T>) -> Vec<T> {
     })
 }
 
-pub(super) fn group_key(model: &Model, owner: Owner) -> GroupKey {
-    match owner {
+pub(super) fn group_key(model: &Model, track: &Track) -> GroupKey {
+    match track.owner {
+        Owner::Machine(source) if &model.strings[track.name] == TREE_TRACK => {
+            GroupKey::Tree(source)
+        }
         Owner::Machine(source) => GroupKey::Machine(source),
         Owner::Cpu(cpu) => GroupKey::Cpus(model.cpus[cpu].source),
         Owner::Process(process) => GroupKey::Process(process),
@@ -127,6 +136,7 @@ fn group(model: &Model, key: GroupKey, mut members: Vec<(TrackId, &Track)>) -> G
     let tracks =
         infos.map(|(place, &(id, track))| track_info(model, id, track, place == 0)).collect();
     let (source, (name, detail), recorded) = match key {
+        GroupKey::Tree(source) => (source, ("Git".into(), String::new()), false),
         GroupKey::Cpus(source) => (source, ("CPUs".into(), owner_count.to_string()), false),
         GroupKey::Machine(source) => {
             (source, naming::owner_parts(model, Owner::Machine(source)), false)

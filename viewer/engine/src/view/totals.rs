@@ -9,7 +9,7 @@ use crate::store::{Class, Summary};
 use crate::time::TimeRange;
 
 /// Spans are summed one by one. More than this many would hold up the timeline for seconds.
-const MAX_SUMMED_SPANS: u64 = 10_000_000;
+pub(super) const MAX_SUMMED_SPANS: u64 = 10_000_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GetTotals {

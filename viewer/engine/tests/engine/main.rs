@@ -7,3 +7,4 @@ mod scenario;
 mod scheduling;
 mod spans;
 mod text;
+mod trace2;

@@ -1,8 +1,10 @@
 //! The drawer's panels. A new one is a file here, and a row in [`PANELS`].
 
+mod counters;
 mod details;
 mod events;
 mod marks;
+mod regions;
 mod summary;
 mod totals;
 
@@ -22,8 +24,15 @@ pub struct Panel {
 }
 
 /// In the order of their tabs. The first that is offered is shown until the user picks another.
-static PANELS: &[Panel] =
-    &[totals::PANEL, details::PANEL, events::PANEL, marks::PANEL, summary::PANEL];
+static PANELS: &[Panel] = &[
+    totals::PANEL,
+    details::PANEL,
+    regions::PANEL,
+    counters::PANEL,
+    events::PANEL,
+    marks::PANEL,
+    summary::PANEL,
+];
 
 impl PartialEq for Panel {
     fn eq(&self, other: &Self) -> bool {

@@ -1,11 +1,13 @@
 //! The parts that panels are built from.
 
 mod grip;
+mod histogram;
 mod icon;
 mod modal;
 mod table;
 
 pub use grip::Grip;
+pub use histogram::histogram;
 pub use icon::Icon;
 pub use modal::Modal;
 pub use table::{Column, Table};

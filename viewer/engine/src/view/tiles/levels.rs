@@ -20,7 +20,7 @@ pub fn load_tracks(model: &Model, group: Option<GroupKey>) -> Vec<&Track> {
     let members = model
         .tracks
         .values()
-        .filter(|track| group.is_none_or(|key| group_key(model, track.owner) == key));
+        .filter(|track| group.is_none_or(|key| group_key(model, track) == key));
     let mut tracks: Vec<&Track> = members.filter(|track| !track.lane().is_empty()).collect();
     let kinds = [
         TrackKind::Cpu,

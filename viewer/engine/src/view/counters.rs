@@ -1,0 +1,71 @@
+//! The totals of counters and timers, and the statistics of regions.
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::totals::MAX_SUMMED_SPANS;
+use super::{Found, Query, Scope};
+use crate::model::{Model, TrackKind};
+use crate::report::{self, CountersReport, Filter, RegionStats, SpanPlace};
+use crate::time::TimeRange;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GetCounters;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Counters {
+    pub report: CountersReport,
+    /// By pid.
+    pub process_names: FxHashMap<u32, String>,
+}
+
+impl Query for GetCounters {
+    type Answer = Counters;
+
+    fn answer(&self, model: &Model) -> Counters {
+        let report = report::counters(model, &Filter::default());
+        let pids =
+            report.counters.iter().map(|it| it.pid).chain(report.timers.iter().map(|it| it.pid));
+        let mut process_names: FxHashMap<_, _> = pids.map(|pid| (pid, String::new())).collect();
+        for process in model.processes.values().filter(|process| process.pid != 0) {
+            process_names
+                .entry(process.pid)
+                .and_modify(|name| *name = model.strings[process.name].to_owned());
+        }
+        Counters { report, process_names }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GetRegions(pub Scope);
+
+impl Query for GetRegions {
+    /// Each with its slowest instance. `None` if there are too many spans to go through.
+    type Answer = Option<Vec<(RegionStats, Option<Found>)>>;
+
+    fn answer(&self, model: &Model) -> Self::Answer {
+        let filter = self.0.filter(model);
+        let tracks = model.tracks.values().filter(|track| {
+            track.kind == TrackKind::Spans && filter.allows_owner(model, track.owner)
+        });
+        let indices =
+            tracks.flat_map(|track| track.lanes()).map(|lane| lane.indices(self.0.time()));
+        if indices.map(|indices| indices.end - indices.start).sum::<u64>() > MAX_SUMMED_SPANS {
+            return None;
+        }
+        let with_slowest = |stats: RegionStats| {
+            let slowest = stats.slowest.and_then(|place| find(model, place));
+            (stats, slowest)
+        };
+        Some(report::regions(model, &filter).regions.into_iter().map(with_slowest).collect())
+    }
+}
+
+/// Spans of no length may start at the same moment.
+fn find(model: &Model, place: SpanPlace) -> Option<Found> {
+    let start = model.range().start + place.start_ns;
+    let first = Found::at(model, place.track, place.depth as u32, start);
+    let from_start = std::iter::successors(first, |found| found.item.step(1)?.find(model));
+    let wanted = TimeRange::new(start, start + place.duration_ns);
+    from_start.take_while(|found| found.range.start <= start).find(|found| found.range == wanted)
+}
