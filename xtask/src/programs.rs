@@ -14,8 +14,10 @@ pub const FOR_TESTS: &[Program] = &[
     ("chromedriver", "chromium-driver"),
     ("chromium", "chromium"),
     ("git", "git"),
+    ("ld.lld", "lld"),
     ("npx", "npm"),
     PERF,
+    ("python3", "python3"),
     ("sudo", "sudo"),
     ("taskset", "util-linux"),
 ];

@@ -41,13 +41,22 @@ unsafe impl Sync for Ring {}
 impl Ring {
     /// Makes a ring on `cpu`'s NUMA node. `len_bytes` is rounded up to a power of two of pages.
     pub fn on_cpu(cpu: u32, len_bytes: usize) -> Result<Self, Error> {
+        Self::new(cpu, len_bytes, MAX_WAKEUP_BYTES)
+    }
+
+    /// The same, but [`poll`](Self::poll) returns at every record.
+    pub fn eager_on_cpu(cpu: u32, len_bytes: usize) -> Result<Self, Error> {
+        Self::new(cpu, len_bytes, 1)
+    }
+
+    fn new(cpu: u32, len_bytes: usize, max_wakeup_bytes: usize) -> Result<Self, Error> {
         let page_bytes = rustix::param::page_size();
         let len_bytes = len_bytes.max(page_bytes).checked_next_power_of_two();
         let len_bytes = len_bytes.ok_or(Error::LockLimit { len_bytes: usize::MAX })?;
 
         let mut schema = Schema::dummy("perf events");
         schema.attr_mut().set_watermark(1);
-        schema.attr_mut().wakeup_watermark = (len_bytes / 4).min(MAX_WAKEUP_BYTES) as u32;
+        schema.attr_mut().wakeup_watermark = (len_bytes / 4).min(max_wakeup_bytes) as u32;
         let scope = Scope::Task { tid: std::process::id(), inherit: false };
         let owner = schema.open(scope, Some(cpu))?;
 
@@ -133,7 +142,7 @@ impl AsFd for Ring {
 impl Drop for Ring {
     fn drop(&mut self) {
         let len = rustix::param::page_size() + self.len_bytes;
-        // SAFETY: this is the mapping that `on_cpu` made, and no reference into it outlives `self`.
+        // SAFETY: this is the mapping that `new` made, and no reference into it outlives `self`.
         let _ = unsafe { rustix::mm::munmap(self.page.as_ptr().cast(), len) };
     }
 }

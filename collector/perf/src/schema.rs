@@ -106,7 +106,8 @@ impl Schema {
         Self { from_glob: true, ..self }
     }
 
-    pub(crate) fn set_name(&mut self, name: &str) {
+    /// Changes what the event is called in a recording.
+    pub fn set_name(&mut self, name: &str) {
         name.clone_into(&mut self.name);
     }
 

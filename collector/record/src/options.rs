@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::num::{NonZeroU64, NonZeroUsize};
+use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -40,6 +40,11 @@ pub struct Options {
     pub frequency_hz: Option<NonZeroU64>,
     /// Takes one sample in this many occurrences.
     pub period: Option<NonZeroU64>,
+    /// How samples get their stacks. Unless this is set, they are unwound with DWARF, and an event
+    /// that is recorded at every hit gets none.
+    pub call_graph: Option<CallGraph>,
+    /// Also records the stack at which each of the target's threads leaves its CPU.
+    pub off_cpu: bool,
     /// Adds the target's context-switch records to `events`.
     pub switch_events: bool,
     /// Events to count and read at intervals, as [`ringscope_perf::parse_events`] takes them.
@@ -94,6 +99,8 @@ impl Default for Options {
             events: Vec::new(),
             frequency_hz: None,
             period: None,
+            call_graph: None,
+            off_cpu: false,
             switch_events: false,
             counters: Vec::new(),
             interval: None,
@@ -139,6 +146,21 @@ impl From<&str> for EventRequest {
     fn from(names: &str) -> Self {
         Self { names: names.to_owned(), filter: None }
     }
+}
+
+/// How a sample gets its stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CallGraph {
+    /// Only the function that ran is named.
+    None,
+    /// The kernel follows frame pointers. It is cheap, and ends at code that has none.
+    FramePointers,
+    /// The kernel copies the top of the stack, and the recorder unwinds it.
+    Dwarf {
+        /// How much is copied, up to 65,528 bytes. By default, what suits the rings and the rate.
+        stack_bytes: Option<NonZeroU32>,
+    },
 }
 
 /// How rings are shared out among reader threads. A reader stays on the NUMA nodes that it serves.

@@ -71,6 +71,10 @@ impl AddressSpace {
         }
     }
 
+    pub fn covers(&self, address: u64) -> bool {
+        self.region(address).is_some()
+    }
+
     pub(crate) fn region(&self, address: u64) -> Option<&Region> {
         let index = self.regions.partition_point(|region| region.addresses.end <= address);
         self.regions.get(index).filter(|region| region.addresses.contains(&address))

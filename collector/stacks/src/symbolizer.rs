@@ -174,7 +174,8 @@ fn surely_covers(symbol: &Sym<'_>) -> bool {
 
 fn frames_of(symbol: &Sym<'_>) -> Vec<FrameName> {
     let frame = |function: &str, source: Option<&CodeInfo<'_>>| FrameName {
-        function: shortened(function),
+        // glibc gives the functions that it calls itself a second name.
+        function: shortened(function.strip_prefix("__GI_").unwrap_or(function)),
         file: source
             .map(|source| shortened(&source.to_path().to_string_lossy()))
             .unwrap_or_default(),

@@ -166,9 +166,7 @@ impl Unwinder {
             // A copy that the kernel did not fill reaches to the top of the stack.
             let is_copy_full = stack.len() >= (attr.sample_stack_user as usize).min(60 << 10);
             match step {
-                Ok(Some(caller)) if !is_at_entry || space.region(caller).is_some() => {
-                    address = caller
-                }
+                Ok(Some(caller)) if !is_at_entry || space.covers(caller) => address = caller,
                 _ if is_at_entry => return Ending::Whole,
                 Ok(None) if is_described => return Ending::Whole,
                 Err(Error::CouldNotReadStack(at)) if is_copy_full && is_near(sp, at) => {

@@ -22,6 +22,8 @@ impl FrameKind {
     pub const END: Self = Self(7);
     pub const READINGS: Self = Self(8);
     pub const TRACE2: Self = Self(16);
+    pub const STACK_TABLE: Self = Self(30);
+    pub const STACK_SAMPLES: Self = Self(31);
 }
 
 /// How a payload is stored.

@@ -9,6 +9,9 @@ pub const MAX_SPAN_DEPTH: usize = 1024;
 /// Frames in one stack. What lies further from the root is left out.
 pub const MAX_STACK_DEPTH: u32 = 4096;
 
+/// Functions that were inlined into each other at one address.
+pub const MAX_INLINE_DEPTH: usize = 128;
+
 /// One more than the highest CPU number, as in the largest kernel configuration.
 pub const MAX_CPUS: u32 = 8192;
 

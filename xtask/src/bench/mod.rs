@@ -4,6 +4,7 @@
 //! figures in a [`Table`]. Times drift from run to run, so targets are ratios of medians.
 
 mod cost;
+mod profile;
 mod scheduler;
 mod start_stop;
 mod storm;
@@ -26,6 +27,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("many-tasks", scheduler::many_tasks),
     ("storm", storm::system_calls),
     ("start-stop", start_stop::empty_command),
+    ("profile", profile::python),
 ];
 
 pub fn run(names: &[&str]) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use super::events::EventArgs;
 use super::values;
-use ringscope_record::{CpuSet, Options, Threads, Trace2Listen};
+use ringscope_record::{CallGraph, CpuSet, Options, Threads, Trace2Listen};
 use std::ffi::OsString;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
@@ -44,6 +44,16 @@ pub struct RecordArgs {
     /// Take one sample in this many occurrences
     #[arg(short, long, help_heading = "Events", value_name = "PERIOD", conflicts_with = "freq")]
     count: Option<NonZeroU64>,
+    /// Record stacks, also for tracepoints and other events that are recorded at every hit
+    #[arg(short = 'g', help_heading = "Events")]
+    stacks: bool,
+    /// How samples get their stacks: by frame pointers, by unwinding a copy of SIZE bytes, or not
+    /// at all [default: dwarf]
+    #[arg(long, help_heading = "Events", value_name = "fp|dwarf[,SIZE]|none", value_parser = values::call_graph)]
+    call_graph: Option<CallGraph>,
+    /// Also record the stack at which each thread leaves its CPU, to weigh by the time it stays off
+    #[arg(long, help_heading = "Events")]
+    off_cpu: bool,
     /// Add the target's context switches to the events of -e; this needs no privilege
     #[arg(long, help_heading = "Events")]
     switch_events: bool,
@@ -94,6 +104,9 @@ impl RecordArgs {
         options.events = self.events.0;
         options.frequency_hz = self.freq;
         options.period = self.count;
+        let dwarf = CallGraph::Dwarf { stack_bytes: None };
+        options.call_graph = self.call_graph.or(self.stacks.then_some(dwarf));
+        options.off_cpu = self.off_cpu;
         options.switch_events = self.switch_events;
         options.trace2 = !self.no_trace2;
         options.trace2_listen = self.trace2_listen.map(Option::unwrap_or_default);

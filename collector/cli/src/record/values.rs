@@ -1,7 +1,8 @@
 //! The values of the recording options.
 
-use ringscope_record::Threads;
-use std::num::NonZeroU64;
+use ringscope_protocol::profile::MAX_STACK_BYTES;
+use ringscope_record::{CallGraph, Threads};
+use std::num::{NonZeroU32, NonZeroU64};
 use std::time::Duration;
 
 /// What `--switch-output` takes.
@@ -43,6 +44,23 @@ pub fn switch(text: &str) -> Result<Switch, String> {
         (_, Ok(interval), _) if has_unit => Ok(Switch::Every(interval)),
         (_, _, Some(len_bytes)) => Ok(Switch::Bytes(len_bytes)),
         _ => Err("expected a size such as 100M, a time such as 30s, or `signal`".into()),
+    }
+}
+
+/// As in perf, a bare size is bytes.
+pub fn call_graph(text: &str) -> Result<CallGraph, String> {
+    match (text, text.strip_prefix("dwarf,")) {
+        ("fp", _) => Ok(CallGraph::FramePointers),
+        ("none" | "no", _) => Ok(CallGraph::None),
+        ("dwarf", _) => Ok(CallGraph::Dwarf { stack_bytes: None }),
+        (_, Some(size)) => {
+            let len_bytes = size.parse().ok().or_else(|| bytes(size)?.try_into().ok());
+            // 64K is the natural way to ask for the most.
+            let stack_bytes = len_bytes.filter(|len: &NonZeroU32| len.get() <= 64 << 10);
+            let refusal = || format!("expected a size of at most {MAX_STACK_BYTES} bytes");
+            Ok(CallGraph::Dwarf { stack_bytes: Some(stack_bytes.ok_or_else(refusal)?) })
+        }
+        _ => Err("expected fp, dwarf, dwarf,SIZE or none".into()),
     }
 }
 

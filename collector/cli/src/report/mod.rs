@@ -3,6 +3,7 @@
 //! Each kind is a module that lays out one of the engine's reports. The JSON is the report itself.
 
 mod counters;
+mod profile;
 mod regions;
 mod sched;
 mod summary;
@@ -30,6 +31,8 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     narrowing: Narrowing,
+    #[command(flatten)]
+    profile: profile::ProfileArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -42,6 +45,8 @@ enum Kind {
     Counters,
     /// Time in each named region
     Regions,
+    /// The functions in which samples fell, or their call tree
+    Profile,
 }
 
 #[derive(clap::Args)]
@@ -62,6 +67,10 @@ struct Narrowing {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    if args.kind != Kind::Profile && args.profile != profile::ProfileArgs::default() {
+        let message = "the options under Profile are for `report profile`\n";
+        return Err(clap::Error::raw(ErrorKind::ArgumentConflict, message).into());
+    }
     let filter = args.narrowing.into_filter()?;
     let mut model = load::new_model();
     model.keeps_events = args.kind == Kind::Summary && filter != Filter::default();
@@ -73,6 +82,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Kind::Sched => print(json, &report::sched(&model, &filter), sched::write)?,
         Kind::Counters => print(json, &report::counters(&model, &filter), counters::write)?,
         Kind::Regions => print(json, &report::regions(&model, &filter), regions::write)?,
+        Kind::Profile => {
+            let report = args.profile.report(&model, &filter)?;
+            print(json, &report, |report, out| args.profile.write(report, out))?;
+        }
     }
     if args.kind != Kind::Summary {
         load::note_diagnostics(&model);

@@ -6,6 +6,7 @@ mod counters;
 mod git;
 mod live;
 mod machine;
+mod profiles;
 mod recorder;
 mod reports;
 mod serving;

@@ -18,8 +18,10 @@ use ringscope_protocol::frame::FrameEncoder;
 use ringscope_protocol::payload::{Definitions, Schema, Stream, StreamKind};
 use ringscope_protocol::perf::TimeLayout;
 
-pub use plan::Plan;
-pub use tap::Batch;
+pub use open::allow_descriptors;
+pub use packer::REORDER_NS;
+pub use plan::{Plan, Planned, RingKind, set_rate, switch_records};
+pub use tap::{Batch, Tap};
 
 use crate::output::{self, Cut, Entry, Layout};
 use crate::recording::Notifier;
@@ -30,7 +32,6 @@ use crate::{Error, Options, queue};
 use open::OpenEvent;
 use packer::{BatchOutput, Packer, StreamPacker};
 use placement::{Placement, Topology};
-use plan::{Planned, RingKind};
 use reader::{Order, Reader};
 use rings::Slot;
 
@@ -94,6 +95,11 @@ impl Kernel {
         for (cpu, events) in open::on_tasks(&kernel.plan.events, target, &present, notifier)? {
             kernel.add(events, cpu)?;
         }
+        if let Some(tap) = &kernel.plan.sample_tap {
+            let of_kind = |kind| kernel.slots.iter().filter(move |slot| slot.kind == kind);
+            let cpus: Vec<u32> = of_kind(RingKind::Samples).map(|slot| slot.cpu).collect();
+            tap.connect(&cpus, of_kind(RingKind::Mappings).map(|slot| slot.ring.clone()).collect());
+        }
         kernel.describe_to_taps();
         Ok(kernel)
     }
@@ -109,7 +115,7 @@ impl Kernel {
     /// The schemas, and the streams of the CPUs that are online.
     pub fn definitions(&self, start_ns: u64) -> Definitions {
         let streams =
-            self.slots.iter().filter(|slot| slot.was_online).map(|slot| stream_of(slot, start_ns));
+            self.streams().filter(|slot| slot.was_online).map(|slot| stream_of(slot, start_ns));
         table!(Definitions { schemas: self.schemas.clone(), streams: streams.collect() })
     }
 
@@ -213,6 +219,11 @@ impl Kernel {
         open::connect(events, &self.plan.events, &self.slots, cpu)
     }
 
+    /// The rings that readers drain.
+    fn streams(&self) -> impl Iterator<Item = &Slot> {
+        self.slots.iter().filter(|slot| slot.kind != RingKind::Mappings)
+    }
+
     fn describe_to_taps(&self) {
         for tap in [&self.plan.event_tap, &self.plan.sample_tap].into_iter().flatten() {
             tap.describe(&self.schemas);
@@ -256,8 +267,7 @@ impl Kernel {
         options: &Options,
         context: &Context,
     ) -> Result<RunningReader, Error> {
-        let slots: Vec<_> =
-            self.slots.iter().filter(|slot| self.reader_of(slot) == index).collect();
+        let slots: Vec<_> = self.streams().filter(|slot| self.reader_of(slot) == index).collect();
         let (work_sender, work) = queue::bounded(PACKER_QUEUE_BYTES);
         let (spare_sender, spare_buffers) = mpsc::sync_channel(SPARE_BUFFERS);
         let (order_sender, orders) = mpsc::channel();
@@ -292,7 +302,7 @@ impl Kernel {
     fn stream_packer(&self, slot: &Slot, start_ns: u64) -> StreamPacker {
         let (tap, address) = match slot.kind {
             RingKind::Events => (&self.plan.event_tap, 0),
-            RingKind::Samples => (&self.plan.sample_tap, sys::PERF_SAMPLE_IP),
+            RingKind::Samples | RingKind::Mappings => (&self.plan.sample_tap, sys::PERF_SAMPLE_IP),
         };
         let prefix =
             sys::PERF_SAMPLE_IDENTIFIER | address | sys::PERF_SAMPLE_TID | sys::PERF_SAMPLE_TIME;

@@ -8,7 +8,7 @@ use ringscope_protocol::payload::Loss;
 use ringscope_protocol::perf::{RecordKind, Records};
 use rustix::process::{Resource, getrlimit, setrlimit};
 
-use super::plan::{Plan, Planned, RingKind};
+use super::plan::{Plan, Planned};
 use super::rings::Slot;
 use crate::Error;
 use crate::recording::Notifier;
@@ -173,12 +173,9 @@ pub fn connect(
     slots: &[Slot],
     cpu: u32,
 ) -> Result<(), Error> {
-    let slot_of = |kind: RingKind| slots.iter().find(|slot| slot.cpu == cpu && slot.kind == kind);
-    let (for_events, for_samples) = (slot_of(RingKind::Events), slot_of(RingKind::Samples));
+    let slots: Vec<&Slot> = slots.iter().filter(|slot| slot.cpu == cpu).collect();
     for open in events {
-        let slot =
-            if plan[open.schema].ring == RingKind::Events { for_events } else { for_samples };
-        if let Some(slot) = slot {
+        if let Some(slot) = slots.iter().find(|slot| slot.kind == plan[open.schema].ring) {
             open.event.write_to(&slot.ring)?;
             lock(&slot.events.0).push(open);
         }

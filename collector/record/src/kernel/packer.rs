@@ -13,7 +13,7 @@ use crate::Control;
 use crate::output::{Cut, Entry, Inlet, TaskEvent};
 
 /// A record gets its time before it appears in the ring, and an interrupt can come between.
-const REORDER_NS: u64 = 2_000_000;
+pub const REORDER_NS: u64 = 2_000_000;
 
 pub enum Work {
     /// `was_full` says that the kernel may have dropped records after these.
@@ -56,7 +56,11 @@ impl Packer {
                     let _ = self.spare_buffers.try_send(bytes);
                 }
                 Work::Flush(time_ns) => self.flush(time_ns.saturating_sub(REORDER_NS), false),
-                Work::Cut(cut) => self.output.inlet.pass_on(cut),
+                Work::Cut(cut) => {
+                    let taps = self.streams.iter().filter_map(|stream| stream.tap.as_ref());
+                    taps.for_each(|tap| tap.pass_on(&cut));
+                    self.output.inlet.pass_on(cut);
+                }
                 Work::Finish(end_ns) => self.flush(end_ns, true),
             }
         }
@@ -142,7 +146,9 @@ impl StreamPacker {
                     | RecordKind::UNTHROTTLE => {
                         self.pack(record.bytes(), output);
                     }
-                    kind => self.tapped_events += u64::from(kind.is_event()),
+                    kind => {
+                        self.tapped_events += u64::from(kind.is_event() && !tap.stores_events())
+                    }
                 }
             }
         } else {

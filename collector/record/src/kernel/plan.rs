@@ -50,6 +50,8 @@ pub struct Planned {
 pub enum RingKind {
     Events,
     Samples,
+    /// No stream: the [tap](Tap::connect) of the samples reads it, as soon as it has a record.
+    Mappings,
 }
 
 impl Planned {
@@ -247,7 +249,7 @@ fn has_schedstats() -> bool {
 }
 
 /// An event of its own, so that lost switches are counted apart from lost task records.
-fn switch_records() -> Schema {
+pub fn switch_records() -> Schema {
     let mut schema = Schema::dummy("context-switch");
     schema.attr_mut().set_context_switch(1);
     schema

@@ -44,12 +44,13 @@ pub fn make(
     // A flight recorder's size is that of its history.
     let asked_bytes = options.ring_bytes.filter(|_| !options.overwrite);
     let wanted_bytes = |cpu, kind| match kind {
+        RingKind::Mappings => default_bytes.min(MODEST_BYTES * 2) / 4,
         _ if !target.cpus.contains(cpu) => MODEST_BYTES,
         RingKind::Events => asked_bytes.unwrap_or(default_bytes),
         RingKind::Samples => asked_bytes.or(plan.sample_ring_bytes).unwrap_or(default_bytes),
     };
     let mut places = Vec::new();
-    for kind in [RingKind::Events, RingKind::Samples] {
+    for kind in [RingKind::Events, RingKind::Samples, RingKind::Mappings] {
         let is_used =
             |&cpu: &u32| plan.events.iter().any(|e| e.ring == kind && runs_on(e, cpu, target));
         places.extend(present.iter().filter(is_used).map(|cpu| (cpu, kind)));
@@ -58,7 +59,8 @@ pub fn make(
     let make_all = |max_bytes: usize| {
         let mut slots = Vec::new();
         for &(cpu, kind) in &places {
-            let ring = match Ring::on_cpu(cpu, wanted_bytes(cpu, kind).min(max_bytes)) {
+            let make = if kind == RingKind::Mappings { Ring::eager_on_cpu } else { Ring::on_cpu };
+            let ring = match make(cpu, wanted_bytes(cpu, kind).min(max_bytes)) {
                 Err(perf::Error::CpuOffline(_)) => continue,
                 ring => ring?,
             };

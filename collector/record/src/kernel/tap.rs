@@ -1,17 +1,23 @@
 //! Ring bytes for someone other than the file.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
+use ringscope_perf::Ring;
 use ringscope_protocol::payload::Schema;
 use ringscope_protocol::perf::Record;
 
+use crate::output::Cut;
 use crate::threads::lock;
 
 /// Takes the records of some rings. Of those, the file then gets only losses and throttling.
 ///
 /// It is called on the packer threads. While it keeps one waiting, that one's rings fill up.
 pub trait Tap: Send + Sync {
+    /// Comes first, for the tap of the samples: the CPUs that have a ring of those, and the rings
+    /// of mappings, which nobody else reads.
+    fn connect(&self, _cpus: &[u32], _mapping_rings: Vec<Arc<Ring>>) {}
+
     /// All schemas with their ids: before any record, and again when a CPU comes online.
     fn describe(&self, schemas: &[Schema]);
 
@@ -20,6 +26,14 @@ pub trait Tap: Send + Sync {
 
     /// No record of this CPU's ring that is still to come is older than `time_ns`.
     fn watermark(&self, _cpu: u32, _time_ns: u64) {}
+
+    /// A tap that writes to the file sends a copy of `cut` after the records that it has got.
+    fn pass_on(&self, _cut: &Cut) {}
+
+    /// Whether it writes the events to the file itself, and counts them there.
+    fn stores_events(&self) -> bool {
+        false
+    }
 }
 
 /// Records of one CPU, for [`Output::Batches`](crate::Output::Batches).

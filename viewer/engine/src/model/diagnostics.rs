@@ -25,6 +25,8 @@ pub enum DiagnosticKind {
     Undecodable,
     /// Lines of a text file that are not events.
     SkippedLines,
+    /// Stacks that do not reach their root.
+    StacksCutShort,
     /// Spans nested past the limit.
     TooDeep,
     /// Spans whose end was not seen.

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Arena, FrameId, FunctionId, Model, StackId, StrId};
-use crate::limits::MAX_STACK_DEPTH;
+use crate::limits::{MAX_INLINE_DEPTH, MAX_STACK_DEPTH};
 
 /// What stands in for the callers that a stack lacks.
 const CUT_SHORT_NAME: &str = "[stack cut short]";
@@ -129,6 +129,7 @@ impl Stacks {
         std::iter::successors(Some(&self.frames[frame]), |frame| {
             frame.inlined_into.map(|outer| &self.frames[outer])
         })
+        .take(MAX_INLINE_DEPTH)
     }
 
     pub fn is_cut_short(&self, stack: StackId) -> bool {

@@ -64,6 +64,14 @@ pub struct Profile {
     pub weight: u64,
 }
 
+impl Profile {
+    /// Those whose stack does not reach its root.
+    pub fn cut_short_samples(&self, model: &Model) -> u64 {
+        let cut_short = self.stacks.iter().filter(|sum| model.stacks.is_cut_short(sum.stack));
+        cut_short.map(|sum| sum.samples).fold(0, u64::saturating_add)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct WeightedStack {
@@ -164,7 +172,7 @@ impl Sums {
         self.add(row.stack(), samples, weight);
     }
 
-    /// Gives each stretch off a CPU to the stack that was sampled in the run just before it.
+    /// Gives each stretch off a CPU to the stack that was sampled as it began.
     fn add_waits(&mut self, departures: &Lane, states: &Lane, range: TimeRange) {
         // The wait that the range begins in follows a sample from before the range.
         let from = departures.last_row_from(range.start).map_or(range.start, |row| row.start);
@@ -178,8 +186,8 @@ impl Sums {
                 blocked_at = None;
             }
             previous_end = state.end;
-            let taken_by = if is_off_cpu(state.class) { state.start } else { state.end };
-            while let Some(departure) = departures.next_if(|row| row.start <= taken_by) {
+            // The sample comes just before a context-switch record, and just after `sched_switch`.
+            while let Some(departure) = departures.next_if(|row| row.start < state.end) {
                 (blocked_at, is_counted) = (Some(departure.stack()), false);
             }
             let off_ns = state.range().clip(range).len_ns();

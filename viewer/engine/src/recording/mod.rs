@@ -7,6 +7,7 @@ mod merge;
 mod readings;
 mod ring;
 mod schemas;
+mod stacks;
 mod status;
 mod timeline;
 mod unordered;

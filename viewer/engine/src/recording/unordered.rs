@@ -10,6 +10,7 @@ use ringscope_protocol::payload::Payload;
 
 use super::clock::Clock;
 use super::readings::ReadingsReader;
+use super::stacks::StacksReader;
 use crate::kernel::Kernel;
 use crate::limits::MAX_WAITING_BYTES;
 use crate::model::{DiagnosticKind, Model, SourceId};
@@ -30,7 +31,11 @@ pub(crate) trait FrameReader {
 }
 
 fn readers() -> Vec<Box<dyn FrameReader>> {
-    vec![Box::<ReadingsReader>::default(), Box::<Trace2Reader>::default()]
+    vec![
+        Box::<ReadingsReader>::default(),
+        Box::<StacksReader>::default(),
+        Box::<Trace2Reader>::default(),
+    ]
 }
 
 /// What a [`FrameReader`] works with.

@@ -6,6 +6,7 @@
 mod counters;
 mod distribution;
 mod filter;
+mod profile;
 mod regions;
 mod sched;
 mod summary;
@@ -13,6 +14,7 @@ mod summary;
 pub use counters::{CountersReport, counters, imbalance};
 pub use distribution::{Distribution, HistogramBar};
 pub use filter::Filter;
+pub use profile::{FunctionShare, LineShare, ProfileParts, ProfileReport, TreeShare, profile};
 pub use regions::{RegionStats, RegionsReport, SpanPlace, regions};
 pub use sched::{SchedReport, ThreadTimes, sched};
 pub use summary::{SummaryReport, summary};

@@ -90,6 +90,12 @@ impl Sandbox {
         self.ringscope(&format!("report {arguments} --json")).succeeds().json()
     }
 
+    /// How many events of this name `recording.rscope` holds.
+    #[track_caller]
+    pub fn kept(&self, event: &str) -> u64 {
+        self.report("summary")["events"][event].as_u64().unwrap()
+    }
+
     /// Records into `file` exactly `count` events, `sched:sched_process_exec`, by `sh` and then
     /// `env`. It needs privilege.
     #[track_caller]

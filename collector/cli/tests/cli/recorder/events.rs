@@ -50,7 +50,7 @@ fn a_group_records_each_member_at_its_own_rate() {
     sandbox.ringscope(&format!("record -e {group} -- ./seeks 100")).succeeds();
     let stored = Stored::read(&sandbox.path(FILE));
     assert_eq!(stored.values(SEEK, "offset"), numbers(0..100));
-    let (all, tenth) = (stored.samples("page-faults").len(), stored.samples("tenth").len());
+    let (all, tenth) = (sandbox.kept("page-faults"), sandbox.kept("tenth"));
     assert!(tenth > 0 && tenth * 10 <= all, "{tenth} of {all}");
 }
 
@@ -60,16 +60,15 @@ fn a_unit_from_sysfs_takes_terms() {
     sandbox
         .ringscope("record -e software/config=2,period=1,name=raw/,faults -- ./seeks 1")
         .succeeds();
-    let stored = Stored::read(&sandbox.path(FILE));
-    assert!(!stored.samples("raw").is_empty());
-    assert_eq!(stored.samples("raw").len(), stored.samples("faults").len());
+    assert!(sandbox.kept("raw") > 0);
+    assert_eq!(sandbox.kept("raw"), sandbox.kept("faults"));
 }
 
 #[test]
 fn an_unprivileged_user_gets_user_mode_or_the_remedy() {
     let sandbox = sandbox();
     sandbox.unprivileged("record -e page-faults -- ./seeks 1").succeeds().says("user mode only");
-    assert!(!Stored::read(&sandbox.path(FILE)).samples("page-faults").is_empty());
+    assert!(sandbox.kept("page-faults") > 0);
     sandbox.unprivileged("record -a -- true").exits(1).says("kernel.perf_event_paranoid=0");
     sandbox.unprivileged("record -e sched:sched_switch -- true").exits(1).says("sudo");
 }

@@ -84,7 +84,7 @@ fn a_ring_over_the_lock_limit_is_shrunk() {
         .unprivileged("record -e page-faults -m 1G -- ./seeks 1")
         .succeeds()
         .says("shrank the rings from 1048576 KiB");
-    assert!(!Stored::read(&sandbox.path(FILE)).samples("page-faults").is_empty());
+    assert!(sandbox.kept("page-faults") > 0);
 }
 
 #[test]

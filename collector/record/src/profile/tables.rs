@@ -1,0 +1,199 @@
+//! Gives strings, frames and stacks their ids, and emits each once.
+//!
+//! The tables start afresh when they are full, which bounds the recorder's memory and checkpoints
+//! however long it runs.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use ringscope_protocol::profile::{Call, CodeKind, FIRST_STACK, StackFrame, StackRoot, StackTable};
+use ringscope_stacks::{self as stacks, FrameName, Named, Place, PlaceKey, Symbolizer};
+use rustc_hash::FxHashMap;
+
+use crate::source::Emitter;
+
+/// Stacks or places, and frames that define them, in one epoch.
+const MAX_ENTRIES: usize = 500_000;
+const MAX_DEFINITIONS: u64 = 2048;
+/// Bytes of new strings or stacks that are put in one frame, far below its limit.
+const DEFINITION_BYTES: usize = 4 << 20;
+/// Places in generated code that wait for a name, and how often their maps are read again.
+const MAX_PROVISIONAL: usize = 20_000;
+const RENAME_INTERVAL: Duration = Duration::from_secs(1);
+
+pub struct Tables {
+    symbolizer: Symbolizer,
+    epoch: u32,
+    ids: Ids,
+    renamed_at: Instant,
+}
+
+/// What one epoch has defined.
+#[derive(Default)]
+struct Ids {
+    strings: HashMap<String, u32>,
+    frames: FxHashMap<[u32; 5], u32>,
+    frame_count: u32,
+    stacks: FxHashMap<Call, u32>,
+    /// The innermost frame, and whether frame pointers may end there.
+    places: FxHashMap<PlaceKey, (u32, bool)>,
+    provisional: Vec<(u32, Place)>,
+    definitions: u64,
+    /// Not yet emitted.
+    new_strings: Vec<String>,
+    new_frames: Vec<StackFrame>,
+    renamed_frames: Vec<StackFrame>,
+    new_stacks: Vec<Call>,
+}
+
+impl Default for Tables {
+    fn default() -> Self {
+        let symbolizer = Symbolizer::new(Some(Path::new("/proc/kallsyms")));
+        Self { symbolizer, epoch: 0, ids: Ids::default(), renamed_at: Instant::now() }
+    }
+}
+
+impl Tables {
+    pub fn epoch(&self) -> u32 {
+        self.epoch
+    }
+
+    pub fn begin_epoch_if_full(&mut self, emitter: &mut Emitter) {
+        self.symbolizer.forget_unused();
+        let entries = self.ids.stacks.len().max(self.ids.places.len());
+        if entries >= MAX_ENTRIES || self.ids.definitions >= MAX_DEFINITIONS {
+            self.rename_generated_code(emitter, true);
+            (0..self.ids.definitions).for_each(|key| emitter.forget(key));
+            (self.epoch, self.ids) = (self.epoch.wrapping_add(1), Ids::default());
+        }
+    }
+
+    /// `places` has the innermost first.
+    pub fn stack(&mut self, root: StackRoot, places: &[Place]) -> u32 {
+        places.iter().rev().fold(root.0.into(), |caller, place| {
+            let call = Call { caller, frame: self.place(place).0 };
+            let next_id = FIRST_STACK + self.ids.stacks.len() as u32;
+            *self.ids.stacks.entry(call).or_insert_with(|| {
+                self.ids.new_stacks.push(call);
+                next_id
+            })
+        })
+    }
+
+    pub fn ends_at_root(&mut self, places: &[Place]) -> bool {
+        places.len() > 1 && places.last().is_some_and(|outermost| self.place(outermost).1)
+    }
+
+    /// Emits what has got an id since the last time.
+    pub fn define_new(&mut self, emitter: &mut Emitter) {
+        let ids = &mut self.ids;
+        while !(ids.new_strings.is_empty()
+            && ids.new_frames.is_empty()
+            && ids.renamed_frames.is_empty()
+            && ids.new_stacks.is_empty())
+        {
+            let mut table = StackTable::default();
+            table.epoch = self.epoch;
+            table.first_string = (1 + ids.strings.len() - ids.new_strings.len()) as u32;
+            let mut bytes = 0;
+            let fitting = ids.new_strings.iter().take_while(|text| {
+                bytes += text.len() + size_of::<u64>();
+                bytes <= DEFINITION_BYTES
+            });
+            table.strings = ids.new_strings.drain(..fitting.count()).collect();
+            if ids.new_strings.is_empty() {
+                table.frames = std::mem::take(&mut ids.new_frames);
+                table.renamed_frames = std::mem::take(&mut ids.renamed_frames);
+                let first_stack = FIRST_STACK + (ids.stacks.len() - ids.new_stacks.len()) as u32;
+                let count = ids.new_stacks.len().min(DEFINITION_BYTES / size_of::<Call>());
+                table.set_stacks(first_stack, ids.new_stacks.drain(..count).as_slice());
+            }
+            emitter.define(ids.definitions, &table);
+            ids.definitions += 1;
+        }
+    }
+
+    /// Runtimes buffer their maps, or write them only as they exit.
+    pub fn rename_generated_code(&mut self, emitter: &mut Emitter, is_last_chance: bool) {
+        if !is_last_chance && self.renamed_at.elapsed() < RENAME_INTERVAL {
+            return;
+        }
+        self.renamed_at = Instant::now();
+        for (id, place) in std::mem::take(&mut self.ids.provisional) {
+            let named = self.symbolizer.name(&place);
+            if named.has_name {
+                let frame = StackFrame { id, ..self.ids.describe(&named, &named.frames[0], 0) };
+                self.ids.renamed_frames.push(frame);
+            } else {
+                self.ids.provisional.push((id, place));
+            }
+        }
+        self.define_new(emitter);
+    }
+
+    fn place(&mut self, place: &Place) -> (u32, bool) {
+        if let Some(&known) = self.ids.places.get(&place.key()) {
+            return known;
+        }
+        let (named, ids) = (self.symbolizer.name(place), &mut self.ids);
+        let is_provisional = named.kind == stacks::CodeKind::Jit
+            && !named.has_name
+            && ids.provisional.len() < MAX_PROVISIONAL;
+        let frame = if is_provisional {
+            let frame =
+                StackFrame { provisional: true, ..ids.describe(&named, &named.frames[0], 0) };
+            let id = ids.add_frame(frame);
+            ids.provisional.push((id, place.clone()));
+            id
+        } else {
+            named.frames.iter().fold(0, |outer, name| ids.frame(&named, name, outer))
+        };
+        *ids.places.entry(place.key()).or_insert((frame, named.is_root()))
+    }
+}
+
+impl Ids {
+    fn frame(&mut self, named: &Named, name: &FrameName, inlined_into: u32) -> u32 {
+        let frame = self.describe(named, name, inlined_into);
+        let key = [frame.function, frame.module, frame.file, frame.line, inlined_into];
+        let id = self.frames.get(&key).copied().unwrap_or_else(|| self.add_frame(frame));
+        *self.frames.entry(key).or_insert(id)
+    }
+
+    fn add_frame(&mut self, frame: StackFrame) -> u32 {
+        self.frame_count += 1;
+        self.new_frames.push(StackFrame { id: self.frame_count, ..frame });
+        self.frame_count
+    }
+
+    fn describe(&mut self, named: &Named, name: &FrameName, inlined_into: u32) -> StackFrame {
+        StackFrame {
+            id: 0,
+            function: self.string(&name.function),
+            module: self.string(&named.module),
+            file: self.string(&name.file),
+            line: name.line,
+            inlined_into,
+            kind: match named.kind {
+                stacks::CodeKind::Kernel => CodeKind::Kernel,
+                stacks::CodeKind::Jit => CodeKind::Jit,
+                _ => CodeKind::User,
+            },
+            provisional: false,
+        }
+    }
+
+    fn string(&mut self, text: &str) -> u32 {
+        match self.strings.get(text) {
+            _ if text.is_empty() => 0,
+            Some(&id) => id,
+            None => {
+                let id = self.strings.len() as u32 + 1;
+                self.strings.insert(text.to_owned(), id);
+                self.new_strings.push(text.to_owned());
+                id
+            }
+        }
+    }
+}
