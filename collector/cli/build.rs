@@ -2,9 +2,12 @@
 
 #[path = "build/nested.rs"]
 mod nested;
+#[path = "build/sdk.rs"]
+mod sdk;
 #[path = "build/viewer.rs"]
 mod viewer;
 
 fn main() -> anyhow::Result<()> {
+    sdk::embed()?;
     viewer::embed()
 }

@@ -10,6 +10,7 @@ mod generated;
 pub mod limits;
 pub mod payload;
 pub mod perf;
+pub mod probe;
 pub mod profile;
 pub mod socket;
 pub mod tracepoint;

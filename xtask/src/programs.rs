@@ -8,8 +8,10 @@ use anyhow::{Result, bail};
 pub type Program = (&'static str, &'static str);
 
 pub const PERF: Program = ("perf", "linux-perf");
+pub const UFTRACE: Program = ("uftrace", "uftrace");
 
 pub const FOR_TESTS: &[Program] = &[
+    ("c++", "g++"),
     ("cc", "gcc"),
     ("chromedriver", "chromium-driver"),
     ("chromium", "chromium"),
@@ -20,6 +22,7 @@ pub const FOR_TESTS: &[Program] = &[
     ("python3", "python3"),
     ("sudo", "sudo"),
     ("taskset", "util-linux"),
+    UFTRACE,
 ];
 
 /// Installs those of `programs` that are missing, or else fails with the command that does.

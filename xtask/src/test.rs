@@ -59,6 +59,8 @@ fn check_scripts() -> Result<()> {
 fn lint() -> Result<()> {
     cargo::add_wasm_target()?;
     cargo("clippy --locked --workspace --all-targets -- -D warnings").run()?;
+    cargo("clippy --locked --package ringscope-probe --all-features --all-targets -- -D warnings")
+        .run()?;
     let wasm = format!("--package ringscope-viewer --target {WASM_TARGET}");
     cargo(&format!("clippy --locked {wasm} -- -D warnings")).run()
 }

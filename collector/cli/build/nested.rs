@@ -10,6 +10,10 @@ pub struct Library<'a> {
     pub package: &'a str,
     /// As for `cargo rustc --crate-type`, such as `cdylib,staticlib`.
     pub crate_types: &'a str,
+    /// Separated by commas.
+    pub features: &'a str,
+    /// For the compilation of this library alone.
+    pub rustc_flags: &'a [&'a str],
     pub target: &'a str,
     /// A custom profile, or `release`.
     pub profile: &'a str,
@@ -28,6 +32,8 @@ impl Library<'_> {
             .args(["--target", self.target, "--profile", self.profile])
             .arg("--target-dir")
             .arg(&target_dir)
+            .args(["--features", self.features, "--"])
+            .args(self.rustc_flags)
             // Sharing the outer build's directory would mean waiting for its lock.
             .env("CARGO_BUILD_BUILD_DIR", &target_dir)
             // Empty, not removed: otherwise flags from cargo's configuration files would apply.

@@ -58,6 +58,8 @@ fn build_wasm() -> Result<PathBuf> {
     let wasm = Library {
         package: "ringscope-viewer",
         crate_types: "cdylib",
+        features: "",
+        rustc_flags: &[],
         target: WASM_TARGET,
         profile: if release { "viewer" } else { "viewer-dev" },
         artifact: "ringscope_viewer.wasm",

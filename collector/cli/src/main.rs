@@ -10,6 +10,7 @@ mod live;
 mod load;
 mod record;
 mod report;
+mod sdk;
 mod serve;
 mod stream;
 mod sudo;
@@ -48,6 +49,8 @@ enum Command {
     List(list::Args),
     /// Tell what this user may record, and how to allow more
     Doctor,
+    /// Write the header and the libraries for counters and regions in C and C++
+    Sdk(sdk::Args),
 }
 
 fn main() -> ExitCode {
@@ -60,6 +63,7 @@ fn main() -> ExitCode {
         Command::Ctl(args) => ctl::run(args),
         Command::List(args) => list::run(args),
         Command::Doctor => doctor::run(),
+        Command::Sdk(args) => sdk::run(args),
     };
     outcome.unwrap_or_else(|error| exit_code_from_error(&error))
 }

@@ -6,7 +6,7 @@ use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::{Batch, CpuSet, Trace2Listen};
+use crate::{Batch, CpuSet, Functions, OnFull, Trace2Listen};
 
 /// The settings of one recording. Start from the default, which records the scheduler on all CPUs.
 #[derive(Clone, Debug)]
@@ -57,6 +57,10 @@ pub struct Options {
     pub trace2: bool,
     /// Also takes Trace2 events from Git commands that the recorder did not start.
     pub trace2_listen: Option<Trace2Listen>,
+    /// Records the calls of instrumented programs.
+    pub functions: Option<Functions>,
+    /// For the rings of regions and of calls.
+    pub on_full: OnFull,
 
     /// The size of each ring; with `overwrite`, how much of each CPU's data is kept.
     pub ring_bytes: Option<usize>,
@@ -77,6 +81,8 @@ pub struct Options {
     pub switch_every: Option<Duration>,
     /// The same whenever one of these events occurs. They are recorded too.
     pub switch_event: Option<String>,
+    /// The same whenever a region with this name, or `category:name`, lasts longer than this.
+    pub deadlines: Vec<(String, Duration)>,
     /// Deletes the oldest parts or snapshots beyond this number.
     pub switch_max_files: Option<NonZeroUsize>,
     /// Listens here for [`send_command`](crate::send_command).
@@ -107,6 +113,8 @@ impl Default for Options {
             start_disabled: false,
             trace2: true,
             trace2_listen: None,
+            functions: None,
+            on_full: OnFull::default(),
             ring_bytes: None,
             threads: Threads::default(),
             compression_level: 1,
@@ -116,6 +124,7 @@ impl Default for Options {
             switch_bytes: None,
             switch_every: None,
             switch_event: None,
+            deadlines: Vec::new(),
             switch_max_files: None,
             control_socket: None,
         }
@@ -129,6 +138,7 @@ impl Options {
             || self.switch_bytes.is_some()
             || self.switch_every.is_some()
             || self.switch_event.is_some()
+            || !self.deadlines.is_empty()
     }
 }
 

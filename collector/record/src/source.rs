@@ -26,8 +26,12 @@ use crate::{Error, Options};
 
 /// Makes the sources that `setup.options` ask for.
 pub fn prepare_all(setup: &mut Setup<'_>) -> Result<Vec<Box<dyn Source>>, Error> {
-    let makers: [Maker; _] =
-        [crate::profile::prepare, crate::trace2::prepare, crate::counters::prepare];
+    let makers: [Maker; _] = [
+        crate::profile::prepare,
+        crate::trace2::prepare,
+        crate::counters::prepare,
+        crate::probe::prepare,
+    ];
     makers.into_iter().filter_map(|make| make(setup).transpose()).collect()
 }
 

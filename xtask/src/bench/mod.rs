@@ -4,6 +4,7 @@
 //! figures in a [`Table`]. Times drift from run to run, so targets are ratios of medians.
 
 mod cost;
+mod probe;
 mod profile;
 mod scheduler;
 mod start_stop;
@@ -26,6 +27,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("switch", scheduler::switch_load),
     ("many-tasks", scheduler::many_tasks),
     ("storm", storm::system_calls),
+    ("probe", probe::operations),
+    ("functions", probe::function_calls),
     ("start-stop", start_stop::empty_command),
     ("profile", profile::python),
 ];

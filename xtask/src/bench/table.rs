@@ -14,6 +14,7 @@ pub struct Figure {
 #[derive(Clone, Copy)]
 pub enum Unit {
     Seconds,
+    Nanoseconds,
     Bytes,
     Count,
 }
@@ -75,6 +76,7 @@ impl Unit {
     fn show(self, value: f64) -> String {
         match self {
             Self::Seconds => format!("{value:.3} s"),
+            Self::Nanoseconds => format!("{value:.2} ns"),
             Self::Bytes => format!("{:.1} MB", value / 1e6),
             Self::Count => format!("{value:.0}"),
         }

@@ -3,6 +3,7 @@
 mod events;
 mod options;
 mod output;
+mod probes;
 mod session;
 pub mod values;
 

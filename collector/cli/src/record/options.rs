@@ -1,6 +1,7 @@
 //! The options that say what to record.
 
 use super::events::EventArgs;
+use super::probes::ProbeArgs;
 use super::values;
 use ringscope_record::{CallGraph, CpuSet, Options, Threads, Trace2Listen};
 use std::ffi::OsString;
@@ -87,6 +88,9 @@ pub struct RecordArgs {
     /// Record no events until `ringscope ctl PATH enable`
     #[arg(long, help_heading = "Control", requires = "control_socket")]
     start_disabled: bool,
+
+    #[command(flatten)]
+    probes: ProbeArgs,
 }
 
 impl RecordArgs {
@@ -116,6 +120,7 @@ impl RecordArgs {
         options.threads = self.threads.unwrap_or_default();
         options.control_socket = self.control_socket;
         options.start_disabled = self.start_disabled;
+        self.probes.apply(&mut options);
         options
     }
 }

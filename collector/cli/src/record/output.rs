@@ -1,5 +1,6 @@
 //! The options that say where a recording goes.
 
+use super::probes;
 use super::values::{self, Switch};
 use anyhow::Result;
 use clap::error::ErrorKind;
@@ -9,6 +10,7 @@ use rustix::io::Errno;
 use std::io::{self, IsTerminal, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
@@ -31,6 +33,9 @@ pub struct OutputArgs {
     /// Start a new part, or with --overwrite take a snapshot, whenever this event occurs
     #[arg(long, value_name = "EVENT")]
     switch_output_event: Option<String>,
+    /// With --overwrite, take a snapshot whenever a region of this name lasts longer; repeatable
+    #[arg(long, value_name = "NAME=TIME", value_parser = probes::deadline, requires = "overwrite")]
+    deadline: Vec<(String, Duration)>,
     /// Keep only the newest N parts or snapshots
     #[arg(long, value_name = "N")]
     switch_max_files: Option<NonZeroUsize>,
@@ -42,6 +47,7 @@ impl OutputArgs {
         options.compression_level = self.compression_level;
         options.overwrite = self.overwrite;
         options.switch_event = self.switch_output_event;
+        options.deadlines = self.deadline;
         options.switch_max_files = self.switch_max_files;
         for switch in self.switch_output {
             options.switch_on_request = true;

@@ -2,6 +2,7 @@
 //!
 //! Each kind is a module that lays out one of the engine's reports. The JSON is the report itself.
 
+mod calls;
 mod counters;
 mod profile;
 mod regions;
@@ -47,6 +48,8 @@ enum Kind {
     Regions,
     /// The functions in which samples fell, or their call tree
     Profile,
+    /// Each traced function's calls, times, callers and callees
+    Calls,
 }
 
 #[derive(clap::Args)]
@@ -86,6 +89,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             let report = args.profile.report(&model, &filter)?;
             print(json, &report, |report, out| args.profile.write(report, out))?;
         }
+        Kind::Calls => print(json, &report::calls(&model, &filter), calls::write)?,
     }
     if args.kind != Kind::Summary {
         load::note_diagnostics(&model);

@@ -1,7 +1,8 @@
 //! Decoded events, one a line.
 
 use crate::terminal::{plain, write_json};
-use ringscope_engine::model::{Event, FieldValue, Model};
+use ringscope_engine::model::{Event, FieldValue, LabelKind, Model};
+use ringscope_engine::report::CALLER_FIELD;
 use ringscope_engine::time::TimeNs;
 use serde::{Serialize, Serializer};
 use std::fmt::{self, Write as _};
@@ -20,6 +21,9 @@ struct Line<'a> {
     event: String,
     #[serde(serialize_with = "as_object")]
     fields: Vec<(String, FieldValue)>,
+    /// The function, if the event is a call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    function: Option<&'a str>,
 }
 
 pub fn print(
@@ -48,6 +52,7 @@ impl<'a> Line<'a> {
             let thread = &model.threads[id];
             (model.process_of(id).pid, thread.tid, &model.strings[thread.name_at(event.time)])
         });
+        let is_call = model.labels[details.label].kind == LabelKind::Function;
         Some(Self {
             time_ns: event.time - model.range().start,
             clock_ns: event.time,
@@ -55,7 +60,8 @@ impl<'a> Line<'a> {
             pid,
             tid,
             thread,
-            event: model.full_label_name(details.label),
+            event: if is_call { "function".into() } else { model.full_label_name(details.label) },
+            function: is_call.then(|| model.label_name(details.label)),
             fields: details.fields,
         })
     }
@@ -63,13 +69,16 @@ impl<'a> Line<'a> {
 
 impl fmt::Display for Line<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let Self { time_ns, cpu, tid, thread, event, fields, .. } = self;
+        let Self { time_ns, cpu, tid, thread, event, fields, function, .. } = self;
         write!(out, "{:4}.{:09} ", time_ns / 1_000_000_000, time_ns.abs() % 1_000_000_000)?;
         match cpu {
             Some(cpu) => write!(out, "[{cpu:03}]")?,
             None => out.write_str("     ")?,
         }
-        write!(out, " {thread:>15} {tid:<7} {event}")?;
+        write!(out, " {thread:>15} {tid:<7} {}", function.unwrap_or(event))?;
+        if let Some((_, caller)) = function.and(fields.iter().find(|it| it.0 == CALLER_FIELD)) {
+            return write!(out, " <- {caller}");
+        }
         fields.iter().try_for_each(|(name, value)| write!(out, " {name}={value}"))
     }
 }

@@ -3,9 +3,11 @@
 mod harness;
 
 mod counters;
+mod functions;
 mod git;
 mod live;
 mod machine;
+mod probe;
 mod profiles;
 mod recorder;
 mod reports;

@@ -4,6 +4,7 @@
 
 mod clock;
 mod merge;
+mod probe;
 mod readings;
 mod ring;
 mod schemas;

@@ -15,8 +15,15 @@ pub struct CountersReport {
 /// A total has no time, so the filter's window does not narrow it. Its threads choose the shares
 /// that are listed.
 pub fn counters(model: &Model, filter: &Filter) -> CountersReport {
+    // A share is called `name`, or `name (tid)`.
+    let is_called = |share: &CounterShare, wanted: &String| {
+        let parts = share.thread.strip_suffix(')').and_then(|rest| rest.rsplit_once(" ("));
+        share.thread == *wanted || parts.is_some_and(|(name, tid)| name == wanted || tid == wanted)
+    };
     let keep_shares = |shares: &mut Vec<CounterShare>| {
-        shares.retain(|share| filter.threads.is_empty() || filter.threads.contains(&share.thread));
+        shares.retain(|share| {
+            filter.threads.is_empty() || filter.threads.iter().any(|it| is_called(share, it))
+        });
         filter.threads.is_empty() || !shares.is_empty()
     };
     let (mut counters, mut timers) = (model.counters.clone(), model.timers.clone());

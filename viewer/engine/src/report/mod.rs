@@ -3,6 +3,7 @@
 //! Each result serializes to the JSON of its report. Times are integer nanoseconds, and a
 //! `start_ns` counts from the start of the recording.
 
+mod calls;
 mod counters;
 mod distribution;
 mod filter;
@@ -11,6 +12,8 @@ mod regions;
 mod sched;
 mod summary;
 
+pub use calls::{CALLER_FIELD, CallEdge, CallsReport, FunctionCalls, calls};
+pub(crate) use calls::{CALLER_FILE_FIELD, CONTINUED_FIELD};
 pub use counters::{CountersReport, counters, imbalance};
 pub use distribution::{Distribution, HistogramBar};
 pub use filter::Filter;

@@ -1,5 +1,6 @@
 //! Scenarios of a few lines, sent through the real frame writer and the engine.
 
+mod calls;
 mod files;
 mod gaps;
 mod identity;

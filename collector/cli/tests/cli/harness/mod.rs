@@ -5,6 +5,7 @@
 
 mod needs;
 mod process;
+mod sdk;
 mod viewer;
 
 pub use needs::{has_privilege, has_program, unmet};

@@ -1,0 +1,2 @@
+/* Built twice, with -DNAME, for two libraries of the same size. */
+void NAME(void) {}
