@@ -8,11 +8,13 @@ use std::env;
 use std::time::Instant;
 
 const TYPESCRIPT: &str = "typescript@5.9.3";
+const AXE: &str = "axe-core@4.14.1";
 
 type Step = fn() -> Result<()>;
 
 const STEPS: &[(&str, Step)] = &[
     ("programs", || programs::install(programs::FOR_TESTS).or_else(tolerate_outside_ci)),
+    ("axe", || install_axe().or_else(tolerate_outside_ci)),
     ("format", || cargo("fmt --all --check").run()),
     ("codegen", check_generated_code),
     ("scripts", check_scripts),
@@ -54,6 +56,13 @@ fn check_scripts() -> Result<()> {
     }
     let tsc = format!("--yes --package {TYPESCRIPT} -- tsc --project web");
     command("npx", &tsc).current_dir(cargo::workspace_dir()).run()
+}
+
+/// The browser tests look for it in the target directory.
+fn install_axe() -> Result<()> {
+    let install =
+        format!("install --silent --no-save --prefer-offline --ignore-scripts {AXE} --prefix");
+    command("npm", &install).arg(cargo::target_dir()?.join("npm")).run()
 }
 
 fn lint() -> Result<()> {

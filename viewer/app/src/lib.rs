@@ -7,9 +7,10 @@
 
 mod cell;
 mod draw;
-mod format;
 #[cfg(target_arch = "wasm32")]
 mod page;
 mod timeline;
 #[cfg(target_arch = "wasm32")]
 mod worker;
+
+use ringscope_engine::format;

@@ -82,6 +82,16 @@ pub fn quantity(value: f64, unit: &str) -> String {
     }
 }
 
+/// Numbers as the kernel lists CPUs: `0-3,8`.
+pub fn ranges(mut numbers: Vec<u32>) -> String {
+    numbers.sort_unstable();
+    let runs = numbers.chunk_by(|a, b| b - a == 1).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    runs.collect::<Vec<_>>().join(",")
+}
+
 /// A part of one, as a percentage: `12.5%`.
 pub fn percent(share: f64) -> String {
     format!("{:.1}%", share * 100.0)

@@ -163,6 +163,12 @@ impl<'a> DrawList<'a> {
         let width = self.font.width(&text) + 8.0;
         let left = left.min(self.clip.right - width).max(self.clip.left);
         let backdrop = Some((Rect::new(left, middle - 7.0, left + width, middle + 7.0), plate));
+        // Half of a covered label would be misread.
+        let is_covered = |under: &Text| {
+            (under.middle, under.backdrop) == (middle, None)
+                && (left - self.font.width(&under.text)..left + width).contains(&under.left)
+        };
+        self.texts.retain(|under| !is_covered(under));
         self.texts.push(Text { text, left: left + 4.0, middle, color, backdrop, clip: self.clip });
     }
 

@@ -73,7 +73,7 @@ impl Palette {
             Class::Preempted => Color::rgb(0xeda822),
             Class::Uninterruptible => Color::rgb(0xd98bb6),
             Class::Sleeping => self.border,
-            _ => self.muted.faded(0.5),
+            _ => self.muted.faded(0.4),
         }
     }
 

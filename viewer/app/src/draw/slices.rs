@@ -29,7 +29,8 @@ impl Frame<'_> {
         let highlight = &self.timeline.highlight;
         for cover in covers {
             let tile = cover.tile;
-            let searched = !highlight.is_empty() && kind != TrackKind::ThreadStates;
+            let searched = !highlight.is_empty()
+                && !matches!(kind, TrackKind::ThreadStates | TrackKind::Samples);
             let faded: Vec<bool> = tile
                 .labels
                 .iter()
@@ -131,7 +132,11 @@ impl Frame<'_> {
                 self.list.hatch(rect, self.palette.state(Class::Unknown))
             }
             TrackKind::Cpu => self.list.fill(bar(crowd.busy()), color),
-            _ => self.list.fill(rect, color.faded(0.5 + crowd.busy() / 2.0)),
+            // Spans hang from their parents.
+            _ => {
+                let height = rect.height() * crowd.busy().sqrt().max(2.0 * MIN_BAR_SHARE);
+                self.list.fill(Rect { bottom: rect.top + height, ..rect }, color);
+            }
         }
     }
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use gloo::events::EventListener;
 use gloo::utils::{body, document, window};
 use ringscope_engine::model::LabelId;
-use ringscope_engine::view::{GetDetails, GetOutline, Phase, Query, Status, ToWorker};
+use ringscope_engine::view::{GetDetails, GetOutline, Link, Phase, Query, Status, ToWorker};
 use wasm_bindgen_futures::spawn_local;
 use web_sys::File;
 
@@ -56,6 +56,7 @@ pub fn open(files: &[File]) {
 /// Shows what the collector at the WebSocket `url` serves, in place of the present recording.
 pub fn connect(url: &str, token: &str) {
     begin(|engine| engine.send(&ToWorker::Connect { url, token }, &[]));
+    store::update(|state| state.status.link = Some(Link::Connecting));
 }
 
 /// Asks once. For an answer that stays current, see [`super::hooks::use_query`].
@@ -90,10 +91,18 @@ pub fn plot(label: LabelId, field: &str) {
 
 fn start_engine() {
     let report = |news: Result<Status, Failure>| {
+        // A server that offers only the viewer leaves the engine as good as new.
+        if news.as_ref().is_ok_and(|status| status.phase == Phase::Empty) {
+            RECORDING.with_borrow_mut(|recording| {
+                recording.iter_mut().for_each(|recording| recording.used = false)
+            });
+        }
         store::update(|state| match news {
             Ok(status) => take_status(state, status),
             Err(failure) => state.failure = Some(failure),
         });
+        // A tab in the background gets no frames.
+        store::read(publish);
     };
     RECORDING.set(None);
     match Engine::start(report) {
@@ -141,7 +150,7 @@ fn take_status(state: &mut State, status: Status) {
     {
         timeline.viewport.confine(status.extent);
     }
-    if status.name != state.status.name {
+    if status.name != state.status.name && !status.name.is_empty() {
         document().set_title(&format!("{} – ringscope", status.name));
     }
     state.status = status;

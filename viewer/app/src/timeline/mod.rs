@@ -10,7 +10,7 @@ mod probe;
 mod rows;
 mod selection;
 #[cfg(test)]
-pub mod tests;
+mod tests;
 mod tiles;
 mod viewport;
 

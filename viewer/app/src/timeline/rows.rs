@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use ringscope_engine::model::{TrackId, TrackKind};
+use ringscope_engine::model::{Owner, TrackId, TrackKind};
 use ringscope_engine::view::{Group, GroupKey, Outline, TrackInfo};
 
 use super::Arrangement;
@@ -195,9 +195,13 @@ impl Row {
 
 fn default_height(track: &TrackInfo) -> f64 {
     match track.kind {
-        TrackKind::Cpu => 28.0,
+        TrackKind::Cpu => 26.0,
         TrackKind::ThreadStates => 21.0,
         TrackKind::Counter { .. } => 42.0,
+        // Interrupts get the thinnest lanes that can bear a label.
+        TrackKind::Spans if matches!(track.owner, Owner::Cpu(_)) => {
+            11.0 * f64::from(track.depth) + 2.0 * PADDING_PX
+        }
         TrackKind::Spans => {
             (f64::from(track.depth) * LANE_HEIGHT_PX + 2.0 * PADDING_PX).min(MAX_DEFAULT_HEIGHT_PX)
         }

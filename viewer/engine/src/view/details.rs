@@ -92,7 +92,8 @@ impl Query for GetDetails {
                     Value::Quantity(row.number(), naming::unit_name(track.kind).into()),
                 );
             }
-            (TrackKind::ThreadStates | TrackKind::Samples, _) => {}
+            (TrackKind::Samples, _) => builder.stack(),
+            (TrackKind::ThreadStates, _) => {}
         }
         Some(builder.details)
     }
@@ -244,6 +245,21 @@ impl Builder<'_> {
             );
         }
         Some(())
+    }
+
+    fn stack(&mut self) {
+        let model = self.model;
+        for frame in model.stacks.walk(self.row.stack()) {
+            let mut text = model.function_name(frame.function).to_owned();
+            if frame.line > 0 {
+                let file = model.strings[frame.file].rsplit('/').next().unwrap_or_default();
+                text += &format!("  {file}:{}", frame.line);
+            }
+            if frame.inlined_into.is_some() {
+                text += "  (inlined)";
+            }
+            self.text("Stack, innermost first", model.function_module(frame.function), text);
+        }
     }
 
     /// Splits a span's time between itself and its children, and between its thread's states.

@@ -14,8 +14,6 @@ mod ranking;
 mod scope;
 mod search;
 mod summary;
-#[cfg(test)]
-mod tests;
 mod tiles;
 mod totals;
 

@@ -20,7 +20,10 @@ pub fn row_name<'a>(model: &'a Model, track: &Track, row: &Row) -> Cow<'a, str> 
             Class::Unclosed => format!("{} (unclosed)", model.label_name(label)).into(),
             _ => model.label_name(label).into(),
         },
-        (TrackKind::Samples, _) => "Sample".into(),
+        (TrackKind::Samples, _) => {
+            let innermost = model.stacks.walk(row.stack()).next();
+            innermost.map_or("Sample", |frame| model.function_name(frame.function)).into()
+        }
         (TrackKind::Counter { .. }, _) => model.strings[track.name].into(),
     }
 }

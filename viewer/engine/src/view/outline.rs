@@ -9,7 +9,7 @@ use crate::model::{Gap, LabelKind, Model, Owner, ProcessId, SourceId, Track, Tra
 use crate::trace2::TREE_TRACK;
 
 /// A machine with more CPUs starts with them collapsed, so that its threads are on screen.
-const MAX_OPEN_CPUS: usize = 12;
+const MAX_OPEN_CPUS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GetOutline;

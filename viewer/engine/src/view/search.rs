@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Found, Item, Query, naming};
-use crate::model::{Model, Owner, Track, TrackId, TrackKind};
+use crate::model::{Model, Owner, StackId, Track, TrackId, TrackKind};
 use crate::store::{Lane, Row};
 use crate::time::{TimeNs, TimeRange};
 
@@ -35,9 +35,11 @@ pub struct SearchResult {
 type Order = (TimeNs, Item);
 
 struct Matcher<'a> {
+    model: &'a Model,
     tracks: Vec<TrackId>,
-    /// By label.
+    /// Whether each label, and each stack, matches.
     labels: Vec<bool>,
+    stacks: Vec<bool>,
     lanes: Vec<(TrackId, u32, &'a Lane)>,
 }
 
@@ -82,14 +84,31 @@ impl<'a> Matcher<'a> {
             .iter()
             .map(|(label, _)| matches(&model.full_label_name(label)))
             .collect();
-        let any_label = labels.contains(&true);
-        let labelled = model.tracks.iter().filter(|(_, track)| {
-            any_label && matches!(track.kind, TrackKind::Spans | TrackKind::Instants)
+        let functions: Vec<bool> = model
+            .stacks
+            .functions()
+            .iter()
+            .map(|(id, _)| matches(model.function_name(id)))
+            .collect();
+        let mut stacks = vec![false; model.stacks.id_count()];
+        for id in 0..stacks.len() {
+            if let Some((caller, frame)) = model.stacks.split(StackId(id as u32)) {
+                let mut frames = model.stacks.walk_inlined(frame);
+                stacks[id] = stacks[caller.0 as usize]
+                    || frames.any(|frame| functions[frame.function.0 as usize]);
+            }
+        }
+
+        let (any_label, any_stack) = (labels.contains(&true), stacks.contains(&true));
+        let searched = model.tracks.iter().filter(|(_, track)| match track.kind {
+            TrackKind::Spans | TrackKind::Instants => any_label,
+            TrackKind::Samples => any_stack,
+            _ => false,
         });
-        let lanes = labelled.flat_map(|(id, track)| {
+        let lanes = searched.flat_map(|(id, track)| {
             (0..).zip(track.lanes()).map(move |(depth, lane)| (id, depth, lane))
         });
-        Self { tracks, labels, lanes: lanes.collect() }
+        Self { model, tracks, labels, stacks, lanes: lanes.collect() }
     }
 
     fn next(&self, from: Option<Match>, backwards: bool) -> Option<Match> {
@@ -109,7 +128,7 @@ impl<'a> Matcher<'a> {
             let as_match = |index: u64, row: Row| {
                 let found =
                     Match::Item(Found { item: Item { track, lane, index }, range: row.range() });
-                (self.has_label(&row) && is_ahead(&found)).then_some(found)
+                (self.matches(track, &row) && is_ahead(&found)).then_some(found)
             };
             let rows = rows.rows_by_index(indices.clone());
             let first = match backwards {
@@ -128,8 +147,9 @@ impl<'a> Matcher<'a> {
             return None;
         }
         let items = self.lanes.iter().flat_map(|&(track, lane, rows)| {
-            let rows =
-                (0..).zip(rows.rows_by_index(0..u64::MAX)).filter(|(_, row)| self.has_label(row));
+            let rows = (0..)
+                .zip(rows.rows_by_index(0..u64::MAX))
+                .filter(move |(_, row)| self.matches(track, row));
             rows.map(move |(index, row)| (row.start, Item { track, lane, index }))
         });
         let all = self.tracks.iter().map(|&track| Match::Track(track).order()).chain(items);
@@ -138,7 +158,10 @@ impl<'a> Matcher<'a> {
         }))
     }
 
-    fn has_label(&self, row: &Row) -> bool {
-        row.label().is_some_and(|label| self.labels[label.0 as usize])
+    fn matches(&self, track: TrackId, row: &Row) -> bool {
+        match self.model.tracks[track].kind {
+            TrackKind::Samples => self.stacks[row.stack().0 as usize],
+            _ => row.label().is_some_and(|label| self.labels[label.0 as usize]),
+        }
     }
 }

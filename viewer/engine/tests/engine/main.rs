@@ -9,3 +9,4 @@ mod scheduling;
 mod spans;
 mod text;
 mod trace2;
+mod view;

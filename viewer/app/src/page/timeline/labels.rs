@@ -95,6 +95,7 @@ fn label(timeline: &Timeline, placed: &Placed) -> Option<Label> {
     label.tint = track.tint.filter(|_| track.leads);
     let is_counter = matches!(track.kind, TrackKind::Counter { .. });
     label.open = (track.depth > 1 || is_counter).then_some(row.open);
+    label.class.push((!row.open).then_some("collapsed"));
     label.rate = is_counter.then(|| timeline.shows_rate(id));
     label.recorded = false;
     Some(label)

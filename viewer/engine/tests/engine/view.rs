@@ -1,0 +1,188 @@
+//! The viewer's queries, asked as the page asks them.
+
+use ringscope_engine::model::{LabelKind, Model, Owner, SourceId, TrackId, TrackKind, Unit};
+use ringscope_engine::store::Class;
+use ringscope_engine::time::TimeRange;
+use ringscope_engine::view::{self, *};
+
+use crate::scenario::{START_NS, load};
+use crate::scheduling::PING_PONG;
+
+fn ask<Q: Query>(model: &Model, query: Q) -> Q::Answer {
+    view::decode(&view::answer(model, Q::name(), &view::encode(&query)))
+}
+
+fn at_us(us: i64) -> i64 {
+    START_NS as i64 + 1000 * us
+}
+
+fn track_named(model: &Model, name: &str) -> TrackId {
+    let mut tracks = ask(model, GetOutline).groups.into_iter().flat_map(|group| group.tracks);
+    tracks.find(|track| track.name == name).unwrap().id
+}
+
+fn tile(model: &Model, subject: Subject, level: u8, known_stamp: Option<u64>) -> Option<Tile> {
+    let key = TileKey::at(subject, level, 0);
+    ask(model, GetTiles(vec![TileRequest { key, known_stamp }])).remove(0)
+}
+
+fn with_track(kind: TrackKind) -> (Model, TrackId) {
+    let mut model = Model::default();
+    let track = model.add_track(kind, Owner::Machine(SourceId(0)), "track");
+    model.cover(0);
+    (model, track)
+}
+
+fn add_span(model: &mut Model, track: TrackId, name: &str, start: i64, end: i64) {
+    let label = model.label(LabelKind::Region, "", name);
+    model.tracks[track].enter(start, label, None);
+    model.tracks[track].leave(end);
+    model.cover(end);
+}
+
+#[test]
+fn the_command_comes_first_and_then_what_delayed_it() {
+    let model = load(
+        "task 10 busiest
+         task 20 hog
+         task 30 app target
+         10 0 switch 0 R 30
+         10 1 switch 0 R 10
+         1000 0 switch 30 R 20
+         3000 0 switch 20 S 30
+         90000 0 end",
+    );
+    let groups = ask(&model, GetOutline).groups;
+    let groups: Vec<_> = groups.iter().map(|group| (&*group.name, group.open)).collect();
+    assert_eq!(groups, [("CPUs", true), ("app", true), ("hog", true), ("busiest", false)]);
+}
+
+#[test]
+fn a_picked_run_names_its_waker_and_points_from_there() {
+    let model = load(PING_PONG);
+    let (ping, pong) = (track_named(&model, "ping"), track_named(&model, "pong"));
+    let found = ask(&model, Pick { track: pong, lane: 0, time: at_us(40), reach_ns: 0 }).unwrap();
+    assert_eq!(found.range, TimeRange::new(at_us(30), at_us(50)));
+
+    let details = ask(&model, GetDetails(found.item)).unwrap();
+    let facts = || details.sections.iter().flat_map(|(_, facts)| facts);
+    let fact = |name| &facts().find(|fact| fact.name == name).unwrap().value;
+    assert_eq!(fact("Waited for the CPU"), &Value::Duration(8000));
+    assert!(matches!(fact("Woken by"), Value::Link(name, _) if name == "ping 10"));
+    assert_eq!(
+        details.arrow,
+        Some(Arrow { from: ping, from_time: at_us(22), to: pong, to_time: at_us(30) })
+    );
+}
+
+#[test]
+fn ids_from_another_recording_find_nothing() {
+    let (model, track) = (load(PING_PONG), TrackId(999));
+    assert_eq!(ask(&model, GetDetails(Item { track, lane: 0, index: 0 })), None);
+    assert_eq!(ask(&model, GetDetails(Item { track: TrackId(0), lane: 0, index: u64::MAX })), None);
+    let scope = Scope { range: None, tracks: vec![track] };
+    assert_eq!(ask(&model, GetTotals { scope, by: TotalsBy::Thread }), Totals::Threads(Vec::new()));
+}
+
+#[test]
+fn the_totals_of_a_cpu_list_the_threads_that_ran_there() {
+    let model = load(PING_PONG);
+    let range = Some(TimeRange::new(at_us(40), at_us(90)));
+    let scope = Scope { range, tracks: vec![track_named(&model, "CPU 1")] };
+    let Totals::Threads(threads) = ask(&model, GetTotals { scope, by: TotalsBy::Thread }) else {
+        panic!()
+    };
+    let threads: Vec<_> = threads.iter().map(|thread| (&*thread.name, thread.state_ns)).collect();
+    assert_eq!(threads, [("pong", [20_000, 9000, 0, 0, 21_000, 0])]);
+}
+
+#[test]
+fn span_totals_are_clipped_and_count_recursion_once() {
+    let (mut model, track) = with_track(TrackKind::Spans);
+    let outer = model.label(LabelKind::Region, "", "walk");
+    model.tracks[track].enter(0, outer, None);
+    add_span(&mut model, track, "walk", 10, 40);
+    add_span(&mut model, track, "read", 50, 90);
+    model.tracks[track].leave(100);
+    let scope = Scope { range: Some(TimeRange::new(20, 60)), tracks: Vec::new() };
+    let Totals::Spans(spans) = ask(&model, GetTotals { scope, by: TotalsBy::Span }) else {
+        panic!()
+    };
+    let spans: Vec<_> =
+        spans.iter().map(|span| (&*span.name, span.count, span.total_ns, span.self_ns)).collect();
+    assert_eq!(spans, [("walk", 2, 40, 30), ("read", 1, 10, 10)]);
+}
+
+#[test]
+fn a_tile_is_bounded_and_keeps_the_one_long_span_among_many() {
+    let (mut model, track) = with_track(TrackKind::Spans);
+    (0..20_000).for_each(|index| add_span(&mut model, track, "short", 4 * index, 4 * index + 2));
+    add_span(&mut model, track, "long", 100_000, 103_000);
+
+    let first = tile(&model, Subject::Track(track), 10, None).unwrap();
+    let lane = &first.lanes[0];
+    let slices: Vec<_> =
+        lane.slices.iter().map(|slice| (first.label(slice.label), slice.range)).collect();
+    assert_eq!(slices, [("long", TimeRange::new(100_000, 103_000))]);
+    assert_eq!(lane.crowds.len(), 80_000_usize.div_ceil(1024));
+    assert!((lane.crowds[7].share(Class::Running) - 0.5).abs() < 0.01);
+
+    add_span(&mut model, track, "short", 900_000, 900_001);
+    assert_eq!(tile(&model, Subject::Track(track), 10, Some(first.stamp)), None);
+    assert_ne!(tile(&model, Subject::Track(track), 12, None).unwrap().lanes[0].crowds.last(), None);
+}
+
+#[test]
+fn a_counter_keeps_its_spike_and_gives_its_rate() {
+    let (mut model, track) = with_track(TrackKind::Counter { unit: Unit::Count, cumulative: true });
+    for step in 0..10_000 {
+        model.tracks[track]
+            .push_number(step * 100, if step == 5003 { 1e9 } else { 2.0 * step as f64 });
+    }
+    model.cover(1_000_000);
+    let levels = tile(&model, Subject::Track(track), 12, None).unwrap().levels;
+    assert!(levels.len() <= 512 && levels.iter().any(|level| level.max == 1e9));
+    let rates = tile(&model, Subject::Rate(track), 10, None).unwrap().levels;
+    assert!(rates.len() > 250 && rates.iter().all(|rate| (rate.last - 2e7).abs() < 1.0));
+}
+
+#[test]
+fn search_steps_through_all_matches_in_both_directions() {
+    let (mut model, first) = with_track(TrackKind::Spans);
+    let second = model.add_track(TrackKind::Spans, Owner::Machine(SourceId(0)), "second");
+    for (track, name, start) in
+        [(first, "Index", 0), (first, "other", 10), (second, "reindex", 0), (second, "index", 30)]
+    {
+        add_span(&mut model, track, name, start, start + 5);
+    }
+    let walk = |backwards| {
+        let mut from = None;
+        [(); 4].map(|()| {
+            let result = ask(&model, Search { text: "INDEX".into(), from, backwards });
+            from = result.found;
+            result.position.unwrap()
+        })
+    };
+    assert_eq!(walk(false), [(0, 3), (1, 3), (2, 3), (0, 3)]);
+    assert_eq!(walk(true), [(2, 3), (1, 3), (0, 3), (2, 3)]);
+}
+
+#[test]
+fn pages_of_events_hold_each_match_once() {
+    // Three events share each time, so that pages end between them.
+    let lines =
+        (1..=600).map(|us| format!("{us} 0 waking 20\n{us} 0 waking 30\n{us} 0 waking 20\n"));
+    let model = load(&format!("task 20 pong\ntask 30 other\n{}", lines.collect::<String>()));
+    for (text, expected) in [("", 1800), ("sched:sched_wak COMM=pong", 1200), ("nothing", 0)] {
+        let mut query = GetEvents { scope: Scope::default(), text: text.into(), from: None };
+        let mut count = 0;
+        loop {
+            let page = ask(&model, query.clone());
+            (count, query.from) = (count + page.rows.len(), page.next);
+            if page.next.is_none() {
+                break;
+            }
+        }
+        assert_eq!(count, expected, "{text}");
+    }
+}

@@ -1,0 +1,17 @@
+//! The viewer in a real Chromium, served by the debug binary and fed real recordings.
+//!
+//! `cargo test --workspace` builds that binary first. To run these alone, `cargo build` before.
+
+mod browser;
+mod collector;
+#[allow(dead_code)]
+#[path = "../../collector/cli/tests/cli/harness/needs.rs"]
+mod needs;
+#[allow(dead_code)]
+#[path = "../../collector/cli/tests/cli/harness/process.rs"]
+mod process;
+
+mod accessibility;
+mod files;
+mod live;
+mod timeline;
