@@ -38,7 +38,7 @@ fn axe_finds_no_serious_fault() {
 
     browser.click(".drop .actions button:last-child");
     browser.wait_for_state("ready");
-    browser.press(&format!("{}{}m", Key::End, Key::Right));
+    browser.press(&format!("{}{}{}m", Key::Home, Key::Down, Key::Right));
     browser.wait_for("#tab-marks");
     browser.wait_for(".details-panel h2");
     let tabs = browser.script(

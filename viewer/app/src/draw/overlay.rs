@@ -12,6 +12,7 @@ use crate::timeline::{
 
 const AXIS_MIDDLE_PX: f64 = (OVERVIEW_HEIGHT_PX + HEADER_HEIGHT_PX) / 2.0;
 const ARROW_HEAD_PX: f64 = 6.0;
+const ARROW_LIFT_PX: f64 = 8.0;
 
 impl Frame<'_> {
     pub(super) fn overlay(&mut self) {
@@ -135,6 +136,8 @@ impl Frame<'_> {
             return;
         };
         // Down or up at the moment of the cause, then along the row to its effect.
+        // It keeps to the row's upper edge, clear of the labels.
+        let to = (to.0, to.1 - ARROW_LIFT_PX);
         let corner = (from.0, to.1);
         let (dx, dy) = if to.0 - from.0 > ARROW_HEAD_PX {
             (1.0, 0.0)

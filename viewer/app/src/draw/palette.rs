@@ -38,7 +38,7 @@ impl Palette {
             let hue = (index * TINT_STRIDE % TINTS) as f64 / TINTS as f64;
             let shade = (index % 3) as f64 * 0.03;
             if dark {
-                Color::oklch(0.47 + shade, 0.085, hue)
+                Color::oklch(0.49 + shade, 0.095, hue)
             } else {
                 Color::oklch(0.76 + shade, 0.09, hue)
             }

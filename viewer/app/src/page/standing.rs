@@ -52,7 +52,11 @@ impl<Q: Query> Standing<Q> {
     }
 
     pub fn set(&self, query: Option<Q>) {
-        self.inner.borrow_mut().wanted = query;
+        let mut inner = self.inner.borrow_mut();
+        // Whoever comes back to a query may have dropped its answer.
+        inner.asked.take_if(|_| query.is_none());
+        inner.wanted = query;
+        drop(inner);
         poll(&Rc::downgrade(&self.inner));
     }
 }

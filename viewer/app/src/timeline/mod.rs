@@ -188,7 +188,7 @@ impl Timeline {
     pub fn move_focus(&mut self, rows_down: isize) {
         let index = match self.focus.and_then(|key| self.rows.index_of(key)) {
             Some(index) => index.saturating_add_signed(rows_down),
-            None => 0,
+            None => usize::try_from(rows_down).map_or(0, |rows| rows.saturating_sub(1)),
         };
         if let Some(row) = self.rows.all().get(index).or(self.rows.all().last()) {
             self.focus_row(row.key);

@@ -88,12 +88,17 @@ pub async fn read(host: SharedHost, url: String, token: String) {
 impl Reader {
     async fn follow(&mut self, mut connection: Connection) -> Outcome {
         loop {
-            let mut event = connection.events.next().await;
-            while let Some(next) = event {
-                if let Err(outcome) = self.handle(&mut connection, next) {
-                    return outcome;
-                }
-                event = connection.events.next().now_or_never().flatten();
+            let first = connection.events.next().await;
+            // Ticks that piled up while the engine was busy are no silence of the collector's.
+            let waiting = std::iter::from_fn(|| connection.events.next().now_or_never().flatten());
+            let events: Vec<_> = first
+                .into_iter()
+                .chain(waiting.filter(|event| !matches!(event, Event::Tick)))
+                .collect();
+            if let Err(outcome) =
+                events.into_iter().try_for_each(|event| self.handle(&mut connection, event))
+            {
+                return outcome;
             }
             if !connection.welcomed {
                 continue;

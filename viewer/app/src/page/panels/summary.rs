@@ -33,13 +33,14 @@ fn Summary() -> Html {
             if !report.diagnostics.is_empty() {
                 { table("Notes", &["Count", "When", "What"], report.diagnostics.iter().map(diagnostic)) }
             }
+            { for report.sources.iter().map(origin) }
             { counts("Events", &report.events) }
-            { for report.sources.iter().map(source) }
+            { for report.sources.iter().map(contents) }
         </div>
     }
 }
 
-fn source(source: &Source) -> Html {
+fn origin(source: &Source) -> Html {
     let unless_zero = |count: u64| if count == 0 { String::new() } else { format::count(count) };
     let size = |bytes: u64| format::quantity(bytes as f64, "bytes");
     let ratio = source.ring_bytes as f64 / source.file_bytes.max(1) as f64;
@@ -47,7 +48,7 @@ fn source(source: &Source) -> Html {
         .start_wall_ns
         .map(|ns| js_sys::Date::new(&(ns as f64 / 1e6).into()).to_iso_string().into());
     let file = [
-        ("Name", source.files.join("\n")),
+        ("Name", file_names(&source.files)),
         ("Format", source.format.clone()),
         ("Written by", source.writer.clone()),
         ("Command line", source.command_line.join(" ")),
@@ -64,13 +65,22 @@ fn source(source: &Source) -> Html {
         ("Throttled", format::counted(source.throttled, "time")),
         ("Overwritten", unless_zero(source.overwritten)),
     ];
+    html! { <>{ source.host.as_ref().map(host) }{ facts("File", file) }</> }
+}
+
+fn file_names(files: &[String]) -> String {
+    match files {
+        [first, _, _, .., last] => format!("{first} to {last}, {} files", files.len()),
+        few => few.join("\n"),
+    }
+}
+
+fn contents(source: &Source) -> Html {
     let lost =
         source.lost_by_cpu.iter().map(|(cpu, &count)| (format!("CPU {cpu}"), format::count(count)));
     let titles = ["Event", "Type", "Config", "Sampled", "Sample type", "Of", "Filter", "Lost"];
     html! { <>
         { facts("Lost events", lost) }
-        { source.host.as_ref().map(host).unwrap_or_default() }
-        { facts("File", file) }
         { counts("Records", &source.records) }
         if !source.settings.is_empty() {
             { table("Event settings", &titles, source.settings.iter().map(settings)) }
