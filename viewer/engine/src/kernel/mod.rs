@@ -323,7 +323,7 @@ impl Kernel {
             model.diagnostics.add(DiagnosticKind::Limited, 1, None, limitation);
         }
         if self.scheduler.contradictions > 0 && self.coverage.switches >= Switches::Records {
-            let message = "scheduler events contradict earlier ones, so some were not recorded; the time between is unknown";
+            let message = "the kernel left out some context switches without reporting a loss; the time around them is unknown";
             model.diagnostics.add(
                 DiagnosticKind::Inconsistent,
                 self.scheduler.contradictions,
