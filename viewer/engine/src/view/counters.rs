@@ -62,7 +62,7 @@ impl Query for GetRegions {
 }
 
 /// Spans of no length may start at the same moment.
-fn find(model: &Model, place: SpanPlace) -> Option<Found> {
+pub(super) fn find(model: &Model, place: SpanPlace) -> Option<Found> {
     let start = model.range().start + place.start_ns;
     let first = Found::at(model, place.track, place.depth as u32, start);
     let from_start = std::iter::successors(first, |found| found.item.step(1)?.find(model));

@@ -3,6 +3,7 @@
 //! Both ends are one build of one wasm module, so none of this is a stable interface. A new kind
 //! of question is a [`Query`] in a file of its own, and a line in [`answer`].
 
+mod calls;
 mod counters;
 mod details;
 mod events;
@@ -17,6 +18,7 @@ mod summary;
 mod tiles;
 mod totals;
 
+pub use calls::{Calls, GetCalls};
 pub use counters::{Counters, GetCounters, GetRegions};
 pub use details::{Arrow, Details, Fact, GetDetails, Value};
 pub use events::{EventPage, EventPlace, EventRow, GetEvents, Locate};
@@ -49,6 +51,7 @@ pub trait Query: Clone + PartialEq + Serialize + DeserializeOwned + 'static {
 pub fn answer(model: &Model, name: &str, query: &[u8]) -> Vec<u8> {
     let handlers = [
         handler::<GetCounters>(),
+        handler::<GetCalls>(),
         handler::<GetDetails>(),
         handler::<GetEvents>(),
         handler::<GetOutline>(),

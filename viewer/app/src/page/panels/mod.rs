@@ -1,5 +1,6 @@
 //! The drawer's panels. A new one is a file here, and a row in [`PANELS`].
 
+mod calls;
 mod counters;
 mod details;
 mod events;
@@ -25,6 +26,7 @@ pub struct Panel {
 
 /// In the order of their tabs. The first that is offered is shown until the user picks another.
 static PANELS: &[Panel] = &[
+    calls::PANEL,
     totals::PANEL,
     details::PANEL,
     regions::PANEL,
