@@ -73,6 +73,8 @@ pub struct Summary {
     pub events: u64,
     /// Events that found a ring full.
     pub lost: u64,
+    /// The part of `lost` that is calls and regions, which do not pass through the kernel's rings.
+    pub lost_in_programs: u64,
     /// Events that made way for newer ones.
     pub overwritten: u64,
     /// Over all parts and snapshots.

@@ -129,6 +129,11 @@ impl Emitter {
         self.inlet.send(Entry::Forget { stream: self.stream, key });
     }
 
+    /// Adds events that programs left out to the recording's totals.
+    pub fn count_dropped(&mut self, count: u64) {
+        self.inlet.send(Entry::Dropped(count));
+    }
+
     /// Whether the next frame would have to wait.
     pub fn is_behind(&self) -> bool {
         self.inlet.is_full()

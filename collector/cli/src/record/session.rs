@@ -245,7 +245,7 @@ fn closing_line(summary: &Summary) -> String {
             line += &format!(" in {files} parts, the last being {}", path.display())
         }
     }
-    if summary.lost > 0 {
+    if summary.lost > summary.lost_in_programs {
         line += "; a larger -m loses less";
     }
     line

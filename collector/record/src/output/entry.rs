@@ -35,6 +35,8 @@ pub enum Entry {
         stream: u32,
         key: u64,
     },
+    /// Events that programs left out. Their source's frames say so too.
+    Dropped(u64),
     /// For the streams of one reader.
     Watermarks(Vec<Watermark>),
     /// Notes, or the losses of one stream.

@@ -188,6 +188,7 @@ impl Work {
         self.latest_ns = self.latest_ns.max(entry.last_ns());
         let mut overwritten = 0;
         let (events, lost) = (entry.events(), self.lost_events(&entry));
+        let dropped = if let Entry::Dropped(count) = entry { count } else { 0 };
         match &mut self.mode {
             Mode::Append(part) => {
                 part.write(&entry, &mut self.framer)?;
@@ -198,7 +199,8 @@ impl Work {
         }
         let mut totals = lock(&self.totals);
         totals.events += events;
-        totals.lost += lost;
+        totals.lost = totals.lost.saturating_add(lost).saturating_add(dropped);
+        totals.lost_in_programs = totals.lost_in_programs.saturating_add(dropped);
         totals.overwritten += overwritten;
         Ok(())
     }

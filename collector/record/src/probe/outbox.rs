@@ -137,6 +137,11 @@ impl Outbox {
         let Some((runs, times_ns, events)) = self.runs.take() else { return };
         let emitter = self.emitter.get_or_insert_with(|| self.context.open_stream());
         self.sites.take_new_pages().for_each(|(number, page)| emitter.define(number, &page));
+        let dropped =
+            runs.iter().flat_map(|run| [run.dropped, run.skipped]).fold(0, u64::saturating_add);
+        if dropped > 0 {
+            emitter.count_dropped(dropped);
+        }
         let mut steps = Steps::default();
         steps.runs = runs;
         emitter.emit(&steps, times_ns, events);

@@ -61,6 +61,9 @@ impl Process {
         if reading != Reading::Rings {
             self.totals.plot(now_ns(), outbox.is_enabled);
         }
+        if self.totals.is_full() {
+            self.totals.send(outbox);
+        }
         records
     }
 

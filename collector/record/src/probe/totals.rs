@@ -15,6 +15,8 @@ const MAX_SHARES: usize = 4096;
 const MAX_SHARES_OF_PROCESS: usize = 200_000;
 /// Counters, timers and gauges in all the programs that a process runs.
 const MAX_MEASURES: usize = 65_536;
+/// More levels of gauges than this are sent at once, not at the next flush.
+const MAX_WAITING_LEVELS: usize = 1 << 16;
 
 pub struct Totals {
     pid: u32,
@@ -22,6 +24,7 @@ pub struct Totals {
     measures: Vec<Measure>,
     indices: FxHashMap<(u8, String, String), usize>,
     shares_len: usize,
+    waiting_levels: usize,
     /// When the curves last got their points.
     plotted_ns: Option<u64>,
     has_changed: bool,
@@ -46,6 +49,7 @@ impl Totals {
             measures: Vec::new(),
             indices: FxHashMap::default(),
             shares_len: 0,
+            waiting_levels: 0,
             plotted_ns: None,
             has_changed: false,
             is_defined: false,
@@ -100,7 +104,12 @@ impl Totals {
     pub fn set_level(&mut self, gauge: usize, time_ns: u64, level: f64) {
         if let Some(measure) = self.measures.get_mut(gauge) {
             measure.points.push((time_ns, level));
+            self.waiting_levels += 1;
         }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.waiting_levels > MAX_WAITING_LEVELS
     }
 
     /// Adds a point to the curve of each counter and timer that has changed.
@@ -119,6 +128,7 @@ impl Totals {
     }
 
     pub fn send(&mut self, outbox: &mut Outbox) {
+        self.waiting_levels = 0;
         for measure in self.measures.iter_mut().filter(|measure| !measure.points.is_empty()) {
             // The levels of a gauge come from the rings of many threads.
             measure.points.sort_by_key(|&(time_ns, _)| time_ns);
