@@ -147,7 +147,8 @@ impl ElfNames {
         let paths: Vec<PathBuf> = elf.debug_path().into_iter().chain([elf.path()]).collect();
         let dwarf = with_dwarf.then(|| source(&paths[0], true));
         let sources = dwarf.into_iter().chain(paths.iter().map(|path| source(path, false)));
-        let builder = symbolize::Symbolizer::builder().enable_auto_reload(false);
+        let builder =
+            symbolize::Symbolizer::builder().enable_auto_reload(false).enable_demangling(false);
         Self { symbolizer: builder.build(), sources: sources.collect() }
     }
 
@@ -175,7 +176,7 @@ fn surely_covers(symbol: &Sym<'_>) -> bool {
 fn frames_of(symbol: &Sym<'_>) -> Vec<FrameName> {
     let frame = |function: &str, source: Option<&CodeInfo<'_>>| FrameName {
         // glibc gives the functions that it calls itself a second name.
-        function: shortened(function.strip_prefix("__GI_").unwrap_or(function)),
+        function: shortened(&demangled(function.strip_prefix("__GI_").unwrap_or(function))),
         file: source
             .map(|source| shortened(&source.to_path().to_string_lossy()))
             .unwrap_or_default(),
@@ -185,6 +186,14 @@ fn frames_of(symbol: &Sym<'_>) -> Vec<FrameName> {
     std::iter::once(frame(&symbol.name, symbol.code_info.as_deref()))
         .chain(inlined.map(|inlined| frame(&inlined.name, inlined.code_info.as_ref())))
         .collect()
+}
+
+/// blazesym would take the C functions `f` and `d` for the mangled types `float` and `double`.
+fn demangled(name: &str) -> String {
+    let rust = || Some(format!("{:#}", rustc_demangle::try_demangle(name).ok()?));
+    let cpp = || cpp_demangle::Symbol::new(name).ok()?.demangle().ok();
+    let demangled = name.starts_with('_').then(|| rust().or_else(cpp));
+    demangled.flatten().unwrap_or_else(|| name.to_owned())
 }
 
 fn shortened(name: &str) -> String {

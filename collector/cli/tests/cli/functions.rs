@@ -1,6 +1,6 @@
 //! `--functions`, with programs built in each way that gcc offers.
 
-use crate::harness::{Run, Running, Sandbox, has_program, wait_until};
+use crate::harness::{Finished, Run, Running, Sandbox, has_program, wait_until};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -185,14 +185,15 @@ fn a_signal_within_a_hook_is_skipped_and_counted() {
 #[test]
 fn libraries_that_take_each_others_place_keep_their_names() {
     let sandbox = built("jumps", "-pg");
-    for name in ["one", "two"] {
+    // These names are also mangled C++ types.
+    for name in ["f", "d"] {
         let plugin =
             sandbox.compile("plugin", &["-pg", "-shared", "-fPIC", &format!("-DNAME={name}")]);
         std::fs::rename(plugin, sandbox.path(&format!("{name}.so"))).unwrap();
     }
-    let mut record = sandbox.ringscope(&format!("{RECORD}=one,two sh -c"));
+    let mut record = sandbox.ringscope(&format!("{RECORD}=f,d sh -c"));
     record.arg("./jumps dlopen; exec ./jumps dlopen").succeeds();
-    assert_eq!(counts(&sandbox), json!({"one": 2, "two": 2}));
+    assert_eq!(counts(&sandbox), json!({"f": 2, "d": 2}));
 }
 
 #[test]
@@ -259,10 +260,10 @@ fn run_unread(sandbox: &Sandbox, on_full: &str, signal: Signal) -> Running {
     recorder
 }
 
-fn resume(mut recorder: Running) {
+fn resume(mut recorder: Running) -> Finished {
     recorder.signal(Signal::CONT);
     drop(recorder.child.stdin.take());
-    recorder.wait().exited(0);
+    recorder.wait().exited(0)
 }
 
 #[test]
@@ -270,11 +271,12 @@ fn a_full_ring_drops_counts_and_nests_again() {
     let sandbox = built("fib", CYG);
     let recorder = run_unread(&sandbox, "drop", Signal::STOP);
     recorder.stdout_line("after");
-    resume(recorder);
+    let printed = resume(recorder);
     let kept: u64 = functions(&sandbox).values().map(|it| it["calls"].as_u64().unwrap()).sum();
     let lost = sandbox.report("summary r")["lost"].as_u64().unwrap();
     assert!(lost > 0);
     assert_eq!(kept + lost, FIB_25_CALLS + 3);
+    printed.says(&format!(" {lost} lost"));
     assert_eq!(shape(&sandbox)["pause_for_line"][1], 1);
 }
 

@@ -114,8 +114,8 @@ int main(int argc, char **argv)
     } else if (!strcmp(mode, "fork")) {
         forker();
     } else if (!strcmp(mode, "dlopen")) {
-        use_plugin("./one.so", "one");
-        use_plugin("./two.so", "two");
+        use_plugin("./f.so", "f");
+        use_plugin("./d.so", "d");
     }
     last();
     return 0;

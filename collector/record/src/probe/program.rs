@@ -12,6 +12,8 @@ use super::sites::Vocabulary;
 use super::totals::Totals;
 
 const LANE_KINDS: [LaneKind; 2] = [LaneKind::Regions, LaneKind::Calls];
+/// For a thread of another pid namespace that ended before we saw it. No real tid is this high.
+const MADE_UP_TIDS: u32 = 1 << 30;
 
 /// How much to read.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,10 +65,10 @@ impl Program {
     }
 
     /// Starts recording a program that is already running. Its totals start now.
-    pub fn attach(&mut self, settings: &Settings, outbox: &Outbox) {
+    pub fn attach(&mut self, settings: &Settings, outbox: &mut Outbox) {
         self.segment.prepare_session(settings);
         self.created_ns = self.created_ns.max(outbox.start_ns);
-        self.find_threads();
+        self.find_threads(outbox);
         self.find_measures();
         let blocks = self.threads.iter_mut().flatten().map(|thread| &mut thread.reader.block);
         for block in blocks.chain([&mut self.common]) {
@@ -90,7 +92,7 @@ impl Program {
             return 0;
         }
         self.segment.answer_selections(|file| outbox.sites.functions.selection(self.pid, file));
-        self.find_threads();
+        self.find_threads(outbox);
         let mut records = 0;
         for slot in 0..self.threads.len() {
             let Some(mut thread) = self.threads[slot].take() else { continue };
@@ -111,7 +113,7 @@ impl Program {
         self.segment.disable();
         let is_intact = self.is_intact(outbox);
         if is_intact {
-            self.find_threads();
+            self.find_threads(outbox);
         }
         for thread in std::mem::take(&mut self.threads).into_iter().flatten() {
             if is_intact {
@@ -136,7 +138,7 @@ impl Program {
         is_intact
     }
 
-    fn find_threads(&mut self) {
+    fn find_threads(&mut self, outbox: &mut Outbox) {
         let slots = self.segment.slots();
         self.threads.resize_with(self.threads.len().max(slots.end), || None);
         for slot in slots {
@@ -148,7 +150,8 @@ impl Program {
                 let tid = match (self.segment.inner_pid(), reader.inner_tid) {
                     (inner_pid, tid) if inner_pid == self.pid => tid,
                     (inner_pid, tid) if inner_pid == tid => self.pid,
-                    (_, tid) => discovery::outer_tid(self.pid, tid).unwrap_or(tid),
+                    (_, tid) => discovery::outer_tid(self.pid, tid)
+                        .unwrap_or_else(|| MADE_UP_TIDS | outbox.new_id() as u32),
                 };
                 *place = Some(Thread { reader, tid, lanes: [None, None] });
             }
