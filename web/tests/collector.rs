@@ -50,7 +50,7 @@ impl Collector {
         self.report(&format!("summary {path}"))["total"].as_u64().unwrap()
     }
 
-    fn command(&self, program: impl AsRef<Path>) -> Command {
+    pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command.current_dir(self.0.path()).env_remove("SUDO_UID").env_remove("SUDO_USER");
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());

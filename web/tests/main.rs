@@ -12,6 +12,7 @@ mod needs;
 mod process;
 
 mod accessibility;
+mod calls;
 mod files;
 mod live;
 mod timeline;

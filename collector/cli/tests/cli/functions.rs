@@ -62,13 +62,26 @@ fn every_kind_of_instrumentation_counts_fib_exactly() {
 }
 
 #[test]
-fn stream_prints_each_entry_with_its_caller() {
-    let sandbox = built("fib", "-pg");
-    sandbox.ringscope(&format!("{RECORD}=fib ./fib 2")).succeeds();
+fn stream_prints_the_entries_of_all_threads_in_one_order() {
+    let sandbox = built("relay", "-pg");
+    sandbox.ringscope(&format!("{RECORD}=p?ng ./relay")).succeeds();
     let printed = sandbox.ringscope("stream -l r").succeeds().stdout;
-    let calls: Vec<_> =
-        printed.lines().filter_map(|line| line.split_once(" fib <- ")).map(|it| it.1).collect();
-    assert_eq!(calls, ["main", "fib", "fib"]);
+    let calls = printed.lines().filter_map(|line| line.strip_suffix(" <- play"));
+    let names: Vec<_> = calls.filter_map(|line| line.rsplit(' ').next()).collect();
+    assert_eq!(names, ["ping", "pong"].repeat(200));
+}
+
+#[test]
+fn a_linked_program_can_be_attached_to() {
+    let sandbox = built("fib", RETURNS);
+    let mut fib = sandbox.command("./fib").args(["10", "pause"]).stdin(Stdio::piped()).start();
+    fib.stdout_line("before");
+    let arguments = format!("{RECORD}=fib --control-socket s -p {}", fib.child.id());
+    let recorder = sandbox.ringscope(&arguments).start();
+    wait_until("it records", || sandbox.ringscope("ctl s status").run().status.success());
+    drop(fib.child.stdin.take());
+    recorder.wait().exited(0);
+    assert_eq!(counts(&sandbox), json!({"fib": 177}));
 }
 
 #[test]

@@ -81,7 +81,8 @@ impl Lane {
         }
         self.holding(position, |writer| {
             if self.session.get() != session {
-                *writer = system::unnoticed(|| self.open(thread.slot.get(), session));
+                // Even moving the writer into place may call the C library.
+                system::unnoticed(|| *writer = self.open(thread.slot.get(), session));
             }
             if let Some(writer) = writer {
                 write(writer);
