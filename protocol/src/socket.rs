@@ -84,11 +84,14 @@ pub struct InputInfo {
     pub len_bytes: u64,
     /// Whether it was still being written then.
     pub growing: bool,
+    /// How much later the user wants its events on the timeline.
+    #[serde(default)]
+    pub shift_ns: i64,
 }
 
 impl InputInfo {
     pub fn new(id: u32, name: String, len_bytes: u64, growing: bool) -> Self {
-        Self { id, name, len_bytes, growing }
+        Self { id, name, len_bytes, growing, shift_ns: 0 }
     }
 }
 

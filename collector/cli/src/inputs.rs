@@ -7,12 +7,16 @@ use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
+pub const STDIN_NAME: &str = "standard input";
+
 /// One file to read.
 pub struct Input {
     pub path: PathBuf,
     pub file: File,
     /// Unknown for a pipe, which can be read only once.
     pub len_bytes: Option<u64>,
+    /// How much later the user wants its events.
+    pub shift_ns: i64,
 }
 
 /// Opens every path. A directory stands for the files in it, and `-` for standard input.
@@ -44,12 +48,17 @@ impl Input {
     fn stdin() -> Result<Self> {
         let stdin = io::stdin();
         ensure!(!stdin.is_terminal(), "standard input is a terminal; pipe a recording into it");
-        Self::new("standard input".into(), stdin.as_fd().try_clone_to_owned()?.into())
+        Self::new(STDIN_NAME.into(), stdin.as_fd().try_clone_to_owned()?.into())
     }
 
     pub fn new(path: PathBuf, file: File) -> Result<Self> {
         let metadata = file.metadata()?;
-        Ok(Self { path, file, len_bytes: metadata.is_file().then_some(metadata.len()) })
+        Ok(Self {
+            path,
+            file,
+            len_bytes: metadata.is_file().then_some(metadata.len()),
+            shift_ns: 0,
+        })
     }
 
     /// The file's name without its directory.

@@ -1,22 +1,24 @@
 //! Hosts the engine natively: feeds it files, lends it a place to spill, and shows the progress.
 
 use crate::inputs::Input;
+use crate::reading::Reading;
 use crate::terminal::note;
 use anyhow::{Context, Result, anyhow};
 use indicatif::{ProgressBar, ProgressStyle};
+use ringscope_engine::binaries::{Binaries, SavedNames};
 use ringscope_engine::model::{Diagnostic, DiagnosticKind, Model};
 use ringscope_engine::store::{Spill, Store};
 use ringscope_engine::{Loader, format};
-use ringscope_protocol::frame::SYNC;
+use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 /// Sealed data beyond this goes to a temporary file, which the page cache keeps quick.
 const MEMORY_BUDGET_BYTES: u64 = 256 << 20;
 const READ_BYTES: usize = 1 << 20;
-const FORMAT_CHECK_BYTES: usize = 64 << 10;
 /// A load that is over sooner shows no progress bar.
 const PROGRESS_DELAY: Duration = Duration::from_millis(300);
 
@@ -29,55 +31,80 @@ pub fn new_model() -> Model {
 pub fn load(
     model: Model,
     inputs: Vec<Input>,
-    mut on_growth: impl FnMut(&Model) -> Result<()>,
+    on_growth: impl FnMut(&Model) -> Result<()>,
 ) -> Result<Model> {
-    let mut progress = Progress::new(inputs.iter().map(|input| input.len_bytes).sum());
-    let mut loader = Loader::new(model);
-    let mut inputs: Vec<_> = inputs
-        .into_iter()
-        .map(|input| (loader.add_input(&input.path.display().to_string()), input))
-        .collect();
-    loader.finish()?;
-    let mut buffer = vec![0; READ_BYTES];
-    while let Some(wanted) = loader.wanted() {
-        let found = inputs.iter_mut().find(|(id, _)| *id == wanted.input);
-        let (id, input) = found.expect("the loader knows only these inputs");
-        let buffer = &mut buffer[..READ_BYTES.min(wanted.max_bytes)];
-        let len = input
-            .file
-            .read(buffer)
-            .with_context(|| format!("cannot read {}", input.path.display()))?;
-        match len {
-            0 => loader.end(*id)?,
-            _ => loader.feed(*id, &buffer[..len])?,
-        }
-        progress.advance(len as u64);
-        on_growth(loader.model())?;
-    }
-    Ok(loader.into_model())
+    load_with(model, &inputs, Reading::default().binaries(), on_growth)
 }
 
-/// Fails if the beginning of the file `input` shows that no viewer could read it.
-pub fn check_format(input: &Input) -> Result<()> {
-    let mut head = vec![0; FORMAT_CHECK_BYTES];
-    let is_ours =
-        input.file.read_exact_at(&mut head[..SYNC.len()], 0).is_ok() && head.starts_with(&SYNC);
-    if is_ours {
-        return Ok(());
+/// The same, with the stacks of perf.data files named by `binaries`.
+pub fn load_with(
+    model: Model,
+    inputs: &[Input],
+    binaries: Box<dyn Binaries>,
+    mut on_growth: impl FnMut(&Model) -> Result<()>,
+) -> Result<Model> {
+    let mut feeder = Feeder::new(model, inputs.iter().collect(), binaries)?;
+    while feeder.feed()? {
+        on_growth(feeder.loader.model())?;
     }
-    let mut loader = Loader::new(Model::default());
-    let id = loader.add_input(&input.path.display().to_string());
-    let mut offset = 0;
-    // The loader asks for a limited amount until it knows the format.
-    while loader.wanted().is_some_and(|wanted| wanted.max_bytes < usize::MAX) {
-        let len = input.file.read_at(&mut head, offset)?;
-        offset += len as u64;
-        match len {
-            0 => loader.end(id)?,
-            _ => loader.feed(id, &head[..len])?,
+    Ok(feeder.loader.into_model())
+}
+
+/// Fails if their beginnings show that no viewer could read the files among `inputs`. For those
+/// from perf, gives a further input with the names that only this machine has.
+pub fn prepare_for_viewer(
+    inputs: &[Input],
+    binaries: Box<dyn Binaries>,
+) -> Result<Option<Vec<u8>>> {
+    let saved = Rc::<RefCell<SavedNames>>::default();
+    let files = inputs.iter().filter(|input| input.len_bytes.is_some()).collect();
+    let mut model = new_model();
+    model.keeps_events = false;
+    let mut feeder = Feeder::new(model, files, SavedNames::gather(saved.clone(), binaries))?;
+    while feeder.loader.may_need_binaries() && feeder.feed()? {}
+    Ok(Some(saved.borrow()).filter(|saved| !saved.is_empty()).map(|saved| saved.to_bytes()))
+}
+
+struct Feeder<'a> {
+    loader: Loader,
+    inputs: Vec<&'a Input>,
+    buffer: Vec<u8>,
+    progress: Progress,
+}
+
+impl<'a> Feeder<'a> {
+    fn new(model: Model, inputs: Vec<&'a Input>, binaries: Box<dyn Binaries>) -> Result<Self> {
+        let mut loader = Loader::new(model);
+        loader.use_binaries(binaries);
+        for input in &inputs {
+            let id = loader.add_input(&input.path.display().to_string());
+            loader.shift(id, input.shift_ns);
+            if input.len_bytes.is_some() {
+                loader.allow_seeking(id);
+            }
         }
+        loader.finish()?;
+        let progress = Progress::new(inputs.iter().map(|input| input.len_bytes).sum());
+        Ok(Self { loader, inputs, buffer: vec![0; READ_BYTES], progress })
     }
-    Ok(())
+
+    /// Feeds one piece. Returns false if none is wanted.
+    fn feed(&mut self) -> Result<bool> {
+        let Some(wanted) = self.loader.wanted() else { return Ok(false) };
+        let input = self.inputs[wanted.input.0 as usize];
+        let buffer = &mut self.buffer[..READ_BYTES.min(wanted.max_bytes)];
+        let len = match input.len_bytes {
+            Some(_) => input.file.read_at(buffer, wanted.offset),
+            None => (&input.file).read(buffer),
+        };
+        let len = len.with_context(|| format!("cannot read {}", input.path.display()))?;
+        match len {
+            0 => self.loader.end(wanted.input)?,
+            _ => self.loader.feed(wanted.input, &buffer[..len])?,
+        }
+        self.progress.advance(len as u64);
+        Ok(true)
+    }
 }
 
 /// Tells what was wrong with the input, for output that has no place for it.

@@ -2,12 +2,14 @@
 //!
 //! Results go to stdout and all else to stderr. A usage error exits 2, any other failure 1.
 
+mod binaries;
 mod ctl;
 mod doctor;
 mod inputs;
 mod list;
 mod live;
 mod load;
+mod reading;
 mod record;
 mod report;
 mod sdk;

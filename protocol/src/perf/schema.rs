@@ -32,6 +32,10 @@ impl EventDecoder {
         Ok(Self { name, attr, format: text.map(TracepointFormat::parse).transpose()? })
     }
 
+    pub fn from_parts(name: String, attr: EventAttr, format: Option<TracepointFormat>) -> Self {
+        Self { name, attr, format }
+    }
+
     /// Reads one of this event's records as a sample.
     pub fn sample<'a>(&self, record: Record<'a>) -> Option<Sample<'a>> {
         Sample::parse(record, &self.attr)

@@ -3,7 +3,10 @@
 //! The same code runs natively and in the browser's worker. It has no files, sockets, clock or
 //! threads: its host feeds it bytes and lends it a place to [spill](store::Spill).
 
+pub mod binaries;
+mod compression;
 pub mod format;
+mod import;
 mod kernel;
 pub mod limits;
 mod load;

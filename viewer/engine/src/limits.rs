@@ -29,3 +29,15 @@ pub const MAX_LINE_BYTES: usize = 16 << 20;
 
 /// Values that are attached to one span. The events that brought further ones are still kept.
 pub const MAX_SPAN_FIELDS: usize = 256;
+
+/// The history that a zstd stream may ask for: what `zstd --ultra -22` or `--long` use.
+pub const MAX_ZSTD_WINDOW_BYTES: u64 = 128 << 20;
+
+/// What comes before the records of a perf.data file, and also what comes after them.
+pub const MAX_PERF_HEADER_BYTES: usize = 256 << 20;
+
+/// One event of a Chrome trace, or one value beside the list of events.
+pub const MAX_JSON_VALUE_BYTES: usize = 256 << 20;
+
+/// Columns of a CSV file.
+pub const MAX_COLUMNS: usize = 16_384;

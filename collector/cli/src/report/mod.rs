@@ -9,9 +9,10 @@ mod regions;
 mod sched;
 mod summary;
 
+use crate::load;
+use crate::reading::Reading;
 use crate::record::values;
 use crate::terminal::{note, write_json};
-use crate::{inputs, load};
 use anyhow::Result;
 use clap::error::ErrorKind;
 use ringscope_engine::format;
@@ -34,6 +35,8 @@ pub struct Args {
     narrowing: Narrowing,
     #[command(flatten)]
     profile: profile::ProfileArgs,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -77,7 +80,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let filter = args.narrowing.into_filter()?;
     let mut model = load::new_model();
     model.keeps_events = args.kind == Kind::Summary && filter != Filter::default();
-    let model = load::load(model, inputs::open(&args.files)?, |_| Ok(()))?;
+    let inputs = args.reading.open(&args.files)?;
+    let model = load::load_with(model, &inputs, args.reading.binaries(), |_| Ok(()))?;
 
     let json = args.json;
     match args.kind {

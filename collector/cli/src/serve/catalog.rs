@@ -28,6 +28,7 @@ pub struct Catalog {
 pub(super) struct Served {
     name: String,
     contents: Contents,
+    shift_ns: i64,
 }
 
 enum Contents {
@@ -53,23 +54,26 @@ impl Catalog {
         Ok(Self { recording: random_hex()?.into(), inputs, expectant })
     }
 
-    /// Offers a file that is complete.
-    pub fn add(&self, name: String, file: File) {
-        self.push(Served { name, contents: Contents::Complete(Arc::new(file)) });
+    /// Offers a file that is complete, for viewers to show `shift_ns` later.
+    pub fn add(&self, name: String, file: File, shift_ns: i64) {
+        self.push(Served { name, contents: Contents::Complete(Arc::new(file)), shift_ns });
     }
 
     /// Offers a file that is still being written.
-    pub fn add_growing(&self, name: String, file: File) -> Growing {
+    pub fn add_growing(&self, name: String, file: File, shift_ns: i64) -> Growing {
         let file = Arc::new(file);
-        let index =
-            self.push(Served { name: name.clone(), contents: Contents::Growing(file.clone()) });
+        let index = self.push(Served {
+            name: name.clone(),
+            contents: Contents::Growing(file.clone()),
+            shift_ns,
+        });
         Growing { catalog: self.clone(), index, name, file, path: None }
     }
 
     /// Offers a file that a recorder is writing, and may later delete.
     pub fn add_part(&self, path: &Path) -> io::Result<Growing> {
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let mut growing = self.add_growing(name, crate::sudo::as_invoker(|| File::open(path))?);
+        let mut growing = self.add_growing(name, crate::sudo::as_invoker(|| File::open(path))?, 0);
         growing.path = Some(path.to_owned());
         Ok(growing)
     }
@@ -108,7 +112,10 @@ impl Catalog {
 
 impl Served {
     pub fn info(&self, id: u32) -> InputInfo {
-        InputInfo::new(id, self.name.clone(), self.len_bytes().unwrap_or(0), self.is_growing())
+        let mut info =
+            InputInfo::new(id, self.name.clone(), self.len_bytes().unwrap_or(0), self.is_growing());
+        info.shift_ns = self.shift_ns;
+        info
     }
 
     pub fn is_growing(&self) -> bool {
@@ -145,7 +152,8 @@ impl Drop for Growing {
             (Some(path), Ok(metadata)) if is_continued => Contents::Closed(path, metadata),
             _ => Contents::Complete(self.file.clone()),
         };
-        let input = Arc::new(Served { name: std::mem::take(&mut self.name), contents });
+        let shift_ns = self.catalog.inputs.borrow()[self.index].shift_ns;
+        let input = Arc::new(Served { name: std::mem::take(&mut self.name), contents, shift_ns });
         self.catalog.inputs.send_modify(|inputs| inputs[self.index] = input);
     }
 }

@@ -1,6 +1,7 @@
 //! The recording that the page shows: opening it, asking about it, and keeping the state in step.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use gloo::events::EventListener;
@@ -28,7 +29,16 @@ struct Followers {
     _details: store::Subscription,
 }
 
+/// What it takes to read the recording again.
+#[derive(Clone)]
+struct Origin {
+    feed: Rc<dyn Fn(&Engine)>,
+    /// What the user adds to the times of the files with these names.
+    shifts: BTreeMap<String, i64>,
+}
+
 thread_local! {
+    static ORIGIN: RefCell<Option<Origin>> = RefCell::default();
     static RECORDING: RefCell<Option<Recording>> = RefCell::default();
     static FOLLOWERS: RefCell<Option<Followers>> = RefCell::default();
 }
@@ -50,13 +60,29 @@ pub fn start() {
 /// Shows `files` as one recording, in place of the present one.
 pub fn open(files: &[File]) {
     super::connect::forget_collector();
-    begin(|engine| engine.open(files));
+    let files = files.to_vec();
+    begin(Origin { feed: Rc::new(move |engine| engine.open(&files)), shifts: BTreeMap::new() });
 }
 
 /// Shows what the collector at the WebSocket `url` serves, in place of the present recording.
 pub fn connect(url: &str, token: &str) {
-    begin(|engine| engine.send(&ToWorker::Connect { url, token }, &[]));
+    let (url, token) = (url.to_owned(), token.to_owned());
+    let feed =
+        move |engine: &Engine| engine.send(&ToWorker::Connect { url: &url, token: &token }, &[]);
+    begin(Origin { feed: Rc::new(feed), shifts: BTreeMap::new() });
     store::update(|state| state.status.link = Some(Link::Connecting));
+}
+
+/// Reads the recording again, with the files called `names` moved later by `shift_ns`.
+pub fn shift(names: &[String], shift_ns: i64) {
+    if let Some(mut origin) = ORIGIN.take() {
+        origin.shifts.extend(names.iter().map(|name| (name.clone(), shift_ns)));
+        begin(origin);
+    }
+}
+
+pub fn shift_of(name: &str) -> i64 {
+    ORIGIN.with_borrow(|origin| origin.as_ref()?.shifts.get(name).copied()).unwrap_or(0)
 }
 
 /// Asks once. For an answer that stays current, see [`super::hooks::use_query`].
@@ -111,7 +137,8 @@ fn start_engine() {
     }
 }
 
-fn begin(feed: impl FnOnce(&Engine)) {
+fn begin(origin: Origin) {
+    ORIGIN.set(Some(origin.clone()));
     store::update(|state| {
         let mut timeline = std::mem::take(&mut state.timeline);
         // A link's view waits for the first recording. It would mean nothing in a later one.
@@ -135,7 +162,8 @@ fn begin(feed: impl FnOnce(&Engine)) {
     RECORDING.with_borrow_mut(|recording| {
         if let Some(recording) = recording {
             recording.used = true;
-            feed(&recording.engine);
+            recording.engine.send(&ToWorker::Shift(origin.shifts.into_iter().collect()), &[]);
+            (origin.feed)(&recording.engine);
         }
     });
     FOLLOWERS.set(Some(Followers { _outline: follow_outline(), _details: follow_details() }));

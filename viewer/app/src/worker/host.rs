@@ -7,6 +7,7 @@ use ringscope_engine::plot::plot_field;
 use ringscope_engine::store::Store;
 use ringscope_engine::view::{FromWorker, Phase, Status};
 use ringscope_engine::{InputId, LoadError, Loader};
+use ringscope_protocol::socket::InputInfo;
 
 use super::{SharedHost, now_ms, post, yield_to_page};
 
@@ -27,6 +28,8 @@ pub struct Host {
     pub inputs: Vec<Input>,
     /// The reader sets the phase and the link. [`Host::report`] fills in the rest.
     pub status: Status,
+    /// What the user adds to the times of the inputs with these names.
+    pub shifts: Vec<(String, i64)>,
     /// The fields that are plotted, and when their tracks last took in new events.
     plots: Vec<(LabelId, String)>,
     plotted_at_ms: f64,
@@ -40,6 +43,8 @@ pub struct Input {
     pub received_bytes: u64,
     /// Nothing follows what was received.
     pub complete: bool,
+    /// How often the engine has asked to go on from another offset.
+    pub jumps: u32,
     window_bytes: u64,
     queue: VecDeque<u8>,
 }
@@ -77,6 +82,7 @@ impl Host {
             loader: Loader::new(Model::new(store)),
             inputs: Vec::new(),
             status,
+            shifts: Vec::new(),
             plots: Vec::new(),
             plotted_at_ms: 0.0,
             changed: false,
@@ -88,13 +94,20 @@ impl Host {
         self.loader.model()
     }
 
-    pub fn add_input(&mut self, name: &str, len_bytes: u64) {
+    pub fn add_input(&mut self, info: &InputInfo) {
+        let (name, len_bytes) = (info.name.as_str(), info.len_bytes);
         let id = self.loader.add_input(name);
+        let shift = self.shifts.iter().find(|(shifted, _)| shifted == name);
+        self.loader.shift(id, info.shift_ns.saturating_add(shift.map_or(0, |shift| shift.1)));
+        if !info.growing {
+            self.loader.allow_seeking(id);
+        }
         self.inputs.push(Input {
             id,
             len_bytes,
             received_bytes: 0,
             complete: false,
+            jumps: 0,
             window_bytes: 0,
             queue: VecDeque::new(),
         });
@@ -152,6 +165,7 @@ impl Host {
         let has_data =
             status.revision > 0 || !(model.tracks.is_empty() || model.range().is_empty());
         status.revision += u64::from(std::mem::take(&mut self.changed) && has_data);
+        status.sources = model.sources.len() as u64;
         status.extent = model.range();
         status.events = model.event_count();
         status.lost =
@@ -176,6 +190,7 @@ impl Host {
                 .position(|input| input.id == wanted.input)
                 .expect("the host added it");
             let input = &mut self.inputs[index];
+            input.move_to(wanted.offset);
             let waiting = input.queue.as_slices().0;
             let piece = &waiting[..waiting.len().min(PIECE_BYTES).min(wanted.max_bytes)];
             let fed = match piece.len() {
@@ -196,6 +211,14 @@ impl Host {
 }
 
 impl Input {
+    fn move_to(&mut self, offset: u64) {
+        if offset != self.received_bytes - self.queue.len() as u64 {
+            self.queue.clear();
+            (self.received_bytes, self.complete) = (offset, offset >= self.len_bytes);
+            (self.jumps, self.window_bytes) = (self.jumps + 1, 0);
+        }
+    }
+
     pub fn receive(&mut self, bytes: &[u8]) {
         self.queue.extend(bytes);
         self.received_bytes += bytes.len() as u64;

@@ -47,7 +47,8 @@ pub fn start_worker(query: &str) {
         let prepared = {
             let (host, scratch) = (host.clone(), scratch.clone());
             async move {
-                host.replace(Host::new(store(budget_mib, scratch.await)));
+                let before = host.replace(Host::new(store(budget_mib, scratch.await)));
+                host.borrow_mut().shifts = before.shifts;
                 host
             }
         };
@@ -56,6 +57,7 @@ pub fn start_worker(query: &str) {
                 let files: Vec<File> = parts.iter().skip(1).map(JsCast::unchecked_into).collect();
                 spawn_local(prepared.then(|host| files::read(host, files)));
             }
+            ToWorker::Shift(shifts) => host.borrow_mut().shifts = shifts,
             ToWorker::Connect { url, token } => {
                 let (url, token) = (url.to_owned(), token.to_owned());
                 spawn_local(prepared.then(|host| socket::read(host, url, token)));

@@ -56,6 +56,8 @@ struct Connection {
     silent_ticks: u32,
     /// For each input that has a cursor, the offset up to which the collector may send.
     granted: Vec<Option<u64>>,
+    /// For each input, how often it had jumped when its cursor was set.
+    jumps: Vec<u32>,
     _listeners: [EventListener; 3],
     _ticks: Interval,
 }
@@ -114,6 +116,7 @@ impl Reader {
                 Stop::Dry(index) => {
                     let (window, offset) =
                         (host.widen_window(index), host.inputs[index].received_bytes);
+                    connection.follow_jumps(index, host.inputs[index].jumps);
                     connection.grant(
                         self.recording.as_deref().unwrap_or_default(),
                         index,
@@ -155,6 +158,15 @@ impl Reader {
                     .flatten()
                     .ok_or_else(garbled)?;
                 let input = &mut host.inputs[data.input as usize];
+                if input.jumps > 0 {
+                    // What was sent for an earlier cursor may still be on its way.
+                    let known = input.received_bytes.checked_sub(data.offset);
+                    let new =
+                        known.and_then(|known| data.bytes.get(usize::try_from(known).ok()?..));
+                    input.receive(new.unwrap_or_default());
+                    input.complete = input.received_bytes >= data.input_len_bytes;
+                    return Ok(());
+                }
                 if data.offset != input.received_bytes
                     || data.offset + data.bytes.len() as u64 > granted
                 {
@@ -187,6 +199,14 @@ impl Reader {
                 self.set_link(Link::Connected);
             }
             ServerMessage::Added { input } => self.add(&input)?,
+            // It may be the end of an earlier cursor.
+            ServerMessage::End { input }
+                if self
+                    .host
+                    .borrow()
+                    .inputs
+                    .get(input as usize)
+                    .is_some_and(|input| input.jumps > 0) => {}
             // The engine notices what is missing of an input that is gone, and marks the gap.
             ServerMessage::End { input } | ServerMessage::Gone { input, .. } => {
                 self.host
@@ -212,7 +232,7 @@ impl Reader {
     fn add(&self, input: &InputInfo) -> Result<(), Outcome> {
         let mut host = self.host.borrow_mut();
         if input.id as usize == host.inputs.len() {
-            host.add_input(&input.name, input.len_bytes);
+            host.add_input(input);
         }
         host.inputs.get(input.id as usize).map(drop).ok_or_else(garbled)
     }
@@ -250,9 +270,18 @@ impl Connection {
             welcomed: false,
             silent_ticks: 0,
             granted: Vec::new(),
+            jumps: Vec::new(),
             _listeners: listeners,
             _ticks: ticks,
         })
+    }
+
+    /// Drops the cursor of an input that has jumped away from it.
+    fn follow_jumps(&mut self, index: usize, jumps: u32) {
+        self.jumps.resize(self.jumps.len().max(index + 1), 0);
+        if std::mem::replace(&mut self.jumps[index], jumps) != jumps {
+            self.granted.get_mut(index).map(Option::take);
+        }
     }
 
     /// Lets the collector send `window` bytes from `offset` on, unless it may send half of that already.

@@ -169,12 +169,16 @@ impl Tasks {
         if exec && self.facts[thread.index()].exited {
             thread = self.take_over_from_leader(model, thread).unwrap_or(thread);
         }
+        Self::change_name(model, time, thread, name);
+        thread
+    }
+
+    pub fn change_name(model: &mut Model, time: TimeNs, thread: ThreadId, name: StrId) {
         let entry = &mut model.threads[thread];
         if entry.name != name && entry.name != StrId::default() {
             entry.earlier_names.push((time, entry.name));
         }
         set_name(model, thread, name);
-        thread
     }
 
     pub fn exit(&mut self, model: &mut Model, change: &TaskChange) -> ThreadId {

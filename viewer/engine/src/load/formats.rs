@@ -1,7 +1,9 @@
 //! The formats of other tools, and how each is known by its content.
 
 use super::LoadError;
+use crate::import::{chrome, csv, folded, ftrace, script};
 use crate::model::Model;
+use crate::trace2::Logs;
 
 /// Reads one file of another tool, in pieces of any size.
 pub(crate) trait Importer {
@@ -16,13 +18,33 @@ pub(crate) struct Format {
     pub open: Open,
 }
 
-/// Gets a file's name and first bytes, and gives an importer if the file is of this format.
-type Open = fn(&str, &[u8]) -> Option<Box<dyn Importer>>;
+/// What is known of a file before it is read.
+pub(crate) struct Head<'a> {
+    pub name: &'a str,
+    /// Its first bytes. The importer is fed them too.
+    pub bytes: &'a [u8],
+    /// What the user adds to its times.
+    pub shift_ns: i64,
+    /// What all Trace2 logs of a load share.
+    pub trace2_logs: &'a Logs,
+}
 
-/// Tried in this order.
-pub(super) const FORMATS: &[Format] = &[];
+/// Gives an importer if the file is of this format.
+type Open = fn(&Head<'_>) -> Option<Box<dyn Importer>>;
+
+/// Tried and read in this order, after perf.data.
+pub(super) const FORMATS: &[Format] = &[
+    Format { name: "ftrace text", open: ftrace::open },
+    Format { name: "`perf script` text", open: script::open },
+    Format { name: "Chrome trace JSON", open: chrome::open },
+    Format { name: Logs::FORMAT_NAME, open: |head| head.trace2_logs.open(head) },
+    Format { name: "counters as CSV", open: csv::open },
+    Format { name: "folded stacks", open: folded::open },
+];
 
 pub(super) fn names() -> String {
-    let others = FORMATS.iter().map(|format| format.name).chain([crate::trace2::Logs::FORMAT_NAME]);
-    std::iter::once("its own .rscope recordings").chain(others).collect::<Vec<_>>().join(", ")
+    let others = FORMATS.iter().map(|format| format.name);
+    let names: Vec<_> =
+        ["its own .rscope recordings", "perf.data"].into_iter().chain(others).collect();
+    format!("{}; each also in gzip or zstd", names.join(", "))
 }

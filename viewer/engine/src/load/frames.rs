@@ -24,6 +24,7 @@ struct FrameFile {
     name: String,
     /// The first frame, or a stand-in for it.
     header: Header,
+    shift_ns: i64,
     /// Where its recording stands among all, and its part.
     order: (usize, u32),
     recording: Option<usize>,
@@ -62,7 +63,7 @@ pub(super) fn stand_in_header(name: &str, start_ns: u64) -> Header {
 }
 
 impl FrameFiles {
-    pub fn add(&mut self, input: InputId, name: &str, header: Header) {
+    pub fn add(&mut self, input: InputId, name: &str, header: Header, shift_ns: i64) {
         let same_recording =
             self.files.iter().find(|file| file.header.recording_id == header.recording_id);
         let order = (same_recording.map_or(input.0 as usize, |file| file.order.0), header.part);
@@ -70,6 +71,7 @@ impl FrameFiles {
             input,
             name: name.to_owned(),
             header,
+            shift_ns,
             order,
             recording: None,
             splitter: FrameSplitter::default(),
@@ -146,7 +148,7 @@ impl FrameFiles {
                 .recordings
                 .iter()
                 .find(|other| other.boot_id == header.boot_id && !header.boot_id.is_empty());
-            let recording = Recording::new(model, header, same_boot);
+            let recording = Recording::new(model, header, same_boot, file.shift_ns);
             self.recordings.push(recording);
             self.recordings.len() - 1
         });

@@ -6,15 +6,19 @@
 
 mod formats;
 mod frames;
+mod input;
+mod queue;
 
 use ringscope_protocol::frame::{FORMAT_VERSION, SYNC};
 
-pub(crate) use formats::Importer;
+pub(crate) use formats::{Head, Importer};
 use frames::FrameFiles;
+use input::{Input, Supply};
+use queue::Queue;
 
+use crate::binaries::Binaries;
 use crate::limits::MAX_TRACKS;
-use crate::model::Model;
-use crate::trace2;
+use crate::model::{DiagnosticKind, Model};
 
 /// A file's format is decided from this much of it.
 const HEAD_BYTES: usize = 64 << 10;
@@ -31,6 +35,9 @@ pub struct Wanted {
     pub input: InputId,
     /// More than this would only be held, for now.
     pub max_bytes: usize,
+    /// Where in the file the next bytes must come from. Unless the host [can
+    /// seek](Loader::allow_seeking), that is always where the last ones ended.
+    pub offset: u64,
 }
 
 /// Why loading cannot go on. The model keeps what was read before.
@@ -57,25 +64,13 @@ pub enum LoadError {
 pub struct Loader {
     model: Model,
     inputs: Vec<Input>,
+    /// The format of each input before this one is known.
+    first_undecided: usize,
+    empty_inputs: usize,
     frame_files: FrameFiles,
-    trace2_logs: trace2::Logs,
+    queue: Queue,
     is_closed: bool,
     is_done: bool,
-}
-
-struct Input {
-    name: String,
-    state: State,
-    /// Bytes that no reader has taken yet.
-    held: Vec<u8>,
-    has_ended: bool,
-}
-
-enum State {
-    Undecided,
-    Frames,
-    Foreign(Box<dyn Importer>),
-    Imported,
 }
 
 impl Loader {
@@ -83,8 +78,10 @@ impl Loader {
         Self {
             model,
             inputs: Vec::new(),
+            first_undecided: 0,
+            empty_inputs: 0,
             frame_files: FrameFiles::default(),
-            trace2_logs: trace2::Logs::default(),
+            queue: Queue::default(),
             is_closed: false,
             is_done: false,
         }
@@ -120,31 +117,39 @@ impl Loader {
 
     /// `name` is for messages. Ids count from 0.
     pub fn add_input(&mut self, name: &str) -> InputId {
-        self.inputs.push(Input {
-            name: name.to_owned(),
-            state: State::Undecided,
-            held: Vec::new(),
-            has_ended: false,
-        });
+        self.inputs.push(Input::new(name));
         InputId(self.inputs.len() as u32 - 1)
+    }
+
+    /// The host will feed `input` only from [`Wanted::offset`], which may lie past its end, and
+    /// even after it has ended. A perf.data file says at its end how to read it, so without this
+    /// its records wait in the store.
+    pub fn allow_seeking(&mut self, input: InputId) {
+        self.inputs[input.0 as usize].host_can_seek = true;
+    }
+
+    /// Moves the events of `input` later on the timeline. Call it before the first feed.
+    pub fn shift(&mut self, input: InputId, shift_ns: i64) {
+        self.inputs[input.0 as usize].shift_ns = shift_ns;
+    }
+
+    /// Lends the programs on this machine, to unwind and name the stacks of perf.data files.
+    pub fn use_binaries(&mut self, binaries: Box<dyn Binaries>) {
+        self.queue.binaries = Some(binaries);
+    }
+
+    /// False once it is sure that reading on will ask nothing of the [`Binaries`].
+    pub fn may_need_binaries(&self) -> bool {
+        self.first_undecided < self.inputs.len() || self.queue.may_need_binaries()
     }
 
     /// The input that loading waits for; `None` once all are read.
     pub fn wanted(&self) -> Option<Wanted> {
-        let first = |wanted: fn(&State) -> bool| {
-            self.inputs
-                .iter()
-                .position(|input| wanted(&input.state))
-                .map(|index| InputId(index as u32))
+        let (input, max_bytes) = match self.first_undecided < self.inputs.len() {
+            true => (InputId(self.first_undecided as u32), HEAD_BYTES),
+            false => (self.frame_files.wanted().or_else(|| self.queue.wanted())?, usize::MAX),
         };
-        if let Some(input) = first(|state| matches!(state, State::Undecided)) {
-            return Some(Wanted { input, max_bytes: HEAD_BYTES });
-        }
-        let input = self
-            .frame_files
-            .wanted()
-            .or_else(|| first(|state| matches!(state, State::Foreign(_))))?;
-        Some(Wanted { input, max_bytes: usize::MAX })
+        Some(Wanted { input, max_bytes, offset: self.inputs[input.0 as usize].offset })
     }
 
     /// The next bytes of `input`. The time that this takes grows with their number.
@@ -169,83 +174,77 @@ impl Loader {
 
     fn take(&mut self, id: InputId, bytes: &[u8], is_end: bool) -> Result<(), LoadError> {
         let input = &mut self.inputs[id.0 as usize];
-        if std::mem::replace(&mut input.has_ended, is_end) {
-            input.has_ended = true;
-            return Ok(());
-        }
-        match input.state {
-            State::Frames => self.frame_files.feed(id, bytes, is_end),
-            _ => input.held.extend_from_slice(bytes),
-        }
-        if matches!(input.state, State::Undecided) {
-            input.decide(id, &mut self.frame_files, &self.trace2_logs)?;
+        input.push(bytes, is_end);
+        if !input.is_decided {
+            self.inputs[id.0 as usize].is_decided = self.decide(id)?;
         }
         self.pump()
     }
 
-    fn pump(&mut self) -> Result<(), LoadError> {
-        if self.is_done || self.inputs.iter().any(|input| matches!(input.state, State::Undecided)) {
-            return Ok(());
+    /// Gives an input to the reader of its format. Returns false if that takes more bytes.
+    fn decide(&mut self, id: InputId) -> Result<bool, LoadError> {
+        let input_count = self.inputs.len();
+        let input = &mut self.inputs[id.0 as usize];
+        let supply = input.fill(HEAD_BYTES);
+        let head = &input.held[..input.held.len().min(HEAD_BYTES)];
+        let starts_as_recording = head.starts_with(&SYNC) || SYNC.starts_with(head);
+        if supply == Supply::Dry && !head.starts_with(&SYNC) {
+            return Ok(false);
         }
-        self.frame_files.pump(&mut self.model)?;
-        if self.frame_files.wanted().is_some() {
-            return Ok(());
+        if (head.is_empty() || !starts_as_recording) && self.queue.add(id, input, head) {
+            return Ok(true);
         }
-        for input in &mut self.inputs {
-            let State::Foreign(importer) = &mut input.state else { continue };
-            importer.feed(&mut self.model, &input.held)?;
-            input.held.clear();
-            check_limits(&self.model)?;
-            if !input.has_ended {
-                return Ok(());
+        let supply = input.fill(FIRST_FRAME_SEARCH_BYTES);
+        let (name, head) =
+            (&input.name, &input.held[..input.held.len().min(FIRST_FRAME_SEARCH_BYTES)]);
+        let header = match (frames::header_from_head(head, name), input.problem()) {
+            (Some(header), _) => header?,
+            _ if supply == Supply::Dry => return Ok(false),
+            (_, Some((_, problem))) => {
+                let problem = format!("{problem}; copy it again");
+                return Err(LoadError::Unreadable { name: name.clone(), problem });
             }
-            importer.finish(&mut self.model)?;
-            (input.state, input.held) = (State::Imported, Vec::new());
+            // A Git that is killed at once leaves an empty log in its directory.
+            _ if head.is_empty() && self.empty_inputs + 1 < input_count => {
+                self.empty_inputs += 1;
+                let message = format!("{name} is empty, and was skipped");
+                self.model.diagnostics.add(DiagnosticKind::Skipped, 1, None, &message);
+                return Ok(true);
+            }
+            _ if head.is_empty() => return Err(LoadError::Empty { name: name.clone() }),
+            _ if starts_as_recording => frames::stand_in_header(name, 0),
+            _ => return Err(LoadError::UnknownFormat { name: name.clone() }),
+        };
+        self.frame_files.add(id, name, header, input.shift_ns);
+        Ok(true)
+    }
+
+    fn pump(&mut self) -> Result<(), LoadError> {
+        while self.inputs.get(self.first_undecided).is_some_and(|input| input.is_decided) {
+            self.first_undecided += 1;
         }
-        if self.is_closed {
+        if self.is_done || self.first_undecided < self.inputs.len() {
+            return Ok(());
+        }
+        while let Some(id) = self.frame_files.wanted() {
+            let input = &mut self.inputs[id.0 as usize];
+            let supply = input.fill(1);
+            self.frame_files.feed(id, &input.held, supply == Supply::End);
+            input.held.clear();
+            self.frame_files.pump(&mut self.model)?;
+            match supply {
+                Supply::Dry if self.frame_files.wanted() == Some(id) => return Ok(()),
+                Supply::End => input.close(&mut self.model),
+                _ => {}
+            }
+        }
+        self.queue.pump(&mut self.model, &mut self.inputs)?;
+        if self.is_closed && self.queue.wanted().is_none() {
             self.frame_files.finish(&mut self.model);
-            self.trace2_logs.finish(&mut self.model);
+            self.queue.trace2_logs.finish(&mut self.model);
             self.is_done = true;
         }
         check_limits(&self.model)
-    }
-}
-
-impl Input {
-    /// Leaves the input undecided if more bytes could tell.
-    fn decide(
-        &mut self,
-        id: InputId,
-        frame_files: &mut FrameFiles,
-        trace2_logs: &trace2::Logs,
-    ) -> Result<(), LoadError> {
-        let (name, head) =
-            (&self.name, &self.held[..self.held.len().min(FIRST_FRAME_SEARCH_BYTES)]);
-        if head.is_empty() && self.has_ended {
-            return Err(LoadError::Empty { name: name.clone() });
-        }
-        let starts_as_recording = head.starts_with(&SYNC) || SYNC.starts_with(head);
-        if !starts_as_recording {
-            if head.len() < HEAD_BYTES && !self.has_ended {
-                return Ok(());
-            }
-            let head = &head[..head.len().min(HEAD_BYTES)];
-            let other = formats::FORMATS.iter().find_map(|format| (format.open)(name, head));
-            if let Some(importer) = other.or_else(|| trace2_logs.open(name, head)) {
-                self.state = State::Foreign(importer);
-                return Ok(());
-            }
-        }
-        let header = match frames::header_from_head(head, name) {
-            Some(header) => header?,
-            None if head.len() < FIRST_FRAME_SEARCH_BYTES && !self.has_ended => return Ok(()),
-            None if starts_as_recording => frames::stand_in_header(name, 0),
-            None => return Err(LoadError::UnknownFormat { name: name.clone() }),
-        };
-        frame_files.add(id, name, header);
-        frame_files.feed(id, &std::mem::take(&mut self.held), self.has_ended);
-        self.state = State::Frames;
-        Ok(())
     }
 }
 

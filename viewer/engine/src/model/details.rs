@@ -90,7 +90,10 @@ impl Model {
                 || Some(varint::take(&mut bytes)?.checked_sub(1).map(|number| number as u32));
             let (cpu, format) = (optional()?, optional()?);
             let fields = match format {
-                Some(format) => tracepoint_fields(self.formats.get(FormatId(format))?, bytes),
+                Some(format) => match self.formats.get(FormatId(format)) {
+                    Some(format) => tracepoint_fields(format, bytes),
+                    None => super::text_details::fields(FormatId(format), bytes)?,
+                },
                 None => postcard::from_bytes(bytes).ok()?,
             };
             Some(Details { label, cpu, fields })

@@ -35,6 +35,8 @@ pub enum DiagnosticKind {
     Reordered,
     /// Scheduler events that contradict each other. The time between them is unknown.
     Inconsistent,
+    /// A file whose clock is not known to be that of the others.
+    Unaligned,
     /// Input that was read twice, or that this version does not know.
     Skipped,
     /// What the recording cannot show, given how it was made.

@@ -6,6 +6,7 @@ mod arena;
 mod details;
 mod diagnostics;
 mod events;
+mod flows;
 mod names;
 mod nesting;
 mod samples;
@@ -13,6 +14,7 @@ mod scheduling;
 mod source;
 mod stacks;
 mod tasks;
+mod text_details;
 mod totals;
 mod track;
 
@@ -26,6 +28,7 @@ pub use arena::{
 pub use details::{Details, FieldValue};
 pub use diagnostics::{Diagnostic, DiagnosticKind, Diagnostics};
 pub use events::{Event, EventCursor, Events};
+pub use flows::Flow;
 pub use names::{Label, LabelKind, Labels, Strings};
 pub use nesting::NestedSpan;
 pub use samples::{Measure, SampledEvent, Samples};
@@ -54,6 +57,7 @@ pub struct Model {
     pub stacks: Stacks,
     pub samples: Samples,
     pub gaps: Vec<Gap>,
+    pub flows: Vec<Flow>,
     pub counters: Vec<CounterTotal>,
     pub timers: Vec<TimerTotal>,
     pub diagnostics: Diagnostics,
@@ -110,6 +114,7 @@ impl Model {
             stacks: Stacks::default(),
             samples: Samples::default(),
             gaps: Vec::new(),
+            flows: Vec::new(),
             counters: Vec::new(),
             timers: Vec::new(),
             diagnostics: Diagnostics::default(),

@@ -6,6 +6,8 @@ use crate::time::{TimeNs, clamp_time};
 pub(crate) struct Clock {
     /// The timeline's clock less the recording's.
     offset_ns: i64,
+    /// The part of that which the user asked for.
+    shift_ns: i64,
     /// Wall-clock and timeline times of the same moments, by wall clock.
     pairs: Vec<(i64, TimeNs)>,
 }
@@ -18,14 +20,17 @@ impl Clock {
         monotonic_ns: u64,
         wall_ns: u64,
         same_boot: Option<&Clock>,
+        shift_ns: i64,
     ) -> Self {
         let wall_offset_ns = signed(wall_ns) - signed(monotonic_ns);
         let by_wall = || match wall_ns {
             0 => 0,
             _ => wall_offset_ns.saturating_sub(*model.wall_offset_ns.get_or_insert(wall_offset_ns)),
         };
+        let unshifted = |clock: &Clock| clock.offset_ns.saturating_sub(clock.shift_ns);
         let mut clock = Self {
-            offset_ns: same_boot.map_or_else(by_wall, |clock| clock.offset_ns),
+            offset_ns: same_boot.map_or_else(by_wall, unshifted).saturating_add(shift_ns),
+            shift_ns,
             pairs: Vec::new(),
         };
         clock.add_pair(monotonic_ns, wall_ns);

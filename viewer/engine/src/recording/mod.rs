@@ -62,12 +62,18 @@ pub(crate) struct Recording {
 }
 
 impl Recording {
-    pub fn new(model: &mut Model, header: &Header, same_boot: Option<&Recording>) -> Self {
+    pub fn new(
+        model: &mut Model,
+        header: &Header,
+        same_boot: Option<&Recording>,
+        shift_ns: i64,
+    ) -> Self {
         let clock = Clock::new(
             model,
             header.start_ns,
             header.start_wall_ns,
             same_boot.map(|other| &other.clock),
+            shift_ns,
         );
         let start = clock.time(header.start_ns);
         model.cover(start);

@@ -11,7 +11,8 @@ use super::json;
 use super::process::REGIONS_TRACK;
 use super::session::{Origin, Session, is_alive};
 use super::text::{Lineage, TextFile, TextFormat};
-use crate::load::{Importer, LoadError};
+use crate::import::note_unaligned;
+use crate::load::{Head, Importer, LoadError};
 use crate::model::{DiagnosticKind, Model, Owner, Source, SourceId, ThreadId};
 use crate::text::{Line, Lines, head_text};
 use crate::time::{TimeNs, TimeRange, clamp_time};
@@ -23,7 +24,8 @@ impl Logs {
     pub const FORMAT_NAME: &str = "Git Trace2 logs";
 
     /// Gives an importer if a file that starts with `head` is a Trace2 log.
-    pub fn open(&self, name: &str, head: &[u8]) -> Option<Box<dyn Importer>> {
+    pub fn open(&self, head: &Head<'_>) -> Option<Box<dyn Importer>> {
+        let Head { name, bytes: head, shift_ns, .. } = *head;
         let text = head_text(head);
         let is_event = |line| json::parse(line).is_some_and(|event| !event.sid.is_empty());
         let text_file = match text.lines().filter(|line| line.contains("\"sid\"")).any(is_event) {
@@ -31,7 +33,7 @@ impl Logs {
             false => Some(TextFile::new(TextFormat::sniff(&text)?, name)),
         };
         let (logs, lines) = (self.clone(), Lines::new(head));
-        Some(Box::new(LogFile { logs, name: name.to_owned(), lines, text_file }))
+        Some(Box::new(LogFile { logs, name: name.to_owned(), lines, text_file, shift_ns }))
     }
 
     /// No further log will be read.
@@ -52,12 +54,14 @@ struct LogFile {
     lines: Lines,
     /// `None` for the event format.
     text_file: Option<TextFile>,
+    shift_ns: i64,
 }
 
 impl Importer for LogFile {
     fn feed(&mut self, model: &mut Model, bytes: &[u8]) -> Result<(), LoadError> {
         self.logs.with(model, |shared, model| {
             model.sources[shared.source].file_bytes += bytes.len() as u64;
+            shared.shift_ns = self.shift_ns;
             self.lines.feed(bytes, |line| shared.read(model, &mut self.text_file, line));
         });
         Ok(())
@@ -89,6 +93,8 @@ struct Shared {
     /// The sids of processes whose events a recording holds too.
     repeated: FxHashSet<String>,
     lacks_times: bool,
+    /// What the user adds to the times of the file that is being read.
+    shift_ns: i64,
 }
 
 impl Shared {
@@ -104,6 +110,7 @@ impl Shared {
             lineage: Lineage::new(wall_start_ns),
             repeated: FxHashSet::default(),
             lacks_times: false,
+            shift_ns: 0,
         }
     }
 
@@ -122,7 +129,7 @@ impl Shared {
             return text_file.as_mut().is_some_and(|file| file.continues(line.text))
                 || line.text.trim().is_empty();
         };
-        let stamp = event.wall_ns.map(|wall_ns| place(model, wall_ns));
+        let stamp = event.wall_ns.map(|wall_ns| place(model, wall_ns, self.shift_ns));
         if stamp.is_none() && !std::mem::replace(&mut self.lacks_times, true) {
             limited(
                 model,
@@ -165,9 +172,13 @@ impl Shared {
 }
 
 /// By the wall clock if a source knows it. Otherwise the log starts with the timeline.
-fn place(model: &mut Model, wall_ns: i64) -> TimeNs {
-    let start = model.range().start;
-    clamp_time(wall_ns.saturating_sub(*model.wall_offset_ns.get_or_insert(wall_ns - start)))
+fn place(model: &mut Model, wall_ns: i64, shift_ns: i64) -> TimeNs {
+    let range = model.range();
+    if model.wall_offset_ns.is_none() && !range.is_empty() {
+        note_unaligned(model, "the Trace2 log", "its first event is put at their start");
+    }
+    let ahead_ns = *model.wall_offset_ns.get_or_insert(wall_ns - range.start);
+    clamp_time(wall_ns.saturating_sub(ahead_ns).saturating_add(shift_ns))
 }
 
 fn limited(model: &mut Model, message: &str) {

@@ -228,6 +228,21 @@ impl Builder<'_> {
                 Some(parent),
             );
         }
+        if let Owner::Thread(thread) = track.owner {
+            for (flow, ends_here, other) in super::flows::touching(model, thread, row.range()) {
+                let (here, there) = (self.item.track, other.item.track);
+                let (name, from, to) =
+                    if ends_here { ("From", there, here) } else { ("To", here, there) };
+                let text = format!(
+                    "{} in {}",
+                    model.label_name(flow.label),
+                    naming::owner_name(model, model.tracks[there].owner)
+                );
+                self.link("Flows", name, text, Some(other));
+                self.details.arrow =
+                    Some(Arrow { from, from_time: flow.from.1, to, to_time: flow.to.1 });
+            }
+        }
         let details = model.details(row.details()?)?;
         if let Some(cpu) = details.cpu {
             self.text("Where", "CPU", cpu.to_string());

@@ -9,6 +9,8 @@ use crate::time::TimeRange;
 pub enum ToWorker<'a> {
     /// Read the files that travel beside this message, as one recording.
     Open,
+    /// Move the files with these names later, in what is read next.
+    Shift(Vec<(String, i64)>),
     /// Read what a collector serves at a WebSocket URL.
     Connect { url: &'a str, token: &'a str },
     /// See [`answer`](super::answer).
@@ -35,6 +37,8 @@ pub struct Status {
     /// Of the first input.
     pub name: String,
     pub inputs: u64,
+    /// Recordings and foreign files, each of which may be several inputs.
+    pub sources: u64,
     pub phase: Phase,
     /// Grows whenever the model may have changed. It is 0 while there is nothing to show.
     pub revision: u64,

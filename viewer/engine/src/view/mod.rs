@@ -7,6 +7,7 @@ mod calls;
 mod counters;
 mod details;
 mod events;
+mod flows;
 mod items;
 mod message;
 mod naming;

@@ -4,6 +4,7 @@ mod calls;
 mod counters;
 mod details;
 mod events;
+mod files;
 mod marks;
 mod regions;
 mod summary;
@@ -33,6 +34,7 @@ static PANELS: &[Panel] = &[
     counters::PANEL,
     events::PANEL,
     marks::PANEL,
+    files::PANEL,
     summary::PANEL,
 ];
 
