@@ -2,8 +2,10 @@
 
 mod apt;
 mod bench;
+mod browser;
 mod cargo;
 mod codegen;
+mod corpus;
 mod guest;
 mod process;
 mod programs;
@@ -21,6 +23,7 @@ Usage: cargo xtask TASK
                       Anything else is a ringscope command, as in `run view FILE`
   test [STEP...]      Check the format, lints and generated code, and run all tests
   codegen [--check]   Generate the FlatBuffers code, or check that it is current
+  corpus DIR          Check that the files of other tools in DIR are read as it says
   guest [CASE...]     Test in a virtual machine what this one may lack
   bench [NAME...]     Measure ringscope beside its peers";
 
@@ -36,6 +39,7 @@ fn main() -> ExitCode {
         ["test", ref steps @ ..] => test::run(steps),
         ["codegen"] => codegen::write(),
         ["codegen", "--check"] => codegen::check(),
+        ["corpus", dir] => corpus::run(dir.as_ref()),
         ["guest", ref cases @ ..] => guest::run(cases),
         ["bench", ref names @ ..] => bench::run(names),
         _ => {

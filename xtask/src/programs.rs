@@ -23,7 +23,11 @@ pub const FOR_TESTS: &[Program] = &[
     ("sudo", "sudo"),
     ("taskset", "util-linux"),
     UFTRACE,
+    ("zstd", "zstd"),
 ];
+
+pub const FOR_CORPUS: &[Program] =
+    &[("chromedriver", "chromium-driver"), ("chromium", "chromium"), ("xz", "xz-utils")];
 
 /// Installs those of `programs` that are missing, or else fails with the command that does.
 pub fn install(programs: &[Program]) -> Result<()> {
