@@ -7,6 +7,7 @@ mod functions;
 mod git;
 mod live;
 mod machine;
+mod perf_files;
 mod probe;
 mod profiles;
 mod recorder;

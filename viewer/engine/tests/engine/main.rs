@@ -4,6 +4,7 @@ mod calls;
 mod files;
 mod gaps;
 mod identity;
+mod import;
 mod scenario;
 mod scheduling;
 mod spans;

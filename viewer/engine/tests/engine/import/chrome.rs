@@ -1,0 +1,92 @@
+use insta::assert_snapshot;
+use ringscope_engine::Loader;
+use ringscope_engine::model::Model;
+use ringscope_engine::time::TimeRange;
+
+use super::{error, read, try_load};
+use crate::text;
+
+#[test]
+fn spans_nest_in_whatever_order_they_come() {
+    let file = r#"{"otherData": {"a": ["}"]}, "traceEvents": [
+        {"ph": "E", "pid": 1, "tid": 2, "ts": 30},
+        {"ph": "X", "pid": 1, "tid": 2, "ts": 12, "dur": 3.0, "name": "in\"ner"},
+        {"ph": "X", "pid": 1, "tid": 2, "ts": "12", "dur": 1e1, "name": "middle"},
+        {"ph": "B", "pid": 1, "tid": 2, "ts": 10, "name": "outer"},
+        {"ph": "B", "pid": 1, "tid": 2, "ts": 35, "name": "open"},
+        {"ph": "i", "pid": 1, "tid": 2, "ts": 40, "name": "tick", "s": "g"},
+        {"ph": "X", "pid": "GPU", "tid": "stream 7", "ts": 11, "dur": 2, "name": "kernel"},
+        {"ph": "M", "pid": 1, "tid": 2, "name": "thread_name", "args": {"name": "main"}}
+    ], "metadata": {}}"#;
+    assert_snapshot!(read(file), @"");
+}
+
+#[test]
+fn counters_asynchronous_spans_and_flows() {
+    let file = r#"[
+        {"ph": "C", "pid": 1, "ts": 5, "name": "heap", "args": {"used": 3, "free": "1.5"}},
+        {"ph": "C", "pid": 1, "ts": 0, "name": "heap", "args": {"used": 2}},
+        {"ph": "b", "pid": 1, "ts": 1, "name": "get", "id": "0x1"},
+        {"ph": "b", "pid": 1, "ts": 2, "name": "get", "id2": {"local": "0x2"}},
+        {"ph": "b", "pid": 1, "ts": 3, "name": "dns", "id": "0x1"},
+        {"ph": "e", "pid": 1, "ts": 4, "name": "dns", "id": "0x1"},
+        {"ph": "e", "pid": 1, "ts": 5, "name": "get", "id": "0x1"},
+        {"ph": "e", "pid": 1, "ts": 6, "name": "get", "id2": {"local": "0x2"}},
+        {"ph": "f", "pid": 2, "tid": 2, "ts": 8, "name": "post", "id": 7},
+        {"ph": "s", "pid": 1, "tid": 1, "ts": 7, "name": "post", "id": 7},
+    "#;
+    assert_snapshot!(read(file), @"");
+    let model = try_load(file.as_bytes()).unwrap();
+    let ends = model.flows.iter().flat_map(|flow| [flow.from, flow.to]);
+    let ends: Vec<_> = ends.map(|(thread, time)| (model.threads[thread].tid, time)).collect();
+    assert_eq!(ends, [(1, 7000), (2, 8000)]);
+    assert!(!model.sources.values().any(|source| source.is_broken));
+}
+
+#[test]
+fn times_keep_their_nanoseconds_and_an_end_adds_its_arguments() {
+    let file = r#"[{"ph":"B","ts":1700000000000000.001,"name":"a","args":{"x":{"y":1}}},
+                   {"ph":"E","ts":1700000000000000.003,"args":{"z":"t"}}]"#;
+    let model = try_load(file.as_bytes()).unwrap();
+    assert_eq!(model.range(), TimeRange::new(1_700_000_000_000_000_001, 1_700_000_000_000_000_003));
+    let event = model.events(TimeRange::ALL).next().unwrap();
+    let fields = model.details(event.details).unwrap().fields;
+    assert_eq!(format!("{fields:?}"), r#"[("x.y", Signed(1)), ("z", Text("t"))]"#);
+}
+
+#[test]
+fn damage_costs_the_event_that_it_is_in() {
+    let file = r#"[{"ph":"X","ts":0,"dur":1,"name":"a"},
+                   {"ph":"X","ts":2,"name:"lost"},
+                   {"ph":"X","ts":4,"dur":1,"name":"b"},
+                   {"ph":"X","ts":6,"du"#;
+    assert_snapshot!(read(file), @"");
+}
+
+#[test]
+fn ftrace_text_inside_is_on_the_same_timeline() {
+    let file = r##"{"traceEvents": [{"ph":"X","ts":1000000,"dur":9,"name":"a"}],
+        "systemTraceEvents": "# tracer: nop\n sh-7 [000] .... 1.000005: tick: n=1\n"}"##;
+    assert_snapshot!(read(file), @"");
+}
+
+#[test]
+fn any_split_of_a_long_file_reads_the_same() {
+    let event = |index| format!(r#"{{"ph":"X","ts":{index},"dur":1,"name":"n\\{}"}}"#, index % 7);
+    let file = format!("[{}]", (0..3000).map(event).collect::<Vec<_>>().join(","));
+    let expected = text::timeline(&try_load(file.as_bytes()).unwrap());
+    for piece_bytes in [1, 7, 4099] {
+        let mut loader = Loader::new(Model::default());
+        let input = loader.add_input("file");
+        file.as_bytes().chunks(piece_bytes).for_each(|piece| loader.feed(input, piece).unwrap());
+        loader.end(input).and_then(|()| loader.finish()).unwrap();
+        assert_eq!(loader.model().event_count(), 3000);
+        assert_eq!(text::timeline(loader.model()), expected);
+    }
+}
+
+#[test]
+fn other_json_is_refused() {
+    assert_snapshot!(error(r#"{"metadata": {}}"#), @"");
+    assert_snapshot!(error(r#"{"name": "package", "version": 1}"#), @"");
+}

@@ -1,0 +1,38 @@
+//! Small files in the formats of other tools.
+
+mod chrome;
+mod csv;
+mod ftrace;
+mod stacks;
+mod together;
+
+use ringscope_engine::model::Model;
+use ringscope_engine::{LoadError, Loader};
+
+use crate::text;
+
+fn try_load(bytes: &[u8]) -> Result<Model, LoadError> {
+    Loader::load_all(Model::default(), [("file", bytes)])
+}
+
+/// The number of events and the timeline, which must be the same however the file was saved.
+#[track_caller]
+fn read(file: &str) -> String {
+    let describe = |bytes: &[u8]| {
+        let model = try_load(bytes).unwrap();
+        format!("{} events\n{}", model.event_count(), text::timeline(&model))
+    };
+    let expected = describe(file.as_bytes());
+    let windows = format!("\u{feff}{}", file.replace('\n', "\r\n"));
+    assert_eq!(describe(windows.as_bytes()), expected);
+    let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(describe(&utf16), expected);
+    // No prefix may make a reader panic.
+    (0..file.len()).step_by(3).for_each(|len| drop(try_load(&file.as_bytes()[..len])));
+    expected
+}
+
+#[track_caller]
+fn error(file: &str) -> String {
+    try_load(file.as_bytes()).err().expect("it was read").to_string()
+}

@@ -1,0 +1,41 @@
+use insta::assert_snapshot;
+use ringscope_engine::profile::{Selection, weigh};
+
+use super::try_load;
+
+/// The number of events, and then each stack from its root with its samples.
+fn stacks(file: &str) -> String {
+    let model = try_load(file.as_bytes()).unwrap();
+    let mut lines = vec![format!("{} events", model.event_count())];
+    for sum in weigh(&model, &Selection::default()).stacks {
+        let frames = model.stacks.walk(sum.stack).map(|frame| {
+            format!(
+                "{}({})",
+                model.function_name(frame.function),
+                model.function_module(frame.function)
+            )
+        });
+        let frames: Vec<String> = frames.collect::<Vec<_>>().into_iter().rev().collect();
+        lines.push(format!("{} {}", frames.join(" > "), sum.samples));
+    }
+    lines.join("\n")
+}
+
+#[test]
+fn folded_stacks_count_their_weights() {
+    assert_snapshot!(stacks("main;f(int, char) const;read_[k] 3\n\nmain 2\nmain 4\n"), @"");
+}
+
+#[test]
+fn perf_script_with_and_without_call_chains() {
+    let chains = "Web Content 9/10 [001] 5.000001: 1000 cpu-clock:u:
+\tffffffff81000010 read_zero+0x10 ([kernel.kallsyms])
+\t 63c std::f(int (*)()) const+0x1c (/usr/bin/a b)
+\t 6f3 [unknown] (/lib/libc.so.6)
+
+";
+    assert_snapshot!(stacks(&chains.repeat(2)), @"");
+    let flat = "   cc1  7 5.000001:  1000 cycles:  63c parse+0x1 (/bin/cc1)\n";
+    assert_snapshot!(stacks(&flat.repeat(3)), @"");
+    assert_snapshot!(stacks("java 7 cycles:\n\t63c run (/tmp/perf-7.map)\n"), @"");
+}

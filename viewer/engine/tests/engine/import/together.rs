@@ -1,0 +1,56 @@
+use std::io::Write;
+
+use insta::assert_snapshot;
+use ringscope_engine::Loader;
+use ringscope_engine::model::Model;
+
+use super::{error, try_load};
+use crate::text;
+
+const FTRACE: &str =
+    "sh-7 [000] .... 50000.000000: tick: n=1\nsh-7 [000] .... 50000.000100: tick: n=2\n";
+
+/// Each file comes with what the user adds to its times.
+fn merged(files: &[(&str, i64)]) -> String {
+    let mut loader = Loader::new(Model::default());
+    let inputs: Vec<_> = files.iter().map(|_| loader.add_input("file")).collect();
+    for (input, (file, shift_ns)) in inputs.into_iter().zip(files) {
+        loader.shift(input, *shift_ns);
+        loader.feed(input, file.as_bytes()).and_then(|()| loader.end(input)).unwrap();
+    }
+    loader.finish().unwrap();
+    text::timeline(loader.model())
+}
+
+#[test]
+fn a_file_on_another_clock_starts_with_the_timeline_and_can_be_moved() {
+    let counters = "time,n\n2024-03-01T00:00:00Z,1\n2024-03-01T00:00:00.00001Z,2\n";
+    assert_snapshot!(merged(&[(counters, 0), (FTRACE, 0)]), @"");
+    assert_snapshot!(merged(&[(FTRACE, 0), (counters, 30_000)]), @"");
+}
+
+#[test]
+fn times_that_look_alike_are_kept_and_wall_times_are_exact() {
+    assert_snapshot!(merged(&[(FTRACE, 0), ("time,n\n50000.00004,1\n", 0), ("", 0)]), @"");
+    let chrome = r#"[{"ph":"i","ts":1709251200000000,"name":"a"}]"#;
+    assert_snapshot!(merged(&[(chrome, 0), ("time,n\n2024-03-01T00:00:00.00002Z,1\n", 0)]), @"");
+}
+
+#[test]
+fn gzip_is_unwrapped_as_far_as_it_goes() {
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    gzip.write_all(FTRACE.as_bytes()).unwrap();
+    let gzip = gzip.finish().unwrap();
+    let outcome = |bytes: &[u8]| {
+        let model = try_load(bytes).unwrap();
+        (model.event_count(), model.sources.values().any(|source| source.is_broken))
+    };
+    assert_eq!(outcome(&gzip), (2, false));
+    assert_eq!(outcome(&gzip.repeat(2)), (4, false));
+    assert_eq!(outcome(&gzip[..gzip.len() - 4]), (2, true));
+}
+
+#[test]
+fn an_unknown_format_gets_the_list_of_known_ones() {
+    assert_snapshot!(error("Dear reader,\nsee page 12\nand then, chapter 3\n"), @"");
+}
