@@ -42,13 +42,15 @@ pub fn arguments<'a>(arguments: impl IntoIterator<Item = &'a mut String>) -> boo
 /// Scrubs one argument, a line of shell or a message. Returns whether it changed.
 pub fn text(text: &mut String) -> bool {
     let (mut clean, mut copied) = (String::new(), 0);
-    for (at, _) in text.match_indices([':', '=']) {
+    for (at, _) in text.match_indices([':', '=', ' ']) {
         if at < copied {
             continue;
         }
-        let secret = match text[at..].starts_with("://") {
-            true => url_user(text, at),
-            false => named_value(text, at),
+        let secret = match &text.as_bytes()[at..] {
+            [b':', b'/', b'/', ..] => url_user(text, at),
+            [b' ', ..] => next_word(text, at),
+            [b':', ..] => named_value(text, at).or_else(|| bare_password(text, at)),
+            _ => named_value(text, at),
         };
         if let Some(secret) = secret.filter(|secret| !secret.is_empty()) {
             clean.extend([&text[copied..secret.start], REDACTED]);
@@ -91,6 +93,29 @@ fn url_user(text: &str, at: usize) -> Option<Range<usize>> {
     (!is_login_name).then_some(start..start + end)
 }
 
+/// The password after the `:` at `at` in `user:password@host`, as a proxy is often given.
+fn bare_password(text: &str, at: usize) -> Option<Range<usize>> {
+    let word = text[at + 1..].split([' ', '/', ':']).next()?;
+    let (password, host) = word.rsplit_once('@')?;
+    host.starts_with(char::is_alphanumeric).then_some(at + 1..at + 1 + password.len())
+}
+
+/// The word after the space at `at` in a line of shell, if the one before names a secret.
+fn next_word(text: &str, at: usize) -> Option<Range<usize>> {
+    let (name, value) = (text[..at].rsplit(' ').next()?, &text[at + 1..]);
+    if !names_next_argument(name) || value.starts_with('-') {
+        return None;
+    }
+    let to_space = || at + 1..value.find(' ').map_or(text.len(), |len| at + 1 + len);
+    Some(quoted(text, at + 1).unwrap_or_else(to_space))
+}
+
+/// What is inside the quotes that open at `start`, if any do.
+fn quoted(text: &str, start: usize) -> Option<Range<usize>> {
+    let quote = text[start..].chars().next().filter(is_quote)?;
+    Some(start + 1..text[start + 1..].find(quote).map_or(text.len(), |len| start + 1 + len))
+}
+
 /// The value after the `=` or `:` at `at`, if the name before it is secret.
 fn named_value(text: &str, at: usize) -> Option<Range<usize>> {
     let name_end = text[..at].trim_end_matches(['\'', '"']);
@@ -100,9 +125,8 @@ fn named_value(text: &str, at: usize) -> Option<Range<usize>> {
     }
     let value = text[at + 1..].trim_start_matches(' ');
     let start = text.len() - value.len();
-    let is_quote = |character: &char| matches!(character, '\'' | '"');
-    if let Some(quote) = value.chars().next().filter(is_quote) {
-        return Some(start + 1..value[1..].find(quote).map_or(text.len(), |len| start + 1 + len));
+    if let Some(inside) = quoted(text, start) {
+        return Some(inside);
     }
     let word = before.rsplit(char::is_whitespace).next().unwrap_or_default();
     let len = if before.ends_with(['?', '&']) {
@@ -117,6 +141,10 @@ fn named_value(text: &str, at: usize) -> Option<Range<usize>> {
         value.find(char::is_whitespace)
     };
     Some(start..len.map_or(text.len(), |len| start + len))
+}
+
+fn is_quote(character: &char) -> bool {
+    matches!(character, '\'' | '"')
 }
 
 fn is_name_character(character: char) -> bool {
@@ -160,6 +188,9 @@ mod tests {
     fn a_line_of_shell_keeps_the_rest() {
         check(&["git -c 'http.extraHeader=«Authorization: Basic T»' fetch"]);
         check(&["git -c http.extraHeader=\"«X: T»\" fetch; GH_TOKEN=«T» git push"]);
+        check(&[
+            "git config my.token '«a b»'; git -c http.proxy=u:«pw»@proxy:80 x --password «pw» y",
+        ]);
         check(&["'my.secret'='«a b»' 'core.fsync'='all'"]);
     }
 
