@@ -4,6 +4,7 @@
 
 mod binaries;
 mod ctl;
+mod diff;
 mod doctor;
 mod inputs;
 mod list;
@@ -45,6 +46,8 @@ enum Command {
     Report(report::Args),
     /// Print events, from the kernel or from files
     Stream(stream::Args),
+    /// Compare two recordings
+    Diff(diff::Args),
     /// Steer a running recorder
     Ctl(ctl::Args),
     /// Print the events of this machine
@@ -62,6 +65,7 @@ fn main() -> ExitCode {
         Command::View(args) => view::run(args),
         Command::Report(args) => report::run(args),
         Command::Stream(args) => stream::run(args),
+        Command::Diff(args) => diff::run(args),
         Command::Ctl(args) => ctl::run(args),
         Command::List(args) => list::run(args),
         Command::Doctor => doctor::run(),

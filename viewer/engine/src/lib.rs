@@ -5,6 +5,7 @@
 
 pub mod binaries;
 mod compression;
+pub mod diff;
 pub mod format;
 mod import;
 mod kernel;

@@ -3,6 +3,7 @@
 mod harness;
 
 mod counters;
+mod diff;
 mod functions;
 mod git;
 mod live;

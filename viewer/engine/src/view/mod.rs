@@ -6,6 +6,7 @@
 mod calls;
 mod counters;
 mod details;
+mod digest;
 mod events;
 mod flows;
 mod items;
@@ -22,6 +23,7 @@ mod totals;
 pub use calls::{Calls, GetCalls};
 pub use counters::{Counters, GetCounters, GetRegions};
 pub use details::{Arrow, Details, Fact, GetDetails, Value};
+pub use digest::GetDigest;
 pub use events::{EventPage, EventPlace, EventRow, GetEvents, Locate};
 pub use items::{Found, Item, Neighbour, Pick};
 pub use message::{FromWorker, Link, Phase, Status, ToWorker, decode, encode};
@@ -54,6 +56,7 @@ pub fn answer(model: &Model, name: &str, query: &[u8]) -> Vec<u8> {
         handler::<GetCounters>(),
         handler::<GetCalls>(),
         handler::<GetDetails>(),
+        handler::<GetDigest>(),
         handler::<GetEvents>(),
         handler::<GetOutline>(),
         handler::<GetRegions>(),

@@ -1,6 +1,7 @@
 //! Scenarios of a few lines, sent through the real frame writer and the engine.
 
 mod calls;
+mod diff;
 mod files;
 mod gaps;
 mod identity;

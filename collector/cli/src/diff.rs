@@ -1,0 +1,169 @@
+//! `ringscope diff`: what changed between two recordings, and a gate on it.
+
+use crate::table::Column::{Left, Right};
+use crate::table::Table;
+use crate::terminal::{note, write_json};
+use crate::{inputs, load};
+use anyhow::{Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use ringscope_engine::diff::{self, Change, DiffReport, Digest, Kind, Overview};
+use ringscope_engine::format::{count, counted, duration};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A recording, a directory, or a file of another tool
+    before: PathBuf,
+    /// The same, of the run to judge
+    after: PathBuf,
+    /// Print one JSON object with every name, and times in nanoseconds
+    #[arg(long)]
+    json: bool,
+    /// Exit with 1 if anything grew by more than this, such as 10%, and by more than its noise
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    fail_over: Option<f64>,
+    /// Compare only these
+    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = kind_parser())]
+    only: Vec<Kind>,
+    /// Print this many rows of each table
+    #[arg(long, value_name = "ROWS", default_value_t = 15)]
+    top: usize,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let mut report = diff::compare(&digest(&args.before)?, &digest(&args.after)?);
+    report.changes.retain(|kind, _| args.only.is_empty() || args.only.contains(kind));
+
+    let mut out = BufWriter::new(io::stdout().lock());
+    let printed = match args.json {
+        true => write_json(&mut out, &report),
+        false => write(&report, &args, &mut out),
+    };
+    // A reader that has seen enough, as `head` does, must not turn a failed gate into a pass.
+    let printed = printed.and_then(|()| out.flush());
+    if let Some(percent) = args.fail_over
+        && !passes(&report, percent)?
+    {
+        return Ok(ExitCode::FAILURE);
+    }
+    printed?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn digest(path: &Path) -> Result<Digest> {
+    let mut model = load::new_model();
+    model.keeps_events = false;
+    let model = load::load(model, inputs::open(&[path.to_owned()])?, |_| Ok(()))?;
+    let digest = Digest::new(&model);
+    load::check_store(&model)?;
+    Ok(digest)
+}
+
+fn passes(report: &DiffReport, percent: f64) -> Result<bool> {
+    let all = || {
+        report
+            .changes
+            .iter()
+            .flat_map(|(kind, changes)| changes.iter().map(move |change| (kind, change)))
+    };
+    ensure!(
+        all().any(|(_, change)| change.before_samples > 0)
+            && all().any(|(_, change)| change.after_samples > 0),
+        "one of the two has nothing to compare, so --fail-over cannot judge; record both in the same way"
+    );
+    for (name, overview) in [("the first", report.before), ("the second", report.after)] {
+        if !overview.complete || overview.lost > 0 {
+            note!("{name} recording lacks events, so its sums may be too low");
+        }
+    }
+    let mut passes = true;
+    for (kind, change) in all().filter(|(_, change)| change.exceeds(percent)) {
+        let [before, after] = [change.before, change.after].map(|value| change.unit.text(value));
+        note!(
+            "over {percent}% in {}: {} went from {before} to {after}",
+            kind.name(),
+            change.full_name()
+        );
+        passes = false;
+    }
+    Ok(passes)
+}
+
+fn write(report: &DiffReport, args: &Args, out: &mut dyn Write) -> io::Result<()> {
+    let mut sides = Table::without_headings();
+    sides.row(["Before".into(), args.before.display().to_string(), overview_text(report.before)]);
+    sides.row(["After".into(), args.after.display().to_string(), overview_text(report.after)]);
+    write!(out, "{sides}")?;
+    if report.changes.values().all(Vec::is_empty) {
+        return writeln!(
+            out,
+            "\nNothing to compare: no regions, calls, counters, timers, delays or samples."
+        );
+    }
+    for (&kind, changes) in report.changes.iter().filter(|(_, changes)| !changes.is_empty()) {
+        write!(out, "\n{}", table(kind, &changes[..changes.len().min(args.top)]))?;
+        if let rest @ [_, ..] = changes.get(args.top..).unwrap_or_default() {
+            let significant = rest.iter().filter(|change| change.significant).count();
+            writeln!(
+                out,
+                "and {} smaller, {significant} of them marked; --top shows more",
+                rest.len()
+            )?;
+        }
+    }
+    writeln!(out, "\n▲ and ▼ mark what changed by more than its noise.")
+}
+
+fn overview_text(overview: Overview) -> String {
+    let Overview { duration_ns, events, lost, complete, .. } = overview;
+    let state = if complete { "" } else { ", incomplete" };
+    format!("{}, {}, {} lost{state}", duration(duration_ns), counted(events, "event"), count(lost))
+}
+
+fn table(kind: Kind, changes: &[Change]) -> Table<7> {
+    let mut table = Table::new([
+        Right("Before"),
+        Right("After"),
+        Right("Change"),
+        Right("%"),
+        Left(" "),
+        Right(kind.samples_title()),
+        Left(kind.title()),
+    ]);
+    for change in changes {
+        let mark = match change.change {
+            _ if !change.significant => "",
+            ..0 => "▼",
+            _ => "▲",
+        };
+        table.row([
+            change.unit.text(change.before),
+            change.unit.text(change.after),
+            format!(
+                "{}{}",
+                if change.change > 0 { "+" } else { "" },
+                change.unit.text(change.change)
+            ),
+            change.percent_text(),
+            mark.into(),
+            format!("{} → {}", count(change.before_samples), count(change.after_samples)),
+            change.full_name(),
+        ]);
+    }
+    table
+}
+
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    let percent = text.trim_end_matches('%').parse().ok();
+    percent
+        .filter(|percent: &f64| percent.is_finite() && *percent >= 0.0)
+        .ok_or("expected a percentage, such as 10%")
+}
+
+fn kind_parser() -> impl TypedValueParser<Value = Kind> {
+    let find = |name: String| Kind::ALL.iter().copied().find(|kind| kind.name() == name);
+    PossibleValuesParser::new(Kind::ALL.iter().map(|kind| kind.name()))
+        .try_map(move |name| find(name).ok_or("unknown"))
+}

@@ -1,0 +1,12 @@
+//! What changed between two recordings.
+//!
+//! Each is reduced to a [`Digest`] by itself, so the two need never be in memory together, and in
+//! the viewer each has its own worker. Things are matched by name, since ids differ between runs.
+
+mod compare;
+mod digest;
+mod tree;
+
+pub use compare::{Change, DiffReport, compare};
+pub use digest::{Digest, Kind, Overview, Unit};
+pub use tree::{DiffNode, call_tree};

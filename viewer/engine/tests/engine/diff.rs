@@ -1,0 +1,136 @@
+//! Two models compared: what counts as change, and what as noise.
+
+use ringscope_engine::diff::{Digest, Kind, call_tree, compare};
+use ringscope_engine::model::*;
+
+use crate::scenario::load;
+
+/// `NAME BEFORE>AFTER SAMPLES>SAMPLES`, with `!` if it is significant. The largest is first.
+fn changes(kind: Kind, before: &Model, after: &Model) -> Vec<String> {
+    let report = compare(&Digest::new(before), &Digest::new(after));
+    let lines = report.changes[&kind].iter().map(|it| {
+        let mark = if it.significant { " !" } else { "" };
+        format!(
+            "{} {}>{} {}>{}{mark}",
+            it.name, it.before, it.after, it.before_samples, it.after_samples
+        )
+    });
+    lines.collect()
+}
+
+fn with_thread() -> (Model, ThreadId) {
+    let mut model = Model::default();
+    let source = model.sources.push(Source::default());
+    let process = model.add_process(source, 1, "app");
+    let thread = model.add_thread(process, 1, "app");
+    model.cover(0);
+    (model, thread)
+}
+
+fn spans(kind: LabelKind, category: &str, durations: &[(&str, &[i64])]) -> Model {
+    let (mut model, thread) = with_thread();
+    let track = model.add_track(TrackKind::Spans, Owner::Thread(thread), "");
+    for &(name, durations) in durations {
+        let label = model.label(kind, category, name);
+        for duration in durations {
+            let start = model.range().end;
+            model.tracks[track].enter(start, label, None);
+            model.tracks[track].leave(start + duration);
+            model.cover(start + duration);
+        }
+    }
+    model
+}
+
+/// Each stack is names from the root, with how often it was sampled.
+fn profile(module: &str, sample_ns: u64, stacks: &[(&str, u64)]) -> Model {
+    let (mut model, thread) = with_thread();
+    let event = model.sampled_event("cpu-clock", Measure::CpuTime);
+    for &(names, samples) in stacks {
+        let stack = names.split(';').fold(StackId::EMPTY, |stack, name| {
+            let frame = model.frame(&FrameName::new(name, module));
+            model.stacks.push(stack, frame)
+        });
+        (0..samples).for_each(|_| model.add_sample(event, thread, 0, stack, sample_ns));
+    }
+    model
+}
+
+#[test]
+fn regions_must_change_by_more_than_they_vary() {
+    let regions = |durations| spans(LabelKind::Region, "app", durations);
+    let before = regions(&[
+        ("steady", &[100; 5]),
+        ("jittery", &[10, 300, 20, 200, 90]),
+        ("once", &[400]),
+        ("tiny", &[2]),
+        ("gone", &[150]),
+    ]);
+    let after = regions(&[
+        ("steady", &[110; 5]),
+        ("jittery", &[400, 30, 20, 250, 90]),
+        ("once", &[800]),
+        ("tiny", &[6]),
+    ]);
+    assert_eq!(
+        changes(Kind::Regions, &before, &after),
+        [
+            "once 400>800 1>1 !",
+            "jittery 620>790 5>5",
+            "gone 150>0 1>0 !",
+            "steady 500>550 5>5 !",
+            "tiny 2>6 1>1"
+        ]
+    );
+    assert!(changes(Kind::Regions, &after, &after).iter().all(|line| !line.ends_with('!')));
+}
+
+#[test]
+fn calls_match_across_files_of_different_names() {
+    let before = spans(LabelKind::Function, "app-old", &[("parse", &[10; 6])]);
+    let after = spans(LabelKind::Function, "app-new", &[("parse", &[10; 12])]);
+    assert_eq!(changes(Kind::Calls, &before, &after), ["parse 60>120 6>12 !"]);
+}
+
+#[test]
+fn profiles_of_different_rates_compare_as_time() {
+    let before = profile(
+        "old",
+        2,
+        &[("main;hot", 100), ("main;same", 100), ("main;rare", 1), ("main;gone", 40)],
+    );
+    let after = profile("new", 1, &[("main;hot", 400), ("main;same", 210), ("main;rare", 6)]);
+    assert_eq!(
+        changes(Kind::Profile, &before, &after),
+        ["hot 200>400 100>400 !", "gone 80>0 40>0 !", "same 200>210 100>210", "rare 2>6 1>6"]
+    );
+    let tree = call_tree(&Digest::new(&before), &Digest::new(&after));
+    let nodes =
+        tree.iter().map(|node| (node.depth, node.name.as_str(), node.samples, node.significant));
+    assert_eq!(
+        nodes.collect::<Vec<_>>(),
+        [
+            (0, "main", [241, 616], true),
+            (1, "gone", [40, 0], true),
+            (1, "hot", [100, 400], true),
+            (1, "rare", [1, 6], false),
+            (1, "same", [100, 210], false)
+        ]
+    );
+}
+
+#[test]
+fn delays_match_by_the_name_of_the_thread() {
+    let waits = |tid: u32, wait_us: u32| {
+        let round = |n: u32| {
+            let (woken, runs) = (n * 100, n * 100 + wait_us);
+            format!(
+                "{woken} 0 wake {tid} 0\n{runs} 0 switch 0 R {tid}\n{} 0 switch {tid} S 0\n",
+                runs + 5
+            )
+        };
+        load(&format!("task {tid} app target\n{}", (1..=20).map(round).collect::<String>()))
+    };
+    assert_eq!(changes(Kind::Delays, &waits(10, 2), &waits(11, 50)), ["app 40000>1000000 20>20 !"]);
+    assert_eq!(changes(Kind::Delays, &waits(10, 2), &waits(11, 3)), ["app 40000>60000 20>20"]);
+}
