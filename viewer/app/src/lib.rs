@@ -7,6 +7,7 @@
 
 mod cell;
 mod draw;
+mod flame;
 #[cfg(target_arch = "wasm32")]
 mod page;
 mod timeline;

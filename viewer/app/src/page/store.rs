@@ -10,6 +10,7 @@ use gloo::render::{AnimationFrame, request_animation_frame};
 use ringscope_engine::view::{Details, Status};
 
 use super::hooks::Shared;
+use super::panels::ProfileSettings;
 use crate::timeline::Timeline;
 
 #[derive(Default)]
@@ -27,6 +28,7 @@ pub struct State {
     pub details: Option<Shared<Details>>,
     /// The id of the panel that was chosen for the drawer.
     pub panel: Option<&'static str>,
+    pub profile: ProfileSettings,
     pub dialog: Option<Dialog>,
     pub dark: bool,
     /// Counts the recordings that were opened. Components start afresh with each.

@@ -13,6 +13,7 @@ mod items;
 mod message;
 mod naming;
 mod outline;
+mod profile;
 mod ranking;
 mod scope;
 mod search;
@@ -28,6 +29,7 @@ pub use events::{EventPage, EventPlace, EventRow, GetEvents, Locate};
 pub use items::{Found, Item, Neighbour, Pick};
 pub use message::{FromWorker, Link, Phase, Status, ToWorker, decode, encode};
 pub use outline::{GetOutline, Group, GroupKey, Outline, TrackInfo};
+pub use profile::{FunctionName, GetProfile, HotLine, ProfileAnswer, ProfileContent, ProfileForm};
 pub use scope::Scope;
 pub use search::{Match, Search, SearchResult};
 use serde::Serialize;
@@ -60,6 +62,7 @@ pub fn answer(model: &Model, name: &str, query: &[u8]) -> Vec<u8> {
         handler::<GetEvents>(),
         handler::<GetOutline>(),
         handler::<GetRegions>(),
+        handler::<GetProfile>(),
         handler::<GetSummary>(),
         handler::<GetTiles>(),
         handler::<GetTotals>(),

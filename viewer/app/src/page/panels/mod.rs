@@ -6,10 +6,12 @@ mod details;
 mod events;
 mod files;
 mod marks;
+mod profile;
 mod regions;
 mod summary;
 mod totals;
 
+pub use profile::ProfileSettings;
 use yew::prelude::*;
 
 use super::store::State;
@@ -29,6 +31,7 @@ pub struct Panel {
 static PANELS: &[Panel] = &[
     calls::PANEL,
     totals::PANEL,
+    profile::PANEL,
     details::PANEL,
     regions::PANEL,
     counters::PANEL,

@@ -1,11 +1,13 @@
 //! The parts that panels are built from.
 
+mod flame_graph;
 mod grip;
 mod histogram;
 mod icon;
 mod modal;
 mod table;
 
+pub use flame_graph::{FlameGraph, FlameLook};
 pub use grip::Grip;
 pub use histogram::histogram;
 pub use icon::Icon;
