@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{File, Metadata};
-use std::io::{Read, Write};
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ use rustix::fs::{MemfdFlags, Mode, OFlags, memfd_create};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::binary::{Binary, Elf, Stamp};
-use crate::jit::JitCode;
+use crate::jit::{JitCode, TmpDirs};
 use crate::processes::parse_maps_line;
 
 const VDSO: &str = "[vdso]";
@@ -32,6 +32,7 @@ pub struct Files {
     symfs: Option<PathBuf>,
     build_ids: FxHashMap<PathBuf, Vec<u8>>,
     binaries: FxHashMap<(PathBuf, Identity), Arc<Binary>>,
+    tmp_dirs: TmpDirs,
     sweep_at_len: usize,
     copied_bytes: u64,
     next_id: u64,
@@ -58,6 +59,7 @@ impl Files {
             symfs: None,
             build_ids: FxHashMap::default(),
             binaries: FxHashMap::default(),
+            tmp_dirs: TmpDirs::default(),
             sweep_at_len: KEPT_BINARIES,
             copied_bytes: 0,
             next_id: 0,
@@ -78,8 +80,8 @@ impl Files {
     pub(crate) fn jit(&mut self, pid: u32) -> JitCode {
         self.next_id += 1;
         match &self.symfs {
-            Some(symfs) => JitCode::under(self.next_id, symfs, pid),
-            None => JitCode::of_running_process(self.next_id, pid),
+            Some(symfs) => JitCode::under(self.next_id, symfs, pid, &mut self.tmp_dirs),
+            None => JitCode::of_running_process(self.next_id, pid, &mut self.tmp_dirs),
         }
     }
 
@@ -206,7 +208,7 @@ pub(crate) fn path_of(file: &File) -> PathBuf {
 fn copy_to_memory(bytes: impl Read, len_bytes: u64) -> Option<File> {
     let mut copy = File::from(memfd_create("ringscope-binary", MemfdFlags::CLOEXEC).ok()?);
     let copied_bytes = std::io::copy(&mut bytes.take(len_bytes), &mut copy).ok()?;
-    copy.flush().ok().filter(|()| copied_bytes == len_bytes).map(|()| copy)
+    (copied_bytes == len_bytes).then_some(copy)
 }
 
 fn own_vdso() -> Option<File> {

@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::{Arc, Weak};
 
+use rustc_hash::FxHashMap;
 use rustix::fs::{Mode, OFlags};
 
 use crate::files::path_of;
@@ -15,25 +18,40 @@ const MAX_MAP_BYTES: u64 = 256 << 20;
 pub(crate) struct JitCode {
     pub id: u64,
     /// Held open because the map may be written after the process, and its mounts, have gone.
-    tmp: Option<File>,
+    tmp: Option<Arc<File>>,
     /// As the process itself sees it.
     pid: u32,
 }
 
-impl JitCode {
-    pub fn under(id: u64, root: &Path, pid: u32) -> Self {
+/// The directories that hold maps, by device and inode. Most processes share one.
+#[derive(Default)]
+pub(crate) struct TmpDirs(FxHashMap<(u64, u64), Weak<File>>);
+
+impl TmpDirs {
+    fn open(&mut self, root: &Path) -> Option<Arc<File>> {
         let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        let tmp = rustix::fs::open(root.join("tmp"), flags, Mode::empty()).ok().map(File::from);
-        Self { id, tmp, pid }
+        let dir = File::from(rustix::fs::open(root.join("tmp"), flags, Mode::empty()).ok()?);
+        let key = dir.metadata().map(|metadata| (metadata.dev(), metadata.ino())).ok()?;
+        self.0.retain(|_, dir| dir.strong_count() > 0);
+        let dir = self.0.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| Arc::new(dir));
+        self.0.insert(key, Arc::downgrade(&dir));
+        Some(dir)
+    }
+}
+
+impl JitCode {
+    pub fn under(id: u64, root: &Path, pid: u32, dirs: &mut TmpDirs) -> Self {
+        Self { id, tmp: dirs.open(root), pid }
     }
 
-    pub fn of_running_process(id: u64, pid: u32) -> Self {
+    pub fn of_running_process(id: u64, pid: u32, dirs: &mut TmpDirs) -> Self {
         let status = std::fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
         let status = String::from_utf8_lossy(&status);
         let ids = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
         let own_pid = ids.and_then(|ids| ids.split_whitespace().last()?.parse().ok());
-        let code = Self::under(id, format!("/proc/{pid}/root").as_ref(), own_pid.unwrap_or(pid));
-        if code.tmp.is_some() { code } else { Self::under(id, "/".as_ref(), pid) }
+        let code =
+            Self::under(id, format!("/proc/{pid}/root").as_ref(), own_pid.unwrap_or(pid), dirs);
+        if code.tmp.is_some() { code } else { Self::under(id, "/".as_ref(), pid, dirs) }
     }
 
     /// Anyone can make a file in `/tmp`, so a link or a pipe is not followed.

@@ -64,6 +64,8 @@ impl Entry {
     pub fn last_ns(&self) -> u64 {
         match self {
             Self::Batch { totals, watermark_ns, .. } => totals.last_ns.max(*watermark_ns),
+            // A definition bears the time of its writing, which may be after the end.
+            Self::Source { key: Some(_), .. } => 0,
             // A source may have its times from a program, which must not stretch the recording.
             Self::Source { frame, .. } => frame.header.place.last_ns.min(now_ns()),
             Self::Watermarks(marks) => marks.iter().map(|mark| mark.time_ns).max().unwrap_or(0),

@@ -6,6 +6,7 @@ mod files;
 mod gaps;
 mod identity;
 mod import;
+mod profiles;
 mod scenario;
 mod scheduling;
 mod spans;
