@@ -13,7 +13,7 @@ use crate::model::{CodeKind, Frame, FunctionId, StrId};
 #[non_exhaustive]
 pub struct FunctionWeight {
     pub function: FunctionId,
-    /// Of the stacks in which it is innermost.
+    /// Of the samples in its own code, with all that was inlined into it, as in perf.
     pub self_weight: u64,
     /// Of the stacks that hold it, however often.
     pub total: u64,
@@ -50,7 +50,7 @@ impl Paths<'_> {
     pub fn functions(&self) -> Vec<FunctionWeight> {
         let functions = self.model.stacks.functions();
         let mut rows: Vec<FunctionWeight> = self
-            .sum_by(|path, at| Some(path[at].function))
+            .sum_by(innermost_call, |path, at| Some(path[at].function))
             .filter(|&(function, _)| functions[function].kind != CodeKind::Marker)
             .map(|(function, Sum { self_weight, total, .. })| FunctionWeight {
                 function,
@@ -66,7 +66,7 @@ impl Paths<'_> {
 
     pub fn neighbours(&self, function: FunctionId) -> Neighbours {
         let beside = |step: isize| {
-            let sums = self.sum_by(|path, at| {
+            let sums = self.sum_by(innermost_call, |path, at| {
                 let other = path.get(at.checked_add_signed(step)?)?;
                 (path[at].function == function).then_some(other.function)
             });
@@ -82,7 +82,7 @@ impl Paths<'_> {
         let line =
             |frame: &Frame| (frame.line != 0).then_some((frame.function, frame.file, frame.line));
         let mut rows: Vec<LineWeight> = self
-            .sum_by(|path, at| line(path[at]))
+            .sum_by(|path| path.len() - 1, |path, at| line(path[at]))
             .map(|((function, file, line), Sum { self_weight, total, .. })| LineWeight {
                 function,
                 file,
@@ -97,26 +97,33 @@ impl Paths<'_> {
         rows
     }
 
-    /// `key` says what the frame at an index of a path counts for. The order is arbitrary.
+    /// `key` says what the frame at an index of a path counts for, and `owner` at which index the
+    /// path is own weight. The order is arbitrary.
     fn sum_by<K: Hash + Eq>(
         &self,
+        owner: fn(&[&Frame]) -> usize,
         key: impl Fn(&[&Frame], usize) -> Option<K>,
     ) -> impl Iterator<Item = (K, Sum)> {
         let mut sums: FxHashMap<K, Sum> = FxHashMap::default();
         let mut number = 0;
         self.for_each(|path, weight| {
             number += 1;
+            let owner = owner(path);
             for at in 0..path.len() {
                 let Some(key) = key(path, at) else { continue };
                 let sum = sums.entry(key).or_default();
                 if std::mem::replace(&mut sum.path, number) != number {
                     sum.total = sum.total.saturating_add(weight);
                 }
-                if at == path.len() - 1 {
+                if at == owner {
                     sum.self_weight = sum.self_weight.saturating_add(weight);
                 }
             }
         });
         sums.into_iter()
     }
+}
+
+fn innermost_call(path: &[&Frame]) -> usize {
+    path.iter().rposition(|frame| frame.inlined_into.is_none()).unwrap_or(0)
 }

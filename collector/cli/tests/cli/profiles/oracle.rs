@@ -47,7 +47,6 @@ fn python_s_top_functions_and_whole_stacks_agree_with_perf() {
         .for_each(|stack| *theirs.entry(stack[0]).or_default() += 1.0 / stacks.len() as f64);
 
     let profile = Profile::read(&sandbox, "");
-    let ours = shares_without_inlining(&profile);
     let fewest = profile.number("samples").min(stacks.len() as f64);
     let error = |share: f64| 5.0 * (2.0 * share * (1.0 - share) / fewest).sqrt();
     // perf knows a compiler's copy of a function, and the C library's aliases, by other names.
@@ -56,7 +55,7 @@ fn python_s_top_functions_and_whole_stacks_agree_with_perf() {
         theirs.iter().filter(|(name, share)| is_comparable(name) && **share > 0.01).collect();
     assert!(!top.is_empty(), "{theirs:?}");
     for (name, &share) in top {
-        let our_share = ours.get(name).copied().unwrap_or(0.0);
+        let our_share = profile.share_where("self", |ours, _| ours == *name);
         assert!(
             (our_share - share).abs() < error(share.max(our_share)),
             "{name}: {our_share}, not {share}"
@@ -67,18 +66,4 @@ fn python_s_top_functions_and_whole_stacks_agree_with_perf() {
     let their_share = their_whole as f64 / stacks.len() as f64;
     let our_share = 1.0 - profile.number("cut_short") / profile.number("samples");
     assert!(our_share >= their_share - error(their_share.min(0.99)), "{our_share} < {their_share}");
-}
-
-/// Each function's own share, with that of the functions that were inlined into it.
-fn shares_without_inlining(profile: &Profile) -> HashMap<&str, f64> {
-    let (mut shares, mut path) = (HashMap::new(), Vec::new());
-    for node in profile.0["tree"].as_array().unwrap() {
-        path.truncate(node["depth"].as_u64().unwrap() as usize);
-        let host = path.last().copied().filter(|_| node["inlined"] == true);
-        let name = host.unwrap_or(node["name"].as_str().unwrap());
-        *shares.entry(name).or_default() +=
-            node["self"].as_f64().unwrap() / profile.number("samples");
-        path.push(name);
-    }
-    shares
 }

@@ -50,7 +50,7 @@ enum View {
 
 /// What each view is drawn from.
 #[derive(Clone, PartialEq, Properties)]
-struct Shown {
+pub struct Shown {
     profile: Shared<ProfileAnswer>,
     picked: Option<FunctionId>,
     /// The functions that the search finds; `None` without a search.
