@@ -15,4 +15,5 @@ mod accessibility;
 mod calls;
 mod files;
 mod live;
+mod profile;
 mod timeline;
