@@ -132,6 +132,12 @@ impl Browser {
         self.runtime.block_on(self.find(selector).click()).unwrap();
     }
 
+    /// Shows only the tracks that match, which are then on screen however many CPUs there are.
+    pub fn filter_tracks(&self, text: &str) {
+        self.type_into("#track-filter", text);
+        self.click(".corner .span");
+    }
+
     /// Taps each of `keys`, wherever the focus is.
     pub fn press(&self, keys: &str) {
         let taps =

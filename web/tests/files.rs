@@ -29,7 +29,8 @@ fn an_uploaded_file_shows_the_numbers_of_the_terminal() {
     browser.upload(&[collector.path("recording.rscope")]);
     browser.wait_for_state("ready");
     assert_eq!(browser.events(), collector.events("recording.rscope"));
-    assert!(browser.pixels(RUNNING) > 100);
+    browser.filter_tracks("robot");
+    wait_until("threads are painted", || browser.pixels(RUNNING) > 100);
 
     let sched = collector.report("sched recording.rscope --thread control-loop");
     let threads = sched["threads"].as_array().unwrap();

@@ -78,6 +78,7 @@ fn a_live_view_grows_and_one_that_joins_late_sees_everything() {
     browser.wait_for_text(".status", "lag");
     browser.wait_for(".status [aria-pressed=true]");
 
+    browser.filter_tracks("control-loop");
     let before = browser.events();
     run_robot(&mut live, 40);
     browser.wait_for_text(".labels", "control-loop");
@@ -91,11 +92,12 @@ fn a_live_view_grows_and_one_that_joins_late_sees_everything() {
     browser.open("about:blank");
     browser.open(&live.url());
     browser.wait_for_state("live");
+    browser.filter_tracks("control-loop");
     browser.wait_for_text(".labels", "control-loop");
     drop(live.child.stdin.take());
     browser.wait_for_state("ready");
     assert_eq!(browser.events(), collector.events("recording.rscope"));
-    assert!(browser.pixels(RUNNING) > 0);
+    wait_until("threads are painted", || browser.pixels(RUNNING) > 0);
 }
 
 #[test]

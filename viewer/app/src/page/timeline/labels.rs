@@ -6,10 +6,10 @@ use ringscope_engine::model::{Owner, TrackKind};
 use yew::prelude::*;
 
 use crate::draw::Palette;
-use crate::page::hooks::use_watch;
+use crate::page::hooks::{Shared, use_watch};
 use crate::page::store;
 use crate::page::widgets::{Grip, Icon};
-use crate::timeline::{HEADER_HEIGHT_PX, Placed, RowKey, Timeline};
+use crate::timeline::{Placed, RowKey, Timeline};
 
 thread_local! {
     /// The row whose name is being dragged.
@@ -33,6 +33,13 @@ struct Label {
     recorded: bool,
 }
 
+#[derive(PartialEq, Properties)]
+struct LabelProps {
+    label: Label,
+    palette: Shared<Palette>,
+}
+
+/// Scrolling moves one container, and renders only the names that come into view.
 #[component]
 pub fn Labels() -> Html {
     let labels = use_watch(|state| {
@@ -42,13 +49,20 @@ pub fn Labels() -> Html {
             .filter_map(|placed| label(&state.timeline, &placed))
             .collect::<Vec<_>>()
     });
-    let dark = use_watch(|state| state.dark);
+    let (dark, scroll_px, frozen_px) =
+        use_watch(|state| (state.dark, state.timeline.scroll_px(), state.timeline.frozen_px()));
     let palette = use_memo(dark, |&dark| Palette::new(dark));
     let focused = labels.iter().find(|label| label.class.contains("focused"));
+    let (frozen, scrolling) =
+        labels.split_at(labels.partition_point(|label| label.top < frozen_px));
+    let view = |label: &Label| {
+        html! { <LabelView key={format!("{:?}", label.row)} label={label.clone()} palette={Shared(palette.clone())} /> }
+    };
     html! {
         <div class="labels">
             <span class="unseen" aria-live="polite">{focused.map(|label| format!("{} {}", label.name, label.detail))}</span>
-            { for labels.iter().map(|label| view(label, &palette)) }
+            <div class="frozen">{ for frozen.iter().map(view) }</div>
+            <div style={format!("transform: translateY(-{scroll_px}px)")}>{ for scrolling.iter().map(view) }</div>
         </div>
     }
 }
@@ -65,7 +79,7 @@ fn label(timeline: &Timeline, placed: &Placed) -> Option<Label> {
             (timeline.focus == Some(row.key)).then_some("focused"),
             row.pinned.then_some("pinned")
         ),
-        top: placed.top - HEADER_HEIGHT_PX,
+        top: row.top,
         height: row.height,
         tint: None,
         open: Some(row.open),
@@ -101,7 +115,9 @@ fn label(timeline: &Timeline, placed: &Placed) -> Option<Label> {
     Some(label)
 }
 
-fn view(label: &Label, palette: &Palette) -> Html {
+#[component]
+fn LabelView(props: &LabelProps) -> Html {
+    let LabelProps { label, palette } = props;
     let (key, height) = (label.row, label.height);
     let command = |run: fn(&mut Timeline, RowKey)| {
         move |event: MouseEvent| {
@@ -144,7 +160,7 @@ fn view(label: &Label, palette: &Palette) -> Html {
     let onresize = move |px| store::timeline(|timeline| timeline.set_height(key, px));
 
     html! {
-        <div key={format!("{key:?}")} class={label.class.clone()} style={format!("top: {}px; height: {height}px", label.top)}
+        <div class={label.class.clone()} style={format!("top: {}px; height: {height}px", label.top)}
             {ondragover} {ondrop}>
             <div class="line" draggable="true" title={format!("{} {}", label.name, label.detail)}
                 {onclick} {ondragstart} ondragend={|_| DRAGGED.set(None)}>
