@@ -82,7 +82,8 @@ fn Corner() -> Html {
 #[component]
 fn NoRows() -> Html {
     let advice = use_watch(|state| match &state.timeline.rows {
-        rows if !rows.all().is_empty() || !state.ready => None,
+        rows if !rows.all().is_empty() => None,
+        rows if rows.outline().groups.is_empty() && !state.ready => None,
         rows if rows.outline().groups.is_empty() => {
             Some("This recording has no tracks. The Summary says what it holds.")
         }
