@@ -50,13 +50,17 @@ impl KernelSymbols {
         Some(KernelSymbol { name, module: words.next() })
     }
 
-    fn read_past(&mut self, address: u64) {
+    pub(crate) fn has_read_past(&self, address: u64) -> bool {
+        let read = self.symbols.first().zip(self.symbols.last());
+        self.unread.is_none()
+            || read.is_some_and(|(first, last)| (first.address..last.address).contains(&address))
+    }
+
+    pub(crate) fn read_past(&mut self, address: u64) {
         let (mut line, mut is_sorted) = (String::new(), true);
-        while let Some(reader) = &mut self.unread {
-            let known = self.symbols.first().zip(self.symbols.last());
-            if is_sorted && known.is_some_and(|(a, z)| (a.address..z.address).contains(&address)) {
-                return;
-            }
+        while !(is_sorted && self.has_read_past(address))
+            && let Some(reader) = &mut self.unread
+        {
             line.clear();
             if !matches!(reader.read_line(&mut line), Ok(1..)) {
                 self.unread = None;

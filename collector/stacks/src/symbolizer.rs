@@ -1,5 +1,6 @@
 //! Names for places.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
@@ -105,6 +106,28 @@ impl Symbolizer {
         }
     }
 
+    /// The same for many places. The kernel prints its names on another thread while debug files
+    /// are read on this one: each takes longer than a short recording.
+    pub fn name_all(&mut self, places: &[&Place]) -> Vec<Named> {
+        let is_in_kernel = |place: &Place| matches!(place.code, Code::Kernel);
+        let highest =
+            places.iter().filter(|place| is_in_kernel(place)).map(|place| place.offset).max();
+        let mut kernel = self.kernel.take();
+        let in_user_code: Vec<Option<Named>> = std::thread::scope(|scope| {
+            if let Some((symbols, address)) = kernel.as_mut().zip(highest)
+                && !symbols.has_read_past(address)
+            {
+                // Without the thread, they are read below.
+                let _ = std::thread::Builder::new()
+                    .spawn_scoped(scope, move || symbols.read_past(address));
+            }
+            places.iter().map(|place| (!is_in_kernel(place)).then(|| self.name(place))).collect()
+        });
+        self.kernel = kernel;
+        let all = in_user_code.into_iter().zip(places);
+        all.map(|(named, place)| named.unwrap_or_else(|| self.name(place))).collect()
+    }
+
     /// Frees what was read of files that no place or process refers to any more.
     pub fn forget_unused(&mut self) {
         self.binaries.retain(|_, (binary, _)| binary.strong_count() > 0);
@@ -155,12 +178,16 @@ impl ElfNames {
     pub fn frames(&mut self, address: u64) -> Option<Vec<FrameName>> {
         let mut index = 0;
         while let Some(source) = self.sources.get(index) {
-            match self.symbolizer.symbolize_single(source, Input::VirtOffset(address)) {
-                Ok(found) => match found.as_sym().filter(|symbol| surely_covers(symbol)) {
-                    Some(symbol) => return Some(frames_of(symbol)),
-                    None => index += 1,
-                },
-                Err(_) => drop(self.sources.remove(index)),
+            let look_up = || {
+                let found =
+                    self.symbolizer.symbolize_single(source, Input::VirtOffset(address)).ok()?;
+                Some(found.as_sym().filter(|symbol| surely_covers(symbol)).map(frames_of))
+            };
+            // Debug information that trips up its reader must not end the recording.
+            match catch_unwind(AssertUnwindSafe(look_up)) {
+                Ok(Some(Some(frames))) => return Some(frames),
+                Ok(Some(None)) => index += 1,
+                Ok(None) | Err(_) => drop(self.sources.remove(index)),
             }
         }
         None

@@ -89,6 +89,7 @@ impl Namer {
 
     fn emit(&mut self, samples: &[Unwound]) {
         self.tables.begin_epoch_if_full(&mut self.emitter);
+        self.tables.add_places(samples.iter().flat_map(|sample| &sample.places));
         let mut rows = Vec::with_capacity(samples.len());
         for sample in samples {
             let root = match sample.ending {

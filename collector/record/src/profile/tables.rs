@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use ringscope_protocol::profile::{Call, CodeKind, FIRST_STACK, StackFrame, StackRoot, StackTable};
 use ringscope_stacks::{self as stacks, FrameName, Named, Place, PlaceKey, Symbolizer};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::source::Emitter;
 
@@ -69,10 +69,20 @@ impl Tables {
         }
     }
 
+    /// Names those that are new. It comes before anything else is done with them.
+    pub fn add_places<'a>(&mut self, places: impl Iterator<Item = &'a Place>) {
+        let mut seen = FxHashSet::default();
+        let mut is_new = |key| !self.ids.places.contains_key(&key) && seen.insert(key);
+        let places: Vec<&Place> = places.filter(|place| is_new(place.key())).collect();
+        for (named, place) in self.symbolizer.name_all(&places).iter().zip(places) {
+            self.ids.add_place(place, named);
+        }
+    }
+
     /// `places` has the innermost first.
     pub fn stack(&mut self, root: StackRoot, places: &[Place]) -> u32 {
         places.iter().rev().fold(root.0.into(), |caller, place| {
-            let call = Call { caller, frame: self.place(place).0 };
+            let call = Call { caller, frame: self.ids.places[&place.key()].0 };
             let next_id = FIRST_STACK + self.ids.stacks.len() as u32;
             *self.ids.stacks.entry(call).or_insert_with(|| {
                 self.ids.new_stacks.push(call);
@@ -81,8 +91,9 @@ impl Tables {
         })
     }
 
-    pub fn ends_at_root(&mut self, places: &[Place]) -> bool {
-        places.len() > 1 && places.last().is_some_and(|outermost| self.place(outermost).1)
+    pub fn ends_at_root(&self, places: &[Place]) -> bool {
+        places.len() > 1
+            && places.last().is_some_and(|outermost| self.ids.places[&outermost.key()].1)
     }
 
     /// Emits what has got an id since the last time.
@@ -131,29 +142,25 @@ impl Tables {
         }
         self.define_new(emitter);
     }
-
-    fn place(&mut self, place: &Place) -> (u32, bool) {
-        if let Some(&known) = self.ids.places.get(&place.key()) {
-            return known;
-        }
-        let (named, ids) = (self.symbolizer.name(place), &mut self.ids);
-        let is_provisional = named.kind == stacks::CodeKind::Jit
-            && !named.has_name
-            && ids.provisional.len() < MAX_PROVISIONAL;
-        let frame = if is_provisional {
-            let frame =
-                StackFrame { provisional: true, ..ids.describe(&named, &named.frames[0], 0) };
-            let id = ids.add_frame(frame);
-            ids.provisional.push((id, place.clone()));
-            id
-        } else {
-            named.frames.iter().fold(0, |outer, name| ids.frame(&named, name, outer))
-        };
-        *ids.places.entry(place.key()).or_insert((frame, named.is_root()))
-    }
 }
 
 impl Ids {
+    fn add_place(&mut self, place: &Place, named: &Named) {
+        let is_provisional = named.kind == stacks::CodeKind::Jit
+            && !named.has_name
+            && self.provisional.len() < MAX_PROVISIONAL;
+        let frame = if is_provisional {
+            let frame =
+                StackFrame { provisional: true, ..self.describe(named, &named.frames[0], 0) };
+            let id = self.add_frame(frame);
+            self.provisional.push((id, place.clone()));
+            id
+        } else {
+            named.frames.iter().fold(0, |outer, name| self.frame(named, name, outer))
+        };
+        self.places.insert(place.key(), (frame, named.is_root()));
+    }
+
     fn frame(&mut self, named: &Named, name: &FrameName, inlined_into: u32) -> u32 {
         let frame = self.describe(named, name, inlined_into);
         let key = [frame.function, frame.module, frame.file, frame.line, inlined_into];
