@@ -54,7 +54,7 @@ impl Link {
 }
 
 /// Records a command that runs the robot once for each line on its input.
-fn start_live(collector: &Collector) -> Running {
+pub fn start_live(collector: &Collector) -> Running {
     std::fs::write(
         collector.path("runs.sh"),
         "while read cycles; do ./robot $cycles; echo done $cycles; done",
@@ -63,7 +63,7 @@ fn start_live(collector: &Collector) -> Running {
     collector.serve("live", "-- sh runs.sh")
 }
 
-fn run_robot(live: &mut Running, cycles: u32) {
+pub fn run_robot(live: &mut Running, cycles: u32) {
     writeln!(live.child.stdin.as_mut().unwrap(), "{cycles}").unwrap();
     live.stdout_line(&format!("done {cycles}"));
 }

@@ -14,6 +14,7 @@ mod process;
 mod accessibility;
 mod calls;
 mod files;
+mod findings;
 mod live;
 mod profile;
 mod timeline;

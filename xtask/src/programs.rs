@@ -15,6 +15,7 @@ pub const FOR_TESTS: &[Program] = &[
     ("cc", "gcc"),
     ("chromedriver", "chromium-driver"),
     ("chromium", "chromium"),
+    ("cyclictest", "rt-tests"),
     ("git", "git"),
     ("ld.lld", "lld"),
     ("npx", "npm"),

@@ -5,7 +5,8 @@ const TIME_UNITS: [(u64, &str); 4] =
 
 /// A length of time, to three significant digits: `1.25 ms`.
 pub fn duration(ns: i64) -> String {
-    let (unit_ns, unit) = time_unit(ns);
+    // What rounds up to a thousand takes the next unit.
+    let (unit_ns, unit) = time_unit(ns.saturating_add(ns / 1999));
     if unit_ns == 1 {
         return format!("{ns} ns");
     }

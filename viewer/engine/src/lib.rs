@@ -9,6 +9,7 @@ pub mod diff;
 pub mod format;
 mod import;
 mod kernel;
+pub mod late;
 pub mod limits;
 mod load;
 pub mod model;

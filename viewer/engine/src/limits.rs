@@ -41,3 +41,12 @@ pub const MAX_JSON_VALUE_BYTES: usize = 256 << 20;
 
 /// Columns of a CSV file.
 pub const MAX_COLUMNS: usize = 16_384;
+
+/// Wakers that an explanation follows, one behind the other.
+pub const MAX_WAKER_CHAIN: usize = 32;
+
+/// Steps of a critical path. Shorter ones are joined.
+pub const MAX_PATH_STEPS: usize = 2000;
+
+/// Misses of one deadline that are explained. All are counted.
+pub const MAX_EXPLAINED_MISSES: usize = 10_000;

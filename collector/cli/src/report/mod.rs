@@ -4,6 +4,7 @@
 
 mod calls;
 mod counters;
+mod late;
 mod profile;
 mod regions;
 mod sched;
@@ -37,6 +38,8 @@ pub struct Args {
     profile: profile::ProfileArgs,
     #[command(flatten)]
     reading: Reading,
+    #[command(flatten)]
+    late: late::Args,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -45,6 +48,8 @@ enum Kind {
     Summary,
     /// Each thread's time: running, waiting for a CPU and blocked
     Sched,
+    /// What was late, and why
+    Late,
     /// Totals of counters and timers
     Counters,
     /// Time in each named region
@@ -78,15 +83,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
         return Err(clap::Error::raw(ErrorKind::ArgumentConflict, message).into());
     }
     let filter = args.narrowing.into_filter()?;
+    args.late.check(args.kind == Kind::Late)?;
     let mut model = load::new_model();
     model.keeps_events = args.kind == Kind::Summary && filter != Filter::default();
     let inputs = args.reading.open(&args.files)?;
     let model = load::load_with(model, &inputs, args.reading.binaries(), |_| Ok(()))?;
 
     let json = args.json;
+    let mut status = ExitCode::SUCCESS;
     match args.kind {
         Kind::Summary => print(json, &report::summary(&model, &filter), summary::write)?,
         Kind::Sched => print(json, &report::sched(&model, &filter), sched::write)?,
+        Kind::Late => status = late::run(&args.late, json, &model, &filter)?,
         Kind::Counters => print(json, &report::counters(&model, &filter), counters::write)?,
         Kind::Regions => print(json, &report::regions(&model, &filter), regions::write)?,
         Kind::Profile => {
@@ -102,7 +110,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         note!("--from is past the end, at {}", format::duration(model.range().len_ns()));
     }
     load::check_store(&model)?;
-    Ok(ExitCode::SUCCESS)
+    Ok(status)
 }
 
 fn print<R: Serialize>(

@@ -6,6 +6,7 @@ mod counters;
 mod diff;
 mod functions;
 mod git;
+mod late;
 mod live;
 mod machine;
 mod perf_files;

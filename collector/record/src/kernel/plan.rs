@@ -17,6 +17,8 @@ const INTERRUPTS: [&str; 4] =
 /// The interrupts that x86 does not report as handlers. The kernel lets nobody sample `irq_work_exit`.
 const X86_VECTORS: [&str; 4] =
     ["local_timer", "reschedule", "call_function", "call_function_single"];
+/// What tells on which CPU a task waited, and that a sleep was a wait for a disk.
+const CLUES: [&str; 2] = ["sched:sched_migrate_task", "block:block_rq_complete"];
 /// Evidence of waiting for I/O. It fires only with the sysctl `kernel.sched_schedstats`.
 const IO_WAIT: &str = "sched:sched_stat_iowait";
 
@@ -187,8 +189,12 @@ impl Plan {
                 return Ok(());
             }
         }
-        let mut names: Vec<_> =
-            SCHEDULER[1..].iter().chain(&INTERRUPTS).map(|&name| name.to_owned()).collect();
+        let mut names: Vec<_> = SCHEDULER[1..]
+            .iter()
+            .chain(&INTERRUPTS)
+            .chain(&CLUES)
+            .map(|&name| name.to_owned())
+            .collect();
         if cfg!(target_arch = "x86_64") {
             let pair =
                 |vector| ["entry", "exit"].map(|edge| format!("irq_vectors:{vector}_{edge}"));

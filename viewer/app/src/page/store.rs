@@ -29,6 +29,8 @@ pub struct State {
     /// The id of the panel that was chosen for the drawer.
     pub panel: Option<&'static str>,
     pub profile: ProfileSettings,
+    /// As typed into the findings.
+    pub deadlines: String,
     pub dialog: Option<Dialog>,
     pub dark: bool,
     /// Counts the recordings that were opened. Components start afresh with each.

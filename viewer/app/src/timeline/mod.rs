@@ -6,6 +6,7 @@
 mod address;
 mod arrange;
 mod gesture;
+mod path;
 mod probe;
 mod rows;
 mod selection;
@@ -66,6 +67,7 @@ pub struct Timeline {
     pub highlight: String,
     pub pointer: Option<(f64, f64)>,
     pub drag: Option<Drag>,
+    pinned_for_path: Vec<TrackId>,
     range: Option<SelectedRange>,
     scope: Rc<Scope>,
     extent: TimeRange,

@@ -29,6 +29,9 @@ enum Meaning {
     Switch(Box<SchedSwitchDecoder>),
     Waking(Box<WakeFields>),
     Wakeup { fields: Box<WakeFields>, is_new: bool },
+    Migrate { fields: Box<WakeFields>, from: Field, to: Field },
+    IoWait(Box<WakeFields>),
+    BlockDone { device: Field },
     IrqEnter { number: Field, name: Field },
     SoftIrqEnter { number: Field },
     SyscallEnter { number: Field, arch: String },
@@ -143,6 +146,13 @@ impl RecordDecoder {
                     fields.target_cpu.as_ref().and_then(|cpu| cpu.number(raw)?.try_into().ok());
                 Action::Wakeup { task: fields.subject(raw)?, cpu, is_new: *is_new }
             }
+            Meaning::Migrate { fields, from, to } => Action::Migrate {
+                task: fields.subject(raw)?,
+                from: from.number(raw)? as u32,
+                to: to.number(raw)? as u32,
+            },
+            Meaning::IoWait(fields) => Action::IoWait(fields.subject(raw)?),
+            Meaning::BlockDone { device } => Action::BlockDone(device.number(raw)? as u32),
             Meaning::IrqEnter { number, name } => {
                 let name = String::from_utf8_lossy(name.text(raw)?);
                 Action::InterruptEnter(names::irq_label(number.number(raw)?, &name, model))
@@ -188,6 +198,13 @@ fn meaning(
         ("sched", "sched_waking") => Meaning::Waking(wake_fields()?),
         ("sched", "sched_wakeup") => Meaning::Wakeup { fields: wake_fields()?, is_new: false },
         ("sched", "sched_wakeup_new") => Meaning::Wakeup { fields: wake_fields()?, is_new: true },
+        ("sched", "sched_migrate_task") => Meaning::Migrate {
+            fields: wake_fields()?,
+            from: field("orig_cpu")?,
+            to: field("dest_cpu")?,
+        },
+        ("sched", "sched_stat_iowait") => Meaning::IoWait(wake_fields()?),
+        ("block", "block_rq_complete") => Meaning::BlockDone { device: field("dev")? },
         ("irq", "irq_handler_entry") => {
             Meaning::IrqEnter { number: field("irq")?, name: field("name")? }
         }

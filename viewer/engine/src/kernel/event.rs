@@ -59,6 +59,16 @@ pub(crate) enum Action {
         cpu: Option<u32>,
         is_new: bool,
     },
+    /// The task moves between the CPUs with these numbers.
+    Migrate {
+        task: Subject,
+        from: u32,
+        to: u32,
+    },
+    /// The sleep from which the task is being woken was a wait for I/O.
+    IoWait(Subject),
+    /// The block device with this `dev_t` completed a request.
+    BlockDone(u32),
     /// Context-switch records, which need no privilege.
     Arrive,
     Depart {

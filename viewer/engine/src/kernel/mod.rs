@@ -1,6 +1,7 @@
 //! One machine's kernel events, in time order, to the model. It knows no file format.
 
 mod blind;
+mod clues;
 mod coverage;
 mod decode;
 mod event;
@@ -11,6 +12,7 @@ mod tasks;
 
 use ringscope_protocol::tracepoint::TaskState;
 
+use clues::ClueFinder;
 pub(crate) use coverage::{Coverage, Switches};
 pub(crate) use decode::RecordDecoder;
 pub(crate) use event::{Action, KernelEvent, Origin, Subject};
@@ -32,6 +34,7 @@ pub(crate) struct Kernel {
     log: LogId,
     scheduler: Scheduler,
     spans: Spans,
+    clues: ClueFinder,
     /// By CPU number.
     cpus: Vec<Option<CpuId>>,
 }
@@ -45,6 +48,7 @@ impl Kernel {
             log: model.add_log(),
             scheduler: Scheduler::new(start),
             spans: Spans::default(),
+            clues: ClueFinder::default(),
             cpus: Vec::new(),
         }
     }
@@ -123,9 +127,9 @@ impl Kernel {
         match event.action {
             Action::Waking(task) if switches != Switches::None => {
                 let waker = self.waker(model, cpu, thread, &event.origin);
-                if let Some(task) = self.tasks.subject(model, &task)
-                    && (self.coverage.has_wakeup
-                        || !self.scheduler.wake(model, time, task, None, waker))
+                let Some(task) = self.tasks.subject(model, &task) else { return true };
+                self.clues.begin_wakeup(model, time, cpu, task);
+                if self.coverage.has_wakeup || !self.scheduler.wake(model, time, task, None, waker)
                 {
                     self.scheduler.begin_wakeup(task, waker);
                 }
@@ -141,8 +145,25 @@ impl Kernel {
                     let waker = self.scheduler.take_waker(task).unwrap_or_else(|| {
                         self.waker(model, cpu, thread, &event.origin).filter(|_| !is_remote)
                     });
+                    self.clues.end_wakeup(model, time, task);
                     self.scheduler.wake(model, time, task, queue, waker);
                 }
+            }
+            Action::Migrate { task, from, to } if switches == Switches::All => {
+                let cpu = |number: u32| *self.cpus.get(number as usize)?;
+                if let Some((from, to)) = cpu(from).zip(cpu(to))
+                    && let Some(task) = self.tasks.subject(model, &task)
+                {
+                    clues::migrate(model, time, task, from, to);
+                }
+            }
+            Action::IoWait(task) if switches == Switches::All => {
+                if let Some(task) = self.tasks.subject(model, &task) {
+                    clues::note_io(model, task, None);
+                }
+            }
+            Action::BlockDone(device) if switches == Switches::All => {
+                self.clues.complete_request(model, cpu, device)
             }
             Action::Arrive | Action::Depart { .. } if switches != Switches::Records => {}
             Action::Arrive => self.scheduler.arrive(model, time, cpu, run_of(thread, None), true),

@@ -3,6 +3,7 @@
 //! It can be read at any moment while it loads. Ids never change, and nothing is removed.
 
 mod arena;
+mod clues;
 mod details;
 mod diagnostics;
 mod events;
@@ -18,6 +19,8 @@ mod text_details;
 mod totals;
 mod track;
 
+use std::cell::RefCell;
+
 use ringscope_protocol::tracepoint::TracepointFormat;
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +28,7 @@ pub use arena::{
     Arena, CpuId, FormatId, FrameId, FunctionId, Id, LabelId, LogId, ProcessId, SampledEventId,
     SourceId, StackId, StrId, ThreadId, TrackId,
 };
+pub(crate) use clues::Clue;
 pub use details::{Details, FieldValue};
 pub use diagnostics::{Diagnostic, DiagnosticKind, Diagnostics};
 pub use events::{Event, EventCursor, Events};
@@ -39,6 +43,7 @@ pub use tasks::{Cpu, Process, Thread};
 pub use totals::{CounterShare, CounterTotal, TimerTotal};
 pub use track::{Owner, Track, TrackKind, Unit};
 
+use crate::late::Finder;
 use crate::store::{Blobs, Lane, Store};
 use crate::time::{TimeNs, TimeRange, clamp_time};
 
@@ -64,6 +69,9 @@ pub struct Model {
     /// The wall clock less the timeline's clock, once some source knows both.
     pub wall_offset_ns: Option<i64>,
     pub(crate) formats: Arena<FormatId, TracepointFormat>,
+    /// How far the viewer's search for findings has come.
+    pub(crate) finder: RefCell<Option<Finder>>,
+    clues: clues::Clues,
     range: Option<TimeRange>,
     store: Store,
     blobs: Blobs,
@@ -120,6 +128,8 @@ impl Model {
             diagnostics: Diagnostics::default(),
             wall_offset_ns: None,
             formats: Arena::default(),
+            finder: RefCell::default(),
+            clues: clues::Clues::default(),
             range: None,
             blobs: Blobs::new(store.clone()),
             store,

@@ -8,6 +8,7 @@ mod counters;
 mod details;
 mod digest;
 mod events;
+mod findings;
 mod flows;
 mod items;
 mod message;
@@ -26,6 +27,7 @@ pub use counters::{Counters, GetCounters, GetRegions};
 pub use details::{Arrow, Details, Fact, GetDetails, Value};
 pub use digest::GetDigest;
 pub use events::{EventPage, EventPlace, EventRow, GetEvents, Locate};
+pub use findings::{AboutThread, Focus, GetDelays, GetExplanation, GetFindings, GetPath, Path};
 pub use items::{Found, Item, Neighbour, Pick};
 pub use message::{FromWorker, Link, Phase, Status, ToWorker, decode, encode};
 pub use outline::{GetOutline, Group, GroupKey, Outline, TrackInfo};
@@ -60,6 +62,10 @@ pub fn answer(model: &Model, name: &str, query: &[u8]) -> Vec<u8> {
         handler::<GetDetails>(),
         handler::<GetDigest>(),
         handler::<GetEvents>(),
+        handler::<GetDelays>(),
+        handler::<GetExplanation>(),
+        handler::<GetFindings>(),
+        handler::<GetPath>(),
         handler::<GetOutline>(),
         handler::<GetRegions>(),
         handler::<GetProfile>(),

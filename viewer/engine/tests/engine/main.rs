@@ -6,6 +6,7 @@ mod files;
 mod gaps;
 mod identity;
 mod import;
+mod late;
 mod profiles;
 mod scenario;
 mod scheduling;

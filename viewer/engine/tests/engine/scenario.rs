@@ -17,6 +17,7 @@
 //! sys_enter N                sys_exit       in TID             out TID       preempted TID
 //! fork TID [PID]             exit           comm NAME          exec TID NAME
 //! lost N (a LOST record)     dropped N (the event's own count)  flush [lost_after]
+//! migrate TID FROM TO        iowait TID     block_done MAJOR
 //! disable                    enable         mark TEXT          end
 //! ```
 
@@ -54,6 +55,12 @@ const EVENTS: &[(&str, &[&str])] = &[
     ("irq:softirq_exit", &["int vec"]),
     ("raw_syscalls:sys_enter", &["int id"]),
     ("raw_syscalls:sys_exit", &["int id"]),
+    (
+        "sched:sched_migrate_task",
+        &["char comm[16]", "int pid", "int prio", "int orig_cpu", "int dest_cpu"],
+    ),
+    ("sched:sched_stat_iowait", &["char comm[16]", "int pid", "int delay"]),
+    ("block:block_rq_complete", &["int dev"]),
 ];
 
 pub fn load(script: &str) -> Model {
@@ -235,6 +242,14 @@ impl Writer {
                     &format!("sched_{step}"),
                     &[self.subject(number(tid)), ints(&[number(queue)])].concat(),
                 );
+            }
+            ["migrate", tid, from, to] => {
+                let fields = [self.subject(number(tid)), ints(&[number(from), number(to)])];
+                self.sample(cpu, "sched_migrate_task", &fields.concat());
+            }
+            ["iowait", tid] => self.sample(cpu, "sched_stat_iowait", &self.subject(number(tid))),
+            ["block_done", major] => {
+                self.sample(cpu, "block_rq_complete", &ints(&[number(major) << 20]))
             }
             ["irq", name] => {
                 self.interrupt(cpu, "irq_handler_entry", &[ints(&[7]), name_bytes(name)].concat())

@@ -4,6 +4,7 @@ use ringscope_engine::view::{Fact, Value};
 use yew::prelude::*;
 
 use super::Panel;
+use super::late::why;
 use crate::format;
 use crate::page::hooks::use_watch;
 use crate::page::widgets::{Icon, hint};
@@ -22,6 +23,7 @@ pub const PANEL: Panel = Panel {
 fn Details() -> Html {
     let (item, details, zero) =
         use_watch(|state| (state.timeline.item, state.details.clone(), state.status.extent.start));
+    let can_explain = use_watch(why::PANEL.offered);
     let Some((item, details)) = item.zip(details) else {
         return hint(
             "Click a slice to see what it is, how long it took and who woke it. Drag across tracks for totals.",
@@ -41,6 +43,9 @@ fn Details() -> Html {
             <button class="quiet" onclick={|_| store::timeline(Timeline::toggle_mark)}>{"Mark"}</button>
             if !item.range.is_empty() {
                 <button class="quiet" onclick={select_range}>{"Select its range"}</button>
+            }
+            if can_explain && !item.range.is_empty() {
+                <button class="quiet" onclick={|_| store::update(|state| state.panel = Some(why::PANEL.id))}>{"Why so long?"}</button>
             }
         </div>
         <div class="sections">

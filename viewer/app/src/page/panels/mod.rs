@@ -5,6 +5,7 @@ mod counters;
 mod details;
 mod events;
 mod files;
+mod late;
 mod marks;
 mod profile;
 mod regions;
@@ -29,10 +30,13 @@ pub struct Panel {
 
 /// In the order of their tabs. The first that is offered is shown until the user picks another.
 static PANELS: &[Panel] = &[
+    late::findings::PANEL,
     calls::PANEL,
     totals::PANEL,
     profile::PANEL,
     details::PANEL,
+    late::why::PANEL,
+    late::delays::PANEL,
     regions::PANEL,
     counters::PANEL,
     events::PANEL,
@@ -54,6 +58,13 @@ pub fn offered(state: &State) -> Vec<&'static Panel> {
 pub fn current(state: &State) -> &'static Panel {
     let offered = offered(state);
     offered.iter().find(|panel| Some(panel.id) == state.panel).unwrap_or(&offered[0])
+}
+
+/// Makes sure that the drawer describes the selected item.
+pub fn show_item(state: &mut State) {
+    if ![late::why::PANEL.id, late::delays::PANEL.id].contains(&current(state).id) {
+        state.panel = Some(details::PANEL.id);
+    }
 }
 
 /// Makes sure that the drawer describes the selected range.

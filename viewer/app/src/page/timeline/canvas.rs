@@ -149,7 +149,7 @@ fn release() {
         recording::ask_then(&pick, |state, found| {
             state.timeline.select_item(found);
             if found.is_some() {
-                state.panel = Some("details");
+                crate::page::panels::show_item(state);
             }
         });
     }

@@ -20,6 +20,8 @@ pub(super) enum Meaning {
     Switch,
     Waking,
     Wakeup { is_new: bool },
+    Migrate,
+    IoWait,
     IrqEnter,
     SoftIrqEnter,
     SyscallEnter,
@@ -47,6 +49,8 @@ impl Meaning {
             ("sched", "sched_waking") => Self::Waking,
             ("sched", "sched_wakeup") => Self::Wakeup { is_new: false },
             ("sched", "sched_wakeup_new") => Self::Wakeup { is_new: true },
+            ("sched", "sched_migrate_task") => Self::Migrate,
+            ("sched", "sched_stat_iowait") => Self::IoWait,
             ("irq", "irq_handler_entry") => Self::IrqEnter,
             ("irq", "softirq_entry") => Self::SoftIrqEnter,
             ("raw_syscalls", "sys_enter") => Self::SyscallEnter,
@@ -69,6 +73,12 @@ impl Meaning {
                     is_new,
                 }
             }
+            Self::Migrate => Action::Migrate {
+                task: woken(body)?,
+                from: word_after(body, "orig_cpu=")?.parse().ok()?,
+                to: word_after(body, "dest_cpu=")?.parse().ok()?,
+            },
+            Self::IoWait => Action::IoWait(woken(body)?),
             Self::IrqEnter => {
                 let number = word_after(body, "irq=")?.parse().ok()?;
                 Action::InterruptEnter(names::irq_label(number, body.split_once("name=")?.1, model))

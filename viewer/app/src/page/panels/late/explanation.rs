@@ -1,0 +1,92 @@
+//! An incident's causes, as a bar and a table.
+
+use ringscope_engine::late::{Cause, CauseKind, HotStack, Incident};
+use ringscope_engine::store::Class;
+use yew::prelude::*;
+
+use crate::draw::Palette;
+use crate::format;
+
+const MAX_CAUSES: usize = 8;
+const MAX_FRAMES: usize = 8;
+/// A cause has a row of its own from one part in this many.
+const NEGLIGIBLE: i64 = 100;
+
+pub fn explanation(incident: &Incident, palette: &Palette) -> Html {
+    html! {
+        <div class="explanation">
+            <p class="sentence">{&incident.text}</p>
+            { bar(incident, palette) }
+            { causes(&incident.causes, incident.duration_ns, palette) }
+            for note in &incident.notes {
+                <p class="note">{note}</p>
+            }
+            for advice in &incident.advice {
+                <p class="advice"><b>{"Try"}</b>{advice}</p>
+            }
+        </div>
+    }
+}
+
+/// The whole duration, shared out among its causes.
+pub fn bar(incident: &Incident, palette: &Palette) -> Html {
+    let part = |cause: &Cause| {
+        let share = 100.0 * cause.ns as f64 / incident.duration_ns as f64;
+        html! { <i style={format!("width: {share}%; background: {}", color(cause.kind, palette))} /> }
+    };
+    html! { <span class="cause-bar">{ for incident.causes.iter().take(4 * MAX_CAUSES).map(part) }</span> }
+}
+
+/// The largest causes, and in one row the rest of `total_ns`.
+pub fn causes(causes: &[Cause], total_ns: i64, palette: &Palette) -> Html {
+    let large = causes.partition_point(|cause| cause.ns >= total_ns / NEGLIGIBLE);
+    let shown = &causes[..large.clamp(1, MAX_CAUSES).min(causes.len())];
+    let rest_ns = total_ns - shown.iter().map(|cause| cause.ns).sum::<i64>();
+    let amount = |ns: i64| {
+        html! { <>
+            <td class="amount">{format::duration(ns)}</td>
+            <td class="amount share">{format::percent(ns as f64 / total_ns as f64)}</td>
+        </> }
+    };
+    html! {
+        <table class="plain causes" aria-label="Causes"><tbody>
+            for cause in shown {
+                <tr>
+                    { amount(cause.ns) }
+                    <td class="kind" title={cause.kind.title()}><i style={format!("background: {}", color(cause.kind, palette))} /></td>
+                    <td title={cause.tid.map(|tid| format!("{} is thread {tid}", cause.name))}>
+                        {&cause.text}
+                        { for cause.stacks.iter().map(stack) }
+                    </td>
+                </tr>
+            }
+            if rest_ns > 0 {
+                <tr>{ amount(rest_ns) }<td /><td class="share">{"in smaller causes"}</td></tr>
+            }
+        </tbody></table>
+    }
+}
+
+fn stack(stack: &HotStack) -> Html {
+    let innermost = stack.frames[..stack.frames.len().min(MAX_FRAMES)].join(" ← ");
+    html! {
+        <div class="hot-stack" title={stack.frames.join("\n")}>
+            {format!("{}: {innermost}", format::counted(stack.samples, "sample"))}
+        </div>
+    }
+}
+
+/// The colour of the state that a cause is drawn as on the timeline, where there is one.
+fn color(kind: CauseKind, palette: &Palette) -> String {
+    let color = match kind {
+        CauseKind::Running => palette.state(Class::Running),
+        CauseKind::Preempted => palette.state(Class::Preempted),
+        CauseKind::CpuIdle => palette.state(Class::Runnable),
+        CauseKind::Io => palette.state(Class::Uninterruptible),
+        CauseKind::Irq => palette.emphasis,
+        CauseKind::Softirq => palette.mark,
+        CauseKind::Blocked => palette.load,
+        _ => palette.state(Class::Unknown),
+    };
+    color.css()
+}

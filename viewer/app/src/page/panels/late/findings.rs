@@ -1,0 +1,152 @@
+//! What was late, worst first, beside the explanation of the chosen finding.
+
+use ringscope_engine::late::{Deadline, Incident, IncidentKind, LateReport, ParseDeadlineError};
+use ringscope_engine::model::LabelKind;
+use ringscope_engine::view::{GetFindings, Phase};
+use web_sys::HtmlInputElement;
+use yew::prelude::*;
+
+use super::explanation::{bar, explanation};
+use super::{has_states, show_on_timeline};
+use crate::draw::Palette;
+use crate::format;
+use crate::page::hooks::{Shared, use_query, use_watch};
+use crate::page::panels::Panel;
+use crate::page::store;
+use crate::page::widgets::hint;
+
+pub const PANEL: Panel = Panel {
+    id: "findings",
+    title: "Findings",
+    offered: |state| {
+        let kinds = &state.timeline.rows.outline().label_kinds;
+        has_states(state)
+            || kinds.iter().any(|kind| matches!(kind, LabelKind::Region | LabelKind::Function))
+    },
+    follows_range: false,
+    view: || html! { <Findings /> },
+};
+
+#[component]
+fn Findings() -> Html {
+    let (dark, typed) = use_watch(|state| (state.dark, state.deadlines.clone()));
+    let deadlines = parse(&typed);
+    let report = use_report(deadlines.as_deref().unwrap_or_default().to_vec());
+    // A copy, since a live list may drop what the user is reading.
+    let chosen = use_state_eq(|| None::<Incident>);
+    use_effect_with(typed, {
+        let chosen = chosen.setter();
+        move |_| chosen.set(None)
+    });
+    let report = report.as_ref().and_then(|answer| answer.0.as_ref().as_ref());
+    html! { <>
+        <div class="toolbar">
+            <h2>{ report.map_or("Looking…".to_owned(), title) }</h2>
+            <DeadlineField />
+            if let Err(error) = deadlines {
+                <span class="error" role="alert">{format!("Please {error}")}</span>
+            }
+            for result in report.into_iter().flat_map(|report| &report.deadlines) {
+                <span class={if result.misses > 0 || result.checked == 0 { "error" } else { "scope" }}>{&result.text}</span>
+            }
+        </div>
+        { report.map(|report| body(report, &chosen, &Palette::new(dark))) }
+    </> }
+}
+
+/// A component of its own, so that new findings do not reset what is being typed.
+#[component]
+fn DeadlineField() -> Html {
+    let typed = use_watch(|state| state.deadlines.clone());
+    let onchange = |event: Event| {
+        let text = event.target_unchecked_into::<HtmlInputElement>().value();
+        store::update(|state| state.deadlines = text);
+    };
+    html! {
+        <label class="field">
+            <input type="search" aria-label="Deadlines" placeholder="Deadline, as in control-loop=2ms"
+                spellcheck="false" value={typed} {onchange} />
+        </label>
+    }
+}
+
+/// The latest complete answer. The engine reads a slice for each query, so this keeps asking.
+#[hook]
+fn use_report(deadlines: Vec<Deadline>) -> Option<Shared<Option<LateReport>>> {
+    let round = use_state(|| 0u32);
+    let answer = use_query(GetFindings { deadlines, round: *round });
+    let is_loading = use_watch(|state| state.status.phase == Phase::Loading);
+    let latest = use_mut_ref(|| None);
+    if answer.as_ref().is_some_and(|answer| answer.is_some()) {
+        latest.replace(answer.clone());
+    }
+    use_effect_with((answer, is_loading), move |(answer, is_loading)| {
+        if !is_loading && answer.as_ref().is_some_and(|answer| answer.is_none()) {
+            round.set(round.wrapping_add(1));
+        }
+    });
+    latest.borrow().clone()
+}
+
+fn parse(text: &str) -> Result<Vec<Deadline>, ParseDeadlineError> {
+    text.split(',').filter(|part| !part.trim().is_empty()).map(str::parse).collect()
+}
+
+fn title(report: &LateReport) -> String {
+    match report.incidents.len() {
+        0 => "Nothing was late".to_owned(),
+        count => format::counted(count as u64, "finding"),
+    }
+}
+
+fn body(report: &LateReport, chosen: &UseStateHandle<Option<Incident>>, palette: &Palette) -> Html {
+    let Some(shown) = chosen.as_ref().or(report.incidents.first()) else {
+        return html! { <>
+            { hint("No long wait for a CPU, missed period or unusually slow region was found. Give a deadline to check one, or select any stretch and open Why.") }
+            for note in &report.notes { <p class="note alone">{note}</p> }
+        </> };
+    };
+    let identity = |incident: &Incident| (incident.thread, incident.start_ns, incident.duration_ns);
+    let has_target = report.incidents.first().is_some_and(|first| first.target);
+    let row = |(index, incident): (usize, &Incident)| {
+        let (chosen, copy) = (chosen.clone(), incident.clone());
+        let onclick = move |_| {
+            show_on_timeline(copy.thread, copy.start_ns, copy.duration_ns);
+            chosen.set(Some(copy.clone()));
+        };
+        let opens_others = has_target && !incident.target && report.incidents[index - 1].target;
+        html! { <>
+            if opens_others { <h3>{"Elsewhere on the machine"}</h3> }
+            <button class="finding" aria-pressed={(identity(incident) == identity(shown)).to_string()} title={incident.text.clone()} {onclick}>
+                <span class="amount">{format::duration(incident.duration_ns)}</span>
+                { bar(incident, palette) }
+                <span class="what">
+                    <b>{incident.span.as_ref().unwrap_or(&incident.name)}</b>
+                    {" "}{ incident.causes.first().map(|cause| cause.text.as_str()) }
+                </span>
+                <span class={classes!("chip", (incident.kind == IncidentKind::MissedDeadline || incident.priority_inversion).then_some("warning"))}>{tag(incident)}</span>
+                <span class="amount share">{format::time_in_steps(incident.start_ns, 1_000_000, 1_000_000_000)}</span>
+            </button>
+        </> }
+    };
+    html! {
+        <div class="findings">
+            <div class="finding-list" role="group" aria-label="Findings">
+                { for report.incidents.iter().enumerate().map(row) }
+                for note in &report.notes { <p class="note alone">{note}</p> }
+            </div>
+            { explanation(shown, palette) }
+        </div>
+    }
+}
+
+fn tag(incident: &Incident) -> &'static str {
+    match incident.kind {
+        IncidentKind::MissedDeadline => "deadline",
+        _ if incident.priority_inversion => "inversion",
+        IncidentKind::MissedPeriod => "period",
+        IncidentKind::Delay => "delay",
+        IncidentKind::SlowHook => "hook",
+        _ => "slow",
+    }
+}

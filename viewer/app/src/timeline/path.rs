@@ -1,0 +1,24 @@
+//! Shows one explained stretch: its tracks together, and its critical path over them.
+
+use ringscope_engine::time::TimeRange;
+use ringscope_engine::view::Path;
+
+use super::{Step, Timeline};
+
+/// The stretch gets one part in this many of its length as context on each side.
+const CONTEXT_PARTS: i64 = 4;
+
+impl Timeline {
+    /// The tracks that the last path pinned go back to their places; the user's own pins stay.
+    pub fn show_path(&mut self, range: TimeRange, path: Path) {
+        let earlier = std::mem::take(&mut self.pinned_for_path);
+        self.arrangement.pinned.retain(|track| !earlier.contains(track));
+        let is_new = |track: &_| !self.arrangement.pinned.contains(track);
+        self.pinned_for_path = path.tracks.iter().copied().filter(is_new).collect();
+        self.pin(&path.tracks);
+        self.scroll_to(0.0);
+        self.path = path.steps.into_iter().map(|(track, range)| Step { track, range }).collect();
+        let room_ns = range.len_ns() / CONTEXT_PARTS;
+        self.zoom_to(TimeRange::new(range.start - room_ns, range.end + room_ns));
+    }
+}

@@ -1,0 +1,221 @@
+//! What was late, why a selection took its time, and how long a thread waits for CPUs.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::{Item, Query, Scope};
+use crate::late::{
+    self, CauseKind, Deadline, DelayProfile, Finder, Incident, LateReport, PathStep,
+};
+use crate::model::{CpuRun, LabelKind, Model, Owner, ThreadId, TrackId, TrackKind};
+use crate::report::Filter;
+use crate::store::Class;
+use crate::time::TimeRange;
+
+/// Rows that one query reads: about a frame's worth of time.
+const SLICE_ROWS: u64 = 400_000;
+const MAX_LISTED_MISSES: usize = 200;
+const MAX_CANDIDATES: usize = 8;
+/// Tracks that are brought next to the victim's. Each needs one part in `NEGLIGIBLE` of the time.
+const MAX_CULPRIT_TRACKS: usize = 5;
+const NEGLIGIBLE: i64 = 30;
+
+/// Answers `None` while there is more to read. Ask again, with another `round`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GetFindings {
+    pub deadlines: Vec<Deadline>,
+    pub round: u32,
+}
+
+/// What the user points at.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Focus {
+    pub item: Option<Item>,
+    pub scope: Scope,
+    /// Which of the selection's threads, if not the one that waited most.
+    pub thread: Option<ThreadId>,
+}
+
+/// An answer about one thread, and the others that the selection offers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AboutThread<T> {
+    pub thread: ThreadId,
+    pub candidates: Vec<(ThreadId, String)>,
+    pub answer: T,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GetExplanation(pub Focus);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GetDelays(pub Focus);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GetPath {
+    pub thread: ThreadId,
+    pub range: TimeRange,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Path {
+    /// The victim's first.
+    pub tracks: Vec<TrackId>,
+    pub steps: Vec<(TrackId, TimeRange)>,
+}
+
+impl Query for GetFindings {
+    type Answer = Option<LateReport>;
+
+    fn answer(&self, model: &Model) -> Option<LateReport> {
+        let mut kept = model.finder.borrow_mut();
+        kept.take_if(|finder| finder.options().deadlines != self.deadlines);
+        let finder = kept.get_or_insert_with(|| {
+            let (deadlines, max_misses) = (self.deadlines.clone(), MAX_LISTED_MISSES);
+            Finder::new(
+                Filter::default(),
+                late::Options { deadlines, max_misses, ..Default::default() },
+            )
+        });
+        finder.advance(model, SLICE_ROWS).then(|| finder.report(model))
+    }
+}
+
+impl Query for GetExplanation {
+    type Answer = Option<AboutThread<Incident>>;
+
+    fn answer(&self, model: &Model) -> Self::Answer {
+        let range = match self.0.item.and_then(|item| item.find(model)) {
+            Some(found) => found.range,
+            None => self.0.scope.range?.clip(model.range()),
+        };
+        let explain =
+            |thread: ThreadId| late::explain(model, thread, model.threads[thread].life_in(range));
+        self.0.about(model, explain).filter(|about| about.answer.duration_ns > 0)
+    }
+}
+
+impl Query for GetDelays {
+    type Answer = Option<AboutThread<DelayProfile>>;
+
+    fn answer(&self, model: &Model) -> Self::Answer {
+        self.0.about(model, |thread| late::delays(model, thread, self.0.scope.time()))
+    }
+}
+
+impl Focus {
+    fn about<T>(&self, model: &Model, ask: impl FnOnce(ThreadId) -> T) -> Option<AboutThread<T>> {
+        let threads = self
+            .thread_of_item(model)
+            .map_or_else(|| self.threads_in_scope(model), |only| vec![only]);
+        let thread =
+            self.thread.filter(|thread| threads.contains(thread)).or(threads.first().copied())?;
+        let named = |thread| {
+            (thread, format!("{} {}", model.thread_name(thread), model.threads[thread].tid))
+        };
+        Some(AboutThread {
+            thread,
+            candidates: threads.into_iter().map(named).collect(),
+            answer: ask(thread),
+        })
+    }
+
+    fn thread_of_item(&self, model: &Model) -> Option<ThreadId> {
+        let (track, row) = self.item?.read(model)?;
+        match track.owner {
+            Owner::Thread(thread) => Some(thread),
+            Owner::Cpu(_) if track.kind == TrackKind::Cpu => Some(CpuRun::from_row(&row)?.thread),
+            Owner::Process(process) => {
+                model.threads.iter().find(|(_, thread)| thread.process == process).map(|(id, _)| id)
+            }
+            Owner::Cpu(_) | Owner::Machine(_) => None,
+        }
+    }
+
+    /// The recorded command's first, and then by how long they waited for a CPU.
+    fn threads_in_scope(&self, model: &Model) -> Vec<ThreadId> {
+        let (chosen, range) = (self.scope.threads(model), self.scope.time());
+        let threads = model.threads.iter().filter(|(id, thread)| {
+            chosen.as_ref().is_none_or(|chosen| chosen.contains(id))
+                && !thread.life_in(range).is_empty()
+        });
+        let ranked = threads.filter_map(|(id, _)| {
+            let totals = model.states(id)?.totals(range);
+            let waited_ns = totals.ns(Class::Runnable) + totals.ns(Class::Preempted);
+            Some((!model.process_of(id).is_target, Reverse(waited_ns), id))
+        });
+        let mut ranked: Vec<_> = ranked.collect();
+        ranked.sort_unstable();
+        ranked.into_iter().take(MAX_CANDIDATES).map(|(.., id)| id).collect()
+    }
+}
+
+impl Query for GetPath {
+    type Answer = Path;
+
+    fn answer(&self, model: &Model) -> Path {
+        let Some(victim) = model.threads.get(self.thread) else { return Path::default() };
+        let steps = late::critical_path(model, self.thread, self.range);
+        let mut tracks: Vec<TrackId> =
+            victim.states.into_iter().chain(self.span_tracks(model)).collect();
+        let own_tracks = tracks.len();
+        let least_ns = self.range.len_ns() / NEGLIGIBLE;
+        let mut add = |track: Option<TrackId>| {
+            let has_room = tracks.len() < own_tracks + MAX_CULPRIT_TRACKS;
+            tracks.extend(track.filter(|track| has_room && !tracks.contains(track)));
+        };
+        let causes = late::explain(model, self.thread, self.range).causes;
+        for cause in causes.iter().take_while(|cause| cause.ns > least_ns) {
+            let threads = cause.chain.iter().map(|task| task.thread).chain(cause.thread);
+            threads.for_each(|thread| add(model.threads[thread].states));
+        }
+        // The CPUs come last: they show who else was there.
+        let mut on_cpus: FxHashMap<TrackId, i64> = FxHashMap::default();
+        for step in steps.iter().filter(|step| step.kind != CauseKind::Running) {
+            let runs = step.cpu.and_then(|cpu| model.cpus[cpu].runs);
+            if let Some(track) = interrupt_track(model, step).or(runs) {
+                *on_cpus.entry(track).or_default() += step.range.len_ns();
+            }
+        }
+        let mut on_cpus: Vec<_> = on_cpus.into_iter().filter(|&(_, ns)| ns > least_ns).collect();
+        on_cpus.sort_unstable();
+        on_cpus.into_iter().for_each(|(track, _)| add(Some(track)));
+
+        // What happened on a track that is not shown stays with the step before.
+        let mut path = Path { tracks, steps: Vec::new() };
+        for step in &steps {
+            let track = interrupt_track(model, step).or(model.threads[step.thread].states);
+            let shown = track.filter(|track| path.tracks.contains(track));
+            match (path.steps.last_mut(), shown) {
+                (Some((last, range)), _) if shown.is_none_or(|track| track == *last) => {
+                    range.end = step.range.end
+                }
+                _ => path.steps.extend(
+                    shown.or(path.tracks.first().copied()).map(|track| (track, step.range)),
+                ),
+            }
+        }
+        path
+    }
+}
+
+impl GetPath {
+    /// The victim's tracks that have a span of just this range.
+    fn span_tracks(&self, model: &Model) -> impl Iterator<Item = TrackId> {
+        let is_it = |row: crate::store::Row| {
+            row.range() == self.range
+                && row.label().is_some_and(|label| model.labels[label].kind != LabelKind::Syscall)
+        };
+        let tracks = model.tracks.iter().filter(move |(_, track)| {
+            (track.kind, track.owner) == (TrackKind::Spans, Owner::Thread(self.thread))
+                && track.lanes().iter().any(|lane| lane.row_at(self.range.start).is_some_and(is_it))
+        });
+        tracks.map(|(id, _)| id)
+    }
+}
+
+fn interrupt_track(model: &Model, step: &PathStep) -> Option<TrackId> {
+    let is_interrupt = matches!(step.kind, CauseKind::Irq | CauseKind::Softirq);
+    model.cpus[step.cpu.filter(|_| is_interrupt)?].interrupts
+}
