@@ -29,7 +29,8 @@ type Key = (String, String);
 fn CallsPanel() -> Html {
     let text = use_state_eq(String::new);
     let chosen = use_state_eq(|| None::<Key>);
-    let calls = use_query(GetCalls { scope: use_scope() });
+    let scope = use_scope();
+    let calls = use_query(GetCalls { scope });
     let Some(calls) = calls else { return html! {} };
 
     let (functions, empty) = match &*calls {
