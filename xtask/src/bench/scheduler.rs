@@ -58,5 +58,12 @@ fn report(load: &str, round: &Round, table: &mut Table) -> Result<()> {
     table.add(time, ours.wall_s, theirs.wall_s);
     let memory = figure("`report sched` memory", Unit::Bytes, Target::Ratio(0.25));
     table.add(memory, ours.peak_memory_bytes as f64, theirs.peak_memory_bytes as f64);
+
+    // The summary costs what loading costs, so the rest is the search and the explanations.
+    let loading = measure(&mut round.ringscope("report summary ours"))?;
+    let late = measure(&mut round.ringscope("report late ours"))?;
+    let peer = "ringscope report summary";
+    let time = Figure { peer, ..figure("`report late` time", Unit::Seconds, Target::Ratio(1.5)) };
+    table.add(time, late.wall_s, loading.wall_s);
     Ok(())
 }

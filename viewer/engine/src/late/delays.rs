@@ -13,6 +13,11 @@ const TIME_SLOTS: usize = 120;
 
 const MAX_CULPRITS: usize = 10;
 
+/// Of very many delays, the long ones matter most, and get more of a walker's allowance.
+const LONG_NS: i64 = 100_000;
+const LONG_SHARE: f64 = 0.25;
+const SHORT_SHARE: f64 = 0.05;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct DelayProfile {
@@ -56,7 +61,8 @@ pub fn delays(model: &Model, thread: ThreadId, range: TimeRange) -> DelayProfile
         if is_peak {
             *slot = Some((row.start - model.range().start, ns));
         }
-        if is_peak || !walker.is_spent() {
+        let allowed_share = if ns >= LONG_NS { LONG_SHARE } else { SHORT_SHARE };
+        if is_peak || walker.spent_share() < allowed_share {
             walker.walk(thread, row.range(), |piece, chain| tally.add(model, piece, chain));
             examined_ns += ns;
         }

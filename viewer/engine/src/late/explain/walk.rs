@@ -82,9 +82,9 @@ impl<'a> Walker<'a> {
         }
     }
 
-    /// Whether all walks so far have together done as much as one may.
-    pub fn is_spent(&self) -> bool {
-        self.reader.work > MAX_WORK
+    /// How much of the work that one walk may do all walks have done together.
+    pub fn spent_share(&self) -> f64 {
+        self.reader.work as f64 / MAX_WORK as f64
     }
 
     /// Gives `take` each piece of `range`, with the chain from `victim` to the thread it befell.

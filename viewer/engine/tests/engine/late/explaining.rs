@@ -45,7 +45,10 @@ fn rivals_are_named_with_their_priorities_and_cpu() {
         3900 1 softirq 3
         4900 1 softirq_exit
         5000 1 switch 30 S 10");
-    assert_snapshot!(told, @"");
+    assert_snapshot!(told, @r"
+    4 ms of app: 3.7 ms preempted by irq_work/1 (real-time priority 1) and ksoftirqd/1 on CPU 1, 300 µs running.
+    irq_work/1 (real-time priority 1) outranks app (nice 0). If app is the more urgent, reverse that (chrt).
+    ");
 }
 
 #[test]
@@ -58,7 +61,10 @@ fn a_wait_is_blamed_on_each_cpu_that_it_was_queued_on() {
         1000 0 switch 10 R 20
         2000 1 migrate 10 0 1
         5000 1 switch 30 R 10");
-    assert_snapshot!(told, @"");
+    assert_snapshot!(told, @r"
+    4 ms of app: 4 ms preempted by second and first on CPUs 0 and 1.
+    app and second have the same priority (nice 0). If app is the more urgent, raise it (chrt).
+    ");
 }
 
 #[test]
@@ -70,7 +76,10 @@ fn interrupts_are_taken_out_of_running_time_innermost_first() {
         2000 0 irq eth0
         4000 0 irq_exit
         4500 0 softirq_exit");
-    assert_snapshot!(told, @"");
+    assert_snapshot!(told, @r"
+    4 ms of app: 2 ms interrupted by eth0 (irq 7) on CPU 0, 1 ms running, 1 ms interrupted by softirq NET_RX on CPU 0.
+    Move eth0 (irq 7) away from CPU 0: write other CPUs to /proc/irq/7/smp_affinity_list.
+    ");
 }
 
 #[test]
@@ -161,7 +170,10 @@ fn a_wakeup_that_is_slow_to_arrive_is_not_the_wakers_fault() {
         2000 1 waking 10
         4000 0 wakeup 10 0
         5000 0 switch 0 R 10");
-    assert_snapshot!(told, @"");
+    assert_snapshot!(told, @r"
+    4 ms of app: 3 ms runnable while CPU 0 was idle; 1 ms waiting for waker, which was running.
+    Nothing else ran on CPU 0. A CPU is that slow to start a task when it leaves a deep idle state, when a hypervisor holds it back, or when the task is throttled.
+    ");
 }
 
 #[test]
@@ -171,7 +183,10 @@ fn lost_events_are_unknown_time() {
         2000 0 disable
         4000 0 enable
         4000 0 switch 0 R 10");
-    assert_snapshot!(told, @"");
+    assert_snapshot!(told, @r"
+    4 ms of app: 2 ms running, 2 ms unknown (events are missing).
+    The recording has a gap here. If events were lost, larger rings (-m) keep them.
+    ");
 }
 
 #[test]
@@ -184,7 +199,10 @@ fn without_privilege_it_says_what_is_missing() {
         2000 0 in 10
         2500 0 out 10
         5000 0 in 10");
-    assert_snapshot!(told, @"");
+    assert_snapshot!(told, @r"
+    4 ms of app: 2.5 ms blocked (no wakeup was recorded), 1 ms preempted by tasks that were not recorded on CPU 0, 500 µs running.
+    Without the wakeups and tasks of the whole machine, a wait for a CPU after a sleep looks like more sleep. Record with sudo and without -e to see who woke each thread, who ran in its place, interrupts and I/O.
+    ");
 }
 
 #[test]
