@@ -15,6 +15,7 @@ mod accessibility;
 mod calls;
 mod files;
 mod findings;
+mod git;
 mod live;
 mod profile;
 mod timeline;

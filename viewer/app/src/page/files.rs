@@ -73,10 +73,16 @@ pub fn open_example() {
     );
 }
 
-fn open_chosen(input: &HtmlInputElement) {
-    let files = listed(input.files());
+pub fn take_chosen(input: &HtmlInputElement) -> Vec<File> {
+    let mut files = listed(input.files());
     // Otherwise choosing the same file again would not count as a change.
     input.set_value("");
+    files.sort_by_cached_key(File::name);
+    files
+}
+
+fn open_chosen(input: &HtmlInputElement) {
+    let files = take_chosen(input);
     if !files.is_empty() {
         open(files);
     }

@@ -10,6 +10,7 @@ use gloo::render::{AnimationFrame, request_animation_frame};
 use ringscope_engine::view::{Details, Status};
 
 use super::hooks::Shared;
+use super::panels::Baseline;
 use super::panels::ProfileSettings;
 use crate::timeline::Timeline;
 
@@ -31,6 +32,8 @@ pub struct State {
     pub profile: ProfileSettings,
     /// As typed into the findings.
     pub deadlines: String,
+    /// The recording that this one is compared with.
+    pub baseline: Option<Shared<Baseline>>,
     pub dialog: Option<Dialog>,
     pub dark: bool,
     /// Counts the recordings that were opened. Components start afresh with each.

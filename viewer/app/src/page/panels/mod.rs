@@ -1,6 +1,7 @@
 //! The drawer's panels. A new one is a file here, and a row in [`PANELS`].
 
 mod calls;
+mod compare;
 mod counters;
 mod details;
 mod events;
@@ -12,6 +13,7 @@ mod regions;
 mod summary;
 mod totals;
 
+pub use compare::Baseline;
 pub use profile::ProfileSettings;
 use yew::prelude::*;
 
@@ -42,6 +44,7 @@ static PANELS: &[Panel] = &[
     events::PANEL,
     marks::PANEL,
     files::PANEL,
+    compare::PANEL,
     summary::PANEL,
 ];
 

@@ -1,0 +1,147 @@
+//! What changed since another recording.
+
+mod baseline;
+mod flame;
+
+pub use baseline::Baseline;
+use flame::DiffFlame;
+use ringscope_engine::diff::{self, Change, Digest, Kind, Unit};
+use ringscope_engine::view::GetDigest;
+use web_sys::HtmlInputElement;
+use yew::prelude::*;
+
+use super::Panel;
+use crate::page::files;
+use crate::page::hooks::{Shared, use_query, use_watch};
+use crate::page::widgets::{Cell, Column, Table, choice, hint};
+
+pub const PANEL: Panel = Panel {
+    id: "compare",
+    title: "Compare",
+    offered: |_| true,
+    follows_range: false,
+    view: || html! { <ComparePanel /> },
+};
+
+#[derive(Clone, Copy, PartialEq)]
+enum View {
+    Flame,
+    Table(Kind),
+}
+
+#[component]
+fn ComparePanel() -> Html {
+    let baseline = use_watch(|state| state.baseline.clone());
+    let note = match baseline.as_deref() {
+        Some(Baseline { name, digest: Some(Ok(digest)) }) => {
+            return html! { <Comparison name={name.clone()} other={digest.clone()} /> };
+        }
+        Some(Baseline { name, digest: None }) => format!("Reading {name}…"),
+        Some(Baseline { digest: Some(Err(message)), .. }) => message.clone(),
+        None => "Choose an earlier run, to see what has changed since: stacks, regions, calls, counters, timers and scheduling delay.".into(),
+    };
+    html! {
+        <>
+            <div class="toolbar">{ chooser("Compare with…") }</div>
+            <div role="status">{ hint(&note) }</div>
+        </>
+    }
+}
+
+fn chooser(title: &str) -> Html {
+    let onchange = |event: Event| {
+        baseline::open(files::take_chosen(&event.target_unchecked_into::<HtmlInputElement>()))
+    };
+    html! {
+        <label class="chooser" title="Choose the files of the other run">
+            <input class="unseen" type="file" multiple=true {onchange} />
+            {title}
+        </label>
+    }
+}
+
+#[derive(PartialEq, Properties)]
+struct ComparisonProps {
+    name: String,
+    other: Shared<Digest>,
+}
+
+#[component]
+fn Comparison(props: &ComparisonProps) -> Html {
+    let (chosen, is_swapped) = (use_state_eq(|| None), use_state_eq(|| false));
+    let own_name = use_watch(|state| state.status.name.clone());
+    let own = use_query(GetDigest);
+    let compared = use_memo((own, props.other.clone(), *is_swapped), |(own, other, is_swapped)| {
+        let own = own.as_ref()?;
+        let (before, after) = if *is_swapped { (own, other) } else { (other, own) };
+        Some((diff::compare(before, after), Shared::new(diff::call_tree(before, after))))
+    });
+    let Some((report, tree)) = &*compared else { return html! {} };
+
+    let tables = report.changes.iter().filter(|(_, changes)| !changes.is_empty());
+    let tables = tables.map(|(&kind, _)| (Some(View::Table(kind)), kind.title()));
+    let options: Vec<_> = (!tree.is_empty())
+        .then_some((Some(View::Flame), "Flame graph"))
+        .into_iter()
+        .chain(tables)
+        .collect();
+    let view = options
+        .iter()
+        .find(|(view, _)| *view == *chosen)
+        .or(options.first())
+        .and_then(|(view, _)| *view);
+    let (other, own) = (chooser(&props.name), html! { <span>{own_name}</span> });
+    let (before, after) = if *is_swapped { (own, other) } else { (other, own) };
+    let controls = html! {
+        <>
+            { choice("Compare by", &options, view, move |view| chosen.set(view)) }
+            <span class="scope">{"Before"}</span>{before}<span class="scope">{"After"}</span>{after}
+            <button class="quiet swap" onclick={move |_| is_swapped.set(!*is_swapped)}>{"Swap"}</button>
+        </>
+    };
+    match view {
+        Some(View::Flame) => html! { <DiffFlame tree={tree.clone()}>{controls}</DiffFlame> },
+        Some(View::Table(kind)) => {
+            let rows = Shared::new(report.changes[&kind].iter().map(row).collect());
+            html! { <Table label={format!("Changes in {}", kind.title())} columns={columns(kind)} {rows}>{controls}</Table> }
+        }
+        None => html! {
+            <>
+                <div class="toolbar">{controls}</div>
+                { hint("Neither has regions, calls, counters, timers, delays or samples.") }
+            </>
+        },
+    }
+}
+
+fn columns(kind: Kind) -> Vec<Column> {
+    let mut columns = vec![Column::text("Name"), Column::text("Verdict").width(128)];
+    columns.extend(
+        ["Before", "After", "Change", "Change, %"].map(|title| Column::number(title).width(112)),
+    );
+    columns.extend(
+        ["before", "after"]
+            .map(|side| Column::number(format!("{} {side}", kind.samples_title())).width(132)),
+    );
+    columns
+}
+
+fn row(change: &Change) -> Vec<Cell> {
+    let value = |value| match change.unit {
+        Unit::Ns => Cell::Duration(value),
+        _ => Cell::Number(value as f64),
+    };
+    let verdict = match change.change {
+        0 => "same",
+        _ if !change.significant => "within noise",
+        _ if change.before_samples == 0 => "▲ new",
+        _ if change.after_samples == 0 => "▼ gone",
+        ..0 => "▼ less",
+        _ => "▲ more",
+    };
+    let mut cells = vec![Cell::Text(change.full_name()), Cell::text(verdict)];
+    cells.extend([change.before, change.after, change.change].map(value));
+    cells.push(change.percent.map_or(Cell::Empty, Cell::Number));
+    cells.extend([change.before_samples, change.after_samples].map(Cell::Count));
+    cells
+}
