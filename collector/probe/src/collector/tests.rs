@@ -145,8 +145,9 @@ fn noise_in_a_lane_still_reads_as_nested_steps() {
         };
         for _ in 0..4 {
             let control = memory.control;
-            [&control.head, &control.depth, &control.entries]
-                .map(|word| word.store(noise(), Relaxed));
+            for word in [&control.head, &control.depth, &control.entries] {
+                word.store(noise(), Relaxed);
+            }
             reader.read(reader.head(), &mut take);
             reader.read_newest(&mut take);
             reader.read_unwritten(&mut take);
