@@ -32,6 +32,7 @@ mod control_socket;
 mod coordinator;
 mod counters;
 mod error;
+mod function_tracer;
 mod host;
 mod kernel;
 mod options;

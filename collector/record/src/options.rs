@@ -51,6 +51,8 @@ pub struct Options {
     pub counters: Vec<String>,
     /// How often counters and processes are read. With no `counters`, it asks for the usual ones.
     pub interval: Option<Duration>,
+    /// Records each call of the kernel functions that match one of these globs, and its caller.
+    pub kernel_functions: Vec<String>,
     /// Records no events until [`Control::enable`](crate::Control::enable).
     pub start_disabled: bool,
     /// Records the Trace2 events of every Git process below the command.
@@ -110,6 +112,7 @@ impl Default for Options {
             switch_events: false,
             counters: Vec::new(),
             interval: None,
+            kernel_functions: Vec::new(),
             start_disabled: false,
             trace2: true,
             trace2_listen: None,

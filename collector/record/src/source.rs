@@ -31,6 +31,7 @@ pub fn prepare_all(setup: &mut Setup<'_>) -> Result<Vec<Box<dyn Source>>, Error>
         crate::trace2::prepare,
         crate::counters::prepare,
         crate::probe::prepare,
+        crate::function_tracer::prepare,
     ];
     makers.into_iter().filter_map(|make| make(setup).transpose()).collect()
 }
@@ -132,6 +133,13 @@ impl Emitter {
     /// Adds events that programs left out to the recording's totals.
     pub fn count_dropped(&mut self, count: u64) {
         self.inlet.send(Entry::Dropped(count));
+    }
+
+    /// The same for events that the kernel dropped.
+    pub fn count_lost(&mut self, events: u64) {
+        if events > 0 {
+            self.inlet.send(Entry::Lost(events));
+        }
     }
 
     /// Whether the next frame would have to wait.

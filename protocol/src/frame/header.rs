@@ -27,6 +27,7 @@ impl FrameKind {
     pub const PROBE_SITES: Self = Self(20);
     pub const PROBE_STEPS: Self = Self(21);
     pub const PROBE_TOTALS: Self = Self(22);
+    pub const KERNEL_CALLS: Self = Self(40);
 }
 
 /// How a payload is stored.

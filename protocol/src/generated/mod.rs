@@ -7,6 +7,8 @@ pub mod probe_generated;
 #[rustfmt::skip]
 pub mod profile_generated;
 #[rustfmt::skip]
+pub mod kernel_calls_generated;
+#[rustfmt::skip]
 pub mod recording_generated;
 #[rustfmt::skip]
 pub mod trace2_generated;

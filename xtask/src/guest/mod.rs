@@ -1,5 +1,5 @@
 //! `cargo xtask guest`: tests in a throw-away virtual machine, for what the host may lack or must
-//! not be put through: NUMA nodes, CPU hotplug, kprobes and schedstats.
+//! not be put through: NUMA nodes, CPU hotplug, kprobes, the function tracer and schedstats.
 //!
 //! A case is a shell script that runs as root in the guest, and a function that then checks, on
 //! the host, the files that the script left. One boot serves all cases.

@@ -58,6 +58,9 @@ pub struct RecordArgs {
     /// Add the target's context switches to the events of -e; this needs no privilege
     #[arg(long, help_heading = "Events")]
     switch_events: bool,
+    /// Record each call of the matching kernel functions, such as 'vfs_*', and its caller
+    #[arg(long, help_heading = "Events", value_name = "GLOB", value_delimiter = ',')]
+    kernel_functions: Vec<String>,
     /// Do not record the Trace2 events of the Git processes below the command
     #[arg(long, help_heading = "Events")]
     no_trace2: bool,
@@ -112,6 +115,7 @@ impl RecordArgs {
         options.call_graph = self.call_graph.or(self.stacks.then_some(dwarf));
         options.off_cpu = self.off_cpu;
         options.switch_events = self.switch_events;
+        options.kernel_functions = self.kernel_functions;
         options.trace2 = !self.no_trace2;
         options.trace2_listen = self.trace2_listen.map(Option::unwrap_or_default);
         options.counters = self.counter;

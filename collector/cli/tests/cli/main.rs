@@ -7,6 +7,7 @@ mod diff;
 mod functions;
 mod git;
 mod late;
+mod kernel_functions;
 mod live;
 mod machine;
 mod perf_files;

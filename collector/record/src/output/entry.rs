@@ -37,6 +37,8 @@ pub enum Entry {
     },
     /// Events that programs left out. Their source's frames say so too.
     Dropped(u64),
+    /// The same for events that the kernel dropped on their way to a source.
+    Lost(u64),
     /// For the streams of one reader.
     Watermarks(Vec<Watermark>),
     /// Notes, or the losses of one stream.

@@ -209,7 +209,7 @@ impl Work {
         let is_event = |loss: &&Loss| !self.side_schemas.contains(&loss.schema);
         match entry {
             Entry::Status(status) => status.losses.iter().filter(is_event).map(|l| l.count).sum(),
-            Entry::Batch { lost, .. } => *lost,
+            Entry::Batch { lost, .. } | Entry::Lost(lost) => *lost,
             _ => 0,
         }
     }

@@ -115,7 +115,7 @@ impl Part {
                 self.put_frame(file, frame, framer)
             }
             Entry::Source { frame, .. } => self.put_numbered(0, frame.clone(), framer),
-            Entry::Forget { .. } | Entry::Dropped(_) => Ok(()),
+            Entry::Forget { .. } | Entry::Dropped(_) | Entry::Lost(_) => Ok(()),
             Entry::Watermarks(marks) => {
                 let file = file_of(marks.first().map(|mark| mark.stream));
                 self.put(file, &table!(Progress { watermarks: marks.clone() }), time_ns, framer)

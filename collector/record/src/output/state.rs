@@ -48,7 +48,7 @@ impl State {
             Entry::Source { frame, key: Some(key), .. } => {
                 self.source_definitions.insert((frame.header.place.stream, key), frame);
             }
-            Entry::Source { key: None, .. } | Entry::Dropped(_) => {}
+            Entry::Source { key: None, .. } | Entry::Dropped(_) | Entry::Lost(_) => {}
             Entry::Forget { stream, key } => drop(self.source_definitions.remove(&(stream, key))),
             Entry::Status(status) => {
                 for note in status.notes {

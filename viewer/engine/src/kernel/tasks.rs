@@ -74,7 +74,17 @@ impl Tasks {
 
     /// The thread that had these local ids at `time`, made if none is known.
     pub fn thread_at(&mut self, model: &mut Model, pid: u32, tid: u32, time: TimeNs) -> ThreadId {
-        let mut thread = self.local(model, pid, tid);
+        let newest = self.local(model, pid, tid);
+        self.holder_at(model, newest, time)
+    }
+
+    /// The same for the kernel's id alone.
+    pub fn kernel_thread_at(&mut self, model: &mut Model, tid: u32, time: TimeNs) -> ThreadId {
+        let newest = self.kernel(model, tid);
+        self.holder_at(model, newest, time)
+    }
+
+    fn holder_at(&self, model: &Model, mut thread: ThreadId, time: TimeNs) -> ThreadId {
         while let Some(earlier) = self.facts[thread.index()].predecessor
             && model.threads[thread].born.is_some_and(|born| time < born)
         {

@@ -3,6 +3,7 @@
 //! Batches are decoded as they arrive, and wait in a merge until every open ring has passed them.
 
 mod clock;
+mod kernel_calls;
 mod merge;
 mod probe;
 mod readings;

@@ -9,6 +9,7 @@ use ringscope_protocol::frame::{Frame, FrameDecoder, FrameError, FrameHeader, Fr
 use ringscope_protocol::payload::Payload;
 
 use super::clock::Clock;
+use super::kernel_calls::KernelCallsReader;
 use super::probe::ProbeReader;
 use super::readings::ReadingsReader;
 use super::stacks::StacksReader;
@@ -37,6 +38,7 @@ fn readers() -> Vec<Box<dyn FrameReader>> {
         Box::<StacksReader>::default(),
         Box::<Trace2Reader>::default(),
         Box::<ProbeReader>::default(),
+        Box::<KernelCallsReader>::default(),
     ]
 }
 

@@ -1,6 +1,7 @@
 //! What runs in the guest.
 
 mod hotplug;
+mod kernel_functions;
 mod kprobes;
 mod numa;
 mod schedstats;
@@ -9,6 +10,9 @@ use super::Case;
 
 pub const ALL: &[(&str, Case)] = &[
     ("hotplug", hotplug::CASE),
+    ("functions-of-a-command", kernel_functions::COMMAND),
+    ("functions-of-all-tasks", kernel_functions::ALL_TASKS),
+    ("functions-unhooked", kernel_functions::CLEAN_UP),
     ("kprobes", kprobes::CASE),
     ("numa", numa::CASE),
     ("schedstats", schedstats::CASE),
