@@ -13,6 +13,7 @@ mod process;
 
 mod accessibility;
 mod calls;
+mod export;
 mod files;
 mod findings;
 mod git;

@@ -9,6 +9,7 @@ mod corpus;
 mod guest;
 mod process;
 mod programs;
+mod readers;
 mod run;
 mod test;
 

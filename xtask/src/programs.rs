@@ -21,6 +21,7 @@ pub const FOR_TESTS: &[Program] = &[
     ("npx", "npm"),
     PERF,
     ("python3", "python3"),
+    ("pip3", "python3-pip"),
     ("sudo", "sudo"),
     ("taskset", "util-linux"),
     UFTRACE,

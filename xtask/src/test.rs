@@ -2,7 +2,7 @@
 
 use crate::cargo::{self, WASM_TARGET, cargo};
 use crate::process::{Run, command, on_path};
-use crate::{codegen, programs};
+use crate::{codegen, programs, readers};
 use anyhow::{Result, ensure};
 use std::env;
 use std::time::Instant;
@@ -15,6 +15,7 @@ type Step = fn() -> Result<()>;
 const STEPS: &[(&str, Step)] = &[
     ("programs", || programs::install(programs::FOR_TESTS).or_else(tolerate_outside_ci)),
     ("axe", || install_axe().or_else(tolerate_outside_ci)),
+    ("readers", || readers::install().or_else(tolerate_outside_ci)),
     ("format", || cargo("fmt --all --check").run()),
     ("codegen", check_generated_code),
     ("scripts", check_scripts),

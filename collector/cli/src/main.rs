@@ -6,6 +6,7 @@ mod binaries;
 mod ctl;
 mod diff;
 mod doctor;
+mod export;
 mod inputs;
 mod list;
 mod live;
@@ -48,6 +49,8 @@ enum Command {
     Stream(stream::Args),
     /// Compare two recordings
     Diff(diff::Args),
+    /// Write recordings for another tool, or as one file that stands alone
+    Export(export::Args),
     /// Steer a running recorder
     Ctl(ctl::Args),
     /// Print the events of this machine
@@ -66,6 +69,7 @@ fn main() -> ExitCode {
         Command::Report(args) => report::run(args),
         Command::Stream(args) => stream::run(args),
         Command::Diff(args) => diff::run(args),
+        Command::Export(args) => export::run(args),
         Command::Ctl(args) => ctl::run(args),
         Command::List(args) => list::run(args),
         Command::Doctor => doctor::run(),

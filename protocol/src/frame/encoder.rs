@@ -10,7 +10,7 @@ use crate::payload::Payload;
 pub struct FrameEncoder {
     builder: FlatBufferBuilder<'static>,
     compression_level: i32,
-    compressor: Option<zstd::bulk::Compressor<'static>>,
+    zstd: Zstd,
 }
 
 /// A frame that is ready to be written. Its `header.place` may still be changed.
@@ -23,7 +23,7 @@ pub struct EncodedFrame {
 impl FrameEncoder {
     /// Takes a zstd level, or 0 for no compression.
     pub fn new(compression_level: i32) -> Self {
-        Self { builder: FlatBufferBuilder::new(), compression_level, compressor: None }
+        Self { builder: FlatBufferBuilder::new(), compression_level, zstd: Zstd::default() }
     }
 
     pub fn encode<P: Payload>(
@@ -60,11 +60,7 @@ impl FrameEncoder {
         if self.compression_level == 0 || payload.len() < SMALLEST_WORTH_TRYING_BYTES {
             return Ok(None);
         }
-        let compressor = match &mut self.compressor {
-            Some(compressor) => compressor,
-            none => none.insert(zstd::bulk::Compressor::new(self.compression_level)?),
-        };
-        let mut compressed = compressor.compress(payload)?;
+        let mut compressed = self.zstd.compress(payload, self.compression_level)?;
         compressed.shrink_to_fit();
         Ok((compressed.len() < payload.len()).then_some(compressed))
     }
@@ -74,5 +70,28 @@ impl EncodedFrame {
     pub fn append_to(&self, out: &mut Vec<u8>) {
         out.extend_from_slice(&self.header.to_bytes());
         out.extend_from_slice(&self.stored);
+    }
+}
+
+#[derive(Default)]
+struct Zstd {
+    #[cfg(not(target_arch = "wasm32"))]
+    compressor: Option<zstd::bulk::Compressor<'static>>,
+}
+
+impl Zstd {
+    #[cfg(not(target_arch = "wasm32"))]
+    fn compress(&mut self, payload: &[u8], level: i32) -> std::io::Result<Vec<u8>> {
+        match &mut self.compressor {
+            Some(compressor) => compressor,
+            none => none.insert(zstd::bulk::Compressor::new(level)?),
+        }
+        .compress(payload)
+    }
+
+    /// Pure Rust has one level.
+    #[cfg(target_arch = "wasm32")]
+    fn compress(&mut self, payload: &[u8], _level: i32) -> std::io::Result<Vec<u8>> {
+        Ok(ruzstd::encoding::compress_to_vec(payload, ruzstd::encoding::CompressionLevel::Fastest))
     }
 }

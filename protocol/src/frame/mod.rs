@@ -4,13 +4,11 @@
 //! file is a file and damage costs only the frames that it touches.
 
 mod codec;
-#[cfg(not(target_arch = "wasm32"))]
 mod encoder;
 mod header;
 mod splitter;
 
 pub use codec::FrameDecoder;
-#[cfg(not(target_arch = "wasm32"))]
 pub use encoder::{EncodedFrame, FrameEncoder};
 pub use header::{Codec, FORMAT_VERSION, FrameHeader, FrameKind, FramePlace, HEADER_BYTES, SYNC};
 pub use splitter::{Frame, FrameSplitter, Piece};

@@ -3,6 +3,8 @@
 #![allow(clippy::all, clippy::undocumented_unsafe_blocks)]
 
 #[rustfmt::skip]
+pub mod excerpt_generated;
+#[rustfmt::skip]
 pub mod probe_generated;
 #[rustfmt::skip]
 pub mod profile_generated;

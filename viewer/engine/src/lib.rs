@@ -6,6 +6,7 @@
 pub mod binaries;
 mod compression;
 pub mod diff;
+pub mod export;
 pub mod format;
 mod import;
 mod kernel;

@@ -10,6 +10,8 @@ mod regions;
 mod sched;
 mod summary;
 
+pub use profile::SampleArgs;
+
 use crate::load;
 use crate::reading::Reading;
 use crate::record::values;
@@ -62,7 +64,7 @@ enum Kind {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Narrowing")]
-struct Narrowing {
+pub struct Narrowing {
     /// Begin this long after the start of the recording, such as 1.5s or 200ms
     #[arg(long, value_name = "TIME", value_parser = parse_offset_ns)]
     from: Option<i64>,
@@ -127,7 +129,7 @@ fn print<R: Serialize>(
 }
 
 impl Narrowing {
-    fn into_filter(self) -> Result<Filter, clap::Error> {
+    pub fn into_filter(self) -> Result<Filter, clap::Error> {
         if self.from.zip(self.to).is_some_and(|(from, to)| from >= to) {
             return Err(clap::Error::raw(
                 ErrorKind::ValueValidation,

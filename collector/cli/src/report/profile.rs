@@ -24,15 +24,22 @@ pub struct ProfileArgs {
     /// Print the hottest source lines
     #[arg(long, conflicts_with = "tree")]
     lines: bool,
+    #[command(flatten)]
+    samples: SampleArgs,
+    /// Leave out of tables what has a smaller share [default: 0.1, and 0.5 in a tree]
+    #[arg(long, value_name = "PERCENT")]
+    percent_limit: Option<f64>,
+}
+
+/// Which samples count, and for how much.
+#[derive(clap::Args, Default, PartialEq)]
+pub struct SampleArgs {
     /// Use the samples of this event, where there are several
     #[arg(short, long, value_name = "NAME")]
     event: Option<String>,
     /// What a stack counts for [default: samples]
     #[arg(long)]
     weight: Option<WeightArg>,
-    /// Leave out of tables what has a smaller share [default: 0.1, and 0.5 in a tree]
-    #[arg(long, value_name = "PERCENT")]
-    percent_limit: Option<f64>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -47,11 +54,12 @@ enum WeightArg {
     Wall,
 }
 
-impl ProfileArgs {
-    pub fn report(&self, model: &Model, filter: &Filter) -> Result<ProfileReport> {
+impl SampleArgs {
+    pub fn selection(&self, model: &Model, filter: &Filter, default: Weight) -> Result<Selection> {
         let events = model.samples.events();
         let weight = match self.weight {
-            None | Some(WeightArg::Samples) => Weight::Samples,
+            None => default,
+            Some(WeightArg::Samples) => Weight::Samples,
             Some(WeightArg::OnCpu) => Weight::OnCpu,
             Some(WeightArg::OffCpu) => Weight::OffCpu,
             Some(WeightArg::Wall) => Weight::Wall,
@@ -74,6 +82,13 @@ impl ProfileArgs {
                 selection.weight = Weight::OffCpu;
             }
         }
+        Ok(selection)
+    }
+}
+
+impl ProfileArgs {
+    pub fn report(&self, model: &Model, filter: &Filter) -> Result<ProfileReport> {
+        let selection = self.samples.selection(model, filter, Weight::Samples)?;
         let mut parts = ProfileParts::default();
         (parts.tree, parts.inverted) = (self.tree || self.inverted, self.inverted);
         parts.lines = self.lines;
@@ -85,7 +100,7 @@ impl ProfileArgs {
             return writeln!(out, "No samples. Record without -e, or with -e cpu-clock.");
         };
         let samples = counted(report.samples, "sample");
-        match (self.weight, report.unit) {
+        match (self.samples.weight, report.unit) {
             (Some(WeightArg::Wall), _) => {
                 writeln!(
                     out,
@@ -102,7 +117,7 @@ impl ProfileArgs {
         }
         let others: Vec<&str> =
             report.events.iter().filter(|other| *other != event).map(String::as_str).collect();
-        if !others.is_empty() && self.weight != Some(WeightArg::Wall) {
+        if !others.is_empty() && self.samples.weight != Some(WeightArg::Wall) {
             writeln!(out, "Also sampled, and shown with --event: {}", others.join(", "))?;
         }
         Ok(())

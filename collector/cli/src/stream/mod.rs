@@ -5,11 +5,14 @@
 mod events;
 mod raw;
 
+use crate::export::Destination;
 use crate::inputs::{self, Input};
 use crate::load;
 use crate::record::{RecordArgs, record};
 use anyhow::Result;
+use ringscope_engine::export::write_chrome;
 use ringscope_engine::model::{EventCursor, Model};
+use ringscope_engine::report::Filter;
 use ringscope_record::Output;
 use std::io::{self, BufWriter};
 use std::os::fd::OwnedFd;
@@ -25,6 +28,9 @@ pub struct Args {
     load: Vec<PathBuf>,
     #[command(flatten)]
     style: Style,
+    /// Also write a trace for Perfetto UI and chrome://tracing, at the end
+    #[arg(long, value_name = "OUT", conflicts_with = "raw")]
+    json_report: Option<PathBuf>,
     #[command(flatten)]
     record: RecordArgs,
 }
@@ -45,12 +51,18 @@ fn recording_options() -> Vec<clap::Id> {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let Args { load, style, record: record_args } = args;
+    let Args { load, style, json_report, record: record_args } = args;
+    let create_report = |inputs: &[Input]| {
+        json_report.as_deref().map(|path| Destination::create(path, inputs)).transpose()
+    };
     if !load.is_empty() {
-        print(inputs::open(&load)?, style, load::note_diagnostics)?;
+        let inputs = inputs::open(&load)?;
+        let report = create_report(&inputs)?;
+        print(inputs, style, report, load::note_diagnostics)?;
         return Ok(ExitCode::SUCCESS);
     }
 
+    let report = create_report(&[])?;
     let mut options = record_args.options();
     options.command_stdout_to_stderr = style.json;
     let (reader, writer) = io::pipe()?;
@@ -59,7 +71,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // what it lost.
     let printer = thread::Builder::new()
         .name("print".into())
-        .spawn(move || print(vec![kernel], style, |_| {}))?;
+        .spawn(move || print(vec![kernel], style, report, |_| {}))?;
     let status = record(options, Output::Writer(Box::new(writer)), |_| {})?;
     match printer.join().unwrap_or_else(|panic| panic::resume_unwind(panic)) {
         Err(error) if !crate::is_closed_pipe(&error) => Err(error),
@@ -67,7 +79,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
 }
 
-fn print(inputs: Vec<Input>, style: Style, at_end: fn(&Model)) -> Result<()> {
+fn print(
+    inputs: Vec<Input>,
+    style: Style,
+    report: Option<Destination>,
+    at_end: fn(&Model),
+) -> Result<()> {
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     if style.raw {
         return inputs.into_iter().try_for_each(|input| raw::print(input, style.json, &mut out));
@@ -81,6 +98,10 @@ fn print(inputs: Vec<Input>, style: Style, at_end: fn(&Model)) -> Result<()> {
         true => Ok(print_new(model)?),
         false => Ok(()),
     })?;
+    // A reader of the lines who has seen enough must not cost the report.
+    if let Some(report) = report {
+        report.write(&model, |out| write_chrome(&model, &Filter::default(), out))?;
+    }
     print_new(&model)?;
     at_end(&model);
     load::check_store(&model)

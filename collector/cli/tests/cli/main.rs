@@ -4,10 +4,11 @@ mod harness;
 
 mod counters;
 mod diff;
+mod export;
 mod functions;
 mod git;
-mod late;
 mod kernel_functions;
+mod late;
 mod live;
 mod machine;
 mod perf_files;

@@ -4,6 +4,7 @@ mod app;
 mod connect;
 mod drawer;
 mod engine;
+mod export;
 mod files;
 mod help;
 mod history;

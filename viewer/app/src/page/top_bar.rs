@@ -3,6 +3,7 @@
 use ringscope_engine::view::{Link, Phase, Status};
 use yew::prelude::*;
 
+use super::export::ExportButton;
 use super::files::{self, FileInput};
 use super::hooks::use_watch;
 use super::search::SearchBox;
@@ -24,6 +25,9 @@ pub fn TopBar() -> Html {
             <FileInput />
             <button class="quiet" onclick={|_| files::choose_files()}>{"Open"}</button>
             <button class="quiet" onclick={show(Dialog::Connect)}>{"Connect"}</button>
+            if has_data {
+                <ExportButton />
+            }
             <Progress />
             if has_data {
                 <SearchBox key={generation} />

@@ -1,13 +1,14 @@
 //! What the kernel said about a thread's waits, beyond its states. Only explanations read these.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::{CpuId, Model, ThreadId};
 use crate::store::{Lane, Row};
 use crate::time::TimeNs;
 
 /// Each lies at a time inside the wait that it is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Clue {
     /// It was moved to another CPU's queue while it was runnable.
     Migrated { from: CpuId, to: CpuId },
@@ -29,7 +30,7 @@ impl Clue {
         }
     }
 
-    fn row_at(self, time: TimeNs) -> Row {
+    pub fn row_at(self, time: TimeNs) -> Row {
         let (kind, aux) = match self {
             Self::Migrated { from, to } => (0, u64::from(from.0) << 32 | u64::from(to.0)),
             Self::Io { device } => (1, device.map_or(0, |device| u64::from(device) + 1)),

@@ -25,6 +25,12 @@ impl Event {
         let thread = row.aux.checked_sub(1).map(|thread| ThreadId(thread as u32));
         Some(Self { time: row.start, thread, details: BlobId::from_code(row.value)? })
     }
+
+    #[inline]
+    pub(crate) fn row(self) -> Row {
+        let thread = self.thread.map_or(0, |thread| u64::from(thread.0) + 1);
+        Row::instant(self.time, BlobId::code(Some(self.details)), thread)
+    }
 }
 
 impl Model {
@@ -41,8 +47,7 @@ impl Model {
         thread: Option<ThreadId>,
         details: BlobId,
     ) {
-        let thread = thread.map_or(0, |thread| u64::from(thread.0) + 1);
-        self.logs[log].push(Row::instant(time, BlobId::code(Some(details)), thread));
+        self.logs[log].push(Event { time, thread, details }.row());
     }
 
     /// The events in `range`, oldest first.

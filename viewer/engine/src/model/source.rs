@@ -7,8 +7,11 @@ use serde::{Deserialize, Serialize};
 
 /// One recording, in however many files, or one file of another tool.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Source {
+    /// The same in all files of one recording. Empty for another tool's file.
+    pub id: String,
     pub files: Vec<String>,
     /// Such as `rscope`.
     pub format: String,
@@ -37,6 +40,7 @@ pub struct Source {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Host {
     pub name: String,
@@ -57,6 +61,7 @@ pub struct CpuPlace {
 
 /// How one perf event was opened.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct EventSettings {
     pub name: String,

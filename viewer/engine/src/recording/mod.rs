@@ -317,7 +317,10 @@ impl Recording {
         let (unordered, mut context) = self.unordered_with_context(model);
         unordered.finish(end, &mut context);
         self.timeline.kernel.finish(model, end);
-        self.diagnose(model);
+        // An exported recording has no rings, and brings its diagnostics along.
+        if self.rings.len() > 1 {
+            self.diagnose(model);
+        }
     }
 
     fn unordered_with_context<'a>(

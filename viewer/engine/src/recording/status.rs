@@ -27,6 +27,7 @@ pub(super) fn source_from_header(header: &Header) -> Source {
         cpus: cpus.collect(),
     };
     Source {
+        id: header.recording_id.clone(),
         format: "rscope".to_owned(),
         writer: header.writer.clone(),
         command_line: header.command_line.clone(),

@@ -13,6 +13,7 @@ use super::kernel_calls::KernelCallsReader;
 use super::probe::ProbeReader;
 use super::readings::ReadingsReader;
 use super::stacks::StacksReader;
+use crate::export::excerpt::ExcerptReader;
 use crate::kernel::Kernel;
 use crate::limits::MAX_WAITING_BYTES;
 use crate::model::{DiagnosticKind, Model, SourceId};
@@ -39,6 +40,7 @@ fn readers() -> Vec<Box<dyn FrameReader>> {
         Box::<Trace2Reader>::default(),
         Box::<ProbeReader>::default(),
         Box::<KernelCallsReader>::default(),
+        Box::<ExcerptReader>::default(),
     ]
 }
 

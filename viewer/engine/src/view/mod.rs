@@ -8,11 +8,12 @@ mod counters;
 mod details;
 mod digest;
 mod events;
+mod export;
 mod findings;
 mod flows;
 mod items;
 mod message;
-mod naming;
+pub(crate) mod naming;
 mod outline;
 mod profile;
 mod ranking;
@@ -27,6 +28,7 @@ pub use counters::{Counters, GetCounters, GetRegions};
 pub use details::{Arrow, Details, Fact, GetDetails, Value};
 pub use digest::GetDigest;
 pub use events::{EventPage, EventPlace, EventRow, GetEvents, Locate};
+pub use export::{ExportFormat, GetExport};
 pub use findings::{AboutThread, Focus, GetDelays, GetExplanation, GetFindings, GetPath, Path};
 pub use items::{Found, Item, Neighbour, Pick};
 pub use message::{FromWorker, Link, Phase, Status, ToWorker, decode, encode};
@@ -66,6 +68,7 @@ pub fn answer(model: &Model, name: &str, query: &[u8]) -> Vec<u8> {
         handler::<GetExplanation>(),
         handler::<GetFindings>(),
         handler::<GetPath>(),
+        handler::<GetExport>(),
         handler::<GetOutline>(),
         handler::<GetRegions>(),
         handler::<GetProfile>(),

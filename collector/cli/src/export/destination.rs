@@ -1,0 +1,68 @@
+//! Where an export goes. A file appears whole or not at all, so a failure costs no older one.
+
+use crate::inputs::Input;
+use crate::{load, sudo};
+use anyhow::{Context, Result, ensure};
+use ringscope_engine::model::Model;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use tempfile::TempPath;
+
+const BUFFER_BYTES: usize = 256 << 10;
+
+pub struct Destination {
+    path: PathBuf,
+    file: BufWriter<File>,
+    /// `None` for a pipe or a device.
+    unfinished: Option<TempPath>,
+}
+
+impl Destination {
+    /// Fails now, and not after a long load, if `path` cannot be written or is one of `inputs`.
+    /// A new file has mode 0600, as a recording has.
+    pub fn create(path: &Path, inputs: &[Input]) -> Result<Self> {
+        let existing = fs::metadata(path).ok();
+        let is_it = |input: &Input| {
+            let pair = input.file.metadata().ok().filter(|it| it.is_file()).zip(existing.as_ref());
+            pair.is_some_and(|(a, b)| (a.dev(), a.ino()) == (b.dev(), b.ino()))
+        };
+        ensure!(!inputs.iter().any(is_it), "{} is an input; choose another name", path.display());
+        // A link stays, and its target is replaced.
+        let real_path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let open = || match &existing {
+            _ if path == Path::new("-") => {
+                Ok((io::stdout().as_fd().try_clone_to_owned()?.into(), None))
+            }
+            Some(existing) if !existing.is_file() => Ok((File::create(path)?, None)),
+            _ => {
+                let dir = real_path
+                    .parent()
+                    .filter(|dir| *dir != Path::new(""))
+                    .unwrap_or(Path::new("."));
+                let (file, unfinished) = tempfile::NamedTempFile::new_in(dir)
+                    .map_err(|error| io::Error::from(error.kind()))?
+                    .into_parts();
+                Ok((file, Some(unfinished)))
+            }
+        };
+        let (file, unfinished) =
+            sudo::as_invoker(open).with_context(|| format!("cannot create {}", path.display()))?;
+        Ok(Self { path: real_path, file: BufWriter::with_capacity(BUFFER_BYTES, file), unfinished })
+    }
+
+    /// Lets `write` write what it reads from `model`, and then puts the file in its place.
+    pub fn write(
+        mut self,
+        model: &Model,
+        write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>,
+    ) -> Result<()> {
+        let cannot_write = || format!("cannot write {}", self.path.display());
+        write(&mut self.file).and_then(|()| self.file.flush()).with_context(cannot_write)?;
+        load::check_store(model)?;
+        let Some(unfinished) = self.unfinished else { return Ok(()) };
+        sudo::as_invoker(|| Ok(unfinished.persist(&self.path)?)).with_context(cannot_write)
+    }
+}

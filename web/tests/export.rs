@@ -1,0 +1,137 @@
+//! The viewer's exports, and a Chrome trace as Perfetto UI reads it.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::browser::Browser;
+use crate::collector::{Collector, profile_dir};
+use crate::needs::{has_privilege, unmet};
+use crate::process::{Run, wait_until};
+
+const WORKLOAD: &str = "git init -q repo && git -C repo status | sort > /dev/null; sleep 0.1";
+
+fn record(collector: &Collector) {
+    collector
+        .ringscope("record --counter task-clock --interval 10ms -- sh -c")
+        .arg(WORKLOAD)
+        .succeeds();
+}
+
+#[test]
+fn the_viewer_exports_what_the_command_does() {
+    let Some(browser) = Browser::start().filter(|_| has_privilege()) else { return };
+    let collector = Collector::new();
+    record(&collector);
+    let server = collector.serve("view", "recording.rscope");
+    browser.open(&server.url());
+    browser.wait_for_state("ready");
+    let catch_downloads = "URL.createObjectURL = blob => { window.saved = blob; return '#'; };
+                           HTMLAnchorElement.prototype.click = () => {};";
+    browser.script(catch_downloads, &[]);
+    browser.click("button.export");
+    let download = |format: &str| {
+        browser.script("window.saved = null", &[]);
+        browser.click(&format!("dialog button[value={format}]"));
+        wait_until("the file is saved", || browser.script("return !!window.saved", &[]) == true);
+        let bytes = browser.script("return [...new Uint8Array(await saved.arrayBuffer())]", &[]);
+        serde_json::from_value::<Vec<u8>>(bytes).unwrap()
+    };
+    let folded = collector.ringscope("export --format folded -o -").succeeds().stdout;
+    assert_eq!(String::from_utf8(download("folded")).unwrap(), folded);
+    fs::write(collector.path("saved.rscope"), download("rscope")).unwrap();
+    assert_eq!(collector.events("saved.rscope"), collector.events("recording.rscope"));
+}
+
+#[test]
+fn perfetto_ui_finds_the_totals_of_the_reports() {
+    let files = profile_dir().join("../readers/perfetto");
+    if !(files.exists() || unmet("Perfetto UI, from `cargo xtask test readers`"))
+        || !has_privilege()
+    {
+        return;
+    }
+    let Some(browser) = Browser::start() else { return };
+    let collector = Collector::new();
+    record(&collector);
+    collector.ringscope("export --format chrome -o trace.json").succeeds();
+    browser.open(&format!("http://127.0.0.1:{}/#!/viewer", serve(files)));
+    browser.type_into("input.trace_file", collector.path("trace.json").to_str().unwrap());
+    browser.wait_for(".pf-track");
+    let ask = |sql: &str| {
+        let script = "const rows = await ctx.engine.query(arguments[0]);
+                      const value = rows.iter({}).get(rows.columns()[0]);
+                      return typeof value === 'bigint' ? Number(value) : value";
+        browser.script(script, &[sql.into()])
+    };
+
+    let problems = "select group_concat(name) from stats where value > 0 and severity != 'info'";
+    assert_eq!(ask(problems), Value::Null);
+    let sum = |rows: &Value, key| {
+        rows.as_array().unwrap().iter().map(|it| it[key].as_i64().unwrap()).sum::<i64>()
+    };
+    let running_ns = sum(&collector.report("sched")["threads"], "running_ns");
+    assert_eq!(
+        ask("select sum(dur) from slice where category = 'sched' and name = 'Running'"),
+        running_ns
+    );
+    assert_eq!(ask("select sum(dur) from slice where category = 'cpu'"), running_ns);
+    let region = &collector.report("regions")["regions"][0];
+    let [category, name] = ["category", "name"].map(|key| region[key].as_str().unwrap());
+    let is_region = format!("category = '{category}' and name = '{name}'");
+    assert_eq!(ask(&format!("select count(*) from slice where {is_region}")), region["count"]);
+
+    let trace: Value =
+        serde_json::from_slice(&fs::read(collector.path("trace.json")).unwrap()).unwrap();
+    let count = |phase| {
+        trace["traceEvents"].as_array().unwrap().iter().filter(|it| it["ph"] == phase).count()
+    };
+    assert!(count("s") > 0 && count("C") > 0);
+    let to_runs =
+        "select count(*) from flow join slice on slice.id = slice_in where name = 'Running'";
+    assert_eq!(
+        [ask(to_runs), ask("select count(*) from counter")],
+        [json!(count("s")), json!(count("C"))]
+    );
+}
+
+/// Serves the files of `dir` on loopback until the tests end, and returns the port.
+fn serve(dir: PathBuf) -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let dir = dir.clone();
+            std::thread::spawn(move || respond(stream, &dir));
+        }
+    });
+    port
+}
+
+fn respond(mut stream: TcpStream, dir: &Path) -> Option<()> {
+    let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+    let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+    let path = request.first()?.split([' ', '?']).nth(1).filter(|path| !path.contains(".."))?;
+    let path = dir.join(
+        Some(path.trim_start_matches('/')).filter(|it| !it.is_empty()).unwrap_or("index.html"),
+    );
+    let content_type = match path.extension().and_then(|extension| extension.to_str()) {
+        Some("html") => "text/html",
+        Some("js") => "text/javascript",
+        Some("css") => "text/css",
+        Some("wasm") => "application/wasm",
+        _ => "application/octet-stream",
+    };
+    let (status, body) =
+        fs::read(path).map_or(("404 Not Found", Vec::new()), |body| ("200 OK", body));
+    // The policy keeps the page from looking for other servers, on this machine or elsewhere.
+    let head = format!(
+        "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Type: {content_type}\r\nContent-Length: {}\r\n\
+         Content-Security-Policy: default-src 'self' blob: data: 'unsafe-inline' 'unsafe-eval'\r\n\r\n",
+        body.len()
+    );
+    stream.write_all(&[head.as_bytes(), &body].concat()).ok()
+}
