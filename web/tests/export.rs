@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::browser::Browser;
-use crate::collector::{Collector, profile_dir};
-use crate::needs::{has_privilege, unmet};
+use crate::collector::Collector;
+use crate::needs::{has_privilege, reader};
 use crate::process::{Run, wait_until};
 
 const WORKLOAD: &str = "git init -q repo && git -C repo status | sort > /dev/null; sleep 0.1";
@@ -48,12 +48,7 @@ fn the_viewer_exports_what_the_command_does() {
 
 #[test]
 fn perfetto_ui_finds_the_totals_of_the_reports() {
-    let files = profile_dir().join("../readers/perfetto");
-    if !(files.exists() || unmet("Perfetto UI, from `cargo xtask test readers`"))
-        || !has_privilege()
-    {
-        return;
-    }
+    let Some(files) = reader("perfetto").filter(|_| has_privilege()) else { return };
     let Some(browser) = Browser::start() else { return };
     let collector = Collector::new();
     record(&collector);

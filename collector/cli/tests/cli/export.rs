@@ -1,10 +1,9 @@
 //! Each export is read back by a program that is not ours, and its totals compared with `report`'s.
 //! Perfetto UI, which needs a browser, is in `web/tests`.
 
-use crate::harness::{Run, Sandbox, has_privilege, has_program, unmet};
+use crate::harness::{Run, Sandbox, has_privilege, has_program, reader};
 use serde_json::{Value, json};
 use std::fs;
-use std::path::{Path, PathBuf};
 
 /// Stays busy for a while in several processes, and has Git write some regions.
 const WORKLOAD: &str = "git init -q repo && git -C repo status > /dev/null; \
@@ -12,12 +11,6 @@ const WORKLOAD: &str = "git init -q repo && git -C repo status > /dev/null; \
 
 fn record(sandbox: &Sandbox, options: &str) {
     sandbox.ringscope(&format!("record {options} -- sh -c")).arg(WORKLOAD).succeeds();
-}
-
-/// A program that `cargo xtask test` puts under `target/readers`.
-fn reader(name: &str) -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("../readers").join(name);
-    (path.exists() || unmet(&format!("{name}, from `cargo xtask test readers`"))).then_some(path)
 }
 
 fn sum(rows: &Value, key: &str) -> i64 {

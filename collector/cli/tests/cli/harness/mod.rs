@@ -8,7 +8,7 @@ mod process;
 mod sdk;
 mod viewer;
 
-pub use needs::{has_privilege, has_program, unmet};
+pub use needs::{has_privilege, has_program, reader, unmet};
 pub use process::{Finished, Run, Running, wait_until};
 pub use viewer::{Received, Viewer, split_url};
 

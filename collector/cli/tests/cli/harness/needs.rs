@@ -5,6 +5,7 @@
 //! With `CI=true` it fails instead, so that nothing goes untested there.
 
 use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::{env, thread};
 
 /// Whether the tests run as root.
@@ -21,6 +22,14 @@ pub fn has_program(name: &str) -> bool {
     let path = env::var_os("PATH").unwrap_or_default();
     env::split_paths(&path).any(|dir| dir.join(name).is_file())
         || unmet(&format!("the program {name}"))
+}
+
+/// One of the programs that `cargo xtask test readers` fetches, or that are in `$RINGSCOPE_READERS`.
+#[track_caller]
+pub fn reader(name: &str) -> Option<PathBuf> {
+    let fetched = || Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("readers");
+    let path = env::var_os("RINGSCOPE_READERS").map_or_else(fetched, PathBuf::from).join(name);
+    (path.exists() || unmet(&format!("{name}, from `cargo xtask test readers`"))).then_some(path)
 }
 
 /// Says that the running test lacks `need`, and returns false.
