@@ -128,6 +128,37 @@ fn switches_agree_with_perf_script_in_its_file_and_in_its_text() {
 }
 
 #[test]
+fn switch_records_give_states_even_without_their_cpu() {
+    let Some(sandbox) = sandbox() else { return };
+    shell(&sandbox, "record --switch-events -e cpu-clock:u -o data -- sleep 0.05");
+    let records = shell(&sandbox, "perf script --show-switch-events -i data");
+    let report = sandbox.report("sched data");
+    let sleep = find(&report["threads"], "sleep");
+    assert_eq!(sleep["switches"], records.matches("SWITCH OUT").count(), "{records}");
+    assert!(sleep["blocked_ns"].as_u64() > Some(0) && sleep["running_ns"].as_u64() > Some(0));
+}
+
+#[test]
+fn losses_are_those_that_perf_counts() {
+    let Some(sandbox) = sandbox() else { return };
+    // The command holds perf still while it overfills the ring of its CPU, and then writes to it again.
+    let work =
+        "kill -STOP $PPID; env true; env true; env true; kill -CONT $PPID; sleep 0.2; env true";
+    shell(
+        &sandbox,
+        &format!("record -m 1 --sample-cpu -e page-faults -c 1 -o data -- sh -c '{work}'"),
+    );
+    let records = shell(&sandbox, "perf script --show-lost-events -i data");
+    let counts = records
+        .lines()
+        .filter_map(|line| line.split_once("RECORD_LOST lost ")?.1.parse::<u64>().ok());
+    let summary = sandbox.report("summary data");
+    // A loss after a ring's last record is only in the totals that perf reads at the end.
+    assert!(summary["lost"].as_u64() >= Some(counts.sum::<u64>().max(1)), "{summary}");
+    assert_eq!(summary["events"], counts_by_perf(&sandbox, "data"));
+}
+
+#[test]
 fn copied_stacks_are_unwound_and_named_as_perf_names_them() {
     let Some(sandbox) = sandbox() else { return };
     let program = sandbox.compile("nested", &["-fomit-frame-pointer"]);

@@ -13,6 +13,7 @@ mod replay;
 mod sampling;
 mod session;
 mod stacks;
+mod stand_ins;
 mod stream;
 mod tracing_data;
 

@@ -11,6 +11,7 @@ use super::description::{Description, text};
 use super::events::{Event, name_from_attr};
 use super::order::{Entry, Waiting};
 use super::sampling::{Sampler, Sampling};
+use super::stand_ins::StandInCpus;
 use crate::import::file::shifted;
 use crate::import::{File, OwnClock};
 use crate::kernel::{Action, Kernel, RecordDecoder, Switches, Tasks};
@@ -30,6 +31,7 @@ pub(super) struct Replay {
     lists_only_targets: bool,
     offset_ns: i64,
     now: TimeNs,
+    stand_ins: StandInCpus,
     gap_starts: FxHashMap<CpuId, TimeNs>,
     /// The newest process and parent that perf listed.
     listed_parent: (u32, u32),
@@ -84,6 +86,7 @@ impl Replay {
             lists_only_targets: true,
             offset_ns,
             now: start,
+            stand_ins: StandInCpus::default(),
             gap_starts: FxHashMap::default(),
             listed_parent: (0, 0),
             reordered: 0,
@@ -207,6 +210,9 @@ impl Replay {
         if let Some(mut event) = replayed.and_then(|it| it.decoder.decode(record, number, model)) {
             // Only samples count as the events of a perf.data file.
             event.details = None;
+            let needs_cpu = cpu.is_none() && self.kernel.coverage.switches == Switches::Records;
+            let stand_in = needs_cpu.then(|| self.stand_ins.number_for(&event)).flatten();
+            let cpu = cpu.or_else(|| self.kernel.cpu(model, stand_in?));
             self.kernel.apply(model, self.now, cpu, &event);
         }
     }
@@ -261,6 +267,11 @@ impl Replay {
         let mut tracepoints =
             events.filter(|event| event.attr.event_type == event_type::TRACEPOINT);
         let findings = [
+            (
+                Limited,
+                self.stand_ins.were_used().into(),
+                "it does not say on which CPU a thread ran, so the CPU numbers are made up; record with --sample-cpu",
+            ),
             (Undecodable, self.undecodable, "samples are shorter than their event says"),
             (
                 Reordered,

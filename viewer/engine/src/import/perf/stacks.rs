@@ -120,8 +120,8 @@ impl Stacks {
         } else if !unnamed.is_empty() {
             let more = if unnamed.len() > LISTED_MODULES { " and more" } else { "" };
             format!(
-                "no names were found for {}{more}; --symfs DIR gives the recorded machine's \
-                 programs, and --kallsyms FILE its kernel's names",
+                "no names were found for {}{more}, stripped or not on this machine; --symfs DIR \
+                 gives the recorded machine's programs, and --kallsyms FILE its kernel's names",
                 unnamed[..unnamed.len().min(LISTED_MODULES)].join(", ")
             )
         } else {
