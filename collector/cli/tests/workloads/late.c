@@ -16,7 +16,7 @@
 
 enum { MS = 1000000, PERIOD = 10 * MS, FAULT = 80 * MS, CYCLES = 60, CYCLES_PER_FAULT = 20 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t lock;
 static sem_t start_hog, start_holder, held;
 static int requests[2], replies[2], file;
 
@@ -132,7 +132,15 @@ int main(int argc, char **argv) {
     sem_init(&start_holder, 0, 0);
     sem_init(&held, 0, 0);
     if (!strcmp(mode, "hog")) start(hog, 50);
-    if (!strcmp(mode, "lock")) start(hog, 20), start(holder, 0);
+    if (!strcmp(mode, "lock")) {
+        pthread_mutexattr_t kind;
+        pthread_mutexattr_init(&kind);
+        if (argc > 2 && !strcmp(argv[2], "inherit"))
+            pthread_mutexattr_setprotocol(&kind, PTHREAD_PRIO_INHERIT);
+        pthread_mutex_init(&lock, &kind);
+        start(hog, 20);
+        start(holder, 0);
+    }
     if (!strcmp(mode, "fsync")) {
         file = open(argv[2], O_CREAT | O_WRONLY, 0600);
         fcntl(file, F_SETFL, O_DIRECT);
