@@ -78,55 +78,57 @@ pub struct StackSample {
     pub tid: u32,
     pub stack: u32,
     pub weight: u64,
-    pub instruction_address: u64,
 }
 
 impl StackSamples {
     /// Fills the columns, which are empty.
     pub fn set_samples(&mut self, samples: &[StackSample]) {
-        let column = |value: fn(&StackSample) -> u64| {
-            let (mut bytes, mut last) = (Vec::new(), 0);
-            samples.iter().for_each(|sample| put_distance(&mut bytes, &mut last, value(sample)));
-            bytes
-        };
-        self.times_ns = column(|sample| sample.time_ns);
+        let column = |value: fn(&StackSample) -> u64| distances(samples.iter().map(value));
+        let mut time_ns = 0;
+        self.time_steps_ns = distances(samples.iter().map(|sample| {
+            sample.time_ns.wrapping_sub(std::mem::replace(&mut time_ns, sample.time_ns))
+        }));
         self.event_indices = column(|sample| sample.event_index.into());
         self.cpus = column(|sample| sample.cpu.into());
         self.pids = column(|sample| sample.pid.into());
         self.tids = column(|sample| sample.tid.into());
         self.weights = column(|sample| sample.weight);
-        self.instruction_addresses = column(|sample| sample.instruction_address);
         samples.iter().for_each(|sample| varint::put(&mut self.stacks, sample.stack.into()));
     }
 
     /// The samples, as far as the shortest column reaches.
     pub fn samples(&self) -> impl Iterator<Item = StackSample> {
-        let mut stacks = &self.stacks[..];
+        let (mut stacks, mut time_ns) = (&self.stacks[..], 0u64);
         let mut columns = [
-            &self.times_ns,
+            &self.time_steps_ns,
             &self.event_indices,
             &self.cpus,
             &self.pids,
             &self.tids,
             &self.weights,
-            &self.instruction_addresses,
         ]
         .map(|bytes| (&bytes[..], 0));
         std::iter::from_fn(move || {
-            let [time_ns, event_index, cpu, pid, tid, weight, instruction_address] =
+            let [step_ns, event_index, cpu, pid, tid, weight] =
                 columns.each_mut().map(|(bytes, last)| take_distance(bytes, last));
+            time_ns = time_ns.wrapping_add(step_ns?);
             Some(StackSample {
-                time_ns: time_ns?,
+                time_ns,
                 event_index: event_index? as u32,
                 cpu: cpu? as u32,
                 pid: pid? as u32,
                 tid: tid? as u32,
                 stack: varint::take(&mut stacks)? as u32,
                 weight: weight?,
-                instruction_address: instruction_address?,
             })
         })
     }
+}
+
+fn distances(values: impl Iterator<Item = u64>) -> Vec<u8> {
+    let (mut bytes, mut last) = (Vec::new(), 0);
+    values.for_each(|value| put_distance(&mut bytes, &mut last, value));
+    bytes
 }
 
 fn put_distance(bytes: &mut Vec<u8>, last: &mut u64, value: u64) {

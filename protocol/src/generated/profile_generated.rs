@@ -1168,14 +1168,13 @@ impl<'a> StackSamples<'a> {
   pub const VT_EPOCH: ::flatbuffers::VOffsetT = 4;
   pub const VT_FIRST_SAMPLE: ::flatbuffers::VOffsetT = 6;
   pub const VT_EVENTS: ::flatbuffers::VOffsetT = 8;
-  pub const VT_TIMES_NS: ::flatbuffers::VOffsetT = 10;
+  pub const VT_TIME_STEPS_NS: ::flatbuffers::VOffsetT = 10;
   pub const VT_EVENT_INDICES: ::flatbuffers::VOffsetT = 12;
   pub const VT_CPUS: ::flatbuffers::VOffsetT = 14;
   pub const VT_PIDS: ::flatbuffers::VOffsetT = 16;
   pub const VT_TIDS: ::flatbuffers::VOffsetT = 18;
   pub const VT_STACKS: ::flatbuffers::VOffsetT = 20;
   pub const VT_WEIGHTS: ::flatbuffers::VOffsetT = 22;
-  pub const VT_INSTRUCTION_ADDRESSES: ::flatbuffers::VOffsetT = 24;
 
   #[inline]
   pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
@@ -1188,14 +1187,13 @@ impl<'a> StackSamples<'a> {
   ) -> ::flatbuffers::WIPOffset<StackSamples<'bldr>> {
     let mut builder = StackSamplesBuilder::new(_fbb);
     builder.add_first_sample(args.first_sample);
-    if let Some(x) = args.instruction_addresses { builder.add_instruction_addresses(x); }
     if let Some(x) = args.weights { builder.add_weights(x); }
     if let Some(x) = args.stacks { builder.add_stacks(x); }
     if let Some(x) = args.tids { builder.add_tids(x); }
     if let Some(x) = args.pids { builder.add_pids(x); }
     if let Some(x) = args.cpus { builder.add_cpus(x); }
     if let Some(x) = args.event_indices { builder.add_event_indices(x); }
-    if let Some(x) = args.times_ns { builder.add_times_ns(x); }
+    if let Some(x) = args.time_steps_ns { builder.add_time_steps_ns(x); }
     if let Some(x) = args.events { builder.add_events(x); }
     builder.add_epoch(args.epoch);
     builder.finish()
@@ -1208,8 +1206,8 @@ impl<'a> StackSamples<'a> {
       let x = self.events();
       x.iter().map(|t| t.unpack()).collect()
     };
-    let times_ns = {
-      let x = self.times_ns();
+    let time_steps_ns = {
+      let x = self.time_steps_ns();
       x.into_iter().collect()
     };
     let event_indices = {
@@ -1236,22 +1234,17 @@ impl<'a> StackSamples<'a> {
       let x = self.weights();
       x.into_iter().collect()
     };
-    let instruction_addresses = {
-      let x = self.instruction_addresses();
-      x.into_iter().collect()
-    };
     StackSamplesT {
       epoch,
       first_sample,
       events,
-      times_ns,
+      time_steps_ns,
       event_indices,
       cpus,
       pids,
       tids,
       stacks,
       weights,
-      instruction_addresses,
     }
   }
 
@@ -1277,12 +1270,13 @@ impl<'a> StackSamples<'a> {
     // which contains a valid value in this slot
     unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SampledEvent>>>>(StackSamples::VT_EVENTS, None).unwrap()}
   }
+  /// The value is a sample's time less that of the one before it, or less 0. Even steps cost little.
   #[inline]
-  pub fn times_ns(&self) -> ::flatbuffers::Vector<'a, u8> {
+  pub fn time_steps_ns(&self) -> ::flatbuffers::Vector<'a, u8> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(StackSamples::VT_TIMES_NS, None).unwrap()}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(StackSamples::VT_TIME_STEPS_NS, None).unwrap()}
   }
   /// Indices into `events`.
   #[inline]
@@ -1327,13 +1321,6 @@ impl<'a> StackSamples<'a> {
     // which contains a valid value in this slot
     unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(StackSamples::VT_WEIGHTS, None).unwrap()}
   }
-  #[inline]
-  pub fn instruction_addresses(&self) -> ::flatbuffers::Vector<'a, u8> {
-    // Safety:
-    // Created from valid Table for this object
-    // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(StackSamples::VT_INSTRUCTION_ADDRESSES, None).unwrap()}
-  }
 }
 
 impl ::flatbuffers::Verifiable for StackSamples<'_> {
@@ -1345,14 +1332,13 @@ impl ::flatbuffers::Verifiable for StackSamples<'_> {
      .visit_field::<u32>("epoch", Self::VT_EPOCH, false)?
      .visit_field::<u64>("first_sample", Self::VT_FIRST_SAMPLE, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SampledEvent>>>>("events", Self::VT_EVENTS, true)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("times_ns", Self::VT_TIMES_NS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("time_steps_ns", Self::VT_TIME_STEPS_NS, true)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("event_indices", Self::VT_EVENT_INDICES, true)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("cpus", Self::VT_CPUS, true)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("pids", Self::VT_PIDS, true)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("tids", Self::VT_TIDS, true)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("stacks", Self::VT_STACKS, true)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("weights", Self::VT_WEIGHTS, true)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("instruction_addresses", Self::VT_INSTRUCTION_ADDRESSES, true)?
      .finish();
     Ok(())
   }
@@ -1361,14 +1347,13 @@ pub struct StackSamplesArgs<'a> {
     pub epoch: u32,
     pub first_sample: u64,
     pub events: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SampledEvent<'a>>>>>,
-    pub times_ns: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
+    pub time_steps_ns: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
     pub event_indices: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
     pub cpus: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
     pub pids: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
     pub tids: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
     pub stacks: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
     pub weights: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
-    pub instruction_addresses: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
 }
 impl<'a> Default for StackSamplesArgs<'a> {
   #[inline]
@@ -1377,14 +1362,13 @@ impl<'a> Default for StackSamplesArgs<'a> {
       epoch: 0,
       first_sample: 0,
       events: None, // required field
-      times_ns: None, // required field
+      time_steps_ns: None, // required field
       event_indices: None, // required field
       cpus: None, // required field
       pids: None, // required field
       tids: None, // required field
       stacks: None, // required field
       weights: None, // required field
-      instruction_addresses: None, // required field
     }
   }
 }
@@ -1407,8 +1391,8 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StackSamplesBuilder<'a, 'b, A
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StackSamples::VT_EVENTS, events);
   }
   #[inline]
-  pub fn add_times_ns(&mut self, times_ns: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
-    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StackSamples::VT_TIMES_NS, times_ns);
+  pub fn add_time_steps_ns(&mut self, time_steps_ns: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StackSamples::VT_TIME_STEPS_NS, time_steps_ns);
   }
   #[inline]
   pub fn add_event_indices(&mut self, event_indices: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
@@ -1435,10 +1419,6 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StackSamplesBuilder<'a, 'b, A
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StackSamples::VT_WEIGHTS, weights);
   }
   #[inline]
-  pub fn add_instruction_addresses(&mut self, instruction_addresses: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
-    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StackSamples::VT_INSTRUCTION_ADDRESSES, instruction_addresses);
-  }
-  #[inline]
   pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> StackSamplesBuilder<'a, 'b, A> {
     let start = _fbb.start_table();
     StackSamplesBuilder {
@@ -1450,14 +1430,13 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StackSamplesBuilder<'a, 'b, A
   pub fn finish(self) -> ::flatbuffers::WIPOffset<StackSamples<'a>> {
     let o = self.fbb_.end_table(self.start_);
     self.fbb_.required(o, StackSamples::VT_EVENTS,"events");
-    self.fbb_.required(o, StackSamples::VT_TIMES_NS,"times_ns");
+    self.fbb_.required(o, StackSamples::VT_TIME_STEPS_NS,"time_steps_ns");
     self.fbb_.required(o, StackSamples::VT_EVENT_INDICES,"event_indices");
     self.fbb_.required(o, StackSamples::VT_CPUS,"cpus");
     self.fbb_.required(o, StackSamples::VT_PIDS,"pids");
     self.fbb_.required(o, StackSamples::VT_TIDS,"tids");
     self.fbb_.required(o, StackSamples::VT_STACKS,"stacks");
     self.fbb_.required(o, StackSamples::VT_WEIGHTS,"weights");
-    self.fbb_.required(o, StackSamples::VT_INSTRUCTION_ADDRESSES,"instruction_addresses");
     ::flatbuffers::WIPOffset::new(o.value())
   }
 }
@@ -1468,14 +1447,13 @@ impl ::core::fmt::Debug for StackSamples<'_> {
       ds.field("epoch", &self.epoch());
       ds.field("first_sample", &self.first_sample());
       ds.field("events", &self.events());
-      ds.field("times_ns", &self.times_ns());
+      ds.field("time_steps_ns", &self.time_steps_ns());
       ds.field("event_indices", &self.event_indices());
       ds.field("cpus", &self.cpus());
       ds.field("pids", &self.pids());
       ds.field("tids", &self.tids());
       ds.field("stacks", &self.stacks());
       ds.field("weights", &self.weights());
-      ds.field("instruction_addresses", &self.instruction_addresses());
       ds.finish()
   }
 }
@@ -1485,14 +1463,13 @@ pub struct StackSamplesT {
   pub epoch: u32,
   pub first_sample: u64,
   pub events: alloc::vec::Vec<SampledEventT>,
-  pub times_ns: alloc::vec::Vec<u8>,
+  pub time_steps_ns: alloc::vec::Vec<u8>,
   pub event_indices: alloc::vec::Vec<u8>,
   pub cpus: alloc::vec::Vec<u8>,
   pub pids: alloc::vec::Vec<u8>,
   pub tids: alloc::vec::Vec<u8>,
   pub stacks: alloc::vec::Vec<u8>,
   pub weights: alloc::vec::Vec<u8>,
-  pub instruction_addresses: alloc::vec::Vec<u8>,
 }
 impl Default for StackSamplesT {
   fn default() -> Self {
@@ -1500,14 +1477,13 @@ impl Default for StackSamplesT {
       epoch: 0,
       first_sample: 0,
       events: Default::default(),
-      times_ns: Default::default(),
+      time_steps_ns: Default::default(),
       event_indices: Default::default(),
       cpus: Default::default(),
       pids: Default::default(),
       tids: Default::default(),
       stacks: Default::default(),
       weights: Default::default(),
-      instruction_addresses: Default::default(),
     }
   }
 }
@@ -1522,8 +1498,8 @@ impl StackSamplesT {
       let x = &self.events;
       let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
     });
-    let times_ns = Some({
-      let x = &self.times_ns;
+    let time_steps_ns = Some({
+      let x = &self.time_steps_ns;
       _fbb.create_vector(x)
     });
     let event_indices = Some({
@@ -1550,22 +1526,17 @@ impl StackSamplesT {
       let x = &self.weights;
       _fbb.create_vector(x)
     });
-    let instruction_addresses = Some({
-      let x = &self.instruction_addresses;
-      _fbb.create_vector(x)
-    });
     StackSamples::create(_fbb, &StackSamplesArgs{
       epoch,
       first_sample,
       events,
-      times_ns,
+      time_steps_ns,
       event_indices,
       cpus,
       pids,
       tids,
       stacks,
       weights,
-      instruction_addresses,
     })
   }
 }

@@ -47,7 +47,6 @@ impl Sampler {
         row.pid = sample.origin.pid.unwrap_or(0);
         row.tid = sample.origin.tid.unwrap_or(0);
         row.weight = sample.period.unwrap_or(attr.period);
-        row.instruction_address = sample.ip.unwrap_or(0);
         let user_address = sample.ip.filter(|ip| ip >> 63 == 0);
         let space = self.mappings.space(row.pid, row.time_ns, user_address);
         let mut places = Vec::new();

@@ -144,11 +144,11 @@ impl StacksReader {
         }
         if model.keeps_events {
             let function = model.stacks.walk(stack).next().map(|frame| frame.function);
-            let function = function.map_or("", |function| model.function_name(function)).to_owned();
+            let text = |text: Option<&str>| FieldValue::Text(text.unwrap_or_default().to_owned());
             let fields = [
-                ("ip", FieldValue::Address(sample.instruction_address)),
+                ("function", text(function.map(|function| model.function_name(function)))),
+                ("module", text(function.map(|function| model.function_module(function)))),
                 ("period", FieldValue::Unsigned(sample.weight)),
-                ("function", FieldValue::Text(function)),
             ];
             let details = model.add_details(event.label, Some(sample.cpu), &fields);
             let log = *self.log.get_or_insert_with(|| model.add_log());
