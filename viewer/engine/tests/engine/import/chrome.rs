@@ -18,7 +18,15 @@ fn spans_nest_in_whatever_order_they_come() {
         {"ph": "X", "pid": "GPU", "tid": "stream 7", "ts": 11, "dur": 2, "name": "kernel"},
         {"ph": "M", "pid": 1, "tid": 2, "name": "thread_name", "args": {"name": "main"}}
     ], "metadata": {}}"#;
-    assert_snapshot!(read(file), @"");
+    assert_snapshot!(read(file), @r#"
+    8 events
+    main 1/2: 0-20 outer, 25-30 open unclosed
+    main 1/2: 2-12 middle
+    main 1/2: 2-5 in"ner
+    stream 7 0/0: 1-3 kernel
+    machine: 30 tick
+    Unclosed x1
+    "#);
 }
 
 #[test]
@@ -35,7 +43,16 @@ fn counters_asynchronous_spans_and_flows() {
         {"ph": "f", "pid": 2, "tid": 2, "ts": 8, "name": "post", "id": 7},
         {"ph": "s", "pid": 1, "tid": 1, "ts": 7, "name": "post", "id": 7},
     "#;
-    assert_snapshot!(read(file), @"");
+    assert_snapshot!(read(file), @r"
+    10 events
+    process 1: 1-5 get
+    process 1: 3-4 dns
+    process 1: 2-6 get
+    thread 1/1: 7 post
+    thread 2/2: 8 post
+    process 1: 0 2, 5 3
+    process 1: 5 1.5
+    ");
     let model = try_load(file.as_bytes()).unwrap();
     let ends = model.flows.iter().flat_map(|flow| [flow.from, flow.to]);
     let ends: Vec<_> = ends.map(|(thread, time)| (model.threads[thread].tid, time)).collect();
@@ -60,14 +77,23 @@ fn damage_costs_the_event_that_it_is_in() {
                    {"ph":"X","ts":2,"name:"lost"},
                    {"ph":"X","ts":4,"dur":1,"name":"b"},
                    {"ph":"X","ts":6,"du"#;
-    assert_snapshot!(read(file), @"");
+    assert_snapshot!(read(file), @r"
+    2 events
+    thread 0/0: 0-1 a, 4-5 b
+    Incomplete x1
+    Damaged x1
+    ");
 }
 
 #[test]
 fn ftrace_text_inside_is_on_the_same_timeline() {
     let file = r##"{"traceEvents": [{"ph":"X","ts":1000000,"dur":9,"name":"a"}],
         "systemTraceEvents": "# tracer: nop\n sh-7 [000] .... 1.000005: tick: n=1\n"}"##;
-    assert_snapshot!(read(file), @"");
+    assert_snapshot!(read(file), @r"
+    1 events
+    thread 0/0: 0-9 a
+    sh 7/7: 5 tick
+    ");
 }
 
 #[test]
@@ -87,6 +113,10 @@ fn any_split_of_a_long_file_reads_the_same() {
 
 #[test]
 fn other_json_is_refused() {
-    assert_snapshot!(error(r#"{"metadata": {}}"#), @"");
-    assert_snapshot!(error(r#"{"name": "package", "version": 1}"#), @"");
+    assert_snapshot!(error(r#"{"metadata": {}}"#), @r"
+    file: this JSON has no `traceEvents`, so it is not a Chrome trace
+    ");
+    assert_snapshot!(error(r#"{"name": "package", "version": 1}"#), @r"
+    file is not a recording; ringscope reads its own .rscope recordings, perf.data, ftrace text, `perf script` text, Chrome trace JSON, Git Trace2 logs, counters as CSV, folded stacks; each also in gzip or zstd
+    ");
 }

@@ -6,7 +6,11 @@ const CLEAN: &str = "time,queue,load\n0,1200,0.5\n0.001,3,\n0.002,4,1.25\n";
 
 #[test]
 fn spreadsheets_read_as_the_clean_file_does() {
-    assert_snapshot!(read(CLEAN), @"");
+    assert_snapshot!(read(CLEAN), @r"
+    3 events
+    machine: 0 1200, 1000 3, 2000 4
+    machine: 0 0.5, 2000 1.25
+    ");
     let variants = [
         "time;queue;load\n0;1.200;0,5\n0,001;3;\n0,002;4;1,25\n",
         "Load, on Monday\n\ntime\tqueue\tload\n0\t1 200\t0.5\n\t\t\n0.001\t3\tNA\n0.002\t4\t1.25",
@@ -38,14 +42,30 @@ fn perf_stat_intervals_add_up() {
      0.002000000,0,25,msec,task-clock,250000,100,00,0,25,CPUs utilized
      0.002000000,2,,page-faults,250000,100.00,,
 ";
-    assert_snapshot!(read(file), @"");
-    assert_snapshot!(read("0.001;CPU0;3;;cs;9;100,00;;\n0.001;S0-D0;4;5;;cs;9;100,00;;\n"), @"");
+    assert_snapshot!(read(file), @r"
+    5 events
+    machine: 0 0, 1000 500000, 2000 750000
+    machine: 0 0, 1000 7, 2000 9
+    ");
+    assert_snapshot!(read("0.001;CPU0;3;;cs;9;100,00;;\n0.001;S0-D0;4;5;;cs;9;100,00;;\n"), @r"
+    2 events
+    machine: 0 0, 1000 3
+    machine: 0 0, 1000 5
+    ");
 }
 
 #[test]
 fn what_can_be_read_in_two_ways_is_refused() {
-    assert_snapshot!(error("time,n\n01/02/2024 10:00,1\n"), @"");
-    assert_snapshot!(error("time\tn\n1\t1,234\n"), @"");
-    assert_snapshot!(error("time,n\n1,2\n2,3\n3,1,5\n"), @"");
-    assert_snapshot!(error("price,weight\n1,2\n"), @"");
+    assert_snapshot!(error("time,n\n01/02/2024 10:00,1\n"), @r"
+    file: line 2: the date 01/02/2024 10:00 can be read in more than one way; write dates as 2024-03-01T12:00:00Z
+    ");
+    assert_snapshot!(error("time\tn\n1\t1,234\n"), @r"
+    file: line 2: the comma in 1,234 may mark decimals or thousands; write numbers as 1234.5
+    ");
+    assert_snapshot!(error("time,n\n1,2\n2,3\n3,1,5\n"), @r"
+    file: line 4: it has more cells than the header; quote numbers that hold commas
+    ");
+    assert_snapshot!(error("price,weight\n1,2\n"), @r"
+    file: this table is not a recording: counters as CSV need a column named `time`, or one of ISO dates, and columns of numbers
+    ");
 }

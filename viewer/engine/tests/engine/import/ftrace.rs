@@ -26,7 +26,13 @@ fn the_kernel_trace_cmd_and_perf_print_the_same_scheduling() {
     let script = (trace_cmd.replace("cpus=2\n", "").replace("-7 ", " 7").replace("-8 ", " 8"))
         .replace(" sched_", " sched:sched_")
         .replace(" irq_", " irq:irq_");
-    assert_snapshot!(read(KERNEL), @"");
+    assert_snapshot!(read(KERNEL), @r"
+    7 events
+    cpu1: 0 ?, 0-10 a b-c, 10-30 hog, 30-40 a b-c
+    a b-c 7/7: 0-10 run, 10-30 preempted, 30-40 run
+    hog 8/8: 0-2 ?, 2-10 woken by a b-c, 10-30 run, 30-40 uninterruptible
+    cpu1: 12-14 ttyS0 (irq 4)
+    ");
     assert_eq!(read(trace_cmd), read(KERNEL));
     assert_eq!(read(&script), read(KERNEL));
 }
@@ -35,7 +41,14 @@ fn the_kernel_trace_cmd_and_perf_print_the_same_scheduling() {
 fn lost_events_are_a_gap() {
     let file =
         KERNEL.replace("  <...>-8  [001] d..2.", "CPU:1 [LOST 5 EVENTS]\n  <...>-8  [001] d..2.");
-    assert_snapshot!(read(&file), @"");
+    assert_snapshot!(read(&file), @r"
+    7 events
+    cpu1: 0 ?, 0-10 a b-c, 10-14 hog, 14-30 ?, 30-40 a b-c
+    a b-c 7/7: 0-10 run, 10-14 preempted, 14-30 ?, 30-40 run
+    hog 8/8: 0-2 ?, 2-10 woken by a b-c, 10-14 run, 14-30 ?, 30 run, 30-40 uninterruptible
+    cpu1: 12-14 ttyS0 (irq 4)
+    LostEvents x5
+    ");
 }
 
 #[test]
@@ -50,7 +63,14 @@ fn markers_are_spans_counters_and_instants() {
   io-12 (-----) [000] ...1 5.000005: tracing_mark_write: frame: late
 what is this
 ";
-    assert_snapshot!(read(file), @"");
+    assert_snapshot!(read(file), @r"
+    6 events
+    ui 10/11: 0-3 draw
+    process 10: 1-4 load
+    process 10: 2 4
+    io 12/12: 5 frame: late
+    SkippedLines x1
+    ");
 }
 
 #[test]
@@ -60,7 +80,11 @@ fn functions_and_system_calls() {
   dd-5  [000] ..... 2.000001: vfs_read <-ksys_read
   dd-5  [000] ..... 2.000004: sys_read -> 0x1
 ";
-    assert_snapshot!(read(file), @"");
+    assert_snapshot!(read(file), @r"
+    3 events
+    dd 5/5: 0-4 read
+    dd 5/5: 1 vfs_read
+    ");
 }
 
 #[test]
@@ -71,7 +95,11 @@ fn function_graphs_with_and_without_times() {
    1.000012 |   0)   dd-5    |   3.000 us    |    read_zero [zero]();
    1.000020 |   0)   dd-5    | + 10.000 us   |  }
 ";
-    assert_snapshot!(read(timed), @"");
+    assert_snapshot!(read(timed), @r"
+    4 events
+    dd 5/5: 10-20 vfs_read
+    dd 5/5: 12-15 read_zero
+    ");
     let plain = "
  0)               |  vfs_read() {
  0)   3.000 us    |    read_zero();
@@ -82,5 +110,11 @@ fn function_graphs_with_and_without_times() {
  0)   ==========> |
  0)   2.000 us    |  vfs_write();
 ";
-    assert_snapshot!(read(plain), @"");
+    assert_snapshot!(read(plain), @r"
+    4 events
+    CPU 0 0/0: 0-10 vfs_read
+    CPU 0 0/0: 0-3 read_zero
+    sh 6/6: 0-2 vfs_write
+    Limited x1
+    ");
 }

@@ -23,7 +23,11 @@ fn stacks(file: &str) -> String {
 
 #[test]
 fn folded_stacks_count_their_weights() {
-    assert_snapshot!(stacks("main;f(int, char) const;read_[k] 3\n\nmain 2\nmain 4\n"), @"");
+    assert_snapshot!(stacks("main;f(int, char) const;read_[k] 3\n\nmain 2\nmain 4\n"), @r"
+    9 events
+    main() 6
+    main() > f(int, char) const() > read([kernel]) 3
+    ");
 }
 
 #[test]
@@ -34,8 +38,17 @@ fn perf_script_with_and_without_call_chains() {
 \t 6f3 [unknown] (/lib/libc.so.6)
 
 ";
-    assert_snapshot!(stacks(&chains.repeat(2)), @"");
+    assert_snapshot!(stacks(&chains.repeat(2)), @r"
+    2 events
+    libc.so.6+0x6f3(libc.so.6) > std::f(int (*)()) const(a b) > read_zero([kernel]) 2
+    ");
     let flat = "   cc1  7 5.000001:  1000 cycles:  63c parse+0x1 (/bin/cc1)\n";
-    assert_snapshot!(stacks(&flat.repeat(3)), @"");
-    assert_snapshot!(stacks("java 7 cycles:\n\t63c run (/tmp/perf-7.map)\n"), @"");
+    assert_snapshot!(stacks(&flat.repeat(3)), @r"
+    3 events
+    parse(cc1) 3
+    ");
+    assert_snapshot!(stacks("java 7 cycles:\n\t63c run (/tmp/perf-7.map)\n"), @r"
+    1 events
+    run([jit]) 1
+    ");
 }

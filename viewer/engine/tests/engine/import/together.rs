@@ -25,15 +25,31 @@ fn merged(files: &[(&str, i64)]) -> String {
 #[test]
 fn a_file_on_another_clock_starts_with_the_timeline_and_can_be_moved() {
     let counters = "time,n\n2024-03-01T00:00:00Z,1\n2024-03-01T00:00:00.00001Z,2\n";
-    assert_snapshot!(merged(&[(counters, 0), (FTRACE, 0)]), @"");
-    assert_snapshot!(merged(&[(FTRACE, 0), (counters, 30_000)]), @"");
+    assert_snapshot!(merged(&[(counters, 0), (FTRACE, 0)]), @r"
+    sh 7/7: 0 tick, 100 tick
+    machine: 0 1, 10 2
+    Unaligned x1
+    ");
+    assert_snapshot!(merged(&[(FTRACE, 0), (counters, 30_000)]), @r"
+    sh 7/7: 0 tick, 100 tick
+    machine: 30 1, 40 2
+    Unaligned x1
+    ");
 }
 
 #[test]
 fn times_that_look_alike_are_kept_and_wall_times_are_exact() {
-    assert_snapshot!(merged(&[(FTRACE, 0), ("time,n\n50000.00004,1\n", 0), ("", 0)]), @"");
+    assert_snapshot!(merged(&[(FTRACE, 0), ("time,n\n50000.00004,1\n", 0), ("", 0)]), @r"
+    sh 7/7: 0 tick, 100 tick
+    machine: 40 1
+    Unaligned x1
+    Skipped x1
+    ");
     let chrome = r#"[{"ph":"i","ts":1709251200000000,"name":"a"}]"#;
-    assert_snapshot!(merged(&[(chrome, 0), ("time,n\n2024-03-01T00:00:00.00002Z,1\n", 0)]), @"");
+    assert_snapshot!(merged(&[(chrome, 0), ("time,n\n2024-03-01T00:00:00.00002Z,1\n", 0)]), @r"
+    thread 0/0: 0 a
+    machine: 20 1
+    ");
 }
 
 #[test]
@@ -52,5 +68,7 @@ fn gzip_is_unwrapped_as_far_as_it_goes() {
 
 #[test]
 fn an_unknown_format_gets_the_list_of_known_ones() {
-    assert_snapshot!(error("Dear reader,\nsee page 12\nand then, chapter 3\n"), @"");
+    assert_snapshot!(error("Dear reader,\nsee page 12\nand then, chapter 3\n"), @r"
+    file is not a recording; ringscope reads its own .rscope recordings, perf.data, ftrace text, `perf script` text, Chrome trace JSON, Git Trace2 logs, counters as CSV, folded stacks; each also in gzip or zstd
+    ");
 }
