@@ -57,13 +57,16 @@ impl File {
         let (first_ns, range) = (clamp_time(first_ns), model.range());
         let near =
             TimeRange::new(range.start - SAME_CLOCK_SLACK_NS, range.end + SAME_CLOCK_SLACK_NS);
+        let is_first = range == TimeRange::default();
+        let start =
+            *model.unshifted_start.get_or_insert(if is_first { first_ns } else { range.start });
         let (offset_ns, guess) = match (clock, model.wall_offset_ns) {
-            _ if range == TimeRange::default() => (0, None),
+            _ if is_first => (0, None),
             (OwnClock::Wall { ahead_ns }, Some(known)) => (ahead_ns.saturating_sub(known), None),
-            (OwnClock::None, _) => (range.start, None),
-            (OwnClock::Elapsed, _) => (range.start, Some("its time 0 is put at their start")),
+            (OwnClock::None, _) => (start, None),
+            (OwnClock::Elapsed, _) => (start, Some("its time 0 is put at their start")),
             _ if near.contains(first_ns) => (0, Some("its times look alike and are kept")),
-            _ => (range.start - first_ns, Some("its first event is put at their start")),
+            _ => (start - first_ns, Some("its first event is put at their start")),
         };
         if let Some(guess) = guess {
             note_unaligned(model, &self.name, guess);

@@ -72,6 +72,8 @@ pub struct Model {
     /// How far the viewer's search for findings has come.
     pub(crate) finder: RefCell<Option<Finder>>,
     clues: clues::Clues,
+    /// Where the first file began before the user moved it. Files without a clock start there.
+    pub(crate) unshifted_start: Option<TimeNs>,
     range: Option<TimeRange>,
     store: Store,
     blobs: Blobs,
@@ -130,6 +132,7 @@ impl Model {
             formats: Arena::default(),
             finder: RefCell::default(),
             clues: clues::Clues::default(),
+            unshifted_start: None,
             range: None,
             blobs: Blobs::new(store.clone()),
             store,

@@ -177,7 +177,8 @@ fn place(model: &mut Model, wall_ns: i64, shift_ns: i64) -> TimeNs {
     if model.wall_offset_ns.is_none() && !range.is_empty() {
         note_unaligned(model, "the Trace2 log", "its first event is put at their start");
     }
-    let ahead_ns = *model.wall_offset_ns.get_or_insert(wall_ns - range.start);
+    let start = model.unshifted_start.unwrap_or(range.start);
+    let ahead_ns = *model.wall_offset_ns.get_or_insert(wall_ns - start);
     clamp_time(wall_ns.saturating_sub(ahead_ns).saturating_add(shift_ns))
 }
 

@@ -38,6 +38,13 @@ fn a_file_on_another_clock_starts_with_the_timeline_and_can_be_moved() {
 }
 
 #[test]
+fn moving_the_first_file_leaves_the_others_behind() {
+    let counters = "time,n\n0,1\n";
+    let moved_back = merged(&[(FTRACE, -30_000), (counters, 0)]);
+    assert_eq!(moved_back, merged(&[(FTRACE, 0), (counters, 30_000)]));
+}
+
+#[test]
 fn times_that_look_alike_are_kept_and_wall_times_are_exact() {
     assert_snapshot!(merged(&[(FTRACE, 0), ("time,n\n50000.00004,1\n", 0), ("", 0)]), @r"
     sh 7/7: 0 tick, 100 tick
