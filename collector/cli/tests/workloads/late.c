@@ -18,7 +18,7 @@ enum { MS = 1000000, PERIOD = 10 * MS, FAULT = 80 * MS, CYCLES = 60, CYCLES_PER_
 
 static pthread_mutex_t lock;
 static sem_t start_hog, start_holder, held;
-static int requests[2], replies[2], file;
+static int to_next, from_next, file;
 
 static long long now(void) {
     struct timespec time;
@@ -65,21 +65,33 @@ static void start(void *(*run)(void *), long argument) {
     pthread_create(&thread, NULL, run, (void *)argument);
 }
 
-// Passes each byte on. The last stage computes for long if the byte is set.
-static void stage(const char *name, int in, int out, int is_last) {
-    if (fork() != 0) return;
-    become(name, 30);
-    close(requests[1]);
-    for (char byte; read(in, &byte, 1) == 1 && byte != 'q';) {
-        if (is_last && byte) compute(FAULT);
-        if (write(out, &byte, 1) != 1) break;
+static void ask(char byte) {
+    if (write(to_next, &byte, 1) != 1 || read(from_next, &byte, 1) != 1) _exit(1);
+}
+
+// Starts a process that answers each byte once the stage behind it has. The last stage computes
+// for long if the byte is set.
+static void add_stage(const char *name) {
+    int requests[2], replies[2];
+    if (pipe(requests) || pipe(replies)) exit(1);
+    if (fork() == 0) {
+        become(name, 30);
+        close(requests[1]);
+        for (char byte; read(requests[0], &byte, 1) == 1;) {
+            if (to_next) ask(byte);
+            else if (byte) compute(FAULT);
+            if (write(replies[1], &byte, 1) != 1) break;
+        }
+        _exit(0);
     }
-    _exit(write(out, "q", 1) != 1);
+    if (to_next) close(to_next);
+    to_next = requests[1];
+    from_next = replies[0];
 }
 
 static void cycle(const char *mode, char is_faulty) {
     if (!strcmp(mode, "pipes")) {
-        if (write(requests[1], &is_faulty, 1) != 1 || read(replies[0], &is_faulty, 1) != 1) exit(1);
+        ask(is_faulty);
     } else if (!is_faulty) {
         compute(MS / 10);
     } else if (!strcmp(mode, "hog")) {
@@ -146,10 +158,8 @@ int main(int argc, char **argv) {
         fcntl(file, F_SETFL, O_DIRECT);
     }
     if (!strcmp(mode, "pipes")) {
-        int between[2];
-        if (pipe(requests) || pipe(between) || pipe(replies)) return 1;
-        stage("middle", requests[0], between[1], 0);
-        stage("last", between[0], replies[1], 1);
+        add_stage("last");
+        add_stage("middle");
     }
     become("control-loop", 30);
     long long due = now();

@@ -123,9 +123,7 @@ fn a_chain_of_wakers_is_followed_to_its_end() {
         6000 0 end",
     );
     let incident = explain(&model);
-    assert_snapshot!(told(&incident), @r"
-    4 ms of first: 3 ms waiting for third (through second), which was running; 1 ms waiting for second, which was running.
-    ");
+    assert_snapshot!(told(&incident), @"4 ms of first: 3 ms waiting for third (through second), which was running; 1 ms waiting for second, which was running.");
     let top = &incident.causes[0];
     assert_eq!(
         (top.kind, &*top.name, top.tid, top.ns),
@@ -218,9 +216,7 @@ fn running_time_has_its_hottest_stacks() {
         model.add_sample(event, app, range(time_us, time_us).start, stack, 1);
     }
     let incident = explain(&model);
-    assert_snapshot!(incident.text, @r"
-    4 ms of app: 4 ms running (mostly in sort).
-    ");
+    assert_snapshot!(incident.text, @"4 ms of app: 4 ms running (mostly in sort).");
     let stacks: Vec<_> = incident.causes[0]
         .stacks
         .iter()

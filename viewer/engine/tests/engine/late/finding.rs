@@ -55,15 +55,9 @@ fn each_way_to_miss_a_period_is_one_finding() {
         let script = periodic(&odd, 130_000);
         findings(&load(&script), &[])
     };
-    assert_snapshot!(missed(cycle(100_000, 10, 25_000)), @r"
-    loop took 25 ms and missed its 10 ms period: 25 ms running.
-    ");
-    assert_snapshot!(missed(cycle(100_000, 24_000, 1000)), @r"
-    loop was 24 ms late and missed its 10 ms period: 24 ms queued behind other (nice 10) on CPU 0.
-    ");
-    assert_snapshot!(missed(cycle(124_000, 10, 1000)), @r"
-    loop woke 24 ms late for its 10 ms period: 24 ms asleep on a timer.
-    ");
+    assert_snapshot!(missed(cycle(100_000, 10, 25_000)), @"loop took 25 ms and missed its 10 ms period: 25 ms running.");
+    assert_snapshot!(missed(cycle(100_000, 24_000, 1000)), @"loop was 24 ms late and missed its 10 ms period: 24 ms queued behind other (nice 10) on CPU 0.");
+    assert_snapshot!(missed(cycle(124_000, 10, 1000)), @"loop woke 24 ms late for its 10 ms period: 24 ms asleep on a timer.");
 }
 
 #[test]
@@ -131,9 +125,7 @@ fn with_regions(lengths: &[i64]) -> Model {
 #[test]
 fn the_innermost_unusual_span_is_the_finding() {
     let model = with_regions(&[1000, 1100, 900, 30_000, 1000, 1200]);
-    assert_snapshot!(findings(&model, &[]), @r"
-    draw in app took 29.9 ms instead of the usual 900 µs: 29.9 ms running.
-    ");
+    assert_snapshot!(findings(&model, &[]), @"draw in app took 29.9 ms instead of the usual 900 µs: 29.9 ms running.");
     assert_snapshot!(findings(&model, &["game:frame=1.15ms"]), @r"
     game:frame missed its 1.15 ms deadline 2 of 6 times; the longest took 30 ms.
     game:frame in app took 30 ms and missed its 1.15 ms deadline: 30 ms running.
