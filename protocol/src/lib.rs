@@ -12,6 +12,7 @@ pub mod payload;
 pub mod perf;
 pub mod probe;
 pub mod profile;
+pub mod request;
 pub mod socket;
 pub mod tracepoint;
 pub mod varint;

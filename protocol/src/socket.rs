@@ -20,6 +20,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::request::{Answer, Request};
+
 /// Where the socket is, relative to the viewer's page.
 pub const PATH: &str = "ws";
 
@@ -44,6 +46,8 @@ pub enum ClientMessage {
     Read { recording: String, input: u32, offset: u64 },
     /// Allows `bytes` more of `input`.
     Credit { input: u32, bytes: u64 },
+    /// Gets one [`ServerMessage::Answer`].
+    Ask { request: Request },
     /// A message from a newer viewer.
     #[serde(other)]
     Unknown,
@@ -65,6 +69,8 @@ pub enum ServerMessage {
     Gone { input: u32, message: String },
     /// The recording is no longer live. Data may still follow, up to each input's `End`.
     Stopped,
+    /// To the oldest [`ClientMessage::Ask`] that has none yet.
+    Answer { answer: Answer },
     /// The collector is about to close the connection.
     Refused { reason: Refusal, message: String },
     /// A message from a newer collector.
@@ -76,7 +82,8 @@ pub enum ServerMessage {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct InputInfo {
-    /// Counts from 0, in the order of announcement.
+    /// Counts from 0, in the order of announcement. A welcome leaves out the parts that have been
+    /// deleted, and those of earlier recordings.
     pub id: u32,
     /// The file's name, without its directory.
     pub name: String,

@@ -13,6 +13,7 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use serde_json::{Value, json};
 use tokio::runtime::{self, Runtime};
 
+use crate::collector::profile_dir;
 use crate::needs::has_program;
 use crate::process::{Run, Running, wait_until};
 
@@ -32,6 +33,11 @@ pub struct Browser {
 impl Browser {
     /// `None`, with a note, on a machine without Chromium.
     pub fn start() -> Option<Self> {
+        Self::start_for("127.0.0.1")
+    }
+
+    /// A Chromium that can reach `address`, and no other.
+    pub fn start_for(address: &str) -> Option<Self> {
         if !has_program("chromedriver") {
             return None;
         }
@@ -50,16 +56,47 @@ impl Browser {
             "--disable-dev-shm-usage",
             "--window-size=1024,1000",
             "--force-device-scale-factor=2",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+            "--no-proxy-server",
+            &format!("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {address}"),
         ];
-        let capabilities =
-            json!({"goog:chromeOptions": {"args": arguments}, "timeouts": {"script": 120_000}});
+        let capabilities = json!({"goog:chromeOptions": {"args": arguments}});
+        Some(Self::connect(driver, port, capabilities, turn))
+    }
+
+    /// `None`, with a note, on a machine without Firefox. `cargo xtask test` fetches its driver.
+    pub fn firefox() -> Option<Self> {
+        let fetched = profile_dir().with_file_name("geckodriver").join("bin/geckodriver");
+        if !(has_program("firefox-esr") && (fetched.exists() || has_program("geckodriver"))) {
+            return None;
+        }
+        let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        let driver = Command::new(if fetched.exists() { fetched } else { "geckodriver".into() })
+            .args(["--port=0", "--binary=/usr/bin/firefox-esr"])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .start();
+        let line = driver.stdout_line("Listening on");
+        let options = json!({
+            "args": ["--headless", "--width=1024", "--height=1000"],
+            "prefs": {"network.dns.disabled": true, "network.proxy.type": 0},
+        });
+        let port = line.rsplit(':').next().unwrap();
+        Some(Self::connect(driver, port, json!({"moz:firefoxOptions": options}), turn))
+    }
+
+    fn connect(
+        driver: Running,
+        port: &str,
+        mut capabilities: Value,
+        turn: MutexGuard<'static, ()>,
+    ) -> Self {
+        capabilities["timeouts"] = json!({"script": 120_000});
         let mut builder = ClientBuilder::new(HttpConnector::new());
         builder.capabilities(capabilities.as_object().unwrap().clone());
         let runtime = runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let client =
             runtime.block_on(builder.connect(&format!("http://127.0.0.1:{port}"))).unwrap();
-        Some(Self { client, runtime, _driver: driver, _turn: turn })
+        Self { client, runtime, _driver: driver, _turn: turn }
     }
 
     pub fn open(&self, url: &str) {

@@ -19,4 +19,5 @@ mod findings;
 mod git;
 mod live;
 mod profile;
+mod remote;
 mod timeline;

@@ -6,6 +6,7 @@ mod browser;
 mod cargo;
 mod codegen;
 mod corpus;
+mod dist;
 mod guest;
 mod process;
 mod programs;
@@ -25,6 +26,7 @@ Usage: cargo xtask TASK
   test [STEP...]      Check the format, lints and generated code, and run all tests
   codegen [--check]   Generate the FlatBuffers code, or check that it is current
   corpus DIR          Check that the files of other tools in DIR are read as it says
+  dist                Write the release archive and the static viewer to target/dist
   guest [CASE...]     Test in a virtual machine what this one may lack
   bench [NAME...]     Measure ringscope beside its peers";
 
@@ -41,6 +43,7 @@ fn main() -> ExitCode {
         ["codegen"] => codegen::write(),
         ["codegen", "--check"] => codegen::check(),
         ["corpus", dir] => corpus::run(dir.as_ref()),
+        ["dist"] => dist::run(),
         ["guest", ref cases @ ..] => guest::run(cases),
         ["bench", ref names @ ..] => bench::run(names),
         _ => {

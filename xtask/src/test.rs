@@ -16,6 +16,7 @@ const STEPS: &[(&str, Step)] = &[
     ("programs", || programs::install(programs::FOR_TESTS).or_else(tolerate_outside_ci)),
     ("axe", || install_axe().or_else(tolerate_outside_ci)),
     ("readers", || readers::install().or_else(tolerate_outside_ci)),
+    ("geckodriver", || install_geckodriver().or_else(tolerate_outside_ci)),
     ("format", || cargo("fmt --all --check").run()),
     ("codegen", check_generated_code),
     ("scripts", check_scripts),
@@ -64,6 +65,17 @@ fn install_axe() -> Result<()> {
     let install =
         format!("install --silent --no-save --prefer-offline --ignore-scripts {AXE} --prefix");
     command("npm", &install).arg(cargo::target_dir()?.join("npm")).run()
+}
+
+/// Debian has no package of Firefox's driver. The browser tests look for it in the target directory.
+fn install_geckodriver() -> Result<()> {
+    let prefix = cargo::target_dir()?.join("geckodriver");
+    if on_path("geckodriver") || prefix.join("bin/geckodriver").exists() {
+        return Ok(());
+    }
+    ensure!(on_path("micromamba"), "put geckodriver on the PATH, or install micromamba");
+    let create = "create --yes --channel conda-forge geckodriver --prefix";
+    command("micromamba", create).arg(prefix).read().map(drop)
 }
 
 fn lint() -> Result<()> {

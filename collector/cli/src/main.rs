@@ -7,6 +7,7 @@ mod ctl;
 mod diff;
 mod doctor;
 mod export;
+mod extras;
 mod inputs;
 mod list;
 mod live;
@@ -59,6 +60,8 @@ enum Command {
     Doctor,
     /// Write the header and the libraries for counters and regions in C and C++
     Sdk(sdk::Args),
+    /// Write the viewer as static files, for any web server
+    Extras(extras::Args),
 }
 
 fn main() -> ExitCode {
@@ -74,6 +77,7 @@ fn main() -> ExitCode {
         Command::List(args) => list::run(args),
         Command::Doctor => doctor::run(),
         Command::Sdk(args) => sdk::run(args),
+        Command::Extras(args) => extras::run(args),
     };
     outcome.unwrap_or_else(|error| exit_code_from_error(&error))
 }

@@ -43,6 +43,8 @@ pub mod launch;
 pub mod tracefs;
 #[doc(hidden)]
 pub mod user;
+#[doc(hidden)]
+pub mod wall_clock;
 
 pub use cpus::CpuSet;
 pub use error::Error;

@@ -953,6 +953,7 @@ impl<'a> Header<'a> {
   pub const VT_HOST: ::flatbuffers::VOffsetT = 22;
   pub const VT_RECORDER_PID: ::flatbuffers::VOffsetT = 24;
   pub const VT_PID_NAMESPACE: ::flatbuffers::VOffsetT = 26;
+  pub const VT_WALL_ERROR_NS: ::flatbuffers::VOffsetT = 28;
 
   #[inline]
   pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
@@ -964,6 +965,7 @@ impl<'a> Header<'a> {
     args: &'args HeaderArgs<'args>
   ) -> ::flatbuffers::WIPOffset<Header<'bldr>> {
     let mut builder = HeaderBuilder::new(_fbb);
+    builder.add_wall_error_ns(args.wall_error_ns);
     builder.add_start_wall_ns(args.start_wall_ns);
     builder.add_start_ns(args.start_ns);
     builder.add_recorder_pid(args.recorder_pid);
@@ -1007,6 +1009,7 @@ impl<'a> Header<'a> {
     };
     let recorder_pid = self.recorder_pid();
     let pid_namespace = self.pid_namespace();
+    let wall_error_ns = self.wall_error_ns();
     HeaderT {
       recording_id,
       boot_id,
@@ -1020,6 +1023,7 @@ impl<'a> Header<'a> {
       host,
       recorder_pid,
       pid_namespace,
+      wall_error_ns,
     }
   }
 
@@ -1115,6 +1119,14 @@ impl<'a> Header<'a> {
     // which contains a valid value in this slot
     unsafe { self._tab.get::<bool>(Header::VT_PID_NAMESPACE, Some(false)).unwrap()}
   }
+  /// How far off `start_wall_ns` may be, by the machine's time service; 0 if it has none.
+  #[inline]
+  pub fn wall_error_ns(&self) -> u64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(Header::VT_WALL_ERROR_NS, Some(0)).unwrap()}
+  }
 }
 
 impl ::flatbuffers::Verifiable for Header<'_> {
@@ -1135,6 +1147,7 @@ impl ::flatbuffers::Verifiable for Header<'_> {
      .visit_field::<::flatbuffers::ForwardsUOffset<Host>>("host", Self::VT_HOST, true)?
      .visit_field::<u32>("recorder_pid", Self::VT_RECORDER_PID, false)?
      .visit_field::<bool>("pid_namespace", Self::VT_PID_NAMESPACE, false)?
+     .visit_field::<u64>("wall_error_ns", Self::VT_WALL_ERROR_NS, false)?
      .finish();
     Ok(())
   }
@@ -1152,6 +1165,7 @@ pub struct HeaderArgs<'a> {
     pub host: Option<::flatbuffers::WIPOffset<Host<'a>>>,
     pub recorder_pid: u32,
     pub pid_namespace: bool,
+    pub wall_error_ns: u64,
 }
 impl<'a> Default for HeaderArgs<'a> {
   #[inline]
@@ -1169,6 +1183,7 @@ impl<'a> Default for HeaderArgs<'a> {
       host: None, // required field
       recorder_pid: 0,
       pid_namespace: false,
+      wall_error_ns: 0,
     }
   }
 }
@@ -1227,6 +1242,10 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> HeaderBuilder<'a, 'b, A> {
     self.fbb_.push_slot::<bool>(Header::VT_PID_NAMESPACE, pid_namespace, false);
   }
   #[inline]
+  pub fn add_wall_error_ns(&mut self, wall_error_ns: u64) {
+    self.fbb_.push_slot::<u64>(Header::VT_WALL_ERROR_NS, wall_error_ns, 0);
+  }
+  #[inline]
   pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> HeaderBuilder<'a, 'b, A> {
     let start = _fbb.start_table();
     HeaderBuilder {
@@ -1261,6 +1280,7 @@ impl ::core::fmt::Debug for Header<'_> {
       ds.field("host", &self.host());
       ds.field("recorder_pid", &self.recorder_pid());
       ds.field("pid_namespace", &self.pid_namespace());
+      ds.field("wall_error_ns", &self.wall_error_ns());
       ds.finish()
   }
 }
@@ -1279,6 +1299,7 @@ pub struct HeaderT {
   pub host: alloc::boxed::Box<HostT>,
   pub recorder_pid: u32,
   pub pid_namespace: bool,
+  pub wall_error_ns: u64,
 }
 impl Default for HeaderT {
   fn default() -> Self {
@@ -1295,6 +1316,7 @@ impl Default for HeaderT {
       host: Default::default(),
       recorder_pid: 0,
       pid_namespace: false,
+      wall_error_ns: 0,
     }
   }
 }
@@ -1330,6 +1352,7 @@ impl HeaderT {
     });
     let recorder_pid = self.recorder_pid;
     let pid_namespace = self.pid_namespace;
+    let wall_error_ns = self.wall_error_ns;
     Header::create(_fbb, &HeaderArgs{
       recording_id,
       boot_id,
@@ -1343,6 +1366,7 @@ impl HeaderT {
       host,
       recorder_pid,
       pid_namespace,
+      wall_error_ns,
     })
   }
 }

@@ -6,6 +6,7 @@
 #![cfg_attr(not(target_arch = "wasm32"), allow(dead_code, unused_imports))]
 
 mod cell;
+mod clock;
 mod draw;
 mod flame;
 #[cfg(target_arch = "wasm32")]

@@ -32,6 +32,16 @@ pub fn record(
     output: Output,
     on_notice: impl Fn(&Notice) + Send + Sync + 'static,
 ) -> Result<ExitCode> {
+    record_steered(options, output, on_notice, drop)
+}
+
+/// As [`record`]. `on_start` is called once the recording runs.
+pub fn record_steered(
+    options: Options,
+    output: Output,
+    on_notice: impl Fn(&Notice) + Send + Sync + 'static,
+    on_start: impl FnOnce(Control),
+) -> Result<ExitCode> {
     let has_parts =
         options.overwrite || options.switch_on_request || options.switch_event.is_some();
     let is_open_ended = options.command.is_empty() && options.duration.is_none();
@@ -77,6 +87,7 @@ pub fn record(
     })?;
 
     let outcome = wait_for_start(&events, resend).and_then(|(control, command)| {
+        on_start(control.clone());
         Session { events, control, command, has_parts, interrupted_at: None }.run()
     });
     signal_handle.close();

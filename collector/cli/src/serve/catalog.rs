@@ -8,6 +8,7 @@ use std::fs::{File, Metadata};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 use tokio::sync::watch;
@@ -29,11 +30,15 @@ pub(super) struct Served {
     name: String,
     contents: Contents,
     shift_ns: i64,
+    /// It is no longer offered to viewers that join.
+    is_retired: AtomicBool,
 }
 
 enum Contents {
     Growing(Arc<File>),
     Complete(Arc<File>),
+    /// The part with which a recording ended.
+    Last(Arc<File>, PathBuf),
     /// A finished part is not held open, so that deleting it frees its space.
     Closed(PathBuf, Metadata),
 }
@@ -56,17 +61,13 @@ impl Catalog {
 
     /// Offers a file that is complete, for viewers to show `shift_ns` later.
     pub fn add(&self, name: String, file: File, shift_ns: i64) {
-        self.push(Served { name, contents: Contents::Complete(Arc::new(file)), shift_ns });
+        self.push(Served::new(name, Contents::Complete(Arc::new(file)), shift_ns));
     }
 
     /// Offers a file that is still being written.
     pub fn add_growing(&self, name: String, file: File, shift_ns: i64) -> Growing {
         let file = Arc::new(file);
-        let index = self.push(Served {
-            name: name.clone(),
-            contents: Contents::Growing(file.clone()),
-            shift_ns,
-        });
+        let index = self.push(Served::new(name.clone(), Contents::Growing(file.clone()), shift_ns));
         Growing { catalog: self.clone(), index, name, file, path: None }
     }
 
@@ -76,6 +77,21 @@ impl Catalog {
         let mut growing = self.add_growing(name, crate::sudo::as_invoker(|| File::open(path))?, 0);
         growing.path = Some(path.to_owned());
         Ok(growing)
+    }
+
+    /// Offers none of the present parts to viewers that join from now on, and lets go of the files.
+    pub fn retire_all(&self) {
+        self.inputs.send_modify(|inputs| {
+            for input in inputs {
+                if let Contents::Last(file, path) = &input.contents
+                    && let Ok(metadata) = file.metadata()
+                {
+                    let closed = Contents::Closed(path.clone(), metadata);
+                    *input = Arc::new(Served::new(input.name.clone(), closed, input.shift_ns));
+                }
+                input.is_retired.store(true, Ordering::Relaxed);
+            }
+        });
     }
 
     fn push(&self, input: Served) -> usize {
@@ -111,6 +127,21 @@ impl Catalog {
 }
 
 impl Served {
+    fn new(name: String, contents: Contents, shift_ns: i64) -> Self {
+        Self { name, contents, shift_ns, is_retired: AtomicBool::new(false) }
+    }
+
+    /// Whether a viewer that joins now is told of it.
+    pub fn is_offered(&self) -> bool {
+        if let Contents::Closed(path, _) = &self.contents
+            && !self.is_retired.load(Ordering::Relaxed)
+            && !path.exists()
+        {
+            self.is_retired.store(true, Ordering::Relaxed);
+        }
+        !self.is_retired.load(Ordering::Relaxed)
+    }
+
     pub fn info(&self, id: u32) -> InputInfo {
         let mut info =
             InputInfo::new(id, self.name.clone(), self.len_bytes().unwrap_or(0), self.is_growing());
@@ -124,14 +155,18 @@ impl Served {
 
     pub fn len_bytes(&self) -> io::Result<u64> {
         match &self.contents {
-            Contents::Growing(file) | Contents::Complete(file) => Ok(file.metadata()?.len()),
+            Contents::Growing(file) | Contents::Complete(file) | Contents::Last(file, _) => {
+                Ok(file.metadata()?.len())
+            }
             Contents::Closed(_, metadata) => Ok(metadata.len()),
         }
     }
 
     pub fn open(&self) -> io::Result<Arc<File>> {
         let (path, was) = match &self.contents {
-            Contents::Growing(file) | Contents::Complete(file) => return Ok(file.clone()),
+            Contents::Growing(file) | Contents::Complete(file) | Contents::Last(file, _) => {
+                return Ok(file.clone());
+            }
             Contents::Closed(path, metadata) => (path, metadata),
         };
         // Anything may have taken the name meanwhile, even a pipe that would block.
@@ -150,10 +185,11 @@ impl Drop for Growing {
         let is_continued = self.index + 1 < self.catalog.inputs.borrow().len();
         let contents = match (self.path.take(), self.file.metadata()) {
             (Some(path), Ok(metadata)) if is_continued => Contents::Closed(path, metadata),
+            (Some(path), _) => Contents::Last(self.file.clone(), path),
             _ => Contents::Complete(self.file.clone()),
         };
         let shift_ns = self.catalog.inputs.borrow()[self.index].shift_ns;
-        let input = Arc::new(Served { name: std::mem::take(&mut self.name), contents, shift_ns });
+        let input = Arc::new(Served::new(std::mem::take(&mut self.name), contents, shift_ns));
         self.catalog.inputs.send_modify(|inputs| inputs[self.index] = input);
     }
 }

@@ -6,26 +6,30 @@
 mod assets;
 mod browser;
 mod catalog;
+mod present;
 mod socket;
 mod token;
 
+pub use assets::FILES as VIEWER_FILES;
 pub use catalog::{Catalog, Growing};
 
 use crate::record::is_ignored;
 use crate::terminal::note;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use ringscope_protocol::request::{Answer, Request};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::thread;
 use std::time::Duration;
+use std::{env, io, thread};
 use token::Token;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::Semaphore;
 
 /// Tried first, so that `ssh -L` lines and the browser's settings stay valid between runs.
@@ -35,6 +39,8 @@ const MAX_HTTP_CONNECTIONS: usize = 128;
 /// How long a connection may take over a request, or idle between two.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REQUEST_BYTES: usize = 64 << 10;
+/// A peer that acknowledges nothing for this long gives up its place. A viewer then resumes.
+const DEAD_PEER_MS: u32 = 60_000;
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
@@ -54,6 +60,9 @@ pub struct Options {
     token_file: Option<PathBuf>,
 }
 
+/// Answers what a viewer asks of a recorder. It may block.
+type Answerer = Arc<dyn Fn(Request) -> Result<Answer> + Send + Sync>;
+
 fn parse_listen(text: &str) -> Result<String, &'static str> {
     match text.rsplit_once(':') {
         Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => Ok(text.into()),
@@ -65,6 +74,9 @@ fn parse_listen(text: &str) -> Result<String, &'static str> {
 pub struct Server {
     listener: TcpListener,
     token: Token,
+    /// The token is in a file, and what we print goes to the system's log.
+    hides_token: bool,
+    answerer: Answerer,
     open_browser: bool,
 }
 
@@ -83,34 +95,61 @@ impl Server {
             Some(path) => Token::from_file(path)?,
             None => Token::random()?,
         };
-        Ok(Self { listener, token, open_browser: !options.no_open })
+        Ok(Self {
+            listener,
+            token,
+            hides_token: options.token_file.is_some() && stderr_is_journal(),
+            answerer: Arc::new(|_| bail!("this server shows files, and records nothing")),
+            open_browser: !options.no_open,
+        })
+    }
+
+    pub fn answering(
+        self,
+        answer: impl Fn(Request) -> Result<Answer> + Send + Sync + 'static,
+    ) -> Self {
+        Self { answerer: Arc::new(answer), ..self }
     }
 
     /// Serves `catalog` until the process ends, prints the URL and opens a browser on it.
     pub fn start(self, catalog: Catalog) -> Result<()> {
         let address = self.listener.local_addr()?;
-        let url = format!("http://{}/#token={}", reachable(address), self.token.for_url());
-        let router = socket::router(self.token, catalog).fallback_service(assets::service());
+        let token = self.token.for_url();
+        let router =
+            socket::router(self.token, catalog, self.answerer).fallback_service(assets::service());
 
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = runtime.block_on(async { self.listener.try_into() })?;
         let serve = move || runtime.block_on(accept(listener, router));
         thread::Builder::new().name("server".into()).spawn(serve)?;
 
+        let (system, port) = (rustix::system::uname(), address.port());
+        let host = system.nodename().to_string_lossy();
         if !address.ip().is_loopback() {
-            let port = address.port();
             note!(
                 "warning: the token and the recording cross the network unencrypted. To avoid \
-                 that, listen on 127.0.0.1:{port} and run\n    ssh -L {port}:127.0.0.1:{port} {}",
-                rustix::system::uname().nodename().to_string_lossy()
+                 that, listen on 127.0.0.1:{port} and run\n    \
+                 ssh -L {port}:127.0.0.1:{port} {host}"
             );
         }
-        note!("the viewer is at {url}");
+        let page = format!("http://{}/#token=", reachable(address));
+        let shown = if self.hides_token { "(see the token file)" } else { &token };
+        note!("the viewer is at {page}{shown}");
+        if address.ip().is_unspecified() {
+            note!("from another machine: http://{host}:{port}/#token={shown}");
+        }
         if self.open_browser {
-            browser::open(&url);
+            browser::open(&format!("{page}{token}"));
         }
         Ok(())
     }
+}
+
+/// systemd names the device and the inode of its log stream.
+fn stderr_is_journal() -> bool {
+    rustix::fs::fstat(io::stderr()).is_ok_and(|stderr| {
+        env::var("JOURNAL_STREAM") == Ok(format!("{}:{}", stderr.st_dev, stderr.st_ino))
+    })
 }
 
 /// An address at which a browser on this machine finds a server that listens on `address`.
@@ -133,18 +172,24 @@ async fn accept(listener: tokio::net::TcpListener, router: Router) {
         };
         // Live data comes in small pieces, which must not wait for an acknowledgement.
         let _ = stream.set_nodelay(true);
-        let connection = http1::Builder::new()
-            .timer(TokioTimer::new())
-            .header_read_timeout(REQUEST_TIMEOUT)
-            .max_buf_size(MAX_REQUEST_BYTES)
-            .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone()))
-            .with_upgrades();
+        let _ = rustix::net::sockopt::set_tcp_user_timeout(&stream, DEAD_PEER_MS);
+        let router = router.clone();
         tokio::spawn(async move {
-            // A connection that fails concerns its client alone.
-            let _ = connection.await;
+            converse(stream, router).await;
             drop(place);
         });
     }
+}
+
+async fn converse(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, router: Router) {
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(REQUEST_TIMEOUT)
+        .max_buf_size(MAX_REQUEST_BYTES)
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))
+        .with_upgrades();
+    // A connection that fails concerns its client alone.
+    let _ = connection.await;
 }
 
 /// Ctrl-C and SIGTERM, which are the ordinary way to end a server.
@@ -154,6 +199,15 @@ impl StopSignals {
     pub fn catch() -> Result<Self> {
         let hang_up = (!is_ignored(SIGHUP)).then_some(SIGHUP);
         Ok(Self(Signals::new([SIGINT, SIGTERM].into_iter().chain(hang_up))?))
+    }
+
+    /// Calls `then`, on a thread of its own, when one comes.
+    pub fn on_first(mut self, then: impl FnOnce() + Send + 'static) -> Result<()> {
+        thread::Builder::new().name("stop-signals".into()).spawn(move || {
+            self.0.forever().next();
+            then();
+        })?;
+        Ok(())
     }
 
     /// Returns at once if one has come since they were caught.

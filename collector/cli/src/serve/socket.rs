@@ -4,8 +4,11 @@
 
 use super::catalog::{Catalog, Served};
 use super::token::Token;
+use super::{Answerer, present};
+use anyhow::Context;
 use axum::Router;
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
+use ringscope_protocol::request::{Answer, Request};
 use ringscope_protocol::socket::{
     ClientMessage, Data, MAX_CLIENT_MESSAGE_BYTES, MAX_DATA_BYTES, PATH, Refusal, ServerMessage,
     VERSION,
@@ -29,6 +32,7 @@ const PING_INTERVAL: Duration = Duration::from_secs(20);
 struct Gate {
     token: Token,
     catalog: Catalog,
+    answerer: Answerer,
     places: Semaphore,
 }
 
@@ -40,8 +44,8 @@ enum Ending {
 
 const MALFORMED: Ending = Ending::Refused(Refusal::BadMessage, "malformed or oversized message");
 
-pub fn router(token: Token, catalog: Catalog) -> Router {
-    let gate = Arc::new(Gate { token, catalog, places: Semaphore::new(MAX_SOCKETS) });
+pub fn router(token: Token, catalog: Catalog, answerer: Answerer) -> Router {
+    let gate = Arc::new(Gate { token, catalog, answerer, places: Semaphore::new(MAX_SOCKETS) });
     let upgrade = async move |upgrade: WebSocketUpgrade| {
         upgrade
             .max_message_size(MAX_CLIENT_MESSAGE_BYTES)
@@ -74,13 +78,16 @@ async fn admit_and_serve(socket: &mut WebSocket, gate: &Gate) -> Result<(), Endi
         }
         _ => return Err(wrong_token),
     }
-    let catalog = &gate.catalog;
-    Connection { socket, catalog, inputs: Vec::new(), cursors: BTreeMap::new() }.serve().await
+    let Gate { catalog, answerer, .. } = gate;
+    Connection { socket, catalog, answerer, inputs: Vec::new(), cursors: BTreeMap::new() }
+        .serve()
+        .await
 }
 
 struct Connection<'a> {
     socket: &'a mut WebSocket,
     catalog: &'a Catalog,
+    answerer: &'a Answerer,
     /// What the viewer has been told of.
     inputs: Vec<Arc<Served>>,
     cursors: BTreeMap<u32, Cursor>,
@@ -95,11 +102,12 @@ impl Connection<'_> {
     async fn serve(mut self) -> Result<(), Ending> {
         let mut changes = self.catalog.subscribe();
         self.inputs = changes.borrow_and_update().clone();
+        let offered = (0..).zip(&self.inputs).filter(|(_, input)| input.is_offered());
         let welcome = ServerMessage::Welcome {
             version: VERSION,
             recording: self.catalog.recording().into(),
             live: self.is_live(),
-            inputs: (0..).zip(&self.inputs).map(|(id, input)| input.info(id)).collect(),
+            inputs: offered.map(|(id, input)| input.info(id)).collect(),
         };
         send(self.socket, welcome).await?;
         let mut expectant = None;
@@ -112,7 +120,7 @@ impl Connection<'_> {
             let tailing = self.cursors.values().any(|cursor| cursor.credit_bytes > 0);
             tokio::select! {
                 biased;
-                message = receive(self.socket) => self.obey(message?)?,
+                message = receive(self.socket) => self.obey(message?).await?,
                 Ok(()) = changes.changed() => {
                     let inputs = changes.borrow_and_update().clone();
                     self.announce(inputs).await?;
@@ -131,7 +139,7 @@ impl Connection<'_> {
         self.inputs.iter().any(|input| input.is_growing())
     }
 
-    fn obey(&mut self, message: ClientMessage) -> Result<(), Ending> {
+    async fn obey(&mut self, message: ClientMessage) -> Result<(), Ending> {
         match message {
             ClientMessage::Read { recording, .. } if recording != self.catalog.recording() => {
                 let message = "the collector was restarted, and serves another recording";
@@ -150,6 +158,12 @@ impl Connection<'_> {
                 if let Some(cursor) = self.cursors.get_mut(&input) {
                     cursor.credit_bytes = cursor.credit_bytes.saturating_add(bytes);
                 }
+            }
+            ClientMessage::Ask { request } => {
+                let answer = answer(request, &self.inputs, self.answerer.clone())
+                    .await
+                    .unwrap_or_else(|error| Answer::Failed { message: format!("{error:#}") });
+                send(self.socket, ServerMessage::Answer { answer }).await?;
             }
             _ => {}
         }
@@ -192,6 +206,23 @@ impl Connection<'_> {
         }
         Ok(sent)
     }
+}
+
+async fn answer(
+    request: Request,
+    inputs: &[Arc<Served>],
+    answerer: Answerer,
+) -> anyhow::Result<Answer> {
+    let newest = (0..).zip(inputs).last().map(|(id, input)| (id, input.clone()));
+    let work = move || match request {
+        Request::Present => {
+            let (input, served) = newest.context("no file is served")?;
+            let (offset, header) = present::find(&*served.open()?)?;
+            Ok(Answer::Present { input, offset, header })
+        }
+        request => answerer(request),
+    };
+    tokio::task::spawn_blocking(work).await?
 }
 
 enum Step {

@@ -15,6 +15,7 @@ mod perf_files;
 mod probe;
 mod profiles;
 mod recorder;
+mod remote;
 mod reports;
 mod serving;
 mod streaming;

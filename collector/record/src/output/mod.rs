@@ -177,11 +177,8 @@ impl Work {
     }
 
     fn store(&mut self, entry: Entry) -> Result<(), Error> {
-        // Cutting before an entry, not after one, leaves no part without events.
         if let (Mode::Append(part), Some(limit)) = (&self.mode, self.switch_bytes)
-            && entry.events() > 0
-            && part.has_events()
-            && part.len_bytes() >= limit.get()
+            && part.is_full_before(&entry, limit.get())
         {
             self.cut()??;
         }

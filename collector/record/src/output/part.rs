@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use ringscope_perf::now_ns;
+use ringscope_perf::{now_ns, wall_clock};
 use ringscope_protocol::frame::{EncodedFrame, FrameEncoder, FramePlace};
 use ringscope_protocol::payload::{Header, Payload};
 
@@ -18,6 +18,7 @@ use crate::{Error, Notice, Options, Summary, host};
 const CHECKPOINT_INTERVAL_NS: u64 = 3_000_000_000;
 /// Checkpoints take at most about one byte in this many, however quiet the recording is.
 const BYTES_PER_CHECKPOINT_BYTE: u64 = 16;
+const MIN_IDLE_PART_BYTES: u64 = 64 << 10;
 
 /// What the parts of one recording share.
 pub struct Framer {
@@ -53,6 +54,8 @@ impl Framer {
 pub struct Part {
     opened: Opened,
     len_bytes: u64,
+    /// What the header and the first checkpoint took.
+    opening_bytes: u64,
     has_events: bool,
     checkpoint_at_ns: u64,
     checkpoint_at_bytes: u64,
@@ -68,6 +71,7 @@ impl Part {
         let mut part = Self {
             opened,
             len_bytes: 0,
+            opening_bytes: 0,
             has_events: false,
             checkpoint_at_ns: 0,
             checkpoint_at_bytes: 0,
@@ -77,6 +81,7 @@ impl Part {
         framer.header.part += 1;
         header.start_ns = start_ns;
         header.start_wall_ns = (clocks.wall_ns + start_ns).saturating_sub(clocks.monotonic_ns);
+        header.wall_error_ns = wall_clock::max_error_ns().unwrap_or(0);
         header.file_count = part.opened.files.len() as u32;
         for file in 0..part.opened.files.len() {
             header.file_index = file as u32;
@@ -86,6 +91,7 @@ impl Part {
         if !state.messages().is_empty() {
             part.put(0, &table!(Status { notes: state.messages().to_vec() }), start_ns, framer)?;
         }
+        part.opening_bytes = part.len_bytes;
         {
             let mut totals = lock(&framer.totals);
             totals.files += 1;
@@ -97,12 +103,13 @@ impl Part {
         Ok(part)
     }
 
-    pub fn len_bytes(&self) -> u64 {
-        self.len_bytes
-    }
-
-    pub fn has_events(&self) -> bool {
-        self.has_events
+    /// Whether `entry` belongs in the next part. Cutting before events leaves no part without
+    /// any, unless none come for so long that watermarks alone fill it.
+    pub fn is_full_before(&self, entry: &Entry, limit_bytes: u64) -> bool {
+        match entry.events() > 0 && self.has_events {
+            true => self.len_bytes >= limit_bytes,
+            false => self.len_bytes - self.opening_bytes >= limit_bytes.max(MIN_IDLE_PART_BYTES),
+        }
     }
 
     pub fn write(&mut self, entry: &Entry, framer: &mut Framer) -> Result<(), Error> {

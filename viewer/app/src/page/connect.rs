@@ -4,7 +4,8 @@ use gloo::utils::window;
 use web_sys::{HtmlInputElement, Storage, Url};
 use yew::prelude::*;
 
-use super::recording;
+use super::collectors::{self, Beginning, Collector};
+use super::store;
 
 const STORAGE_KEY: &str = "ringscope.collector";
 
@@ -13,22 +14,33 @@ pub fn token_in(fragment: &str) -> Option<String> {
     pairs.find(|(key, _)| key == "token").map(|(_, token)| token.into_owned())
 }
 
-/// Connects to the collector that served this page if there is a `token`, and otherwise to the
-/// one that this tab showed before it was reloaded.
+/// Connects to the collector that served this page if there is a `token`, and otherwise to those
+/// that this tab showed before it was reloaded. `?from=now` leaves out their past.
 pub fn resume(token: Option<String>) {
-    let own = token.and_then(|token| {
-        Some((socket_url(&Url::new(&window().location().href().ok()?).ok()?)?, token))
-    });
+    let Some(page) = window().location().href().ok().and_then(|href| Url::new(&href).ok()) else {
+        return;
+    };
+    let own = token.and_then(|token| Some(vec![Collector::new(socket_url(&page)?, token)]));
     let stored = || {
         let stored = storage()?.get_item(STORAGE_KEY).ok()??;
-        stored.split_once(' ').map(|(url, token)| (url.to_owned(), token.to_owned()))
+        let pairs = stored.lines().filter_map(|line| line.split_once(' '));
+        Some(pairs.map(|(url, token)| Collector::new(url.into(), token.into())).collect())
     };
-    if let Some((url, token)) = own.or_else(stored) {
-        connect(&url, &token);
+    if let Some(all) = own.or_else(stored) {
+        collectors::show(all, beginning_in(&page), None);
+    }
+}
+
+pub fn remember(collectors: &[Collector]) {
+    let lines: Vec<_> = collectors.iter().map(|one| format!("{} {}", one.url, one.token)).collect();
+    if let Some(storage) = storage() {
+        // Without storage, only a reload loses the connection.
+        _ = storage.set_item(STORAGE_KEY, &lines.join("\n"));
     }
 }
 
 pub fn forget_collector() {
+    collectors::forget();
     if let Some(storage) = storage() {
         _ = storage.remove_item(STORAGE_KEY);
     }
@@ -38,20 +50,26 @@ pub fn forget_collector() {
 pub fn ConnectForm() -> Html {
     let input = use_node_ref();
     let error = use_state(|| None);
-    let onsubmit = {
+    let connect = Callback::from({
         let (input, error) = (input.clone(), error.clone());
-        move |event: SubmitEvent| {
-            event.prevent_default();
+        move |beside| {
             let text =
                 input.cast::<HtmlInputElement>().map(|input| input.value()).unwrap_or_default();
-            error.set(connect_to_typed(text.trim()).err());
+            error.set(connect_to_typed(text.trim(), beside).err());
         }
-    };
+    });
+    let onsubmit = connect.reform(|event: SubmitEvent| {
+        event.prevent_default();
+        Vec::new()
+    });
     html! {
         <form class="connect" {onsubmit}>
             <input ref={input} type="text" name="collector" aria-label="The collector's URL" spellcheck="false"
                 autocomplete="off" placeholder="http://127.0.0.1:PORT/#token=…" />
             <button type="submit">{"Connect"}</button>
+            if !collectors::shown().is_empty() && store::read(|state| state.status.revision > 0) {
+                <button type="button" name="add" onclick={connect.reform(|_| collectors::shown())}>{"Add to this timeline"}</button>
+            }
             if let Some(error) = *error {
                 <p class="error" role="alert">{error}</p>
             }
@@ -59,7 +77,7 @@ pub fn ConnectForm() -> Html {
     }
 }
 
-fn connect_to_typed(text: &str) -> Result<(), &'static str> {
+fn connect_to_typed(text: &str, mut beside: Vec<Collector>) -> Result<(), &'static str> {
     const NO_URL: &str =
         "That is not a collector's URL. Paste the one that ringscope live printed.";
     let text = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
@@ -67,16 +85,15 @@ fn connect_to_typed(text: &str) -> Result<(), &'static str> {
     let socket = socket_url(&url).ok_or(NO_URL)?;
     let token = token_in(&url.hash())
         .ok_or("The URL lacks its token. Paste all of it, with the part from #token= on.")?;
-    connect(&socket, &token);
+    beside.retain(|other| other.url != socket);
+    beside.push(Collector::new(socket, token));
+    collectors::show(beside, beginning_in(&url), None);
     Ok(())
 }
 
-fn connect(url: &str, token: &str) {
-    if let Some(storage) = storage() {
-        // Without storage, only a reload loses the connection.
-        _ = storage.set_item(STORAGE_KEY, &format!("{url} {token}"));
-    }
-    recording::connect(url, token);
+fn beginning_in(url: &Url) -> Beginning {
+    let is_now = url.search().split(['?', '&']).any(|pair| pair == "from=now");
+    if is_now { Beginning::Present } else { Beginning::Oldest }
 }
 
 fn socket_url(page: &Url) -> Option<String> {

@@ -1,6 +1,8 @@
 //! The page: Yew components around one [`store`], which asks the worker for all that it shows.
 
 mod app;
+mod asking;
+mod collectors;
 mod connect;
 mod drawer;
 mod engine;

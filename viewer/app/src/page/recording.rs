@@ -7,7 +7,9 @@ use std::rc::Rc;
 use gloo::events::EventListener;
 use gloo::utils::{body, document, window};
 use ringscope_engine::model::LabelId;
-use ringscope_engine::view::{GetDetails, GetOutline, Link, Phase, Query, Status, ToWorker};
+use ringscope_engine::view::{
+    GetDetails, GetOutline, Link, Phase, Query, Remote, Status, ToWorker,
+};
 use wasm_bindgen_futures::spawn_local;
 use web_sys::File;
 
@@ -64,11 +66,9 @@ pub fn open(files: &[File]) {
     begin(Origin { feed: Rc::new(move |engine| engine.open(&files)), shifts: BTreeMap::new() });
 }
 
-/// Shows what the collector at the WebSocket `url` serves, in place of the present recording.
-pub fn connect(url: &str, token: &str) {
-    let (url, token) = (url.to_owned(), token.to_owned());
-    let feed =
-        move |engine: &Engine| engine.send(&ToWorker::Connect { url: &url, token: &token }, &[]);
+/// Shows what these collectors serve, in place of the present recording.
+pub fn connect(remotes: Vec<Remote>) {
+    let feed = move |engine: &Engine| engine.send(&ToWorker::Connect(remotes.clone()), &[]);
     begin(Origin { feed: Rc::new(feed), shifts: BTreeMap::new() });
     store::update(|state| state.status.link = Some(Link::Connecting));
 }

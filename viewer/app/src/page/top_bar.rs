@@ -3,6 +3,7 @@
 use ringscope_engine::view::{Link, Phase, Status};
 use yew::prelude::*;
 
+use super::collectors::{self, Beginning};
 use super::export::ExportButton;
 use super::files::{self, FileInput};
 use super::hooks::use_watch;
@@ -11,6 +12,9 @@ use super::store::{self, Dialog};
 use super::theme;
 use super::widgets::Icon;
 use crate::format;
+
+/// A viewer with this much of a live recording still to read is offered to leave it out.
+const LONG_BACKLOG_BYTES: u64 = 4 << 20;
 
 #[component]
 pub fn TopBar() -> Html {
@@ -45,6 +49,8 @@ fn Progress() -> Html {
     });
     let show_summary = |_| store::update(|state| state.panel = Some("summary"));
     let toggle_following = |_| store::timeline(|timeline| timeline.toggle_following());
+    let skip = |_| collectors::show(collectors::shown(), Beginning::Present, None);
+    let is_behind = status.total_bytes.saturating_sub(status.read_bytes) > LONG_BACKLOG_BYTES;
     let loading = status.phase == Phase::Loading && !failed;
     html! {
         <div class="status">
@@ -69,6 +75,9 @@ fn Progress() -> Html {
             if status.phase == Phase::Live {
                 <button class="quiet" aria-pressed={following.to_string()} onclick={toggle_following}
                     title="Follow the newest data (Space)">{"Follow"}</button>
+            }
+            if status.phase == Phase::Live && is_behind && collectors::any_records() {
+                <button class="quiet" onclick={skip}>{"Skip to now"}</button>
             }
             if loading {
                 <progress aria-label="Loading" max={status.total_bytes.max(1).to_string()}

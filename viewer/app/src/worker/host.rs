@@ -117,6 +117,10 @@ impl Host {
         self.status.inputs = self.inputs.len() as u64;
     }
 
+    pub fn turn_to_next_recording(&mut self) {
+        self.loader.turn_to_next_recording();
+    }
+
     /// How far to read ahead in an input that has run dry.
     pub fn widen_window(&mut self, index: usize) -> u64 {
         let unfinished = self.inputs.iter().filter(|input| !input.complete).count().max(1);

@@ -1,5 +1,6 @@
 //! The worker: it hosts the engine, feeds it in short slices, and answers the page between them.
 
+mod connection;
 mod files;
 mod host;
 mod pace;
@@ -58,9 +59,8 @@ pub fn start_worker(query: &str) {
                 spawn_local(prepared.then(|host| files::read(host, files)));
             }
             ToWorker::Shift(shifts) => host.borrow_mut().shifts = shifts,
-            ToWorker::Connect { url, token } => {
-                let (url, token) = (url.to_owned(), token.to_owned());
-                spawn_local(prepared.then(|host| socket::read(host, url, token)));
+            ToWorker::Connect(remotes) => {
+                spawn_local(prepared.then(|host| socket::read(host, remotes)));
             }
             ToWorker::Ask { id, name, query } => {
                 post(&FromWorker::Answer {

@@ -7,6 +7,7 @@ use ringscope_protocol::frame::{FORMAT_VERSION, FrameDecoder, FrameKind, FrameSp
 use ringscope_protocol::payload::Header;
 
 use super::{InputId, LoadError, check_limits};
+use crate::format;
 use crate::model::{DiagnosticKind, Model};
 use crate::recording::{Recording, note_broken};
 
@@ -14,7 +15,11 @@ use crate::recording::{Recording, note_broken};
 pub(super) struct FrameFiles {
     /// Those not read to their end, by recording and part.
     files: Vec<FrameFile>,
+    /// The recordings that stand before this one wait until it is read, or its turn is over.
+    turn: usize,
     recordings: Vec<Recording>,
+    /// The host that the timeline has its clock from, and the error of that clock.
+    first_clock: Option<(String, u64)>,
     /// The id, part, index and count of each file that was begun.
     begun: Vec<(String, u32, u32, u32)>,
 }
@@ -97,9 +102,18 @@ impl FrameFiles {
     }
 
     fn furthest_behind(&self) -> Option<usize> {
-        let order = self.files.first()?.order;
-        let part = self.files.iter().take_while(|file| file.order == order);
-        part.enumerate().min_by_key(|(_, file)| file.position_ns).map(|(index, _)| index)
+        let order = self.files.iter().find(|file| file.order.0 >= self.turn);
+        let order = order.or(self.files.first())?.order;
+        self.part(order).min_by_key(|(_, file)| file.position_ns).map(|(index, _)| index)
+    }
+
+    fn part(&self, order: (usize, u32)) -> impl Iterator<Item = (usize, &FrameFile)> {
+        let first = self.files.partition_point(|file| file.order < order);
+        (first..).zip(&self.files[first..]).take_while(move |(_, file)| file.order == order)
+    }
+
+    pub fn turn(&mut self) {
+        self.turn = self.furthest_behind().map_or(0, |file| self.files[file].order.0 + 1);
     }
 
     /// Reads frames until the file that is furthest behind needs more bytes.
@@ -119,8 +133,7 @@ impl FrameFiles {
             } else if let Some(problem) = file.problem_at_end() {
                 note_broken(model, source, DiagnosticKind::Incomplete, 1, &problem);
             }
-            let mut part = self.files.iter().take_while(|file| file.order == order);
-            if part.all(|file| file.position_ns.is_some()) {
+            if self.part(order).all(|(_, file)| file.position_ns.is_some()) {
                 self.recordings[recording].advance(model);
             }
             check_limits(model)?;
@@ -148,6 +161,13 @@ impl FrameFiles {
                 .recordings
                 .iter()
                 .find(|other| other.boot_id == header.boot_id && !header.boot_id.is_empty());
+            let is_placed_by_wall = same_boot.is_none() && header.start_wall_ns != 0;
+            match &self.first_clock {
+                _ if !is_placed_by_wall => {}
+                None => self.first_clock = Some((header.host.name.clone(), header.wall_error_ns)),
+                Some(first) if file.shift_ns == 0 => note_wall_placement(model, header, first),
+                Some(_) => {}
+            }
             let recording = Recording::new(model, header, same_boot, file.shift_ns);
             self.recordings.push(recording);
             self.recordings.len() - 1
@@ -203,6 +223,21 @@ impl FrameFiles {
             recording.finish(model);
         }
     }
+}
+
+fn note_wall_placement(model: &mut Model, header: &Header, first: &(String, u64)) {
+    let (host, (first_host, first_error_ns)) = (&header.host.name, first);
+    let certainty = match [(host, header.wall_error_ns), (first_host, *first_error_ns)] {
+        [(adrift, 0), _] | [_, (adrift, 0)] => {
+            format!("with an unknown error, since no time service kept the clock of {adrift}")
+        }
+        [(_, one_ns), (_, other_ns)] => {
+            let error_ns = i64::try_from(one_ns.saturating_add(other_ns)).unwrap_or(i64::MAX);
+            format!("to within ± {} by their time services", format::duration(error_ns))
+        }
+    };
+    let message = format!("{host} is placed beside {first_host} by their wall clocks, {certainty}");
+    model.diagnostics.add(DiagnosticKind::Unaligned, 1, None, &message);
 }
 
 impl FrameFile {

@@ -152,6 +152,12 @@ impl Loader {
         Some(Wanted { input, max_bytes, offset: self.inputs[input.0 as usize].offset })
     }
 
+    /// Leaves the recording that is waited for, and wants the next one, or after the last the
+    /// first. Recordings that are all still growing can so be read side by side.
+    pub fn turn_to_next_recording(&mut self) {
+        self.frame_files.turn();
+    }
+
     /// The next bytes of `input`. The time that this takes grows with their number.
     pub fn feed(&mut self, input: InputId, bytes: &[u8]) -> Result<(), LoadError> {
         self.take(input, bytes, false)

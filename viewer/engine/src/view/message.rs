@@ -11,14 +11,33 @@ pub enum ToWorker<'a> {
     Open,
     /// Move the files with these names later, in what is read next.
     Shift(Vec<(String, i64)>),
-    /// Read what a collector serves at a WebSocket URL.
-    Connect { url: &'a str, token: &'a str },
+    /// Read what these collectors serve, as one timeline.
+    Connect(Vec<Remote>),
     /// See [`answer`](super::answer).
     Ask { id: u64, name: &'a str, query: &'a [u8] },
     /// Add a counter track for a field of an event. The answer is its `TrackId`.
     Plot { id: u64, label: LabelId, field: &'a str },
     /// The page is closing.
     Close,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Remote {
+    /// Of the collector's WebSocket.
+    pub url: String,
+    pub token: String,
+    /// What corrects its clock.
+    pub shift_ns: i64,
+    /// Where to begin, if not at the oldest event.
+    pub present: Option<Present>,
+}
+
+/// A checkpoint in one of a collector's inputs, and the header frame that goes before it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Present {
+    pub input: u32,
+    pub offset: u64,
+    pub header: Vec<u8>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

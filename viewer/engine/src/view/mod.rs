@@ -31,7 +31,7 @@ pub use events::{EventPage, EventPlace, EventRow, GetEvents, Locate};
 pub use export::{ExportFormat, GetExport};
 pub use findings::{AboutThread, Focus, GetDelays, GetExplanation, GetFindings, GetPath, Path};
 pub use items::{Found, Item, Neighbour, Pick};
-pub use message::{FromWorker, Link, Phase, Status, ToWorker, decode, encode};
+pub use message::{FromWorker, Link, Phase, Present, Remote, Status, ToWorker, decode, encode};
 pub use outline::{GetOutline, Group, GroupKey, Outline, TrackInfo};
 pub use profile::{FunctionName, GetProfile, HotLine, ProfileAnswer, ProfileContent, ProfileForm};
 pub use scope::Scope;

@@ -1,6 +1,7 @@
 //! The drawer's panels. A new one is a file here, and a row in [`PANELS`].
 
 mod calls;
+mod collectors;
 mod compare;
 mod counters;
 mod details;
@@ -44,6 +45,7 @@ static PANELS: &[Panel] = &[
     events::PANEL,
     marks::PANEL,
     files::PANEL,
+    collectors::PANEL,
     compare::PANEL,
     summary::PANEL,
 ];

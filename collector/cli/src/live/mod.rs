@@ -1,0 +1,168 @@
+//! `ringscope live`: records to a file, and serves that file while it grows.
+
+mod budget;
+mod steering;
+
+use crate::record::{self, record_steered};
+use crate::serve::{self, Catalog, Growing, Server, StopSignals};
+use crate::terminal::note;
+use anyhow::Result;
+use budget::Budget;
+use clap::error::ErrorKind;
+use ringscope_record::{Notice, Options, Output};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
+use steering::{Next, Steering, lock};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    #[command(flatten)]
+    recording: record::Args,
+    /// Record in parts, and delete the oldest so that all of them fit in SIZE, such as 20G
+    #[arg(long, help_heading = "Output", value_name = "SIZE", value_parser = Budget::parse)]
+    max_disk: Option<Budget>,
+    #[command(flatten)]
+    serving: serve::Options,
+    /// Let browsers start, stop, snapshot and mark, and choose the process and the events
+    #[arg(long, help_heading = "Serving")]
+    allow_control: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let mut options = args.recording.record.options();
+    let output = args.recording.output.apply(&mut options)?;
+    let path = followed_path(&options, output).map_err(|reason| {
+        let message = format!("live follows one growing file, so {reason}\n");
+        clap::Error::raw(ErrorKind::ArgumentConflict, message)
+    })?;
+    options.low_latency = true;
+    // Parts have their time in their names, so a new recording replaces no earlier one.
+    options.switch_on_request |= args.allow_control;
+    let part_bytes = args.max_disk.as_ref().map(Budget::part_bytes);
+    options.switch_bytes = options.switch_bytes.into_iter().chain(part_bytes).min();
+
+    let (sender, next) = mpsc::channel();
+    let steering = Arc::new(Steering::new(options.clone(), args.allow_control, sender.clone()));
+    let answering = steering.clone();
+    let server = Server::bind(&args.serving)?.answering(move |request| answering.answer(request));
+    let catalog = Catalog::new()?;
+    let show = Arc::new(Mutex::new(Show {
+        catalog: catalog.clone(),
+        server: Some(server),
+        is_serving: false,
+        parts: Vec::new(),
+        budget: args.max_disk,
+        next: sender,
+    }));
+
+    let live = Live { path, show, steering };
+    let status = live.record(options, || {})?;
+    if !lock(&live.show).is_serving {
+        return Ok(ExitCode::FAILURE);
+    }
+    live.serve_until_quit(&next);
+    catalog.let_viewers_catch_up();
+    Ok(status)
+}
+
+fn followed_path(options: &Options, output: Output) -> Result<PathBuf, &'static str> {
+    match output {
+        _ if options.overwrite => Err("it cannot --overwrite; `view` a snapshot of `record`"),
+        Output::File(path) if path.is_file() || !path.exists() => Ok(path),
+        Output::Directory(_) => Err("it cannot write a directory; `view` one from `record`"),
+        _ => Err("-o must name an ordinary file; for a pipe, use `record -o - | ringscope view -`"),
+    }
+}
+
+struct Live {
+    path: PathBuf,
+    show: Arc<Mutex<Show>>,
+    steering: Arc<Steering>,
+}
+
+impl Live {
+    fn record(&self, options: Options, on_start: impl FnOnce()) -> Result<ExitCode> {
+        let show = self.show.clone();
+        let status = record_steered(
+            options,
+            Output::File(self.path.clone()),
+            move |notice| lock(&show).follow(notice),
+            |control| {
+                self.steering.set_control(Some(control));
+                lock(&self.show).serve();
+                on_start();
+            },
+        );
+        self.steering.set_control(None);
+        lock(&self.show).finish_parts(|_| true);
+        status
+    }
+
+    /// Makes the further recordings that browsers ask for.
+    fn serve_until_quit(&self, next: &Receiver<Next>) {
+        let wait = |_| {
+            note!("serving until Ctrl-C");
+            next.recv()
+        };
+        while let Ok(Next::Record(options, reply)) = next.try_recv().or_else(wait) {
+            if let Err(error) = self.record(*options, || drop(reply.send(Ok(())))) {
+                note!("error: {error:#}");
+                let _ = reply.send(Err(error));
+            }
+        }
+    }
+}
+
+struct Show {
+    catalog: Catalog,
+    /// It starts with the first recording, so one that cannot start opens no browser.
+    server: Option<Server>,
+    is_serving: bool,
+    /// A part is finished only after the next one has been opened.
+    parts: Vec<(PathBuf, Growing)>,
+    budget: Option<Budget>,
+    next: Sender<Next>,
+}
+
+impl Show {
+    fn follow(&mut self, notice: &Notice) {
+        match notice {
+            Notice::Opened(path) => {
+                if let Err(error) = self.add_part(path) {
+                    note!("error: cannot serve {}: {error:#}", path.display());
+                }
+            }
+            Notice::Finished(path) => self.finish_parts(|part| part == path),
+            _ => {}
+        }
+    }
+
+    fn add_part(&mut self, path: &Path) -> Result<()> {
+        if self.parts.is_empty() {
+            self.catalog.retire_all();
+        }
+        self.parts.push((path.to_owned(), self.catalog.add_part(path)?));
+        Ok(())
+    }
+
+    fn finish_parts(&mut self, is_finished: impl Fn(&Path) -> bool) {
+        for (path, _growing) in self.parts.extract_if(.., |(path, _)| is_finished(path)) {
+            self.budget.iter_mut().for_each(|budget| budget.add(&path));
+        }
+    }
+
+    fn serve(&mut self) {
+        let Some(server) = self.server.take() else { return };
+        let next = self.next.clone();
+        let started = StopSignals::catch()
+            .and_then(|signals| signals.on_first(move || drop(next.send(Next::Quit))))
+            .and_then(|()| server.start(self.catalog.clone()));
+        match started {
+            Ok(()) => self.is_serving = true,
+            Err(error) => note!("error: cannot serve the recording: {error:#}"),
+        }
+    }
+}

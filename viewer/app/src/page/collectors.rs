@@ -1,0 +1,132 @@
+//! The collectors that the page shows, and what is known of their clocks.
+
+use std::cell::{Cell, RefCell};
+
+use futures::future::join_all;
+use ringscope_engine::view::{Present, Remote};
+use ringscope_protocol::request::{Answer, Recorder, Request};
+use wasm_bindgen_futures::spawn_local;
+
+use super::asking::Line;
+use super::store::{self, Failure};
+use super::{connect, recording};
+use crate::clock::Offset;
+
+#[derive(Clone, PartialEq)]
+pub struct Collector {
+    /// Of its WebSocket.
+    pub url: String,
+    pub token: String,
+    /// With its clock less the browser's; `None` for a server of files, or until it has answered.
+    pub recorder: Option<(Recorder, Offset)>,
+}
+
+/// Where reading begins.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Beginning {
+    Oldest,
+    Present,
+}
+
+thread_local! {
+    static SHOWN: RefCell<Vec<Collector>> = RefCell::default();
+    /// Counts what the user has asked to see, so that a late answer replaces nothing newer.
+    static WISH: Cell<u32> = Cell::default();
+}
+
+impl Collector {
+    pub fn new(url: String, token: String) -> Self {
+        Self { url, token, recorder: None }
+    }
+
+    /// Its address and port.
+    pub fn address(&self) -> &str {
+        self.url.split('/').nth(2).unwrap_or_default()
+    }
+
+    pub async fn ask(&self, request: Request) -> Result<Answer, String> {
+        Line::open(&self.url, &self.token).await?.ask(request).await
+    }
+
+    async fn visit(mut self, beginning: Beginning) -> Result<(Self, Option<Present>), String> {
+        let failed = |cause| format!("Cannot connect to {}: {cause}.", self.address());
+        let mut line = Line::open(&self.url, &self.token).await.map_err(failed)?;
+        self.recorder = line.describe().await;
+        if beginning == Beginning::Present
+            && self.recorder.is_some()
+            && let Ok(Answer::Present { input, offset, header }) = line.ask(Request::Present).await
+        {
+            return Ok((self, Some(Present { input, offset, header })));
+        }
+        Ok((self, None))
+    }
+}
+
+pub fn shown() -> Vec<Collector> {
+    SHOWN.with_borrow(Vec::clone)
+}
+
+pub fn any_records() -> bool {
+    SHOWN.with_borrow(|shown| shown.iter().any(|collector| collector.recorder.is_some()))
+}
+
+pub fn forget() {
+    WISH.set(WISH.get() + 1);
+    SHOWN.take();
+}
+
+/// Shows `collectors` on one timeline, in place of the present recording, and then `panel`.
+pub fn show(collectors: Vec<Collector>, beginning: Beginning, panel: Option<&'static str>) {
+    let wish = WISH.get() + 1;
+    WISH.set(wish);
+    // One collector's past needs no answers first, so the worker keeps trying if it is away.
+    let is_plain = collectors.len() == 1 && beginning == Beginning::Oldest;
+    if is_plain {
+        read(collectors.clone(), vec![None], panel);
+    }
+    spawn_local(async move {
+        let visits = join_all(collectors.into_iter().map(|one| one.visit(beginning))).await;
+        match visits.into_iter().collect::<Result<(Vec<_>, Vec<_>), _>>() {
+            _ if WISH.get() != wish => {}
+            Ok((collectors, _)) if is_plain => store::update(|_| SHOWN.set(collectors)),
+            Ok((collectors, presents)) => read(collectors, presents, panel),
+            Err(_) if is_plain => {}
+            Err(message) => store::update(|state| {
+                (state.failure, state.dialog) = (Some(Failure::Input(message)), None);
+            }),
+        }
+    });
+}
+
+/// Asks a collector for its state again. Its clock stays where the timeline has it.
+pub async fn refresh(collector: &Collector) {
+    let Ok(Answer::Recorder(now)) = collector.ask(Request::Describe).await else { return };
+    SHOWN.with_borrow_mut(|shown| {
+        let same = shown.iter_mut().filter(|other| other.url == collector.url);
+        same.filter_map(|other| other.recorder.as_mut()).for_each(|known| known.0 = now.clone());
+    });
+    store::update(|_| ());
+}
+
+/// The clock of `collector` less that of the first recorder in `all`. `None` if it is that clock,
+/// or if it shows files, which are placed by the wall clock that they were recorded with.
+pub fn offset(all: &[Collector], collector: &Collector) -> Option<Offset> {
+    let mut recorders = all.iter().filter_map(|other| other.recorder.as_ref());
+    let (first, first_offset) = recorders.clone().next()?;
+    let boot_id = &collector.recorder.as_ref()?.0.boot_id;
+    let (_, offset) = recorders.find(|(other, _)| other.boot_id == *boot_id)?;
+    (first.boot_id != *boot_id).then(|| offset.less(*first_offset))
+}
+
+fn read(collectors: Vec<Collector>, presents: Vec<Option<Present>>, panel: Option<&'static str>) {
+    let remote = |(collector, present): (&Collector, _)| Remote {
+        url: collector.url.clone(),
+        token: collector.token.clone(),
+        shift_ns: offset(&collectors, collector).map_or(0, |offset| offset.ns.saturating_neg()),
+        present,
+    };
+    recording::connect(collectors.iter().zip(presents).map(remote).collect());
+    connect::remember(&collectors);
+    SHOWN.set(collectors);
+    store::update(|state| state.panel = panel);
+}
