@@ -54,7 +54,7 @@ fn changes_are_printed_and_only_growth_fails_the_gate() {
 fn a_gate_with_nothing_to_judge_does_not_pass() {
     let sandbox = Sandbox::new();
     write_log(&sandbox, "old", 1.0, 100, 0.5);
-    sandbox.ringscope("record -o new -- true").succeeds();
+    sandbox.ringscope("record -e dummy -o new -- true").succeeds();
     sandbox.ringscope("diff old new").succeeds();
     sandbox
         .ringscope("diff old new --fail-over 10% --only regions")

@@ -188,7 +188,7 @@ fn the_private_directory_needs_no_root_and_is_removed() {
 #[test]
 fn git_that_runs_as_another_user_is_recorded_and_keeps_its_log() {
     let Some(sandbox) = sandbox().filter(|_| has_privilege()) else { return };
-    let mut command = record(&sandbox, "--user nobody", "git version");
+    let mut command = record(&sandbox, "-e dummy --user nobody", "git version");
     command.env("GIT_TRACE2_EVENT", sandbox.path("own")).succeeds();
     assert_eq!(reported_kinds(&sandbox, "r"), kinds(&read_log(&sandbox, "own")));
     let owner = std::os::unix::fs::MetadataExt::uid(&fs::metadata(sandbox.path("own")).unwrap());
@@ -199,7 +199,7 @@ fn git_that_runs_as_another_user_is_recorded_and_keeps_its_log() {
 fn a_stopped_recorder_does_not_hold_git_up() {
     let Some(sandbox) = sandbox() else { return };
     let script = "kill -STOP $PPID; for n in $(seq 20); do git -c a.b=$(printf %060000d 0) version; done; kill -CONT $PPID";
-    record(&sandbox, "-e task-clock", script).succeeds();
+    record(&sandbox, "-e dummy", script).succeeds();
     assert_eq!(reported_kinds(&sandbox, "r")["atexit"], 20);
 }
 
@@ -212,13 +212,13 @@ fn a_target_in_gits_config_keeps_getting_its_events() {
     };
     fs::create_dir(sandbox.path("logs")).unwrap();
     set_target(sandbox.path("logs").display().to_string());
-    record(&sandbox, "", "git version; git version").succeeds();
+    record(&sandbox, "-e dummy", "git version; git version").succeeds();
     assert_eq!(fs::read_dir(sandbox.path("logs")).unwrap().count(), 2);
     assert_eq!(reported_kinds(&sandbox, "logs"), reported_kinds(&sandbox, "r"));
 
     let listener = UnixListener::bind(sandbox.path("socket")).unwrap();
     set_target(format!("af_unix:{}", sandbox.path("socket").display()));
-    record(&sandbox, "", "git version").succeeds();
+    record(&sandbox, "-e dummy", "git version").succeeds();
     let mut log = String::new();
     listener.set_nonblocking(true).unwrap();
     listener.accept().unwrap().0.read_to_string(&mut log).unwrap();
@@ -228,7 +228,7 @@ fn a_target_in_gits_config_keeps_getting_its_events() {
 #[test]
 fn credentials_never_reach_the_file() {
     let Some(sandbox) = sandbox() else { return };
-    let mut command = isolated(&sandbox, sandbox.ringscope("record -z 0 -o r -- git"));
+    let mut command = isolated(&sandbox, sandbox.ringscope("record -e dummy -z 0 -o r -- git"));
     command.args([
         "-c",
         "http.extraHeader=Authorization: Bearer hunter2",
@@ -255,7 +255,7 @@ fn credentials_never_reach_the_file() {
 fn listening_takes_the_events_of_other_commands() {
     let Some(sandbox) = sandbox() else { return };
     for place in ["", "logs", "af_unix:socket"] {
-        let arguments = format!("record -o r -e task-clock --trace2-listen {place} -- sleep 600");
+        let arguments = format!("record -o r -e dummy --trace2-listen {place} -- sleep 600");
         let recorder = isolated(&sandbox, sandbox.ringscope(&arguments)).start();
         let advice = recorder.stderr_line("git config --global trace2.eventTarget");
         let configure = &advice[advice.find("git config").unwrap()..];
@@ -273,7 +273,7 @@ fn listening_takes_the_events_of_other_commands() {
 #[test]
 fn events_come_while_the_command_runs() {
     let Some(sandbox) = sandbox() else { return };
-    let mut command = isolated(&sandbox, sandbox.ringscope("stream -e task-clock --json -- sh -c"));
+    let mut command = isolated(&sandbox, sandbox.ringscope("stream -e dummy --json -- sh -c"));
     let stream = command.arg("git version; exec sleep 600").start();
     stream.stdout_line("trace2:atexit");
     stream.signal(Signal::TERM);
