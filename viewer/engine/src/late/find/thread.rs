@@ -96,7 +96,7 @@ impl ThreadWatch {
             }
             ThreadState::Waiting { is_whole: true, .. } => self.take_delay(row.range()),
             ThreadState::Sleeping => self.first_sleep = self.first_sleep.or(Some(row.start)),
-            ThreadState::Unknown => self.break_off(row.start),
+            ThreadState::Unknown => self.break_off(),
             _ => {}
         }
         let last = self.last.replace(row);
@@ -136,24 +136,31 @@ impl ThreadWatch {
         }
     }
 
-    /// Nothing is known after `time`, so the cycles under way end there.
-    fn break_off(&mut self, time: TimeNs) {
+    /// Nothing is known after the last row, so the cycles under way end there.
+    fn break_off(&mut self) {
         for is_timed in [false, true] {
-            let cut = self.cut_cycle(is_timed, time);
+            let cut = self.cut_cycle(is_timed, false);
             let series = if is_timed { &mut self.timed } else { &mut self.woken };
             if let Some((range, is_whole)) = cut {
                 check(&mut series.scores, self.thread, &self.deadlines, range, is_whole);
+                series.rhythm.add_cut(self.thread, range, is_timed);
             }
             series.woke = None;
         }
     }
 
-    /// The work of the cycle that is under way at `end`, and whether it was seen to end.
-    fn cut_cycle(&self, is_timed: bool, end: TimeNs) -> Option<(TimeRange, bool)> {
-        let asleep = self.last.filter(|last| last.class == Class::Sleeping).map(|last| last.start);
-        let (series, slept) =
-            if is_timed { (&self.timed, self.first_sleep) } else { (&self.woken, asleep) };
-        Some((TimeRange::new(series.woke?, slept.unwrap_or(end)), slept.is_some()))
+    /// The work of the cycle that is under way after the last row, and whether it was seen to end.
+    fn cut_cycle(&self, is_timed: bool, has_died: bool) -> Option<(TimeRange, bool)> {
+        let (last, series) = (self.last?, if is_timed { &self.timed } else { &self.woken });
+        let (end, is_whole) = match (ThreadState::from_row(&last), self.first_sleep) {
+            // After its last cycle a thread may wait for others to end, which is no part of it.
+            (_, Some(slept)) if is_timed && has_died => (slept, true),
+            (ThreadState::Sleeping, _) => (last.start, true),
+            (ThreadState::Running { .. }, _) => (last.end, has_died),
+            // Such a row lasts until the recording ends, which may be long after its last event.
+            _ => (last.start, false),
+        };
+        Some((TimeRange::new(series.woke?, end), is_whole))
     }
 
     /// Adds what was found to `suspects`, and to the `scores` of all deadlines.
