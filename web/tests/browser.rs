@@ -91,6 +91,8 @@ impl Browser {
         turn: MutexGuard<'static, ()>,
     ) -> Self {
         capabilities["timeouts"] = json!({"script": 120_000});
+        // Tests make their own certificates.
+        capabilities["acceptInsecureCerts"] = true.into();
         let mut builder = ClientBuilder::new(HttpConnector::new());
         builder.capabilities(capabilities.as_object().unwrap().clone());
         let runtime = runtime::Builder::new_current_thread().enable_all().build().unwrap();

@@ -1,4 +1,4 @@
-//! Collectors on other machines: over a real link, under control, and several at once.
+//! Collectors on other machines: over a real link, with TLS, under control, and several at once.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -134,12 +134,15 @@ fn a_viewer_starts_at_the_present_and_can_still_load_all() {
 }
 
 #[test]
-fn a_browser_picks_a_process_and_events_marks_and_stops() {
-    let Some(browser) = Browser::start() else { return };
+fn over_tls_a_browser_picks_a_process_and_events_marks_and_stops() {
+    let Some(browser) = Browser::start().filter(|_| has_program("openssl")) else { return };
     let collector = Collector::new();
+    let certify = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=robot -keyout key -out cert";
+    shell(certify).current_dir(collector.path("")).succeeds();
     let (first, busy) = (shell("exec cat").start(), shell("while :; do sleep 0.01; done").start());
-    let options = format!("--allow-control -p {}", first.child.id());
+    let options = format!("--tls-cert cert --tls-key key --allow-control -p {}", first.child.id());
     let live = collector.serve("live", &options);
+    assert!(live.url().starts_with("https://"));
     browser.open(&live.url());
     browser.click("#tab-collectors");
     browser.click(&format!("[name=process] [value='{}']", busy.child.id()));

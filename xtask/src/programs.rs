@@ -21,6 +21,7 @@ pub const FOR_TESTS: &[Program] = &[
     ("ip", "iproute2"),
     ("ld.lld", "lld"),
     ("npx", "npm"),
+    ("openssl", "openssl"),
     PERF,
     ("python3", "python3"),
     ("pip3", "python3-pip"),

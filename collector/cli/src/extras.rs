@@ -1,29 +1,37 @@
 //! `ringscope extras`: what a package installs beside the binary.
 
+use crate::Cli;
 use crate::serve::VIEWER_FILES;
 use crate::terminal::note;
 use anyhow::{Context, Result};
+use clap::CommandFactory;
+use clap_complete::Shell;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{fs, io};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where to write viewer/; made if need be
+    /// Where to write viewer/, completions/ and man/; made if need be
     dir: PathBuf,
 }
 
 pub fn run(Args { dir }: Args) -> Result<ExitCode> {
     write_all(&dir).with_context(|| format!("cannot write to {}", dir.display()))?;
-    note!("wrote viewer/ in {}", dir.display());
+    note!("wrote viewer/, completions/ and man/ in {}", dir.display());
     Ok(ExitCode::SUCCESS)
 }
 
 fn write_all(dir: &Path) -> io::Result<()> {
+    let folder = |path: PathBuf| fs::create_dir_all(&path).map(|()| path);
     for (name, contents) in VIEWER_FILES {
         let path = dir.join("viewer").join(name);
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         fs::write(path, contents)?;
     }
-    Ok(())
+    let completions = folder(dir.join("completions"))?;
+    for shell in [Shell::Bash, Shell::Fish, Shell::Zsh] {
+        clap_complete::generate_to(shell, &mut Cli::command(), "ringscope", &completions)?;
+    }
+    clap_mangen::generate_to(Cli::command(), folder(dir.join("man/man1"))?)
 }

@@ -60,7 +60,7 @@ enum Command {
     Doctor,
     /// Write the header and the libraries for counters and regions in C and C++
     Sdk(sdk::Args),
-    /// Write the viewer as static files, for any web server
+    /// Write the viewer as static files, shell completions and man pages
     Extras(extras::Args),
 }
 

@@ -8,6 +8,7 @@ mod browser;
 mod catalog;
 mod present;
 mod socket;
+mod tls;
 mod token;
 
 pub use assets::FILES as VIEWER_FILES;
@@ -31,6 +32,8 @@ use std::{env, io, thread};
 use token::Token;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
 
 /// Tried first, so that `ssh -L` lines and the browser's settings stay valid between runs.
 const USUAL_PORT: u16 = 7464;
@@ -58,6 +61,14 @@ pub struct Options {
     /// Take the token from FILE, which is created with a random one if it is missing
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
+
+    /// Serve HTTPS with the certificate chain in this PEM file
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+
+    /// The certificate's private key, as a PEM file
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
 }
 
 /// Answers what a viewer asks of a recorder. It may block.
@@ -76,6 +87,7 @@ pub struct Server {
     token: Token,
     /// The token is in a file, and what we print goes to the system's log.
     hides_token: bool,
+    tls: Option<TlsAcceptor>,
     answerer: Answerer,
     open_browser: bool,
 }
@@ -95,10 +107,12 @@ impl Server {
             Some(path) => Token::from_file(path)?,
             None => Token::random()?,
         };
+        let tls_files = options.tls_cert.as_ref().zip(options.tls_key.as_ref());
         Ok(Self {
             listener,
             token,
             hides_token: options.token_file.is_some() && stderr_is_journal(),
+            tls: tls_files.map(|(chain, key)| tls::acceptor(chain, key)).transpose()?,
             answerer: Arc::new(|_| bail!("this server shows files, and records nothing")),
             open_browser: !options.no_open,
         })
@@ -114,29 +128,30 @@ impl Server {
     /// Serves `catalog` until the process ends, prints the URL and opens a browser on it.
     pub fn start(self, catalog: Catalog) -> Result<()> {
         let address = self.listener.local_addr()?;
-        let token = self.token.for_url();
+        let (token, is_encrypted) = (self.token.for_url(), self.tls.is_some());
         let router =
             socket::router(self.token, catalog, self.answerer).fallback_service(assets::service());
 
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = runtime.block_on(async { self.listener.try_into() })?;
-        let serve = move || runtime.block_on(accept(listener, router));
+        let serve = move || runtime.block_on(accept(listener, self.tls, router));
         thread::Builder::new().name("server".into()).spawn(serve)?;
 
         let (system, port) = (rustix::system::uname(), address.port());
         let host = system.nodename().to_string_lossy();
-        if !address.ip().is_loopback() {
+        if !address.ip().is_loopback() && !is_encrypted {
             note!(
-                "warning: the token and the recording cross the network unencrypted. To avoid \
-                 that, listen on 127.0.0.1:{port} and run\n    \
+                "warning: the token and the recording cross the network unencrypted. Give \
+                 --tls-cert and --tls-key, or listen on 127.0.0.1:{port} and run\n    \
                  ssh -L {port}:127.0.0.1:{port} {host}"
             );
         }
-        let page = format!("http://{}/#token=", reachable(address));
+        let scheme = if is_encrypted { "https" } else { "http" };
+        let page = format!("{scheme}://{}/#token=", reachable(address));
         let shown = if self.hides_token { "(see the token file)" } else { &token };
         note!("the viewer is at {page}{shown}");
         if address.ip().is_unspecified() {
-            note!("from another machine: http://{host}:{port}/#token={shown}");
+            note!("from another machine: {scheme}://{host}:{port}/#token={shown}");
         }
         if self.open_browser {
             browser::open(&format!("{page}{token}"));
@@ -162,7 +177,7 @@ fn reachable(mut address: SocketAddr) -> SocketAddr {
     address
 }
 
-async fn accept(listener: tokio::net::TcpListener, router: Router) {
+async fn accept(listener: tokio::net::TcpListener, tls: Option<TlsAcceptor>, router: Router) {
     let places = Arc::new(Semaphore::new(MAX_HTTP_CONNECTIONS));
     while let Ok(place) = places.clone().acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {
@@ -173,9 +188,16 @@ async fn accept(listener: tokio::net::TcpListener, router: Router) {
         // Live data comes in small pieces, which must not wait for an acknowledgement.
         let _ = stream.set_nodelay(true);
         let _ = rustix::net::sockopt::set_tcp_user_timeout(&stream, DEAD_PEER_MS);
-        let router = router.clone();
+        let (tls, router) = (tls.clone(), router.clone());
         tokio::spawn(async move {
-            converse(stream, router).await;
+            match tls {
+                Some(tls) => {
+                    if let Ok(Ok(stream)) = timeout(REQUEST_TIMEOUT, tls.accept(stream)).await {
+                        converse(stream, router).await;
+                    }
+                }
+                None => converse(stream, router).await,
+            }
             drop(place);
         });
     }

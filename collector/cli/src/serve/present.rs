@@ -37,7 +37,7 @@ fn newest_checkpoint(file: &File) -> io::Result<Option<(u64, u64)>> {
     let len_bytes = file.metadata()?.len();
     for start in (0..len_bytes.div_ceil(CHUNK_BYTES)).rev().map(|chunk| chunk * CHUNK_BYTES) {
         let chunk = read(file, start, (len_bytes - start).min(CHUNK_BYTES + HEADER_BYTES as u64))?;
-        let found = (0..chunk.len()).rev().filter(|&at| chunk[at] == SYNC[0]).find_map(|at| {
+        let found = memchr::memmem::rfind_iter(&chunk, &SYNC).find_map(|at| {
             let frame = FrameHeader::parse(chunk[at..].first_chunk()?)?;
             (frame.kind == FrameKind::CHECKPOINT)
                 .then_some((start + at as u64, frame.place.first_ns))

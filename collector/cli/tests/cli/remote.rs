@@ -1,6 +1,8 @@
-//! `live` as a service: the disk budget, control, and many clients.
+//! `live` as a service: TLS, the disk budget, control, and many clients.
 
-use crate::harness::{EXEC, Received, Run, Running, Sandbox, Viewer, has_privilege, wait_until};
+use crate::harness::{
+    EXEC, Received, Run, Running, Sandbox, Viewer, has_privilege, has_program, wait_until,
+};
 use ringscope_protocol::request::{Answer, Request};
 use ringscope_protocol::socket::{ClientMessage, ServerMessage};
 use rustix::process::Signal;
@@ -46,6 +48,35 @@ fn sizes(sandbox: &Sandbox) -> Vec<u64> {
     let files = fs::read_dir(sandbox.dir()).unwrap().flatten();
     let recordings = files.filter(|file| file.path().extension().is_some_and(|it| it == "rscope"));
     recordings.filter_map(|file| Some(file.metadata().ok()?.size())).collect()
+}
+
+#[test]
+fn tls_serves_the_given_certificate_and_refuses_a_wrong_key() {
+    if !has_program("openssl") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    for name in ["a", "b"] {
+        let request = format!(
+            "req -x509 -newkey ed25519 -nodes -subj /CN=robot -keyout {name}.key -out {name}.pem"
+        );
+        sandbox.command("openssl").args(request.split(' ')).succeeds();
+    }
+    let view = |files| sandbox.ringscope(&format!("view --no-open --listen 127.0.0.1:0 {files}"));
+    view("--tls-cert a.pem").exits(2).says("--tls-key");
+    view("--tls-cert a.pem --tls-key b.key").exits(1).says("cannot use b.key as the key of a.pem");
+    view("--tls-cert a.key --tls-key a.key").exits(1).says("holds no certificate");
+    view("--tls-cert a.pem --tls-key missing").exits(1).says("missing");
+
+    let server = view("--tls-cert a.pem --tls-key a.key").start();
+    let url = server.url();
+    let address = url.strip_prefix("https://").unwrap().split('/').next().unwrap();
+    let connect = format!("s_client -quiet -verify_return_error -CAfile a.pem -connect {address}");
+    let mut client =
+        sandbox.command("openssl").args(connect.split(' ')).stdin(Stdio::piped()).start();
+    let request = "GET / HTTP/1.1\r\nHost: robot\r\nConnection: close\r\n\r\n";
+    client.child.stdin.take().unwrap().write_all(request.as_bytes()).unwrap();
+    assert!(client.wait().stdout.starts_with("HTTP/1.1 200"));
 }
 
 #[test]
@@ -180,4 +211,20 @@ fn twenty_clients_of_which_one_never_reads_cost_no_events_and_little_memory() {
     assert!(downloads.iter().all(|download| *download == file));
     live.stderr_line("events, 0 lost");
     assert!(peak_kib() - before_kib < MAX_GROWTH_KIB, "from {before_kib} to {} KiB", peak_kib());
+}
+
+#[test]
+fn extras_are_the_served_page_completions_and_man_pages() {
+    let sandbox = Sandbox::new();
+    sandbox.ringscope("extras out").succeeds();
+    for (name, text) in [
+        ("viewer/index.html", "<html"),
+        ("completions/ringscope.bash", "--allow-control"),
+        ("man/man1/ringscope-live.1", "tls"),
+    ] {
+        assert!(
+            fs::read_to_string(sandbox.path("out").join(name)).unwrap().contains(text),
+            "{name}"
+        );
+    }
 }
