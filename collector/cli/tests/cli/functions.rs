@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::process::Stdio;
 
-const RECORD: &str = "record -o r -e page-faults --functions";
+const RECORD: &str = "record -o r -e alignment-faults --functions";
 
 const CYG: &str = "-finstrument-functions";
 /// The C library has no `__return__`, so such a program is linked with ours.

@@ -9,8 +9,8 @@ use std::io::Write;
 use std::path::Path;
 use std::process::Stdio;
 
-/// The probes need no kernel event, and this one needs no privilege.
-const RECORD: &str = "record -o r -e page-faults";
+/// The probes need no kernel event. This one needs no privilege, and does not occur.
+const RECORD: &str = "record -o r -e alignment-faults";
 
 fn rows<'a>(report: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> {
     report[key].as_array().unwrap().iter()
@@ -80,7 +80,7 @@ fn rust_counts_exactly_and_spans_become_regions() {
 fn a_linked_and_a_preloaded_copy_get_along() {
     let sandbox = Sandbox::new();
     sandbox.compile_with_sdk("counting", &["-finstrument-functions", "-rdynamic"]);
-    sandbox.unprivileged("record -o r --functions ./counting").succeeds();
+    sandbox.unprivileged("record -o r -e alignment-faults --functions ./counting").succeeds();
     assert_eq!(totals(&sandbox), [41, 45]);
     assert_eq!(sandbox.report("summary r")["events"]["function"], 4);
 }
@@ -168,7 +168,7 @@ fn a_missed_deadline_takes_a_snapshot() {
     let sandbox = Sandbox::new();
     sandbox.compile_with_sdk("probed", &[]);
     let arguments =
-        "record -o snap -e page-faults --overwrite --deadline test:slow=2ms ./probed slow";
+        "record -o snap -e alignment-faults --overwrite --deadline test:slow=2ms ./probed slow";
     let recorder = sandbox.ringscope(arguments).stdin(Stdio::piped()).start();
     recorder.stderr_line("over its deadline of 2ms");
     wait_until("a snapshot holds the region", || {
