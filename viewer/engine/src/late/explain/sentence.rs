@@ -153,7 +153,10 @@ fn culprits(model: &Model, group: &[&Share], plural: &str) -> String {
 fn culprit(model: &Model, share: &Share) -> String {
     let Culprit::Thread(thread) = share.culprit() else { return name(model, share) };
     let mut text = task(model, thread);
-    if text != RECORDER && model.thread_name(thread) == model.thread_name(share.subject()) {
+    if text == RECORDER {
+        return text;
+    }
+    if model.thread_name(thread) == model.thread_name(share.subject()) {
         text = format!("another {text}");
     }
     match share.longest.priority {

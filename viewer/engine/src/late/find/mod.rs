@@ -162,9 +162,16 @@ impl Finder {
     pub fn report(&self, model: &Model) -> LateReport {
         let interest = Interest::new(model, &self.filter);
         let (mut suspects, mut scores) = (Vec::new(), self.span_scores.clone());
+        let mut others = vec![Score::default(); scores.len()];
         for (&thread, watch) in &self.threads {
             let (is_bystander, min_ns) = (interest.is_bystander(thread), self.options.min_delay_ns);
-            watch.conclude(model, is_bystander, min_ns, &mut suspects, &mut scores);
+            let is_target = model.process_of(thread).is_target || !interest.has_target;
+            let scores = if is_target { &mut scores } else { &mut others };
+            watch.conclude(model, is_bystander, min_ns, &mut suspects, scores);
+        }
+        // A name means the recorded command's threads, and others only if it has none of that name.
+        for (score, other) in scores.iter_mut().zip(&others).filter(|pair| pair.0.checked == 0) {
+            score.add(other);
         }
         self.spans.conclude(model, &mut suspects);
         suspects.retain(|suspect| interest.is_watched(suspect.thread));

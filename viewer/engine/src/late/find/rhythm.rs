@@ -91,6 +91,13 @@ impl Rhythm {
         }
     }
 
+    /// Takes the `work` of a cycle whose end is not known, if that alone makes it a long one.
+    pub fn add_cut(&mut self, thread: ThreadId, work: TimeRange, by_timer: bool) {
+        if self.pending.last().is_some_and(|last| work.len_ns() > last.len_ns()) {
+            self.add(thread, Cycle { woke: work.start, slept: work.end, next: work.end, by_timer });
+        }
+    }
+
     /// The verdict on all cycles so far.
     pub fn conclude(&self, thread: ThreadId) -> Verdict {
         let mut verdict = self.verdict.clone();

@@ -205,11 +205,9 @@ impl ThreadWatch {
 
     fn add_scores(&self, model: &Model, is_timed: bool, all: &mut [Score]) {
         let mut scores = if is_timed { &self.timed } else { &self.woken }.scores.clone();
-        if let Some((range, is_whole)) =
-            self.last.and_then(|last| self.cut_cycle(is_timed, last.end))
-        {
-            let has_ended = model.threads[self.thread].died.is_some_and(|died| died <= range.end);
-            check(&mut scores, self.thread, &self.deadlines, range, is_whole || has_ended);
+        let has_died = model.threads[self.thread].died.is_some();
+        if let Some((range, is_whole)) = self.cut_cycle(is_timed, has_died) {
+            check(&mut scores, self.thread, &self.deadlines, range, is_whole);
         }
         for (score, &(index, _)) in scores.iter().zip(&self.deadlines) {
             all[index].add(score);

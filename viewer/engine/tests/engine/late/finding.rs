@@ -83,6 +83,12 @@ fn a_deadline_finds_every_miss() {
 }
 
 #[test]
+fn a_deadline_ignores_namesakes_outside_the_recorded_command() {
+    let model = load(&periodic("", 100_000).replace("task 20 other", "task 20 loop"));
+    assert_snapshot!(findings(&model, &["loop=2ms"]), @"loop met its 2 ms deadline 308 of 308 times; the longest took 1.01 ms.");
+}
+
+#[test]
 fn the_recorded_command_comes_first() {
     let model = load(
         "task 10 app target
