@@ -2,13 +2,11 @@
 //!
 //! [`Lines`] gives numbered lines, and [`Decoder`] plain UTF-8 for formats without lines. Both are
 //! made from the file's first bytes, and then fed the whole file, those bytes included.
-#![allow(dead_code)]
 
 mod decoder;
 mod lines;
 
 pub(crate) use decoder::Decoder;
-#[allow(unused_imports)]
 pub(crate) use lines::{Line, Lines};
 
 /// A file's first bytes as text with LF line ends, to tell its format by. The last line may be cut.
