@@ -161,12 +161,14 @@ fn each_part_has_its_own_names_and_the_parts_add_up() {
         .collect();
     parts.sort();
     let profiles: Vec<_> = parts.iter().map(|part| Profile::read(&sandbox, part)).collect();
-    let with_samples: Vec<_> =
-        profiles.iter().filter(|part| part.number("samples") >= 20.0).collect();
-    assert!(with_samples.len() >= 2);
-    with_samples.iter().for_each(|part| _ = part.has(0.5, &["main", "spin"]));
+    let has_names = |part: &&Profile| part.total("main") > 0.0 && part.total("spin") > 0.0;
+    assert!(profiles.iter().filter(has_names).count() >= 2);
     let sum: f64 = profiles.iter().map(|part| part.number("samples")).sum();
-    assert_eq!(Profile::read(&sandbox, &parts.join(" ")).number("samples"), sum);
+    let together = Profile::read(&sandbox, &parts.join(" "));
+    assert_eq!(together.number("samples"), sum);
+    // A sample whose stack a part failed to define would be cut short there alone.
+    let cut_short: f64 = profiles.iter().map(|part| part.number("cut_short")).sum();
+    assert_eq!(together.number("cut_short"), cut_short);
 }
 
 #[test]
