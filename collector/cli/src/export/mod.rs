@@ -61,7 +61,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let inputs = reading.open(&files)?;
     let read = || {
         let mut model = load::new_model();
-        model.keeps_events = format == Format::Rscope;
+        // Without events, the kernel's spans and instants have no fields either.
+        model.keeps_events = !matches!(format, Format::Folded | Format::Pprof);
         let model = load::load_with(model, &inputs, reading.binaries(), |_| Ok(()))?;
         load::note_diagnostics(&model);
         let is_past_end = filter.from_ns.is_some() && filter.window(&model).is_empty();
