@@ -145,7 +145,7 @@ fn a_perf_data_file_keeps_its_names_when_the_program_is_gone() {
     }
     let sandbox = Sandbox::new();
     sandbox.compile("fib", &[]);
-    let perf = "record -e cpu-clock:u -F 2000 --call-graph dwarf --no-buildid-cache -- ./fib 36";
+    let perf = "record -o perf.data -e cpu-clock:u -F 2000 --call-graph dwarf -N -- ./fib 36";
     sandbox.command("perf").args(perf.split(' ')).succeeds();
     let named = sandbox.report("profile perf.data");
     sandbox.ringscope("export perf.data --format rscope -o named").succeeds();
