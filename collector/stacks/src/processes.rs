@@ -61,9 +61,8 @@ impl Processes {
         }
     }
 
-    /// Adds what a running process has mapped now, according to `/proc`.
-    pub fn scan(&mut self, pid: u32, tids: &[u32]) {
-        let Ok(maps) = std::fs::read(format!("/proc/{pid}/maps")) else { return };
+    /// Adds what a running process has mapped, from the text of its `/proc/PID/maps`.
+    pub fn add_existing(&mut self, pid: u32, maps: &[u8], tids: &[u32]) {
         let latest = self.by_pid.get(&pid).and_then(|process| process.history.back());
         let time_ns = latest.map_or(0, |(time_ns, _)| *time_ns);
         for mut mapping in maps.split(|&byte| byte == b'\n').filter_map(parse_maps_line) {

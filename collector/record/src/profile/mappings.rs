@@ -100,7 +100,12 @@ impl Mappings {
             Some(Existing::These(pids)) => pids,
             None => Vec::new(),
         };
-        pids.into_iter().for_each(|pid| state.processes.scan(pid, &procfs::threads_of(pid)));
+        // Opening their files takes long enough for processes to end, and for the rings to fill.
+        let listed: Vec<_> = pids.into_iter().filter_map(list).collect();
+        for (pid, maps, tids) in listed {
+            state.processes.add_existing(pid, &maps, &tids);
+            self.read_rings(&mut state.bytes);
+        }
 
         // What happens while the rings are read may follow something that a ring gets too late.
         let until_ns = now_ns();
@@ -132,8 +137,9 @@ impl Mappings {
         if address.is_some_and(|address| !space.covers(address))
             && state.rescanned.insert(pid)
             && procfs::is_ours()
+            && let Some((_, maps, tids)) = list(pid)
         {
-            state.processes.scan(pid, &procfs::threads_of(pid));
+            state.processes.add_existing(pid, &maps, &tids);
         }
         state.processes.space(pid, time_ns).clone()
     }
@@ -157,4 +163,9 @@ impl Mappings {
     fn rings(&self) -> &[Arc<Ring>] {
         self.rings.get().map_or(&[], Vec::as_slice)
     }
+}
+
+/// A process with its mappings and its threads, as they are now.
+fn list(pid: u32) -> Option<(u32, Vec<u8>, Vec<u32>)> {
+    Some((pid, std::fs::read(format!("/proc/{pid}/maps")).ok()?, procfs::threads_of(pid)))
 }
