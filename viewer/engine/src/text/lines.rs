@@ -69,11 +69,6 @@ impl Lines {
         }
     }
 
-    /// Counts a line that turned out to be of no use only later.
-    pub fn skip(&mut self, number: u64) {
-        self.splitter.skip(number);
-    }
-
     /// The file ends in the middle of a line that was of no use.
     pub fn is_cut(&self) -> bool {
         self.splitter.is_cut
