@@ -57,7 +57,6 @@ macro_rules! impl_payload {
         }
     };
 }
-#[allow(unused_imports)]
 pub(crate) use impl_payload;
 
 impl_payload!(Header, wire::Header<'_>, HEADER);

@@ -4,9 +4,6 @@
 //! of [`Source`]. It sends frames through an [`Emitter`], from any thread. Rotation, snapshots and
 //! directories need nothing more from it than [`Emitter::define`].
 
-// Each source needs another part of this.
-#![allow(dead_code)]
-
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};

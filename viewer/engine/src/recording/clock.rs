@@ -1,4 +1,4 @@
-//! A recording's own times, and wall-clock times, on the timeline.
+//! A recording's own times on the timeline.
 
 use crate::model::Model;
 use crate::time::{TimeNs, clamp_time};
@@ -8,8 +8,6 @@ pub(crate) struct Clock {
     offset_ns: i64,
     /// The part of that which the user asked for.
     shift_ns: i64,
-    /// Wall-clock and timeline times of the same moments, by wall clock.
-    pairs: Vec<(i64, TimeNs)>,
 }
 
 impl Clock {
@@ -28,36 +26,15 @@ impl Clock {
             _ => wall_offset_ns.saturating_sub(*model.wall_offset_ns.get_or_insert(wall_offset_ns)),
         };
         let unshifted = |clock: &Clock| clock.offset_ns.saturating_sub(clock.shift_ns);
-        let mut clock = Self {
+        Self {
             offset_ns: same_boot.map_or_else(by_wall, unshifted).saturating_add(shift_ns),
             shift_ns,
-            pairs: Vec::new(),
-        };
-        clock.add_pair(monotonic_ns, wall_ns);
-        clock
+        }
     }
 
     #[inline]
     pub fn time(&self, monotonic_ns: u64) -> TimeNs {
         clamp_time(signed(monotonic_ns).saturating_add(self.offset_ns))
-    }
-
-    pub fn add_pair(&mut self, monotonic_ns: u64, wall_ns: u64) {
-        let pair = (signed(wall_ns), self.time(monotonic_ns));
-        if wall_ns != 0
-            && let Err(at) = self.pairs.binary_search(&pair)
-        {
-            self.pairs.insert(at, pair);
-        }
-    }
-
-    /// By the nearest pair, so that a step of the wall clock spoils only the times around it.
-    #[allow(dead_code)]
-    pub fn time_from_wall(&self, wall_ns: i64) -> Option<TimeNs> {
-        let after = self.pairs.partition_point(|&(wall, _)| wall <= wall_ns);
-        let around = self.pairs[after.saturating_sub(1)..].iter().take(2);
-        let &(wall, time) = around.min_by_key(|(wall, _)| wall.abs_diff(wall_ns))?;
-        Some(clamp_time(time.saturating_add(wall_ns.saturating_sub(wall))))
     }
 }
 

@@ -108,7 +108,6 @@ impl Recording {
     /// Another file of this recording begins.
     pub fn begin_file(&mut self, header: &Header) {
         self.part = self.part.max(header.part);
-        self.clock.add_pair(header.start_ns, header.start_wall_ns);
     }
 
     /// Takes in any frame but a header. One that cannot be read becomes a diagnostic.
@@ -171,9 +170,6 @@ impl Recording {
         self.schemas.define(model, &definitions.schemas, &mut kernel.coverage);
         for task in definitions.tasks.iter().filter(|task| task.tid != 0) {
             kernel.tasks.list(model, task);
-        }
-        for pair in &definitions.clocks {
-            self.clock.add_pair(pair.monotonic_ns, pair.wall_ns);
         }
         for stream in
             definitions.streams.iter().filter(|stream| stream.kind != StreamKind::Unordered)

@@ -8,6 +8,7 @@ mod identity;
 mod import;
 mod late;
 mod profiles;
+mod released;
 mod scenario;
 mod scheduling;
 mod spans;
