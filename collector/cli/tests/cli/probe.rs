@@ -185,8 +185,10 @@ fn scribbling_harms_neither_the_recorder_nor_the_program() {
     let sandbox = Sandbox::new();
     sandbox.compile_with_sdk("probed", &["-finstrument-functions"]);
     // Everything; all but the start of the header and of the rings; only tables and records.
-    for skip in [0, 16, 256] {
-        sandbox.ringscope(&format!("{RECORD} --functions ./probed scribble {skip}")).succeeds();
+    for (skip, glob) in [(0, ""), (16, ""), (256, "--exclude-functions main")] {
+        sandbox
+            .ringscope(&format!("{RECORD} --functions {glob} ./probed scribble {skip}"))
+            .succeeds();
         assert_eq!(sandbox.report("summary r")["complete"], true);
         sandbox.report("calls r");
     }

@@ -1,5 +1,6 @@
 //! The memory of one copy of the library in one process: taking it over, and reading its tables.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::ops::Range;
 use std::string::{String, ToString};
@@ -13,8 +14,8 @@ use crate::shared::settings::Settings;
 
 /// No path is longer.
 const MAX_TEXT_BYTES: usize = 4096;
-/// The most code in one mapping that functions can be selected from.
-const MAX_MODULE_BYTES: u64 = 1 << 32;
+/// The most code in one program that functions can be selected from, which bounds that work.
+const MAX_SELECTABLE_BYTES: u64 = 1 << 31;
 
 /// Why a process's memory is not read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +34,7 @@ pub struct Segment {
     pub(super) session: u32,
     /// The collector's own, never those in the memory.
     pub(super) settings: Settings<'static>,
+    selectable_bytes: Cell<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -85,7 +87,8 @@ impl Segment {
             version => return Err(Refusal::Version(version)),
         }
         let session = session_from_state(header.state.load(Acquire));
-        Ok(Self { file, mapping, session, settings: Settings { socket: "", ..*settings } })
+        let settings = Settings { socket: "", ..*settings };
+        Ok(Self { file, mapping, session, settings, selectable_bytes: MAX_SELECTABLE_BYTES.into() })
     }
 
     /// Readies a new session, for a program that did not start with our settings. Read the values
@@ -222,6 +225,9 @@ impl Segment {
     /// Answers the threads that wait to be told which functions of a module to record. `select`
     /// gives their ranges in the file.
     pub fn answer_selections(&self, mut select: impl FnMut(&ModuleFile) -> Vec<Range<u64>>) {
+        if !self.settings.selective {
+            return;
+        }
         let header = self.header();
         let used = header.modules.iter().take(header.modules_used.load(Acquire) as usize);
         for (index, module) in used.enumerate() {
@@ -238,16 +244,15 @@ impl Segment {
     }
 
     fn fill_selection(&self, area: u32, mapped: Range<u64>, wanted: Vec<Range<u64>>) -> Option<()> {
-        let len =
-            Some(mapped.end - mapped.start).filter(|&len| area != 0 && len <= MAX_MODULE_BYTES)?;
+        let len = Some(mapped.end - mapped.start).filter(|_| area != 0 && !wanted.is_empty())?;
+        self.selectable_bytes.set(self.selectable_bytes.get().checked_sub(len)?);
         let mapping = self.file.map(area, len.div_ceil(8) as usize)?;
         for range in wanted {
             let [start, end] = [range.start, range.end]
                 .map(|it| it.clamp(mapped.start, mapped.end) - mapped.start);
             for byte in start / 8..end.div_ceil(8) {
-                let bits = (start.max(byte * 8)..end.min(byte * 8 + 8))
-                    .fold(0, |bits, at| bits | 1 << (at % 8));
-                mapping.bytes()[byte as usize].fetch_or(bits, Relaxed);
+                let below = |at: u64| ((1_u16 << at.saturating_sub(byte * 8).min(8)) - 1) as u8;
+                mapping.bytes()[byte as usize].fetch_or(below(end) & !below(start), Relaxed);
             }
         }
         Some(())

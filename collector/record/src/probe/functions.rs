@@ -107,7 +107,8 @@ impl FunctionNames {
     /// The parts of a file whose calls are wanted.
     pub fn selection(&mut self, pid: u32, file: &ModuleFile) -> Vec<Range<u64>> {
         let number = self.number(pid, file);
-        let Some(known) = self.files.get(number) else { return Vec::new() };
+        let known = self.files.get(number).filter(|known| known.found.is_some());
+        let Some(known) = known else { return Vec::new() };
         known.selection.clone().unwrap_or_else(|| {
             let functions = self.table(number).map(SymbolTable::functions).unwrap_or_default();
             self.files[number].selection.insert(self.selector.select(functions)).clone()
