@@ -116,7 +116,13 @@ fn a_viewer_starts_at_the_present_and_can_still_load_all() {
         file.windows(checkpoint.len()).filter(|bytes| *bytes == checkpoint).count()
     };
     let before = checkpoints();
-    wait_until("there are newer checkpoints", || checkpoints() > before + 1);
+    // A quiet recording gets few checkpoints, so the robot keeps it busy.
+    let mut cycles = 200;
+    wait_until("there is a newer checkpoint", || {
+        cycles += 1;
+        run_robot(&mut live, cycles);
+        checkpoints() > before
+    });
 
     browser.open(&live.url().replace("/#", "/?from=now#"));
     browser.wait_for_state("live");
@@ -163,7 +169,7 @@ fn over_tls_a_browser_picks_a_process_and_events_marks_and_stops() {
     let name = browser.text(".status .name");
     assert_eq!(browser.events(), collector.events(&name));
     assert!(
-        collector.ringscope(&format!("stream {name}")).succeeds().stdout.contains("door opened")
+        collector.ringscope(&format!("stream -i {name}")).succeeds().stdout.contains("door opened")
     );
 }
 
@@ -260,7 +266,7 @@ fn a_thread_and_a_region_named_with_html_and_escapes_stay_text() {
     let compile = format!("cc -pthread -Isdk -o markup {source} sdk/libringscope.a");
     shell(&compile).current_dir(collector.path("")).succeeds();
     collector.ringscope("record -- ./markup").succeeds();
-    for (command, name) in [("report regions", "<img src=r>"), ("stream", "<img src=t>")] {
+    for (command, name) in [("report regions", "<img src=r>"), ("stream -i", "<img src=t>")] {
         let printed = collector.ringscope(&format!("{command} recording.rscope")).succeeds().stdout;
         assert!(printed.contains(name) && !printed.contains(['\x1b', '\x07']), "{printed:?}");
     }
