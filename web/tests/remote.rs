@@ -169,7 +169,7 @@ fn over_tls_a_browser_picks_a_process_and_events_marks_and_stops() {
     let name = browser.text(".status .name");
     assert_eq!(browser.events(), collector.events(&name));
     assert!(
-        collector.ringscope(&format!("stream -i {name}")).succeeds().stdout.contains("door opened")
+        collector.ringscope(&format!("stream -l {name}")).succeeds().stdout.contains("door opened")
     );
 }
 
@@ -266,7 +266,7 @@ fn a_thread_and_a_region_named_with_html_and_escapes_stay_text() {
     let compile = format!("cc -pthread -Isdk -o markup {source} sdk/libringscope.a");
     shell(&compile).current_dir(collector.path("")).succeeds();
     collector.ringscope("record -- ./markup").succeeds();
-    for (command, name) in [("report regions", "<img src=r>"), ("stream -i", "<img src=t>")] {
+    for (command, name) in [("report regions", "<img src=r>"), ("stream -l", "<img src=t>")] {
         let printed = collector.ringscope(&format!("{command} recording.rscope")).succeeds().stdout;
         assert!(printed.contains(name) && !printed.contains(['\x1b', '\x07']), "{printed:?}");
     }
