@@ -17,7 +17,7 @@ const HARDWARE: &str = "-accel tcg,thread=multi -machine pc -cpu qemu64 \
     -object memory-backend-ram,id=near,size=768M -numa node,nodeid=0,cpus=0-1,memdev=near \
     -object memory-backend-ram,id=far,size=768M -numa node,nodeid=1,cpus=2-3,memdev=far";
 const KERNEL_ARGUMENTS: &str = "console=ttyS0 quiet panic=-1 nokaslr mitigations=off";
-const TIME_LIMIT_S: &str = "480";
+const TIME_LIMIT_S: &str = "900";
 const RESULTS_DISK_BYTES: u64 = 256 << 20;
 
 pub struct Machine {

@@ -48,7 +48,7 @@ impl Table {
             let row = &rows[*index].1;
             let column = row.iter().position(|name| time::rank_as_time(name).is_some());
             column.is_some_and(|column| {
-                !row.get(column + 1).is_some_and(|next| time::parse_date(next).is_some())
+                row.get(column + 1).is_none_or(|next| time::parse_date(next).is_none())
             })
         };
         let headers = || (0..rows.len().min(PROBED_ROWS)).filter(is_header);
