@@ -1,21 +1,43 @@
 //! Counter values that come in any order, to counter tracks.
 
+use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
 
 use super::file::shifted;
 use crate::model::{CounterTotal, Model, Owner, StrId, TrackKind};
+use crate::store::{Sortable, Sorter, Store};
 
 #[derive(Default)]
 pub(super) struct SeriesSet {
     series: Vec<Series>,
     indices: FxHashMap<(Owner, StrId), usize>,
+    points: Option<Sorter<Point>>,
 }
 
 struct Series {
     owner: Owner,
     name: StrId,
     kind: TrackKind,
-    points: Vec<(i64, f64)>,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Point {
+    series: u64,
+    own_ns: i64,
+    value: f64,
+}
+
+impl Sortable for Point {
+    type Key = i64;
+
+    fn group(&self) -> u32 {
+        self.series as u32
+    }
+
+    fn key(&self) -> i64 {
+        self.own_ns
+    }
 }
 
 impl SeriesSet {
@@ -26,30 +48,33 @@ impl SeriesSet {
     /// For a cumulative counter, which is 0 at time 0, `value` is what it grew by.
     pub fn add(
         &mut self,
+        store: &Store,
         (owner, name): (Owner, StrId),
         own_ns: i64,
         value: f64,
         kind: impl FnOnce() -> TrackKind,
     ) {
         let index = *self.indices.entry((owner, name)).or_insert_with(|| {
-            self.series.push(Series { owner, name, kind: kind(), points: Vec::new() });
+            self.series.push(Series { owner, name, kind: kind() });
             self.series.len() - 1
         });
-        self.series[index].points.push((own_ns, value));
+        let points = self.points.get_or_insert_with(|| Sorter::new(store));
+        points.push(Point { series: index as u64, own_ns, value });
     }
 
     /// Each counter's last value becomes its total, under the name of the file's `format`.
     pub fn write(self, model: &mut Model, format: &str, offset_ns: i64) {
-        for mut series in self.series {
+        let Some(points) = self.points else { return };
+        let mut points = points.into_sorted().peekable();
+        for (series, index) in self.series.into_iter().zip(0..) {
             let name = model.strings[series.name].to_owned();
             let track = model.add_track(series.kind, series.owner, &name);
             let is_cumulative = matches!(series.kind, TrackKind::Counter { cumulative: true, .. });
-            series.points.sort_by_key(|point| point.0);
             let mut shown = 0.0;
             if is_cumulative {
                 model.tracks[track].push_number(shifted(0, offset_ns), shown);
             }
-            for (own_ns, value) in series.points {
+            while let Some(Point { own_ns, value, .. }) = points.next_if(|it| it.series == index) {
                 shown = if is_cumulative { shown + value } else { value };
                 model.tracks[track].push_number(shifted(own_ns, offset_ns), shown);
             }

@@ -9,6 +9,7 @@ mod buckets;
 mod lane;
 mod pages;
 mod row;
+mod sorter;
 #[cfg(test)]
 mod tests;
 
@@ -16,3 +17,4 @@ pub use blobs::{BlobId, Blobs};
 pub use lane::{Lane, Rows};
 pub use pages::{Spill, Store, StoreUsage};
 pub use row::{Class, Row, Summary};
+pub(crate) use sorter::{Sortable, Sorter};

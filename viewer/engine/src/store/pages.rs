@@ -104,6 +104,21 @@ impl Store {
     pub(super) fn get(&self, id: PageId) -> Rc<[u8]> {
         self.0.pages.borrow_mut().load(id)
     }
+
+    /// As [`get`](Self::get), for the last time: the page's memory is given up.
+    pub(super) fn take(&self, id: PageId) -> Rc<[u8]> {
+        let mut pages = self.0.pages.borrow_mut();
+        let bytes = pages.load(id);
+        let page = &mut pages.pages[id.0 as usize];
+        let freed_bytes = page.bytes.take().map_or(0, |bytes| bytes.len() as u64);
+        page.len_bytes = 0;
+        pages.usage.resident_bytes -= freed_bytes;
+        bytes
+    }
+
+    pub(super) fn budget_bytes(&self) -> u64 {
+        self.0.pages.borrow().budget_bytes
+    }
 }
 
 impl Pages {

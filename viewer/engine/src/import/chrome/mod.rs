@@ -1,13 +1,14 @@
 //! Chrome trace JSON: a list of events, bare or under `traceEvents`.
 //!
 //! The text is scanned as it arrives and not kept. Events may come in any order, so a few words for
-//! each wait in a [`Trace`] until the file ends.
+//! each wait in a [`Trace`], and from there in the store, until the file ends.
 
 mod event;
 mod json;
 mod names;
 mod timeline;
 mod trace;
+mod waiting;
 
 use event::RawEvent;
 use json::{Scanner, Stop};
@@ -31,12 +32,13 @@ struct ChromeImporter {
     /// Scanning it again is put off until it has doubled.
     retry_at_bytes: usize,
     document: Document,
+    /// Made when the first bytes are scanned.
+    trace: Option<Trace>,
 }
 
 #[derive(Default)]
 struct Document {
     place: Place,
-    trace: Trace,
     has_list: bool,
     scanned_bytes: u64,
     first_damage: Option<u64>,
@@ -78,6 +80,7 @@ pub(crate) fn open(head: &Head<'_>) -> Option<Box<dyn Importer>> {
             unscanned: Vec::new(),
             retry_at_bytes: 0,
             document: Document::default(),
+            trace: None,
         }) as _
     })
 }
@@ -100,7 +103,7 @@ impl Importer for ChromeImporter {
 
     fn finish(&mut self, model: &mut Model) -> Result<(), LoadError> {
         self.scan(model);
-        let Document { place, trace, has_list, first_damage, system_trace, .. } =
+        let Document { place, has_list, first_damage, system_trace, .. } =
             std::mem::take(&mut self.document);
         if !has_list && system_trace.is_empty() {
             return Err(self
@@ -115,7 +118,7 @@ impl Importer for ChromeImporter {
             let message = format!("what is not valid JSON was skipped, first at offset {offset}");
             self.file.note(model, DiagnosticKind::Damaged, 1, &message);
         }
-        let offset_ns = timeline::write(trace, model, &mut self.file);
+        let offset_ns = self.trace.take().and_then(|it| timeline::write(it, model, &mut self.file));
         if !system_trace.is_empty() {
             ftrace::read_attached(model, self.file.clone(), offset_ns, &system_trace);
         }
@@ -126,24 +129,24 @@ impl Importer for ChromeImporter {
 impl ChromeImporter {
     fn scan(&mut self, model: &mut Model) {
         let source = self.file.source(model);
-        self.document.trace.names.source = source;
-        let used_bytes = self.document.scan(model, &self.unscanned);
+        let trace = self.trace.get_or_insert_with(|| Trace::new(model.store(), source));
+        let used_bytes = self.document.scan(model, trace, &self.unscanned);
         self.unscanned.drain(..used_bytes);
         self.retry_at_bytes = match self.unscanned.len() {
             len if len > MAX_JSON_VALUE_BYTES => len,
             len => MAX_JSON_VALUE_BYTES.min(2 * len),
         };
-        self.document.trace.publish_counts(&mut model.sources[source]);
+        trace.publish_counts(&mut model.sources[source]);
     }
 }
 
 impl Document {
     /// Returns how much of `text` it is done with.
-    fn scan(&mut self, model: &mut Model, text: &[u8]) -> usize {
+    fn scan(&mut self, model: &mut Model, trace: &mut Trace, text: &[u8]) -> usize {
         let mut scanner = Scanner::new(text);
         while let Ok(next) = scanner.peek() {
             let start = scanner.at;
-            match self.step(model, &mut scanner, next) {
+            match self.step(model, trace, &mut scanner, next) {
                 Ok(()) => {}
                 Err(Stop::Short) => {
                     scanner.at = start;
@@ -163,19 +166,25 @@ impl Document {
     }
 
     #[inline]
-    fn step(&mut self, model: &mut Model, scanner: &mut Scanner<'_>, next: u8) -> Result<(), Stop> {
+    fn step(
+        &mut self,
+        model: &mut Model,
+        trace: &mut Trace,
+        scanner: &mut Scanner<'_>,
+        next: u8,
+    ) -> Result<(), Stop> {
         self.place = match (self.place, next) {
             (Place::InList { .. } | Place::AfterDamage, b'{') => {
                 let event = RawEvent::scan(scanner)?;
                 if self.place != Place::AfterDamage || !event.phase.is_empty() {
-                    self.trace.add(model, &event);
+                    trace.add(model, &event);
                 }
                 return Ok(());
             }
             (Place::InList { is_bare: true }, b']') | (Place::InObject, b'}') => Place::Outside,
             (Place::InList { .. }, b']') | (Place::Outside, b'{') => Place::InObject,
             (Place::InList { .. }, _) => {
-                return scanner.value().map(|_| self.trace.add(model, &RawEvent::default()));
+                return scanner.value().map(|_| trace.add(model, &RawEvent::default()));
             }
             (Place::Outside, b'[') => Place::InList { is_bare: true },
             (Place::Outside, _) => return Err(Stop::Malformed),

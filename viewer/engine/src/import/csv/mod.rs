@@ -139,7 +139,7 @@ impl Values {
         let name = model.strings.intern(&row.name);
         let kind = TrackKind::Counter { unit: row.unit, cumulative: true };
         if let Some(value) = row.value {
-            self.series.add((owner, name), row.time_ns, value, || kind);
+            self.series.add(model.store(), (owner, name), row.time_ns, value, || kind);
         }
         row.time_ns
     }
@@ -184,7 +184,7 @@ impl Values {
                 None => model.strings.intern(name),
             };
             let unit = || table::unit_in_name(&model.strings[name]);
-            self.series.add((owner, name), time_ns, value, || TrackKind::Counter {
+            self.series.add(model.store(), (owner, name), time_ns, value, || TrackKind::Counter {
                 unit: unit(),
                 cumulative: false,
             });

@@ -1,5 +1,6 @@
 //! Small files in the formats of other tools.
 
+mod budget;
 mod chrome;
 mod csv;
 mod ftrace;
