@@ -52,3 +52,17 @@ fn perf_script_with_and_without_call_chains() {
     run([jit]) 1
     ");
 }
+
+#[test]
+fn perf_script_without_times_or_without_any_column() {
+    let [leaf, root] = ["63c beta", "6f3 main"].map(|frame| format!("{frame:>21}"));
+    for columns in ["", "cc1 ", "   17 ", "cpu-clock:u: ", "dd    17     250000 cycles: ", "[001] "]
+    {
+        let chains = format!("{columns}\n\t{leaf}\n\t{root}\n\n").repeat(2);
+        assert_eq!(stacks(&chains), "2 events\nmain() > beta() 2", "{chains}");
+        let flat = format!("{columns} {leaf}\n").repeat(3);
+        assert_eq!(stacks(&flat), "3 events\nbeta() 3", "{flat}");
+    }
+    let model = try_load(format!("dd    17     250000  {leaf}\n").as_bytes()).unwrap();
+    assert_eq!(model.threads.values().map(|thread| thread.tid).collect::<Vec<_>>(), [17]);
+}
