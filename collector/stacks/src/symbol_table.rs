@@ -9,7 +9,7 @@ use crate::binary::{Elf, parse};
 use crate::files::open_regular;
 use crate::symbolizer::ElfNames;
 
-/// It holds its file open, and stays on the thread that made it. Names are demangled.
+/// It holds its file open, and stays on the thread that made it.
 pub struct SymbolTable {
     names: ElfNames,
     elf: Elf,

@@ -7,7 +7,6 @@ pub mod event_type {
     pub const HARDWARE: u32 = 0;
     pub const SOFTWARE: u32 = 1;
     pub const TRACEPOINT: u32 = 2;
-    pub const HW_CACHE: u32 = 3;
     pub const RAW: u32 = 4;
 }
 
@@ -96,10 +95,6 @@ impl EventAttr {
     pub fn is_dummy(&self) -> bool {
         const DUMMY_CONFIG: u64 = 9;
         self.event_type == event_type::SOFTWARE && self.config == DUMMY_CONFIG
-    }
-
-    pub fn time_layout(&self) -> TimeLayout {
-        TimeLayout::from_sample_type(self.sample_type)
     }
 
     /// The length of what `sample_id_all` appends to a record that is not a sample.

@@ -1,8 +1,5 @@
 //! Runs the built binary as a user would, each test in a directory of its own.
 
-// Tests come and go, and with them the need for one part of the harness or another.
-#![allow(dead_code, unused_imports)]
-
 mod needs;
 mod process;
 mod sdk;
