@@ -12,6 +12,10 @@ pub use wire::{
 impl_payload!(StackTable, wire::StackTable<'_>, STACK_TABLE);
 impl_payload!(StackSamples, wire::StackSamples<'_>, STACK_SAMPLES);
 
+/// With a tracepoint's name, that of the perf event which samples its stacks. The tracepoint's own
+/// records are the events, so these samples are not counted.
+pub const STACK_TWIN_PREFIX: &str = "stack at ";
+
 /// The lower ids are those of [`StackRoot`].
 pub const FIRST_STACK: u32 = 8;
 

@@ -17,6 +17,7 @@ use ringscope_perf::{self as perf, CpuSet, Scope, close_in_background, now_ns, s
 use ringscope_protocol::frame::FrameEncoder;
 use ringscope_protocol::payload::{Definitions, Schema, Stream, StreamKind};
 use ringscope_protocol::perf::TimeLayout;
+use ringscope_protocol::profile::STACK_TWIN_PREFIX;
 
 pub use open::allow_descriptors;
 pub use packer::REORDER_NS;
@@ -120,7 +121,9 @@ impl Kernel {
     }
 
     pub fn layout(&self) -> Layout {
-        let sides = self.plan.events.iter().zip(0..).filter(|(planned, _)| planned.is_side());
+        let is_side =
+            |it: &Planned| it.is_side() || it.schema.name().starts_with(STACK_TWIN_PREFIX);
+        let sides = self.plan.events.iter().zip(0..).filter(|(planned, _)| is_side(planned));
         Layout {
             cpu_count: self.cpu_count(),
             reader_count: self.placements.len(),

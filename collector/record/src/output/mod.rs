@@ -38,7 +38,7 @@ pub struct Layout {
     pub cpu_count: usize,
     pub reader_count: usize,
     pub reader_of_stream: HashMap<u32, usize>,
-    /// The schemas whose records describe tasks and mappings, and are no events.
+    /// The schemas whose records describe tasks, mappings and the stacks of tracepoints, and are no events.
     pub side_schemas: Vec<u32>,
 }
 

@@ -1,7 +1,7 @@
 //! Decides what is sampled, and how much of the stack each sample takes.
 
 use ringscope_perf::{self as perf, CpuSet, Schema, Scope, parse_events, sys};
-use ringscope_protocol::profile::MAX_STACK_BYTES;
+use ringscope_protocol::profile::{MAX_STACK_BYTES, STACK_TWIN_PREFIX};
 use ringscope_stacks::Arch;
 use rustix::process::{Resource, geteuid, getrlimit};
 
@@ -114,7 +114,7 @@ fn add_off_cpu(setup: &mut Setup<'_>) -> Result<(), Error> {
 /// A tracepoint's fields are stored as they are, so its stacks come from a second event.
 fn stack_twin(tracepoint: &Planned) -> Planned {
     let mut schema = tracepoint.schema.clone();
-    schema.set_name(&format!("stack at {}", schema.name()));
+    schema.set_name(&format!("{STACK_TWIN_PREFIX}{}", schema.name()));
     let attr = schema.attr_mut();
     attr.sample_type &= !u64::from(sys::PERF_SAMPLE_RAW);
     attr.sample_type |= u64::from(sys::PERF_SAMPLE_IP);

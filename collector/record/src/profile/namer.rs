@@ -1,6 +1,8 @@
 //! The thread that puts unwound samples in order, names their stacks and emits them.
 
-use ringscope_protocol::profile::{SampledEvent, StackRoot, StackSample, StackSamples};
+use ringscope_protocol::profile::{
+    STACK_TWIN_PREFIX, SampledEvent, StackRoot, StackSample, StackSamples,
+};
 use ringscope_stacks::{Ending, Place};
 
 use super::tables::Tables;
@@ -112,7 +114,10 @@ impl Namer {
         frame.events.clone_from(&self.events);
         frame.set_samples(&rows);
         let times_ns = rows[0].time_ns..=rows[rows.len() - 1].time_ns;
-        self.emitter.emit(&frame, times_ns, rows.len() as u64);
+        let is_event = |row: &&StackSample| {
+            !self.events[row.event_index as usize].name.starts_with(STACK_TWIN_PREFIX)
+        };
+        self.emitter.emit(&frame, times_ns, rows.iter().filter(is_event).count() as u64);
         self.emitted += rows.len() as u64;
     }
 

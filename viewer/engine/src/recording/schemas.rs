@@ -3,6 +3,7 @@
 use ringscope_protocol::batch::UnpackedBatch;
 use ringscope_protocol::payload::Schema;
 use ringscope_protocol::perf::{AttrFlag, EventDecoder, Record, RecordKind, SideRecord};
+use ringscope_protocol::profile::STACK_TWIN_PREFIX;
 use rustc_hash::FxHashMap;
 
 use super::Step;
@@ -19,7 +20,7 @@ pub(super) struct Schemas {
 
 struct Entry {
     decoder: RecordDecoder,
-    /// Its place in the source's settings; `None` if it only carries task records.
+    /// Its place in the source's settings; `None` if it only carries task records or stacks.
     settings: Option<usize>,
     /// It opens or closes a span whose other end is recorded too.
     has_partner: bool,
@@ -74,7 +75,8 @@ impl Schemas {
             coverage.add_switches(Switches::Records);
         }
         let source = &mut model.sources[self.source];
-        let settings = (!attr.is_dummy() || attr.has(AttrFlag::ContextSwitch)).then(|| {
+        let has_events = !attr.is_dummy() || attr.has(AttrFlag::ContextSwitch);
+        let settings = (has_events && !name.starts_with(STACK_TWIN_PREFIX)).then(|| {
             source.count_events(name, 0);
             let settings = EventSettings::from_attr(name, attr);
             source.settings.push(EventSettings { filter, all_tasks: schema.all_tasks, ..settings });

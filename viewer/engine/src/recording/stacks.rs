@@ -2,8 +2,8 @@
 
 use ringscope_protocol::frame::{Frame, FrameError, FrameKind};
 use ringscope_protocol::profile::{
-    self as wire, FIRST_STACK, SampleMeasure, StackFrame, StackRoot, StackSample, StackSamples,
-    StackTable,
+    self as wire, FIRST_STACK, STACK_TWIN_PREFIX, SampleMeasure, StackFrame, StackRoot,
+    StackSample, StackSamples, StackTable,
 };
 use rustc_hash::FxHashMap;
 
@@ -42,7 +42,8 @@ struct Tables {
 
 struct Event {
     id: SampledEventId,
-    label: LabelId,
+    /// `None` if its samples are only the stacks of a tracepoint.
+    label: Option<LabelId>,
     count: u64,
 }
 
@@ -116,7 +117,9 @@ impl StacksReader {
         }
         let source = &mut context.model.sources[context.source];
         for (event, described) in events.iter().zip(&frame.events) {
-            source.count_events(&described.name, event.count);
+            if event.label.is_some() {
+                source.count_events(&described.name, event.count);
+            }
             source.count_records("SAMPLE", event.count);
         }
         if stackless > 0 {
@@ -142,7 +145,7 @@ impl StacksReader {
             Some(thread) => model.add_sample(event.id, thread, time, stack, sample.weight),
             None => model.cover(time),
         }
-        if model.keeps_events {
+        if let Some(label) = event.label.filter(|_| model.keeps_events) {
             let function = model.stacks.walk(stack).next().map(|frame| frame.function);
             let text = |text: Option<&str>| FieldValue::Text(text.unwrap_or_default().to_owned());
             let fields = [
@@ -150,7 +153,7 @@ impl StacksReader {
                 ("module", text(function.map(|function| model.function_module(function)))),
                 ("period", FieldValue::Unsigned(sample.weight)),
             ];
-            let details = model.add_details(event.label, Some(sample.cpu), &fields);
+            let details = model.add_details(label, Some(sample.cpu), &fields);
             let log = *self.log.get_or_insert_with(|| model.add_log());
             model.log_event(log, time, thread, details);
         }
@@ -166,8 +169,13 @@ impl Event {
                 Measure::Occurrences { interval_ns: Some(event.interval_ns).filter(|&ns| ns != 0) }
             }
         };
-        let label = model.label(LabelKind::Event, "", &event.name);
-        Self { id: model.sampled_event(&event.name, measure), label, count: 0 }
+        let tracepoint = event.name.strip_prefix(STACK_TWIN_PREFIX);
+        let label = tracepoint.is_none().then(|| model.label(LabelKind::Event, "", &event.name));
+        Self {
+            id: model.sampled_event(tracepoint.unwrap_or(&event.name), measure),
+            label,
+            count: 0,
+        }
     }
 }
 

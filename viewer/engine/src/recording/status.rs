@@ -134,7 +134,7 @@ impl Recording {
                 DiagnosticKind::LostTaskRecords,
                 task_records,
                 Some(GapReason::Lost),
-                "names, forks, exits or mappings were lost because a ring was full; record with a larger -m",
+                "names, forks, exits, mappings or the stacks of tracepoints were lost because a ring was full; record with a larger -m",
             ),
             (
                 DiagnosticKind::Throttled,

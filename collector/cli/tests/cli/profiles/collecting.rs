@@ -131,6 +131,9 @@ fn a_tracepoint_gets_stacks_with_g() {
     let sandbox = Sandbox::new();
     sandbox.compile("places", &OPTIMISED);
     let profile = Profile::record(&sandbox, "-g -e sched:sched_switch -- ./places naps");
+    let summary = sandbox.report("summary");
+    assert_eq!(summary["events"], serde_json::json!({"sched:sched_switch": summary["total"]}));
+    assert_eq!(profile.0["event"], "sched:sched_switch");
     profile.has(0.0, &["long_nap", "short_nap"]);
 }
 
