@@ -37,6 +37,8 @@ pub struct Source {
     pub file_bytes: u64,
     /// What the file's perf records took in the kernel's rings.
     pub ring_bytes: u64,
+    /// What they take in the file, which also holds unwound samples, calls and more.
+    pub stored_ring_bytes: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

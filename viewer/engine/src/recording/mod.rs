@@ -250,6 +250,7 @@ impl Recording {
         steps.iter().for_each(|step| uses[step.1 as usize] += 1);
         let items = self.schemas.decode(model, &batch, &uses, ring.cpu_number);
         model.sources[self.source].ring_bytes += batch.ring_bytes() as u64;
+        model.sources[self.source].stored_ring_bytes += frame.header.frame_bytes() as u64;
 
         let lost_before = ring.losses.lost_events();
         let mut run = ring.run_from_records(items, steps);

@@ -6,6 +6,7 @@
 mod calls;
 mod counters;
 mod distribution;
+mod facts;
 mod filter;
 mod profile;
 mod regions;

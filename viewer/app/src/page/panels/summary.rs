@@ -1,8 +1,8 @@
 //! What the recording holds and lacks, and where and how it was made.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use ringscope_engine::model::{CpuPlace, Diagnostic, EventSettings, Host, Source};
+use ringscope_engine::model::{Diagnostic, EventSettings, Source};
 use ringscope_engine::view::GetSummary;
 use yew::prelude::*;
 
@@ -41,46 +41,13 @@ fn Summary() -> Html {
 }
 
 fn origin(source: &Source) -> Html {
-    let unless_zero = |count: u64| if count == 0 { String::new() } else { format::count(count) };
-    let size = |bytes: u64| format::quantity(bytes as f64, "bytes");
-    let ratio = source.ring_bytes as f64 / source.file_bytes.max(1) as f64;
-    let started = source
-        .start_wall_ns
-        .map(|ns| js_sys::Date::new(&(ns as f64 / 1e6).into()).to_iso_string().into());
-    let file = [
-        ("Name", file_names(&source.files)),
-        ("Format", source.format.clone()),
-        ("Written by", source.writer.clone()),
-        ("Command line", source.command_line.join(" ")),
-        ("Started", started.unwrap_or_default()),
-        ("Size", size(source.file_bytes)),
-        (
-            "Compression",
-            if ratio > 0.0 {
-                format!("{ratio:.1} to 1, from {}", size(source.ring_bytes))
-            } else {
-                String::new()
-            },
-        ),
-        ("Throttled", format::counted(source.throttled, "time")),
-        ("Overwritten", unless_zero(source.overwritten)),
-    ];
-    html! { <>{ source.host.as_ref().map(host) }{ facts("File", file) }</> }
-}
-
-fn file_names(files: &[String]) -> String {
-    match files {
-        [first, _, _, .., last] => format!("{first} to {last}, {} files", files.len()),
-        few => few.join("\n"),
-    }
+    let host = source.host.as_ref().map(|host| facts("Machine", host.facts()));
+    html! { <>{ host }{ facts("Source", source.facts()) }</> }
 }
 
 fn contents(source: &Source) -> Html {
-    let lost =
-        source.lost_by_cpu.iter().map(|(cpu, &count)| (format!("CPU {cpu}"), format::count(count)));
-    let titles = ["Event", "Type", "Config", "Sampled", "Sample type", "Of", "Filter", "Lost"];
+    let titles = ["Event", "Type", "Config", "Sample type", "Settings", "Lost"];
     html! { <>
-        { facts("Lost events", lost) }
         { counts("Records", &source.records) }
         if !source.settings.is_empty() {
             { table("Event settings", &titles, source.settings.iter().map(settings)) }
@@ -88,53 +55,13 @@ fn contents(source: &Source) -> Html {
     </> }
 }
 
-fn host(host: &Host) -> Html {
-    let distinct = |key: fn(&CpuPlace) -> (u32, u32), noun| {
-        format::counted(host.cpus.iter().map(key).collect::<BTreeSet<_>>().len() as u64, noun)
-    };
-    let topology = [
-        distinct(|place| (place.cpu, 0), "CPU"),
-        distinct(|place| (place.core, place.socket), "core"),
-        distinct(|place| (place.socket, 0), "socket"),
-    ];
-    let mut nodes: BTreeMap<u32, Vec<u32>> = BTreeMap::new();
-    host.cpus.iter().for_each(|place| nodes.entry(place.node).or_default().push(place.cpu));
-    let nodes =
-        nodes.into_iter().map(|(node, cpus)| format!("node {node}: CPUs {}", format::ranges(cpus)));
-    facts(
-        "Host",
-        [
-            ("Name", host.name.clone()),
-            ("Kernel", format!("{} {}", host.kernel, host.arch)),
-            ("CPU model", host.cpu_model.clone()),
-            ("Topology", topology.join(", ")),
-            ("NUMA", nodes.collect::<Vec<_>>().join("\n")),
-            ("Memory", format::quantity(host.memory_bytes as f64, "bytes")),
-        ],
-    )
-}
-
 fn settings(event: &EventSettings) -> Vec<String> {
-    let sampled = match (event.frequency_hz, event.period) {
-        (Some(hz), _) => format!("at {hz} Hz"),
-        (_, Some(1)) => "each".into(),
-        (_, Some(period)) => format!("1 in {}", format::count(period)),
-        (None, None) => String::new(),
-    };
-    let tasks = if event.all_tasks { "all tasks" } else { "the target" };
-    let modes = match (event.user, event.kernel) {
-        (true, false) => ", user mode",
-        (false, true) => ", kernel mode",
-        _ => "",
-    };
     vec![
         event.name.clone(),
         event.event_type.to_string(),
         format!("{:#x}", event.config),
-        sampled,
         format!("{:#x}", event.sample_type),
-        format!("{tasks}{modes}"),
-        event.filter.clone().unwrap_or_default(),
+        event.text(),
         format::count(event.lost),
     ]
 }
