@@ -1,9 +1,10 @@
 //! `ringscope diff`: what changed between two recordings, and a gate on it.
 
+use crate::reading::Naming;
 use crate::table::Column::{Left, Right};
 use crate::table::Table;
 use crate::terminal::{note, write_json};
-use crate::{inputs, load};
+use crate::{inputs, load, progress};
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ringscope_engine::diff::{self, Change, DiffReport, Digest, Kind, Overview};
@@ -30,10 +31,13 @@ pub struct Args {
     /// Print this many rows of each table
     #[arg(long, value_name = "ROWS", default_value_t = 15)]
     top: usize,
+    #[command(flatten, next_help_heading = "Reading")]
+    naming: Naming,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let mut report = diff::compare(&digest(&args.before)?, &digest(&args.after)?);
+    let mut report =
+        diff::compare(&digest(&args.before, &args.naming)?, &digest(&args.after, &args.naming)?);
     report.changes.retain(|kind, _| args.only.is_empty() || args.only.contains(kind));
 
     let mut out = BufWriter::new(io::stdout().lock());
@@ -52,11 +56,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn digest(path: &Path) -> Result<Digest> {
+fn digest(path: &Path, naming: &Naming) -> Result<Digest> {
     let mut model = load::new_model();
     model.keeps_events = false;
-    let model = load::load(model, inputs::open(&[path.to_owned()])?, |_| Ok(()))?;
-    let digest = Digest::new(&model);
+    let model =
+        load::load(model, &inputs::open(&[path.to_owned()])?, naming.binaries(), |_| Ok(()))?;
+    load::note_diagnostics(&model);
+    let digest = progress::during("analysing", || Digest::new(&model));
     load::check_store(&model)?;
     Ok(digest)
 }

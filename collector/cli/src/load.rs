@@ -1,10 +1,9 @@
 //! Hosts the engine natively: feeds it files, lends it a place to spill, and shows the progress.
 
 use crate::inputs::Input;
-use crate::reading::Reading;
+use crate::progress::Progress;
 use crate::terminal::note;
 use anyhow::{Context, Result, anyhow};
-use indicatif::{ProgressBar, ProgressStyle};
 use ringscope_engine::binaries::{Binaries, SavedNames};
 use ringscope_engine::model::{Diagnostic, DiagnosticKind, Model};
 use ringscope_engine::store::{Spill, Store};
@@ -14,30 +13,19 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
 
 /// Sealed data beyond this goes to a temporary file, which the page cache keeps quick.
 const MEMORY_BUDGET_BYTES: u64 = 256 << 20;
 const READ_BYTES: usize = 1 << 20;
-/// A load that is over sooner shows no progress bar.
-const PROGRESS_DELAY: Duration = Duration::from_millis(300);
 
 /// An empty model that spills to a temporary file.
 pub fn new_model() -> Model {
     Model::new(Store::new(MEMORY_BUDGET_BYTES, Some(Box::new(SpillFile(None)))))
 }
 
-/// Reads all of `inputs` into `model`. `on_growth` sees the model after each piece.
+/// Reads all of `inputs` into `model`, with the stacks of perf.data files named by `binaries`.
+/// `on_growth` sees the model after each piece.
 pub fn load(
-    model: Model,
-    inputs: Vec<Input>,
-    on_growth: impl FnMut(&Model) -> Result<()>,
-) -> Result<Model> {
-    load_with(model, &inputs, Reading::default().binaries(), on_growth)
-}
-
-/// The same, with the stacks of perf.data files named by `binaries`.
-pub fn load_with(
     model: Model,
     inputs: &[Input],
     binaries: Box<dyn Binaries>,
@@ -69,7 +57,8 @@ struct Feeder<'a> {
     loader: Loader,
     inputs: Vec<&'a Input>,
     buffer: Vec<u8>,
-    progress: Progress,
+    /// A pipe has none: whatever writes to it may be using the terminal.
+    progress: Option<Progress>,
 }
 
 impl<'a> Feeder<'a> {
@@ -84,7 +73,8 @@ impl<'a> Feeder<'a> {
             }
         }
         loader.finish()?;
-        let progress = Progress::new(inputs.iter().map(|input| input.len_bytes).sum());
+        let total_bytes: Option<u64> = inputs.iter().map(|input| input.len_bytes).sum();
+        let progress = total_bytes.map(Progress::reading);
         Ok(Self { loader, inputs, buffer: vec![0; READ_BYTES], progress })
     }
 
@@ -102,7 +92,7 @@ impl<'a> Feeder<'a> {
             0 => self.loader.end(wanted.input)?,
             _ => self.loader.feed(wanted.input, &buffer[..len])?,
         }
-        self.progress.advance(len as u64);
+        self.progress.iter().for_each(|progress| progress.advance(len as u64));
         Ok(true)
     }
 }
@@ -141,28 +131,5 @@ impl Spill for SpillFile {
 
     fn read_at(&mut self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
         self.0.as_ref().ok_or(io::ErrorKind::UnexpectedEof)?.read_exact_at(bytes, offset)
-    }
-}
-
-/// A bar on stderr, if that is a terminal and the length is known. It leaves no trace.
-struct Progress {
-    start: Instant,
-    read_bytes: u64,
-    bar: Option<ProgressBar>,
-}
-
-impl Progress {
-    fn new(total_bytes: Option<u64>) -> Self {
-        let template = "reading {bar:30} {decimal_bytes} of {decimal_total_bytes}, {eta} left";
-        let style = ProgressStyle::with_template(template).expect("the template is valid");
-        let bar = total_bytes.map(|total| ProgressBar::new(total).with_style(style));
-        Self { start: Instant::now(), read_bytes: 0, bar }
-    }
-
-    fn advance(&mut self, len_bytes: u64) {
-        self.read_bytes += len_bytes;
-        if let Some(bar) = self.bar.as_ref().filter(|_| self.start.elapsed() > PROGRESS_DELAY) {
-            bar.set_position(self.read_bytes);
-        }
     }
 }

@@ -14,6 +14,12 @@ pub struct Reading {
     /// Move a file on the timeline, such as load.csv=-1.5s; without FILE, the last one. Repeatable
     #[arg(long, value_name = "[FILE=]TIME", value_parser = offset, allow_hyphen_values = true)]
     offset: Vec<Offset>,
+    #[command(flatten)]
+    naming: Naming,
+}
+
+#[derive(Clone, Default, clap::Args)]
+pub struct Naming {
     /// Look for the programs of a perf.data file under this directory
     #[arg(long, value_name = "DIR", value_parser = directory)]
     symfs: Option<PathBuf>,
@@ -48,6 +54,12 @@ impl Reading {
         Ok(inputs)
     }
 
+    pub fn binaries(&self) -> Box<LocalBinaries> {
+        self.naming.binaries()
+    }
+}
+
+impl Naming {
     pub fn binaries(&self) -> Box<LocalBinaries> {
         Box::new(LocalBinaries::new(self.symfs.clone(), self.kallsyms.clone()))
     }

@@ -15,7 +15,8 @@ pub fn print_note(message: fmt::Arguments) {
     let message = message.to_string();
     let lines: Vec<_> = message.lines().map(plain).collect();
     // One write, so that the recorded command's output cannot land in the middle.
-    let _ = io::stderr().write_all(format!("ringscope: {}\n", lines.join("\n")).as_bytes());
+    let text = format!("ringscope: {}\n", lines.join("\n"));
+    crate::progress::make_way(|| _ = io::stderr().write_all(text.as_bytes()));
 }
 
 /// Spells out every character that could move the cursor, start an escape sequence or reorder

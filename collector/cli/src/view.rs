@@ -6,6 +6,7 @@ use crate::reading::Reading;
 use crate::serve::{self, Catalog, Server};
 use crate::terminal::note;
 use anyhow::{Context, Result};
+use ringscope_engine::binaries::SavedNames;
 use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
@@ -39,7 +40,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if let Some(names) = names {
         let mut file = nameless_file()?;
         file.write_all(&names).context("cannot write a temporary file; set TMPDIR")?;
-        catalog.add("function names".to_owned(), file, 0);
+        catalog.add(SavedNames::INPUT_NAME.to_owned(), file, 0);
     }
     let stop = serve::StopSignals::catch()?;
     server.start(catalog)?;

@@ -17,7 +17,7 @@ use crate::kernel::Kernel;
 use crate::output::{Cut, Entry, Writer};
 use crate::source::{Context, Source};
 use crate::target::{Target, Who};
-use crate::{Error, Options, Summary};
+use crate::{Error, Notice, Options, Summary};
 
 /// How often to look whether the processes that were attached to still run.
 const TARGET_CHECK: Duration = Duration::from_millis(200);
@@ -102,6 +102,7 @@ impl Coordinator {
             self.trigger();
         }
         drop(inbox);
+        (self.context.notifier.host)(Notice::Finishing);
         let outcome = self.finish();
         if let Some(reply) = stop_reply {
             reply(outcome.as_ref().map(drop).map_err(|error| Error::refused(error.to_string())));

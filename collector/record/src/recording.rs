@@ -61,6 +61,8 @@ pub enum Notice {
     Opened(PathBuf),
     /// A part or a snapshot is complete, and the recording goes on.
     Finished(PathBuf),
+    /// Nothing more is recorded. What is on its way is still being named and written.
+    Finishing,
 }
 
 /// The totals of a recording.

@@ -62,6 +62,9 @@ pub struct SavedNames {
 type SampleKey = (u64, u32, u64);
 
 impl SavedNames {
+    /// What a server calls the input. It is no file of the user's.
+    pub const INPUT_NAME: &str = "function names";
+
     /// Wraps `binaries` so that their answers are added to `saved`.
     pub fn gather(saved: Rc<RefCell<Self>>, binaries: Box<dyn Binaries>) -> Box<dyn Binaries> {
         Box::new(Gatherer { saved, binaries, stack_indices: FxHashMap::default() })

@@ -1,6 +1,7 @@
 //! Where an export goes. A file appears whole or not at all, so a failure costs no older one.
 
 use crate::inputs::Input;
+use crate::progress::Progress;
 use crate::{load, sudo};
 use anyhow::{Context, Result, ensure};
 use ringscope_engine::model::Model;
@@ -59,6 +60,9 @@ impl Destination {
         model: &Model,
         write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>,
     ) -> Result<()> {
+        // What reads a pipe may be using the terminal.
+        let is_file = self.file.get_ref().metadata().is_ok_and(|it| it.is_file());
+        let _progress = is_file.then(|| Progress::busy("writing"));
         let cannot_write = || format!("cannot write {}", self.path.display());
         write(&mut self.file).and_then(|()| self.file.flush()).with_context(cannot_write)?;
         load::check_store(model)?;

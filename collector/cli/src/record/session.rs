@@ -1,5 +1,6 @@
 //! Runs one recording to its end: signals, the closing line and the exit status.
 
+use crate::progress::Progress;
 use crate::terminal::note;
 use anyhow::{Result, bail};
 use clap::error::ErrorKind;
@@ -45,11 +46,15 @@ pub fn record_steered(
     let has_parts =
         options.overwrite || options.switch_on_request || options.switch_event.is_some();
     let is_open_ended = options.command.is_empty() && options.duration.is_none();
+    let (sender, events) = mpsc::channel();
+    // What reads a stream may be using the terminal.
+    let finishing = (!matches!(output, Output::Writer(_))).then(|| sender.clone());
     let prepared = Recording::prepare(options, output, move |notice| {
         on_notice(&notice);
         match notice {
             Notice::Message(message) => note!("{message}"),
             Notice::Finished(path) => note!("wrote {}", path.display()),
+            Notice::Finishing => finishing.iter().for_each(|it| _ = it.send(Event::Finishing)),
             _ => {}
         }
     });
@@ -65,7 +70,6 @@ pub fn record_steered(
     let mut signals =
         SignalsInfo::<WithRawSiginfo>::new(wanted.chain((!is_ignored(SIGHUP)).then_some(SIGHUP)))?;
 
-    let (sender, events) = mpsc::channel();
     let (signal_sender, resend, signal_handle) = (sender.clone(), sender.clone(), signals.handle());
     thread::Builder::new().name("rs-signals".into()).spawn(move || {
         for info in &mut signals {
@@ -107,6 +111,7 @@ fn wait_for_start(
                 early.into_iter().for_each(|signal| drop(resend.send(Event::Signal(signal))));
                 return Ok((control, command));
             }
+            Ok(Event::Finishing) => {}
             Ok(Event::Signal(signal)) => early.push(signal),
             Ok(Event::Ended(Err(error))) => bail!(error),
             Ok(Event::Ended(Ok(_))) | Err(_) => bail!("gave up waiting for the output to open"),
@@ -117,6 +122,7 @@ fn wait_for_start(
 enum Event {
     Signal(Caught),
     Started(Control, Option<Child>),
+    Finishing,
     Ended(Result<Summary, ringscope_record::Error>),
 }
 
@@ -151,6 +157,7 @@ impl Session {
     fn wait_for_recording(&mut self) -> Result<Result<Summary, ringscope_record::Error>> {
         // A signal that the command gets unless it ends first, and when.
         let mut owed: Option<(Caught, Instant)> = None;
+        let mut _progress = None;
         loop {
             let timeout =
                 owed.map_or(Duration::MAX, |(_, at)| at.saturating_duration_since(Instant::now()));
@@ -159,6 +166,7 @@ impl Session {
                     owed.into_iter().for_each(|(signal, _)| self.pass_on(signal));
                     return Ok(outcome);
                 }
+                Ok(Event::Finishing) => _progress = Some(Progress::busy("finishing the recording")),
                 Ok(Event::Started(..)) => unreachable!("a recording starts once"),
                 Ok(Event::Signal(signal)) => match signal.number {
                     SIGUSR2 if self.has_parts => self.control.trigger(),

@@ -59,7 +59,7 @@ impl Args {
 pub fn run(args: &Args, json: bool, model: &Model, filter: &Filter) -> io::Result<ExitCode> {
     let mut options = Options::default();
     (options.deadlines, options.min_delay_ns) = (args.deadline.clone(), args.min_delay);
-    let findings = late::report(model, filter, &options);
+    let findings = super::analyse(|| late::report(model, filter, &options));
     let threads = findings.most_delayed.iter();
     let threads =
         threads.map(|&thread| late::delays(model, thread, filter.window(model))).collect();

@@ -12,10 +12,10 @@ mod summary;
 
 pub use profile::SampleArgs;
 
-use crate::load;
 use crate::reading::Reading;
 use crate::record::values;
 use crate::terminal::{note, write_json};
+use crate::{load, progress};
 use anyhow::Result;
 use clap::error::ErrorKind;
 use ringscope_engine::format;
@@ -89,21 +89,27 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut model = load::new_model();
     model.keeps_events = args.kind == Kind::Summary && filter != Filter::default();
     let inputs = args.reading.open(&args.files)?;
-    let model = load::load_with(model, &inputs, args.reading.binaries(), |_| Ok(()))?;
+    let model = load::load(model, &inputs, args.reading.binaries(), |_| Ok(()))?;
 
     let json = args.json;
     let mut status = ExitCode::SUCCESS;
     match args.kind {
-        Kind::Summary => print(json, &report::summary(&model, &filter), summary::write)?,
-        Kind::Sched => print(json, &report::sched(&model, &filter), sched::write)?,
+        Kind::Summary => {
+            print(json, &analyse(|| report::summary(&model, &filter)), summary::write)?
+        }
+        Kind::Sched => print(json, &analyse(|| report::sched(&model, &filter)), sched::write)?,
         Kind::Late => status = late::run(&args.late, json, &model, &filter)?,
-        Kind::Counters => print(json, &report::counters(&model, &filter), counters::write)?,
-        Kind::Regions => print(json, &report::regions(&model, &filter), regions::write)?,
+        Kind::Counters => {
+            print(json, &analyse(|| report::counters(&model, &filter)), counters::write)?
+        }
+        Kind::Regions => {
+            print(json, &analyse(|| report::regions(&model, &filter)), regions::write)?
+        }
         Kind::Profile => {
-            let report = args.profile.report(&model, &filter)?;
+            let report = analyse(|| args.profile.report(&model, &filter))?;
             print(json, &report, |report, out| args.profile.write(report, out))?;
         }
-        Kind::Calls => print(json, &report::calls(&model, &filter), calls::write)?,
+        Kind::Calls => print(json, &analyse(|| report::calls(&model, &filter)), calls::write)?,
     }
     if args.kind != Kind::Summary {
         load::note_diagnostics(&model);
@@ -113,6 +119,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     load::check_store(&model)?;
     Ok(status)
+}
+
+fn analyse<R>(work: impl FnOnce() -> R) -> R {
+    progress::during("analysing", work)
 }
 
 fn print<R: Serialize>(

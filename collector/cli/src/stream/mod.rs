@@ -6,14 +6,17 @@ mod events;
 mod raw;
 
 use crate::export::Destination;
-use crate::inputs::{self, Input};
+use crate::inputs::Input;
 use crate::load;
+use crate::progress::Progress;
+use crate::reading::Reading;
 use crate::record::{RecordArgs, record};
 use anyhow::Result;
 use ringscope_engine::export::write_chrome;
 use ringscope_engine::model::{EventCursor, Model};
 use ringscope_engine::report::Filter;
 use ringscope_record::Output;
+use rustix::fs::{FileType, fstat};
 use std::io::{self, BufWriter};
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
@@ -22,6 +25,7 @@ use std::{panic, thread};
 
 #[derive(clap::Args)]
 #[command(arg_required_else_help = true)]
+#[command(group = clap::ArgGroup::new("files").args(["offset", "symfs", "kallsyms"]).multiple(true).requires("load").conflicts_with("raw"))]
 pub struct Args {
     /// Read these files or directories instead of the kernel; `-` is standard input
     #[arg(short, long, value_name = "FILE", num_args = 1.., conflicts_with_all = recording_options())]
@@ -33,6 +37,8 @@ pub struct Args {
     json_report: Option<PathBuf>,
     #[command(flatten)]
     record: RecordArgs,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 #[derive(clap::Args, Clone, Copy)]
@@ -51,14 +57,14 @@ fn recording_options() -> Vec<clap::Id> {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let Args { load, style, json_report, record: record_args } = args;
+    let Args { load, style, json_report, record: record_args, reading } = args;
     let create_report = |inputs: &[Input]| {
         json_report.as_deref().map(|path| Destination::create(path, inputs)).transpose()
     };
     if !load.is_empty() {
-        let inputs = inputs::open(&load)?;
+        let inputs = reading.open(&load)?;
         let report = create_report(&inputs)?;
-        print(inputs, style, report, load::note_diagnostics)?;
+        print(inputs, &reading, style, report, load::note_diagnostics)?;
         return Ok(ExitCode::SUCCESS);
     }
 
@@ -71,7 +77,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // what it lost.
     let printer = thread::Builder::new()
         .name("print".into())
-        .spawn(move || print(vec![kernel], style, report, |_| {}))?;
+        .spawn(move || print(vec![kernel], &reading, style, report, |_| {}))?;
     let status = record(options, Output::Writer(Box::new(writer)), |_| {})?;
     match printer.join().unwrap_or_else(|panic| panic::resume_unwind(panic)) {
         Err(error) if !crate::is_closed_pipe(&error) => Err(error),
@@ -81,6 +87,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn print(
     inputs: Vec<Input>,
+    reading: &Reading,
     style: Style,
     report: Option<Destination>,
     at_end: fn(&Model),
@@ -94,15 +101,22 @@ fn print(
     let mut cursor = EventCursor::default();
     let mut print_new =
         |model: &Model| events::print(model, cursor.take_new(model), style.json, &mut out);
-    let model = load::load(load::new_model(), inputs, |model| match is_pipe {
-        true => Ok(print_new(model)?),
-        false => Ok(()),
-    })?;
+    let model =
+        load::load(load::new_model(), &inputs, reading.binaries(), |model| match is_pipe {
+            true => Ok(print_new(model)?),
+            false => Ok(()),
+        })?;
     // A reader of the lines who has seen enough must not cost the report.
     if let Some(report) = report {
         report.write(&model, |out| write_chrome(&model, &Filter::default(), out))?;
     }
+    let progress = is_stdout_a_file().then(|| Progress::busy("writing"));
     print_new(&model)?;
+    drop(progress);
     at_end(&model);
     load::check_store(&model)
+}
+
+fn is_stdout_a_file() -> bool {
+    fstat(io::stdout()).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_file())
 }

@@ -19,3 +19,4 @@ mod remote;
 mod reports;
 mod serving;
 mod streaming;
+mod terminal;

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use ringscope_engine::binaries::SavedNames;
 use ringscope_engine::model::{LabelId, Model, TrackId};
 use ringscope_engine::plot::plot_field;
 use ringscope_engine::store::Store;
@@ -114,7 +115,7 @@ impl Host {
         if self.inputs.len() == 1 {
             self.status.name = name.into();
         }
-        self.status.inputs = self.inputs.len() as u64;
+        self.status.inputs += u64::from(!name.ends_with(SavedNames::INPUT_NAME));
     }
 
     pub fn turn_to_next_recording(&mut self) {
