@@ -1,9 +1,6 @@
 //! The viewer's exports, and a Chrome trace as Perfetto UI reads it.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
-use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -11,6 +8,7 @@ use crate::browser::Browser;
 use crate::collector::Collector;
 use crate::needs::{has_privilege, reader};
 use crate::process::{Run, wait_until};
+use crate::static_files::serve;
 
 const WORKLOAD: &str = "git init -q repo && git -C repo status | sort > /dev/null; sleep 0.1";
 
@@ -53,7 +51,7 @@ fn perfetto_ui_finds_the_totals_of_the_reports() {
     let collector = Collector::new();
     record(&collector);
     collector.ringscope("export --format chrome -o trace.json").succeeds();
-    browser.open(&format!("http://127.0.0.1:{}/#!/viewer", serve(files)));
+    browser.open(&format!("http://127.0.0.1:{}/#!/viewer", serve(files).unwrap()));
     browser.type_into("input.trace_file", collector.path("trace.json").to_str().unwrap());
     browser.wait_for(".pf-track");
     let ask = |sql: &str| {
@@ -91,42 +89,4 @@ fn perfetto_ui_finds_the_totals_of_the_reports() {
         [ask(to_runs), ask("select count(*) from counter")],
         [json!(count("s")), json!(count("C"))]
     );
-}
-
-/// Serves the files of `dir` on loopback until the tests end, and returns the port.
-fn serve(dir: PathBuf) -> u16 {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let port = listener.local_addr().unwrap().port();
-    std::thread::spawn(move || {
-        for stream in listener.incoming().flatten() {
-            let dir = dir.clone();
-            std::thread::spawn(move || respond(stream, &dir));
-        }
-    });
-    port
-}
-
-fn respond(mut stream: TcpStream, dir: &Path) -> Option<()> {
-    let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-    let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-    let path = request.first()?.split([' ', '?']).nth(1).filter(|path| !path.contains(".."))?;
-    let path = dir.join(
-        Some(path.trim_start_matches('/')).filter(|it| !it.is_empty()).unwrap_or("index.html"),
-    );
-    let content_type = match path.extension().and_then(|extension| extension.to_str()) {
-        Some("html") => "text/html",
-        Some("js") => "text/javascript",
-        Some("css") => "text/css",
-        Some("wasm") => "application/wasm",
-        _ => "application/octet-stream",
-    };
-    let (status, body) =
-        fs::read(path).map_or(("404 Not Found", Vec::new()), |body| ("200 OK", body));
-    // The policy keeps the page from looking for other servers, on this machine or elsewhere.
-    let head = format!(
-        "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Type: {content_type}\r\nContent-Length: {}\r\n\
-         Content-Security-Policy: default-src 'self' blob: data: 'unsafe-inline' 'unsafe-eval'\r\n\r\n",
-        body.len()
-    );
-    stream.write_all(&[head.as_bytes(), &body].concat()).ok()
 }

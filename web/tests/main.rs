@@ -10,6 +10,8 @@ mod needs;
 #[allow(dead_code)]
 #[path = "../../collector/cli/tests/cli/harness/process.rs"]
 mod process;
+#[path = "../../xtask/src/static_files.rs"]
+mod static_files;
 
 mod accessibility;
 mod calls;

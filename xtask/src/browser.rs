@@ -1,8 +1,10 @@
 //! The viewer in a headless Chromium, driven through the few WebDriver calls that tasks need.
 
-use crate::process::{Run, command};
+use crate::process::{Run, command, is_root};
 use anyhow::{Context, Result, bail, ensure};
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
+use std::fs;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
@@ -11,13 +13,15 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 const LOAD_TIMEOUT: Duration = Duration::from_secs(120);
+/// A benchmark waits in one script for the largest recording to load.
+const SCRIPT_TIMEOUT: Duration = Duration::from_secs(1200);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 pub struct Browser {
     port: u16,
     /// The path of the WebDriver session.
     session: String,
-    _driver: Background,
+    driver: Background,
 }
 
 /// A program that is ended when this is dropped.
@@ -25,8 +29,12 @@ pub struct Background(Child);
 
 /// Starts `ringscope view` on `files`, and returns it with its URL.
 pub fn serve(ringscope: &Path, files: &[&Path]) -> Result<(Background, String)> {
-    let mut view = command(ringscope, "view --no-open --listen 127.0.0.1:0");
-    let mut server = Background::start(view.args(files).stderr(Stdio::piped()))?;
+    start_server(command(ringscope, "view --no-open --listen 127.0.0.1:0").args(files))
+}
+
+/// Starts a ringscope command that serves, and returns it with its URL.
+pub fn start_server(ringscope: &mut Command) -> Result<(Background, String)> {
+    let mut server = Background::start(ringscope.stderr(Stdio::piped()))?;
     let stderr = server.0.stderr.take().context("stderr is piped")?;
     Ok((server, format!("http://{}", word_after(stderr, "http://")?)))
 }
@@ -39,10 +47,17 @@ impl Browser {
         let stdout = driver.0.stdout.take().context("stdout is piped")?;
         let port =
             word_after(stdout, "started successfully on port ")?.trim_end_matches('.').parse()?;
-        let mut browser = Self { port, session: "/session".to_owned(), _driver: driver };
-        let arguments = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage"];
-        let wanted =
-            json!({"goog:chromeOptions": {"args": arguments}, "timeouts": {"implicit": 60_000}});
+        let mut browser = Self { port, session: "/session".to_owned(), driver };
+        let mut arguments = vec![
+            "--headless",
+            "--disable-gpu",
+            "--disable-dev-shm-usage",
+            "--window-size=1600,1000",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        ];
+        arguments.extend(is_root().then_some("--no-sandbox"));
+        let timeouts = json!({"implicit": 60_000, "script": SCRIPT_TIMEOUT.as_millis()});
+        let wanted = json!({"goog:chromeOptions": {"args": arguments}, "timeouts": timeouts});
         let session =
             browser.call("POST", "", &json!({"capabilities": {"alwaysMatch": wanted}}))?;
         browser.session += &format!("/{}", session["sessionId"].as_str().context("no session")?);
@@ -56,11 +71,12 @@ impl Browser {
     }
 
     pub fn upload(&self, files: &[PathBuf]) -> Result<()> {
-        let input = self.call(
-            "POST",
-            "/element",
-            &json!({"using": "css selector", "value": "input[type=file]"}),
-        )?;
+        self.upload_to("input[type=file]", files)
+    }
+
+    pub fn upload_to(&self, selector: &str, files: &[PathBuf]) -> Result<()> {
+        let input =
+            self.call("POST", "/element", &json!({"using": "css selector", "value": selector}))?;
         let id = input.as_object().and_then(|input| input.values().next()?.as_str());
         let paths: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
         let path = format!("/element/{}/value", id.context("the page has no file input")?);
@@ -83,13 +99,33 @@ impl Browser {
         }
     }
 
-    fn script(&self, body: &str) -> Result<Value> {
+    /// A line of `/proc/PID/status`, such as `VmHWM`, for the renderer in which it is largest. That
+    /// one holds the page and its workers.
+    pub fn renderer_bytes(&self, key: &str) -> Result<u64> {
+        let (mut pids, mut largest_kib) = (vec![self.driver.0.id().to_string()], None);
+        while let Some(pid) = pids.pop() {
+            let read = |path: PathBuf| fs::read_to_string(path).unwrap_or_default();
+            let dir = Path::new("/proc").join(pid);
+            for task in fs::read_dir(dir.join("task")).into_iter().flatten().flatten() {
+                pids.extend(read(task.path().join("children")).split_whitespace().map(Into::into));
+            }
+            if read(dir.join("cmdline")).contains("--type=renderer") {
+                let status = read(dir.join("status"));
+                let kib = status.split(key).nth(1).and_then(|rest| rest.split_whitespace().nth(1));
+                largest_kib = largest_kib.max(kib.and_then(|kib| kib.parse::<u64>().ok()));
+            }
+        }
+        Ok(largest_kib.context("Chromium has no renderer")? << 10)
+    }
+
+    /// Runs the body of a function in the page, and waits for a promise that it returns.
+    pub fn script(&self, body: &str) -> Result<Value> {
         self.call("POST", "/execute/sync", &json!({"script": body, "args": []}))
     }
 
     fn call(&self, method: &str, path: &str, body: &Value) -> Result<Value> {
         let mut stream = TcpStream::connect(("127.0.0.1", self.port))?;
-        stream.set_read_timeout(Some(LOAD_TIMEOUT))?;
+        stream.set_read_timeout(Some(SCRIPT_TIMEOUT))?;
         let (session, body) = (&self.session, body.to_string());
         let head = format!(
             "{method} {session}{path} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {}",
@@ -112,6 +148,12 @@ impl Drop for Browser {
 }
 
 impl Background {
+    /// Lets it clean up, as Ctrl-C would.
+    pub fn interrupt(mut self) -> Result<()> {
+        kill_process(Pid::from_child(&self.0), Signal::INT)?;
+        Ok(self.0.wait().map(drop)?)
+    }
+
     fn start(command: &mut Command) -> Result<Self> {
         command.spawn().map(Self).with_context(|| format!("cannot run `{}`", command.line()))
     }

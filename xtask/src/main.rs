@@ -12,6 +12,7 @@ mod process;
 mod programs;
 mod readers;
 mod run;
+mod static_files;
 mod test;
 
 use std::env;

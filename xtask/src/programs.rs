@@ -7,14 +7,16 @@ use anyhow::{Result, bail};
 /// A program, and the Debian package that has it.
 pub type Program = (&'static str, &'static str);
 
+pub const CHROMEDRIVER: Program = ("chromedriver", "chromium-driver");
+pub const CHROMIUM: Program = ("chromium", "chromium");
 pub const PERF: Program = ("perf", "linux-perf");
 pub const UFTRACE: Program = ("uftrace", "uftrace");
 
 pub const FOR_TESTS: &[Program] = &[
     ("c++", "g++"),
     ("cc", "gcc"),
-    ("chromedriver", "chromium-driver"),
-    ("chromium", "chromium"),
+    CHROMEDRIVER,
+    CHROMIUM,
     ("cyclictest", "rt-tests"),
     ("firefox-esr", "firefox-esr"),
     ("git", "git"),
@@ -31,8 +33,7 @@ pub const FOR_TESTS: &[Program] = &[
     ("zstd", "zstd"),
 ];
 
-pub const FOR_CORPUS: &[Program] =
-    &[("chromedriver", "chromium-driver"), ("chromium", "chromium"), ("xz", "xz-utils")];
+pub const FOR_CORPUS: &[Program] = &[CHROMEDRIVER, CHROMIUM, ("xz", "xz-utils")];
 
 /// Installs those of `programs` that are missing, or else fails with the command that does.
 pub fn install(programs: &[Program]) -> Result<()> {

@@ -10,6 +10,7 @@ mod scheduler;
 mod start_stop;
 mod storm;
 mod table;
+mod viewer;
 
 use crate::process::{Run, command, is_root};
 use crate::{cargo, programs};
@@ -31,12 +32,18 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("functions", probe::function_calls),
     ("start-stop", start_stop::empty_command),
     ("profile", profile::python),
+    ("viewer-switch", viewer::switch_load),
+    ("viewer-many-tasks", viewer::many_tasks),
+    ("viewer-json", viewer::chrome_json),
+    ("viewer-live", viewer::live),
+    ("scaling", viewer::scaling),
+    ("huge", viewer::huge),
 ];
 
 pub fn run(names: &[&str]) -> Result<()> {
     let benchmarks = crate::chosen(BENCHMARKS, names)?;
     ensure!(is_root(), "the benchmarks record the whole machine, so run them as root");
-    programs::install(&[programs::PERF])?;
+    programs::install(&[programs::PERF, programs::CHROMIUM, programs::CHROMEDRIVER])?;
     let rounds = match env::var("RINGSCOPE_BENCH_ROUNDS") {
         Ok(text) => text.parse().context("RINGSCOPE_BENCH_ROUNDS is not a number")?,
         Err(_) => DEFAULT_ROUNDS,
@@ -80,6 +87,20 @@ impl Round<'_> {
 
     pub fn perf(&self, arguments: &str) -> Command {
         self.command("perf", arguments)
+    }
+
+    /// A file that takes long to make, and so stays in `target/bench` for later rounds and runs.
+    pub fn kept(&self, name: &str, make: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+        let dir = cargo::target_dir()?.join("bench");
+        let path = dir.join(name);
+        if !path.exists() {
+            eprintln!("xtask: making {}", path.display());
+            fs::create_dir_all(&dir)?;
+            let unfinished = tempfile::tempdir_in(&dir)?;
+            make(&unfinished.path().join(name))?;
+            fs::rename(unfinished.path().join(name), &path)?;
+        }
+        Ok(path)
     }
 
     /// The number under `key` in `report summary`.

@@ -5,7 +5,7 @@ use super::table::{Figure, Table, Target, Unit};
 use super::{Round, number_after};
 use anyhow::Result;
 
-const EVENTS: &str = "-a -e sched:sched_switch -e sched:sched_waking";
+pub const EVENTS: &str = "-a -e sched:sched_switch -e sched:sched_waking";
 
 /// Two tasks on one CPU that pass a byte back and forth: about two million events.
 pub const SWITCH_LOAD: &str = "taskset -c 1 perf bench sched pipe -l 700000";

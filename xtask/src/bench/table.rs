@@ -6,7 +6,7 @@ use std::fmt;
 pub struct Figure {
     pub name: &'static str,
     pub unit: Unit,
-    /// The command that it is compared with.
+    /// What it is compared with.
     pub peer: &'static str,
     pub target: Target,
 }
@@ -14,6 +14,7 @@ pub struct Figure {
 #[derive(Clone, Copy)]
 pub enum Unit {
     Seconds,
+    Milliseconds,
     Nanoseconds,
     Bytes,
     Count,
@@ -23,6 +24,8 @@ pub enum Unit {
 pub enum Target {
     /// At most this many times the peer's figure.
     Ratio(f64),
+    /// At most this much. There is no peer.
+    AtMost(f64),
     /// Zero in every round, whatever the peer's figure.
     Zero,
     /// Shown to put the other figures in context.
@@ -41,6 +44,11 @@ struct Row {
 }
 
 impl Table {
+    /// Adds a figure that has no peer.
+    pub fn add_alone(&mut self, name: &'static str, unit: Unit, target: Target, ours: f64) {
+        self.add(Figure { name, unit, peer: "", target }, ours, 0.0);
+    }
+
     pub fn add(&mut self, figure: Figure, ours: f64, theirs: f64) {
         match self.rows.iter_mut().find(|row| row.figure.name == figure.name) {
             Some(row) => {
@@ -60,14 +68,15 @@ impl Row {
         [
             name.into(),
             unit.show(ours),
-            unit.show(theirs),
+            if peer.is_empty() { String::new() } else { unit.show(theirs) },
             if theirs > 0.0 { format!("{:.2}", ours / theirs) } else { String::new() },
             match target {
                 Target::Ratio(most) => format!("{most:.2}, {}", verdict(ours <= most * theirs)),
+                Target::AtMost(most) => format!("{}, {}", unit.show(most), verdict(ours <= most)),
                 Target::Zero => format!("0, {}", verdict(self.ours.iter().all(|&n| n == 0.0))),
                 Target::None => String::new(),
             },
-            format!("`{peer}`"),
+            peer.into(),
         ]
     }
 }
@@ -76,6 +85,7 @@ impl Unit {
     fn show(self, value: f64) -> String {
         match self {
             Self::Seconds => format!("{value:.3} s"),
+            Self::Milliseconds => format!("{value:.1} ms"),
             Self::Nanoseconds => format!("{value:.2} ns"),
             Self::Bytes => format!("{:.1} MB", value / 1e6),
             Self::Count => format!("{value:.0}"),

@@ -74,6 +74,10 @@ pub struct Status {
     pub events_per_s: f64,
     /// How far the newest decoded moment has fallen behind the present.
     pub lag_ns: i64,
+    /// The wall clock less the timeline's clock; 0 if that is not known.
+    pub wall_offset_ns: i64,
+    /// A live recording has added as much to the worker as a view that is left running may hold.
+    pub is_full: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,0 +1,72 @@
+//! The viewer in Chromium: beside Perfetto UI, at large sizes, and live.
+
+mod chrome_trace;
+mod large;
+mod live;
+mod page;
+mod perfetto;
+mod protobuf;
+
+pub use large::{huge, scaling};
+pub use live::live;
+
+use super::Round;
+use super::cost::measure;
+use super::scheduler::{EVENTS, MANY_TASKS, SWITCH_LOAD};
+use super::table::{Figure, Table, Target, Unit};
+use anyhow::{Result, ensure};
+use page::Page;
+
+const CHROME_TRACE_BYTES: u64 = 200_000_000;
+
+/// What opening a file took, in a browser that had opened no other.
+struct Load {
+    /// From choosing the file until all of it is read and drawn.
+    drawn_s: f64,
+    /// The renderer's peak, and by how much loading raised it.
+    peak_bytes: f64,
+    grown_bytes: f64,
+}
+
+pub fn switch_load(round: &Round, table: &mut Table) -> Result<()> {
+    scheduling(SWITCH_LOAD, round, table)
+}
+
+pub fn many_tasks(round: &Round, table: &mut Table) -> Result<()> {
+    scheduling(MANY_TASKS, round, table)
+}
+
+/// Perfetto gets the very same events, in the form that it reads fastest.
+fn scheduling(load: &str, round: &Round, table: &mut Table) -> Result<()> {
+    measure(&mut round.ringscope(&format!("record {EVENTS} -o r.rscope -- {load}")))?;
+    let converted = round.dir.join("r.pftrace");
+    let counts = protobuf::write(round.ringscope("stream --json -l r.rscope"), &converted)?;
+
+    let (page, ours) = Page::load(round, &round.dir.join("r.rscope"))?;
+    ensure!(page.events == counts.events, "the viewer has {} of {counts:?}", page.events);
+    drop(page);
+    let (theirs, runs) = perfetto::load(&converted, "sched")?;
+    // It cannot know when the first task on a CPU began to run.
+    ensure!(runs > counts.switches * 99 / 100, "Perfetto has {runs} runs of {counts:?}");
+    compare(table, (&ours, &theirs), [Target::Ratio(0.1), Target::Ratio(0.2)]);
+    Ok(())
+}
+
+pub fn chrome_json(round: &Round, table: &mut Table) -> Result<()> {
+    let path = round.dir.join("trace.json");
+    let spans = chrome_trace::write(&path, CHROME_TRACE_BYTES)?;
+    let (page, ours) = Page::load(round, &path)?;
+    ensure!(page.events >= spans, "the viewer has {} events of {spans} spans", page.events);
+    drop(page);
+    let (theirs, slices) = perfetto::load(&path, "slice")?;
+    ensure!(slices == spans, "Perfetto has {slices} of {spans} spans");
+    compare(table, (&ours, &theirs), [Target::Ratio(0.2), Target::None]);
+    Ok(())
+}
+
+fn compare(table: &mut Table, (ours, theirs): (&Load, &Load), [time, memory]: [Target; 2]) {
+    let figure = |name, unit, target| Figure { name, unit, peer: "Perfetto UI", target };
+    table.add(figure("Until drawn", Unit::Seconds, time), ours.drawn_s, theirs.drawn_s);
+    let growth = figure("Growth of the renderer", Unit::Bytes, memory);
+    table.add(growth, ours.grown_bytes, theirs.grown_bytes);
+}
