@@ -4,11 +4,13 @@ use std::io::{self, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use fantoccini::key::Key;
 
 use crate::browser::{Browser, RUNNING};
 use crate::collector::Collector;
+use crate::needs::has_privilege;
 use crate::process::{Running, wait_until};
 
 /// A link to a collector that can be cut.
@@ -98,6 +100,29 @@ fn a_live_view_grows_and_one_that_joins_late_sees_everything() {
     browser.wait_for_state("ready");
     assert_eq!(browser.events(), collector.events("recording.rscope"));
     wait_until("threads are painted", || browser.pixels(RUNNING) > 0);
+}
+
+#[test]
+fn a_view_left_following_drops_its_past_and_can_get_it_back() {
+    let Some(browser) = Browser::start().filter(|_| has_privilege()) else { return };
+    let collector = Collector::new();
+    let storms = "while read _; do dd if=/dev/zero of=/dev/null bs=1 count=10000; echo done; done";
+    std::fs::write(collector.path("storms.sh"), storms).unwrap();
+    let mut live = collector.serve("live", "-e raw_syscalls:* -- sh storms.sh");
+    browser.open(&live.url().replace('#', "?memory=0#"));
+    browser.wait_for_state("live");
+    wait_until("the past is left out", || {
+        writeln!(live.child.stdin.as_mut().unwrap()).unwrap();
+        live.stdout_line("done");
+        thread::sleep(Duration::from_millis(500));
+        browser.text(".status").contains("Past left out")
+    });
+    drop(live.child.stdin.take());
+    browser.wait_for_state("ready");
+    let all = collector.events("recording.rscope");
+    browser.click(".status button.chip[title]");
+    wait_until("all is read", || browser.events() == all);
+    assert!(!browser.text(".status").contains("Past left out"));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use futures::future::join_all;
+use gloo::timers::callback::Interval;
 use ringscope_engine::view::{Present, Remote};
 use ringscope_protocol::request::{Answer, Recorder, Request};
 use wasm_bindgen_futures::spawn_local;
@@ -11,6 +12,8 @@ use super::asking::Line;
 use super::store::{self, Failure};
 use super::{connect, recording};
 use crate::clock::Offset;
+
+const LEVEL_CHECK_MS: u32 = 1000;
 
 #[derive(Clone, PartialEq)]
 pub struct Collector {
@@ -32,6 +35,7 @@ thread_local! {
     static SHOWN: RefCell<Vec<Collector>> = RefCell::default();
     /// Counts what the user has asked to see, so that a late answer replaces nothing newer.
     static WISH: Cell<u32> = Cell::default();
+    static LACKS_PAST: Cell<bool> = Cell::default();
 }
 
 impl Collector {
@@ -73,6 +77,28 @@ pub fn any_records() -> bool {
 pub fn forget() {
     WISH.set(WISH.get() + 1);
     SHOWN.take();
+    LACKS_PAST.set(false);
+}
+
+/// Whether reading began at what was then the present.
+pub fn lacks_past() -> bool {
+    LACKS_PAST.get()
+}
+
+/// A view that is left following begins again at the present whenever its worker is full. One
+/// whose user is looking at the past keeps it.
+pub fn hold_memory_level() {
+    let renewed_in = Cell::new(None);
+    let renew = move || {
+        let (is_due, generation) = store::read(|state| {
+            (state.status.is_full && state.timeline.is_following(), Some(state.generation))
+        });
+        if is_due && any_records() && renewed_in.replace(generation) != generation {
+            show(shown(), Beginning::Present, store::read(|state| state.panel));
+        }
+    };
+    // Not with each frame, since a tab in the background gets none.
+    Interval::new(LEVEL_CHECK_MS, renew).forget();
 }
 
 /// Shows `collectors` on one timeline, in place of the present recording, and then `panel`.
@@ -119,6 +145,7 @@ pub fn offset(all: &[Collector], collector: &Collector) -> Option<Offset> {
 }
 
 fn read(collectors: Vec<Collector>, presents: Vec<Option<Present>>, panel: Option<&'static str>) {
+    LACKS_PAST.set(presents.iter().any(Option::is_some));
     let remote = |(collector, present): (&Collector, _)| Remote {
         url: collector.url.clone(),
         token: collector.token.clone(),

@@ -47,6 +47,7 @@ thread_local! {
 
 pub fn start() {
     start_engine();
+    super::collectors::hold_memory_level();
     store::subscribe(|| store::read(publish)).forget();
     EventListener::new(&window(), "pagehide", |event| {
         // A page that the browser keeps for Back still needs its scratch file.

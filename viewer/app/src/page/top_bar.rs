@@ -50,6 +50,7 @@ fn Progress() -> Html {
     let show_summary = |_| store::update(|state| state.panel = Some("summary"));
     let toggle_following = |_| store::timeline(|timeline| timeline.toggle_following());
     let skip = |_| collectors::show(collectors::shown(), Beginning::Present, None);
+    let read_past = |_| collectors::show(collectors::shown(), Beginning::Oldest, None);
     let is_behind = status.total_bytes.saturating_sub(status.read_bytes) > LONG_BACKLOG_BYTES;
     let loading = status.phase == Phase::Loading && !failed;
     html! {
@@ -71,6 +72,10 @@ fn Progress() -> Html {
             }
             if status.incomplete {
                 <button class="chip warning" onclick={show_summary}>{"Incomplete"}</button>
+            }
+            if collectors::lacks_past() {
+                <button class="chip" onclick={read_past}
+                    title="The collector still has it. Click to read it too.">{"Past left out"}</button>
             }
             if status.phase == Phase::Live {
                 <button class="quiet" aria-pressed={following.to_string()} onclick={toggle_following}

@@ -5,11 +5,11 @@ use std::collections::VecDeque;
 use ringscope_engine::binaries::SavedNames;
 use ringscope_engine::model::{LabelId, Model, TrackId};
 use ringscope_engine::plot::plot_field;
-use ringscope_engine::store::Store;
 use ringscope_engine::view::{FromWorker, Phase, Status};
 use ringscope_engine::{InputId, LoadError, Loader};
 use ringscope_protocol::socket::InputInfo;
 
+use super::budget::Budget;
 use super::{SharedHost, now_ms, post, yield_to_page};
 
 /// The longest that the page waits for an answer while the engine reads.
@@ -26,6 +26,7 @@ const ALL_WINDOWS_BYTES: u64 = 64 << 20;
 
 pub struct Host {
     loader: Loader,
+    pub budget: Budget,
     pub inputs: Vec<Input>,
     /// The reader sets the phase and the link. [`Host::report`] fills in the rest.
     pub status: Status,
@@ -61,7 +62,7 @@ pub enum Stop {
 
 impl Default for Host {
     fn default() -> Self {
-        Self::new(Store::default())
+        Self::new(Budget::default())
     }
 }
 
@@ -77,10 +78,11 @@ pub async fn pump(host: &SharedHost) -> Stop {
 }
 
 impl Host {
-    pub fn new(store: Store) -> Self {
+    pub fn new(budget: Budget) -> Self {
         let status = Status { phase: Phase::Loading, ..Status::default() };
         Self {
-            loader: Loader::new(Model::new(store)),
+            loader: Loader::new(Model::new(budget.store.clone())),
+            budget,
             inputs: Vec::new(),
             status,
             shifts: Vec::new(),

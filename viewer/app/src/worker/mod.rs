@@ -1,5 +1,6 @@
 //! The worker: it hosts the engine, feeds it in short slices, and answers the page between them.
 
+mod budget;
 mod connection;
 mod files;
 mod host;
@@ -14,20 +15,15 @@ use futures::FutureExt;
 use futures::channel::oneshot;
 use gloo::events::EventListener;
 use js_sys::{Array, Uint8Array};
-use ringscope_engine::store::Store;
 use ringscope_engine::view::{self, FromWorker, ToWorker};
 use wasm_bindgen::JsCast;
 use wasm_bindgen::prelude::wasm_bindgen;
 use wasm_bindgen_futures::spawn_local;
 use web_sys::{DedicatedWorkerGlobalScope, File, MessageChannel, MessageEvent};
 
+use budget::Budget;
 use host::Host;
 use spill::ScratchFile;
-
-/// Packed data that stays in memory, with and without a scratch file. The rest of the model, and
-/// the page, come on top. A wasm module cannot have more than 4 GiB.
-const BUDGET_MIB: u64 = 256;
-const BUDGET_WITHOUT_SPILL_MIB: u64 = 2048;
 
 type SharedHost = Rc<RefCell<Host>>;
 
@@ -48,7 +44,7 @@ pub fn start_worker(query: &str) {
         let prepared = {
             let (host, scratch) = (host.clone(), scratch.clone());
             async move {
-                let before = host.replace(Host::new(store(budget_mib, scratch.await)));
+                let before = host.replace(Host::new(Budget::new(budget_mib, scratch.await)));
                 host.borrow_mut().shifts = before.shifts;
                 host
             }
@@ -78,14 +74,6 @@ pub fn start_worker(query: &str) {
         }
     };
     EventListener::new(&scope(), "message", on_message).forget();
-}
-
-fn store(budget_mib: Option<u64>, scratch: Option<ScratchFile>) -> Store {
-    let default_mib = if scratch.is_some() { BUDGET_MIB } else { BUDGET_WITHOUT_SPILL_MIB };
-    Store::new(
-        budget_mib.unwrap_or(default_mib).saturating_mul(1 << 20),
-        scratch.map(|file| Box::new(file) as _),
-    )
 }
 
 fn scope() -> DedicatedWorkerGlobalScope {

@@ -147,6 +147,7 @@ impl Reader {
             .all(|input| input.complete || input.received_bytes >= input.len_bytes);
         self.pace.measure(&mut host, now_ms(), caught_up);
         if caught_up {
+            host.status.is_full = host.budget.is_used_up();
             host.report()
         } else {
             host.report_if_due()
