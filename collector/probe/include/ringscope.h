@@ -1,8 +1,9 @@
 /* Counters, timers, gauges, regions and marks for programs that ringscope records.
  *
  * Link with libringscope.a or -lringscope. Nothing has to be set up, and until a recorder is
- * present each call is one untaken branch. Every function may be called from any thread and from
- * a signal handler. Names that end in an underscore are not for programs to use.
+ * present each call is one predictable branch, and rs_counter_add two. Every function may be called
+ * from any thread and from a signal handler. Names that end in an underscore are not for programs
+ * to use.
  *
  * SPDX-License-Identifier: MIT OR Apache-2.0
  */
@@ -53,22 +54,20 @@ static __thread intptr_t rs_block_ __attribute__((unused)) = RS_UNSET_;
 #define RS_ENABLED_() \
     __builtin_expect(__atomic_load_n(__atomic_load_n(&rs_state_, __ATOMIC_RELAXED), __ATOMIC_RELAXED) != 0, 0)
 
-/* Adds to a counter. */
+/* Adds to a counter. A thread that has found its counters goes on adding without a look at the flag. */
 RS_INLINE_ void rs_counter_add(rs_counter *counter, uint64_t amount)
 {
-    if (__atomic_load_n(__atomic_load_n(&rs_state_, __ATOMIC_RELAXED), __ATOMIC_RELAXED)) {
-        intptr_t address = rs_block_ + __atomic_load_n(&counter->site_.key, __ATOMIC_RELAXED);
-        if (__builtin_expect(address >= 0, 1)) {
-            uint64_t *word = (uint64_t *)address;
+    intptr_t address = rs_block_ + __atomic_load_n(&counter->site_.key, __ATOMIC_RELAXED);
+    if (__builtin_expect(address >= 0, 1)) {
+        uint64_t *word = (uint64_t *)address;
 #ifdef __x86_64__
-            /* One instruction, so that a signal cannot split it. */
-            __asm__ __volatile__("{addq %1, %0|add %0, %1}" : "+m"(*word) : "r"(amount) : "cc");
+        /* One instruction, so that a signal cannot split it. */
+        __asm__ __volatile__("{addq %1, %0|add %0, %1}" : "+m"(*word) : "r"(amount) : "cc");
 #else
-            __atomic_store_n(word, __atomic_load_n(word, __ATOMIC_RELAXED) + amount, __ATOMIC_RELAXED);
+        __atomic_store_n(word, __atomic_load_n(word, __ATOMIC_RELAXED) + amount, __ATOMIC_RELAXED);
 #endif
-        } else {
-            rs_block_ = rs_counter_add_(counter, amount);
-        }
+    } else if (RS_ENABLED_()) {
+        rs_block_ = rs_counter_add_(counter, amount);
     }
 }
 

@@ -36,7 +36,7 @@ extern "C" fn in_child() {
         let survivor = thread::existing();
         // Whatever the C library calls of the program's from here on is not recorded.
         tls::set_thread(thread::UNAVAILABLE);
-        let Some(header) = memory::create() else { return process::give_up() };
+        let Some(header) = memory::create() else { return thread::give_up_in_child(survivor) };
         trace2::restart_in_child();
         #[cfg(all(feature = "sdk", target_arch = "x86_64"))]
         crate::sdk::hooks::publish_modules(header);

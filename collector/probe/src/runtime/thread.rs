@@ -201,9 +201,17 @@ pub fn restart_in_child(header: &'static Header, survivor: Option<&'static Threa
 
     let Some(thread) = survivor else { return tls::set_thread(ptr::null()) };
     let Area { start, len_bytes, .. } = thread.block_area();
-    let Some(block) = memory::allocate(start, len_bytes) else { return process::give_up() };
+    let Some(block) = memory::allocate(start, len_bytes) else { return give_up_in_child(survivor) };
     thread.slot.set(&header.slots[0]);
     thread.publish(header, 0, block);
     thread.lanes.iter().for_each(|lane| lane.restart_in_child(thread.slot.get()));
     thread.move_in();
+}
+
+/// C code adds to a thread's block whatever the flag says, so the child must let go of the parent's.
+pub fn give_up_in_child(survivor: Option<&'static Thread>) {
+    if let Some(Area { start, len_bytes, .. }) = survivor.map(Thread::block_area) {
+        system::map_private(start, len_bytes);
+    }
+    process::give_up();
 }
