@@ -70,7 +70,7 @@ impl Step {
 
 impl Run {
     /// Appends a step that came `delta_ns` after the one before.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, delta_ns: u64, step: Step) {
         varint::put(&mut self.steps, step.code());
         varint::put(&mut self.deltas_ns, delta_ns);

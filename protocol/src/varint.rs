@@ -1,8 +1,12 @@
 //! LEB128 integers, and the zigzag code that keeps small negative ones short.
 
 /// Appends `value` in one to ten bytes.
-#[inline]
-pub fn put(out: &mut Vec<u8>, mut value: u64) {
+#[inline(always)]
+pub fn put(out: &mut Vec<u8>, value: u64) {
+    if value < 0x80 { out.push(value as u8) } else { put_long(out, value) }
+}
+
+fn put_long(out: &mut Vec<u8>, mut value: u64) {
     while value >= 0x80 {
         out.push(value as u8 | 0x80);
         value >>= 7;
@@ -11,16 +15,25 @@ pub fn put(out: &mut Vec<u8>, mut value: u64) {
 }
 
 /// Takes one integer off the front of `bytes`; `None` if it is cut short or too long.
-#[inline]
+#[inline(always)]
 pub fn take(bytes: &mut &[u8]) -> Option<u64> {
+    let (value, rest) = match **bytes {
+        [byte @ ..0x80, ref rest @ ..] => (byte.into(), rest),
+        _ => split_long(bytes)?,
+    };
+    *bytes = rest;
+    Some(value)
+}
+
+fn split_long(mut bytes: &[u8]) -> Option<(u64, &[u8])> {
     let mut value = 0;
     let mut shift = 0;
     while shift < u64::BITS {
         let (&byte, rest) = bytes.split_first()?;
-        *bytes = rest;
+        bytes = rest;
         value |= u64::from(byte & 0x7f) << shift;
         if byte < 0x80 {
-            return Some(value);
+            return Some((value, bytes));
         }
         shift += 7;
     }

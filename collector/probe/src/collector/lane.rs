@@ -242,12 +242,19 @@ impl Nesting {
             Step::Enter { .. } | Step::Resume { .. } => self.depth += 1,
             // An exit says how deep it leaves the thread, which mends a write that a jump cut short.
             Step::Exit | Step::Unwound => {
-                (extra as usize + 1..self.depth)
-                    .for_each(|_| take(stamp >> step::BITS, Step::Unwound));
+                if extra as usize + 1 < self.depth {
+                    unwind(self.depth - extra as usize - 1, stamp >> step::BITS, take);
+                }
                 self.depth = extra as usize;
             }
             _ => {}
         }
         take(stamp >> step::BITS, step);
     }
+}
+
+#[cold]
+#[inline(never)]
+fn unwind(spans: usize, ticks: u64, take: &mut impl FnMut(u64, Step)) {
+    (0..spans).for_each(|_| take(ticks, Step::Unwound));
 }

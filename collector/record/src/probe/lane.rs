@@ -68,12 +68,21 @@ impl Lane {
         outbox: &mut Outbox,
     ) -> u64 {
         let (overwrites, head) = (self.reader.overwrites(), self.reader.head());
-        let take = |ticks, step| self.encoder.take(ticks, step, &mut names, totals, outbox);
+        let encoder = &mut self.encoder;
         if !overwrites {
-            return self.reader.read(head, take);
+            return self.reader.read(
+                head,
+                #[inline(always)]
+                |ticks, step| {
+                    if !encoder.take_usual_call(ticks, step, names.1, outbox) {
+                        encoder.take(ticks, step, &mut names, totals, outbox);
+                    }
+                },
+            );
         }
         if wants_newest {
-            self.reader.read_newest(take);
+            self.reader
+                .read_newest(|ticks, step| encoder.take(ticks, step, &mut names, totals, outbox));
         }
         0
     }
@@ -127,7 +136,46 @@ impl Lane {
 }
 
 impl Encoder {
+    /// What [`take`](Self::take) does with all but a few of a busy thread's calls, at a third of the
+    /// cost. Returns false if it has done nothing.
     #[inline(always)]
+    fn take_usual_call(
+        &mut self,
+        ticks: u64,
+        step: shared::Step,
+        vocabulary: &Vocabulary,
+        outbox: &mut Outbox,
+    ) -> bool {
+        // A muted lane's run stays empty.
+        let is_under_way = (1..RUN_STEPS_BYTES).contains(&self.run.steps.len());
+        if self.origin.kind != LaneKind::Calls || !is_under_way {
+            return false;
+        }
+        let time_ns = outbox.timebase.ns_from_ticks(ticks).max(self.last_ns);
+        let delta_ns = time_ns - self.last_ns;
+        match step {
+            shared::Step::Exit => {
+                self.open.pop();
+                self.run.push(delta_ns, Step::Exit);
+            }
+            shared::Step::Enter { what, extra } => {
+                let Some(site) = vocabulary.recent_call(what, extra) else { return false };
+                self.open.push((site, time_ns));
+                self.run.push(delta_ns, Step::Enter(site));
+                self.events += 1;
+            }
+            shared::Step::Point { what, extra } => {
+                let Some(site) = vocabulary.recent_call(what, extra) else { return false };
+                self.run.push(delta_ns, Step::Point(site));
+                self.events += 1;
+            }
+            _ => return false,
+        }
+        self.last_ns = time_ns;
+        true
+    }
+
+    #[inline(never)]
     fn take(
         &mut self,
         ticks: u64,

@@ -12,6 +12,8 @@ const PAGE_SITES: usize = 256;
 /// Stands for a name that could not be read, or that came after the limit.
 const UNKNOWN_SITE: u32 = 0;
 const UNKNOWN_CALL: u32 = 1;
+/// More places find more calls without a search; fewer stay in the CPU's cache.
+const RECENT_CALL_BITS: u32 = 12;
 
 pub struct Sites {
     pub functions: FunctionNames,
@@ -107,6 +109,8 @@ pub struct Vocabulary {
     /// By the id of the definition.
     labels: Vec<Option<Meaning>>,
     calls: FxHashMap<(u64, u64), u32>,
+    /// Some of `calls`, each at the place that its hash gives. Empty until the first call.
+    recent_calls: Vec<Option<(u64, u64, u32)>>,
 }
 
 impl Vocabulary {
@@ -144,7 +148,12 @@ impl Vocabulary {
         Some(meaning)
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn recent_call(&self, function: u64, caller: u64) -> Option<u32> {
+        let recent = (*self.recent_calls.get(recent_place(function, caller))?)?;
+        ((recent.0, recent.1) == (function, caller)).then_some(recent.2)
+    }
+
     pub fn call(
         &mut self,
         function: u64,
@@ -153,10 +162,13 @@ impl Vocabulary {
         segment: &Segment,
         sites: &mut Sites,
     ) -> u32 {
-        match self.calls.get(&(function, caller)) {
+        let site = match self.calls.get(&(function, caller)) {
             Some(&site) => site,
             None => self.new_call(function, caller, pid, segment, sites),
-        }
+        };
+        self.recent_calls.resize(1 << RECENT_CALL_BITS, None);
+        self.recent_calls[recent_place(function, caller)] = Some((function, caller, site));
+        site
     }
 
     #[cold]
@@ -177,4 +189,10 @@ impl Vocabulary {
         self.calls.insert((function, caller), site);
         site
     }
+}
+
+#[inline(always)]
+fn recent_place(function: u64, caller: u64) -> usize {
+    let mixed = (function.rotate_left(20) ^ caller).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (mixed >> (u64::BITS - RECENT_CALL_BITS)) as usize
 }
