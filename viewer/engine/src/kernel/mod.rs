@@ -9,6 +9,7 @@ pub(crate) mod names;
 mod scheduler;
 mod spans;
 mod tasks;
+mod tids;
 
 use ringscope_protocol::tracepoint::TaskState;
 

@@ -4,12 +4,11 @@
 //! was not recorded, and the row is closed as unknown.
 
 use ringscope_protocol::tracepoint::TaskState;
-use rustc_hash::FxHashMap;
 
 use super::blind::BlindTimes;
 use crate::model::{
-    CpuId, CpuRun, Id, Left, Model, Owner, Priority, ThreadId, ThreadState, TrackKind, WaitReason,
-    Waker,
+    CpuId, CpuRun, Id, Left, Model, Owner, Priority, ThreadId, ThreadState, TrackId, TrackKind,
+    WaitReason, Waker,
 };
 use crate::store::{Class, Lane, Row};
 use crate::time::TimeNs;
@@ -22,7 +21,8 @@ pub(super) struct Scheduler {
     start: TimeNs,
     /// Who began to wake each thread that is not runnable yet.
     wakers: Vec<Option<Option<Waker>>>,
-    running: FxHashMap<CpuId, ThreadId>,
+    /// By CPU.
+    running: Vec<Option<ThreadId>>,
 }
 
 impl Scheduler {
@@ -32,7 +32,7 @@ impl Scheduler {
             contradictions: 0,
             start,
             wakers: Vec::new(),
-            running: FxHashMap::default(),
+            running: Vec::new(),
         }
     }
 
@@ -66,7 +66,7 @@ impl Scheduler {
         thread: Option<ThreadId>,
         state: TaskState,
     ) {
-        if let Some(other) = self.running.remove(&cpu).filter(|&running| Some(running) != thread) {
+        if let Some(other) = self.running(cpu).take().filter(|&running| Some(running) != thread) {
             self.contradictions += 1;
             self.discredit(model, other);
         }
@@ -135,7 +135,7 @@ impl Scheduler {
         run: Option<CpuRun>,
         by_switch: bool,
     ) {
-        if self.running.contains_key(&cpu) || !by_switch {
+        if self.running(cpu).is_some() || !by_switch {
             self.depart(model, time, cpu, None, TaskState::Sleeping);
         }
         let Some(run) = run else { return };
@@ -166,7 +166,7 @@ impl Scheduler {
             before,
             ThreadState::Running { cpu, priority: run.priority, left: None },
         );
-        self.running.insert(cpu, thread);
+        *self.running(cpu) = Some(thread);
         if let Some(lane) = runs(model, cpu) {
             lane.begin(run.row_at(time));
         }
@@ -219,7 +219,7 @@ impl Scheduler {
     /// Closes a thread's lane.
     pub fn end_thread(&mut self, model: &mut Model, time: TimeNs, thread: ThreadId) {
         if let ThreadState::Running { cpu, .. } = state_of(model, thread)
-            && self.running.get(&cpu) == Some(&thread)
+            && *self.running(cpu) == Some(thread)
         {
             self.end_run(model, time, cpu);
         }
@@ -243,7 +243,7 @@ impl Scheduler {
 
     /// The CPU is seen again. What a stray event said of it in the meantime does not hold.
     pub fn regain_sight_of(&mut self, model: &mut Model, time: TimeNs, cpu: CpuId) {
-        if let Some(thread) = self.running.remove(&cpu) {
+        if let Some(thread) = self.running(cpu).take() {
             self.discredit(model, thread);
         }
         let sees_all_tasks = model.cpus[cpu].sees_all_tasks;
@@ -259,11 +259,11 @@ impl Scheduler {
         {
             lane.push(Row { end: time, ..row });
         }
-        self.running.remove(&cpu)
+        self.running(cpu).take()
     }
 
     /// Ends the present state, as `before` if given, and begins `next`.
-    #[inline]
+    #[inline(always)]
     fn change(
         &mut self,
         model: &mut Model,
@@ -273,21 +273,27 @@ impl Scheduler {
         next: ThreadState,
     ) {
         let lane = self.states(model, thread);
-        if let Some(open) = lane.take_open_row() {
-            let row = before.map_or(Row { end: time, ..open }, |state| state.row(open.start, time));
+        if let Some(&open) = lane.open_row() {
+            let row = match before {
+                Some(state) => state.row(open.start, time),
+                None => Row { end: time, ..open },
+            };
             let may_have_changed = !matches!(row.class, Class::Running | Class::Unknown);
             match self.blind.first_between(open.start, time).filter(|_| may_have_changed) {
-                Some(blind_from) => {
-                    if open.start < blind_from {
-                        lane.push(Row { end: blind_from, ..open });
-                    }
-                    lane.push(Row { end: time, ..unknown_from(blind_from) });
-                }
+                Some(blind_from) => end_in_doubt(lane, blind_from, time),
                 None if row.class == Class::Unknown && open.start >= time => {}
                 None => lane.push(row),
             }
         }
         lane.begin(next.row(time, time));
+    }
+
+    #[inline(always)]
+    fn running(&mut self, cpu: CpuId) -> &mut Option<ThreadId> {
+        if self.running.len() <= cpu.index() {
+            self.running.resize(cpu.index() + 1, None);
+        }
+        &mut self.running[cpu.index()]
     }
 
     #[cold]
@@ -296,7 +302,7 @@ impl Scheduler {
             return;
         };
         if let ThreadState::Running { cpu, .. } = ThreadState::from_row(&row) {
-            self.running.remove(&cpu);
+            *self.running(cpu) = None;
             if let Some(lane) = runs(model, cpu) {
                 lane.begin(unknown_from(row.start));
             }
@@ -314,17 +320,32 @@ impl Scheduler {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn states<'a>(&self, model: &'a mut Model, thread: ThreadId) -> &'a mut Lane {
-        let track = model.threads[thread].states.unwrap_or_else(|| {
-            let track = model.add_track(TrackKind::ThreadStates, Owner::Thread(thread), "");
-            model.threads[thread].states = Some(track);
-            let since = model.threads[thread].born.unwrap_or(self.start);
-            model.tracks[track].lane_mut().begin(unknown_from(since));
-            track
-        });
+        let track = match model.threads[thread].states {
+            Some(track) => track,
+            None => self.add_states(model, thread),
+        };
         model.tracks[track].lane_mut()
     }
+
+    #[cold]
+    fn add_states(&self, model: &mut Model, thread: ThreadId) -> TrackId {
+        let track = model.add_track(TrackKind::ThreadStates, Owner::Thread(thread), "");
+        model.threads[thread].states = Some(track);
+        let since = model.threads[thread].born.unwrap_or(self.start);
+        model.tracks[track].lane_mut().begin(unknown_from(since));
+        track
+    }
+}
+
+/// The open row holds until `blind_from`, and from there to `end` nothing is known.
+#[cold]
+fn end_in_doubt(lane: &mut Lane, blind_from: TimeNs, end: TimeNs) {
+    if let Some(open) = lane.take_open_row().filter(|open| open.start < blind_from) {
+        lane.push(Row { end: blind_from, ..open });
+    }
+    lane.push(Row { end, ..unknown_from(blind_from) });
 }
 
 /// Priorities come with a switch, and are not known otherwise.
@@ -336,17 +357,21 @@ fn unknown_from(start: TimeNs) -> Row {
     ThreadState::Unknown.row(start, start)
 }
 
-#[inline]
+#[inline(always)]
 fn runs(model: &mut Model, cpu: CpuId) -> Option<&mut Lane> {
-    model.cpus[cpu].runs.map(|track| model.tracks[track].lane_mut())
+    let track = model.cpus[cpu].runs?;
+    Some(model.tracks[track].lane_mut())
 }
 
-#[inline]
+#[inline(always)]
 fn open_row(model: &Model, thread: ThreadId) -> Option<Row> {
     model.states(thread)?.open_row().copied()
 }
 
-#[inline]
+#[inline(always)]
 fn state_of(model: &Model, thread: ThreadId) -> ThreadState {
-    open_row(model, thread).map_or(ThreadState::Unknown, |row| ThreadState::from_row(&row))
+    match model.states(thread).and_then(Lane::open_row) {
+        Some(row) => ThreadState::from_row(row),
+        None => ThreadState::Unknown,
+    }
 }

@@ -7,6 +7,7 @@
 use ringscope_protocol::perf::{TaskChange, text_until_nul};
 use rustc_hash::FxHashMap;
 
+use super::tids::Tids;
 use super::{Origin, Subject};
 use crate::model::{Id, Model, ProcessId, SourceId, StrId, ThreadId};
 use crate::time::TimeNs;
@@ -16,9 +17,9 @@ pub(crate) struct Tasks {
     pub in_namespace: bool,
     recorder_pid: Option<u32>,
     /// The newest thread with each id.
-    by_local_tid: FxHashMap<u32, ThreadId>,
+    by_local_tid: Tids,
     /// Only filled in a namespace.
-    by_kernel_tid: FxHashMap<u32, ThreadId>,
+    by_kernel_tid: Tids,
     by_pid: FxHashMap<u32, ProcessId>,
     /// For each process, how many threads have not exited and the XOR of their ids: enough to
     /// name the last one.
@@ -45,8 +46,8 @@ impl Tasks {
             source,
             in_namespace,
             recorder_pid,
-            by_local_tid: FxHashMap::default(),
-            by_kernel_tid: FxHashMap::default(),
+            by_local_tid: Tids::default(),
+            by_kernel_tid: Tids::default(),
             by_pid: FxHashMap::default(),
             survivors: FxHashMap::default(),
             facts: Vec::new(),
@@ -55,7 +56,7 @@ impl Tasks {
 
     /// Takes in an entry of a list of existing tasks. It never overrules what events said.
     pub fn list(&mut self, model: &mut Model, task: &ringscope_protocol::payload::Task) {
-        let is_new = !self.by_local_tid.contains_key(&task.tid);
+        let is_new = self.by_local_tid.get(task.tid).is_none();
         let thread = self.local(model, task.pid, task.tid);
         self.facts[thread.index()].is_only_listed |= is_new;
         if model.threads[thread].died.is_some() {
@@ -94,7 +95,7 @@ impl Tasks {
     }
 
     /// The thread in whose context an event happened; `None` for the idle task.
-    #[inline]
+    #[inline(always)]
     pub fn origin(&mut self, model: &mut Model, origin: &Origin) -> Option<ThreadId> {
         let thread = match (origin.local, origin.kernel_tid) {
             (Some((pid, tid)), Some(kernel_tid)) if self.in_namespace => {
@@ -109,12 +110,23 @@ impl Tasks {
     }
 
     /// The living thread that a scheduler event names; `None` for the idle task.
-    #[inline]
+    #[inline(always)]
     pub fn subject(&mut self, model: &mut Model, subject: &Subject) -> Option<ThreadId> {
         if subject.kernel_tid == 0 {
             return None;
         }
         let mut thread = self.kernel(model, subject.kernel_tid);
+        let known = &model.threads[thread];
+        if known.died.is_some() || known.name == StrId::default() {
+            thread = self.renew(model, thread, subject);
+        }
+        self.facts[thread.index()].is_only_listed = false;
+        Some(thread)
+    }
+
+    /// Replaces a thread that has died, and names one that has no name.
+    #[cold]
+    fn renew(&mut self, model: &mut Model, mut thread: ThreadId, subject: &Subject) -> ThreadId {
         if model.threads[thread].died.is_some() {
             thread = self
                 .take_over_from_leader(model, thread)
@@ -125,8 +137,7 @@ impl Tasks {
             let name = model.strings.intern_bytes(text_until_nul(&subject.name));
             set_name(model, thread, name);
         }
-        self.facts[thread.index()].is_only_listed = false;
-        Some(thread)
+        thread
     }
 
     /// A first wakeup follows its fork in the same parent, which gives the child's kernel id.
@@ -147,11 +158,11 @@ impl Tasks {
     ) -> (ThreadId, Option<ThreadId>) {
         let parent = (change.parent_tid != 0)
             .then(|| self.local(model, change.parent_pid, change.parent_tid));
-        let holder = self.by_local_tid.get(&change.tid).copied();
+        let holder = self.by_local_tid.get(change.tid);
         let listed = holder.filter(|holder| self.facts[holder.index()].is_only_listed);
         let predecessor = holder.filter(|_| listed.is_none());
         if predecessor.is_some() {
-            self.by_local_tid.remove(&change.tid);
+            self.by_local_tid.remove(change.tid);
         }
         if change.pid == change.tid && listed.is_none() {
             self.by_pid.remove(&change.pid);
@@ -212,16 +223,16 @@ impl Tasks {
         if tid != model.processes[process].pid || model.threads.get(heir)?.process != process {
             return None;
         }
-        self.by_local_tid.remove(&std::mem::replace(&mut model.threads[heir].tid, tid));
+        self.by_local_tid.remove(std::mem::replace(&mut model.threads[heir].tid, tid));
         self.by_local_tid.insert(tid, heir);
         Some(heir)
     }
 
-    #[inline]
+    #[inline(always)]
     fn local(&mut self, model: &mut Model, pid: u32, tid: u32) -> ThreadId {
-        match self.by_local_tid.get(&tid) {
-            Some(&thread) if self.facts[thread.index()].knows_process => thread,
-            found => self.place_in_process(model, found.copied(), pid, tid),
+        match self.by_local_tid.get(tid) {
+            Some(thread) if self.facts[thread.index()].knows_process => thread,
+            found => self.place_in_process(model, found, pid, tid),
         }
     }
 
@@ -250,17 +261,23 @@ impl Tasks {
         thread
     }
 
-    #[inline]
+    #[inline(always)]
     fn kernel(&mut self, model: &mut Model, kernel_tid: u32) -> ThreadId {
-        self.kernel_map().get(&kernel_tid).copied().unwrap_or_else(|| {
-            let thread = self.add(model, kernel_tid);
-            self.kernel_map().insert(kernel_tid, thread);
-            thread
-        })
+        match self.kernel_map().get(kernel_tid) {
+            Some(thread) => thread,
+            None => self.add_stranger(model, kernel_tid),
+        }
     }
 
-    #[inline]
-    fn kernel_map(&mut self) -> &mut FxHashMap<u32, ThreadId> {
+    #[cold]
+    fn add_stranger(&mut self, model: &mut Model, kernel_tid: u32) -> ThreadId {
+        let thread = self.add(model, kernel_tid);
+        self.kernel_map().insert(kernel_tid, thread);
+        thread
+    }
+
+    #[inline(always)]
+    fn kernel_map(&mut self) -> &mut Tids {
         if self.in_namespace { &mut self.by_kernel_tid } else { &mut self.by_local_tid }
     }
 

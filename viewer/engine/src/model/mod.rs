@@ -205,6 +205,7 @@ impl Model {
     }
 
     /// The lane of a thread's states. Time that it does not cover is unknown.
+    #[inline(always)]
     pub fn states(&self, thread: ThreadId) -> Option<&Lane> {
         self.threads[thread].states.map(|track| self.tracks[track].lane())
     }

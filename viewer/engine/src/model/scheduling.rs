@@ -18,14 +18,14 @@ pub struct CpuRun {
 
 impl CpuRun {
     /// `None` where it is not known who ran.
-    #[inline]
+    #[inline(always)]
     pub fn from_row(row: &Row) -> Option<Self> {
         let run =
             Self { thread: ThreadId(row.value as u32), priority: priority_from_code(row.aux) };
         (row.class == Class::Running).then_some(run)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn row_at(self, start: TimeNs) -> Row {
         Row::instant(start, self.thread.0.into(), code_from_priority(self.priority))
     }
@@ -79,7 +79,7 @@ pub enum Waker {
 const WAKER_CPU_BITS: u32 = 20;
 
 impl ThreadState {
-    #[inline]
+    #[inline(always)]
     pub fn from_row(row: &Row) -> Self {
         let cpu = row.value.checked_sub(1).map(|cpu| CpuId(cpu as u32));
         let waiting = |reason| Self::Waiting { cpu, reason, is_whole: row.aux & 1 != 0 };
@@ -98,7 +98,7 @@ impl ThreadState {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn row(self, start: TimeNs, end: TimeNs) -> Row {
         let (class, cpu, aux) = match self {
             Self::Running { cpu, priority, left } => {
@@ -120,17 +120,17 @@ impl ThreadState {
 }
 
 /// Deadline tasks have priority -1, and 0 is kept for "not known".
-#[inline]
+#[inline(always)]
 fn code_from_priority(priority: Option<Priority>) -> u64 {
     priority.map_or(0, |priority| (i64::from(priority).max(-1) + 2) as u64)
 }
 
-#[inline]
+#[inline(always)]
 fn priority_from_code(code: u64) -> Option<Priority> {
     (code != 0).then(|| (code as i64 - 2) as Priority)
 }
 
-#[inline]
+#[inline(always)]
 fn code_from_waker(waker: Option<Waker>) -> u64 {
     match waker {
         None => 0,
@@ -141,7 +141,7 @@ fn code_from_waker(waker: Option<Waker>) -> u64 {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn waker_from_code(code: u64) -> Option<Waker> {
     let who = code >> 2;
     match code & 3 {

@@ -121,13 +121,25 @@ impl Recording {
     /// What follows is damaged or not there. It may have been any ring's, and a later watermark
     /// would hide that.
     pub fn mark_holes(&mut self) {
-        for (index, ring) in
-            self.rings.iter_mut().enumerate().filter(|(_, ring)| ring.closed_in.is_none())
-        {
-            let mut run = Run::default();
-            ring.mark_hole(&mut run, GapReason::Missing);
-            self.merge.push(index, run);
+        for index in self.open_rings() {
+            self.mark_hole(index, GapReason::Missing);
         }
+    }
+
+    fn mark_hole(&mut self, ring: usize, reason: GapReason) {
+        let mut run = Run::default();
+        self.rings[ring].mark_hole(&mut run, reason);
+        self.merge.push(ring, run);
+    }
+
+    fn close_ring(&mut self, ring: usize, time: TimeNs) {
+        let mut run = Run::default();
+        self.rings[ring].close(&mut run, time, self.part);
+        self.merge.push(ring, run);
+    }
+
+    fn open_rings(&self) -> Vec<usize> {
+        (0..self.rings.len()).filter(|&index| self.rings[index].closed_in.is_none()).collect()
     }
 
     fn try_read(&mut self, model: &mut Model, frame: &Frame<'_>) -> Result<(), FrameError> {
@@ -193,15 +205,13 @@ impl Recording {
             let cpu_number = u32::try_from(stream.cpu).ok();
             let cpu = cpu_number.and_then(|number| self.timeline.kernel.cpu(model, number));
             let opened = self.clock.time(stream.opened_ns).max(self.start);
-            let mut ring = Ring::new(cpu_number, cpu, stream.kind == StreamKind::Events, opened);
+            let index = self.rings.len();
+            self.rings.push(Ring::new(cpu_number, cpu, stream.kind == StreamKind::Events, opened));
+            self.ring_by_stream.insert(stream.id, index);
             // Batches that came before their definition could not be read.
-            let mut run = Run::default();
             if self.next_sequences.contains_key(&stream.id) {
-                ring.mark_hole(&mut run, GapReason::Missing);
+                self.mark_hole(index, GapReason::Missing);
             }
-            self.merge.push(self.rings.len(), run);
-            self.ring_by_stream.insert(stream.id, self.rings.len());
-            self.rings.push(ring);
         }
     }
 
@@ -236,16 +246,16 @@ impl Recording {
             );
             return Ok(());
         };
-        let ring = &mut self.rings[index];
         if follows_hole {
-            let mut run = Run::default();
-            ring.mark_hole(&mut run, GapReason::Missing);
-            self.merge.push(index, run);
+            self.mark_hole(index, GapReason::Missing);
         }
 
+        let ring = &mut self.rings[index];
         let mut steps: Vec<(TimeNs, u32)> =
             batch.picks().iter().map(|pick| (self.clock.time(pick.time_ns), pick.entry)).collect();
-        steps.retain(|step| step.0 > ring.read_until);
+        if ring.read_until > TimeNs::MIN {
+            steps.retain(|step| step.0 > ring.read_until);
+        }
         let mut uses = vec![0; batch.entries().count()];
         steps.iter().for_each(|step| uses[step.1 as usize] += 1);
         let items = self.schemas.decode(model, &batch, &uses, ring.cpu_number);
@@ -271,13 +281,11 @@ impl Recording {
     fn read_progress(&mut self, progress: &Progress) {
         for watermark in &progress.watermarks {
             let Some(&index) = self.ring_by_stream.get(&watermark.stream) else { continue };
-            let (ring, time) = (&mut self.rings[index], self.clock.time(watermark.time_ns));
-            if watermark.closed && ring.closed_in.is_none() {
-                let mut run = Run::default();
-                ring.close(&mut run, time, self.part);
-                self.merge.push(index, run);
+            let time = self.clock.time(watermark.time_ns);
+            if watermark.closed && self.rings[index].closed_in.is_none() {
+                self.close_ring(index, time);
             }
-            ring.watermark = ring.watermark.max(time);
+            self.rings[index].watermark = self.rings[index].watermark.max(time);
             self.end = self.end.max(time);
         }
     }
@@ -302,12 +310,8 @@ impl Recording {
     pub fn finish(&mut self, model: &mut Model) {
         self.set_disabled(self.end, false);
         self.mark_holes();
-        for (index, ring) in
-            self.rings.iter_mut().enumerate().filter(|(_, ring)| ring.closed_in.is_none())
-        {
-            let mut run = Run::default();
-            ring.close(&mut run, self.end, self.part);
-            self.merge.push(index, run);
+        for index in self.open_rings() {
+            self.close_ring(index, self.end);
         }
         self.advance(model);
         let end = self.end;

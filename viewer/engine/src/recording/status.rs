@@ -2,7 +2,6 @@
 
 use ringscope_protocol::payload::{Header, Note, NoteKind, Status};
 
-use super::merge::Run;
 use super::{CONTROL, Recording, Step};
 use crate::model::{
     CpuPlace, DiagnosticKind, GapReason, Host, LabelKind, Model, Owner, Source, TrackKind,
@@ -64,9 +63,7 @@ impl Recording {
                 if let Some(&ring) =
                     self.ring_by_stream.get(&note.stream).filter(|_| note.count > 0)
                 {
-                    let mut run = Run::default();
-                    self.rings[ring].mark_hole(&mut run, GapReason::Overwritten);
-                    self.merge.push(ring, run);
+                    self.mark_hole(ring, GapReason::Overwritten);
                 }
             }
             _ => model.diagnostics.add(DiagnosticKind::Note, 1, None, &note.text),

@@ -1,7 +1,7 @@
 //! A sealed block of rows: its summary, then five bit-packed columns.
 //!
-//! A column stores each value's distance from the smallest, less the trailing zero bits that all
-//! share, in as many bits as the largest needs. A constant column takes none.
+//! A column stores only the stretch of bits in which its values differ, so a constant one takes none.
+//! Even and odd rows fill words of their own, side by side, which lets the compiler move two at once.
 
 use super::{Class, Row, Summary};
 use crate::time::TimeNs;
@@ -11,7 +11,7 @@ pub(super) const BLOCK_ROWS: usize = 128;
 
 const SUMMARY_BYTES: usize = size_of::<Summary>();
 const HEAD_BYTES: usize = SUMMARY_BYTES + size_of::<u16>();
-/// The smallest value, the shift and the width.
+/// The bits that all values have, the shift and the width.
 const COLUMN_HEAD_BYTES: usize = 10;
 
 type Column = [u64; BLOCK_ROWS];
@@ -41,48 +41,52 @@ pub(super) fn seal(rows: &[Row; BLOCK_ROWS], chunk: &mut Vec<u8>) {
 }
 
 fn pack_column(column: &Column, out: &mut Vec<u8>) {
-    let base = column.iter().fold(u64::MAX, |base, &value| base.min(value));
-    let bits_used = column.iter().fold(0, |bits, &value| bits | (value - base));
-    let shift = bits_used.trailing_zeros() % 64;
-    let width = 64 - (bits_used >> shift).leading_zeros();
+    let (base, any) =
+        column.iter().fold((u64::MAX, 0), |(all, any), &value| (all & value, any | value));
+    let shift = (base ^ any).trailing_zeros() % 64;
+    let width = 64 - ((base ^ any) >> shift).leading_zeros();
     out.extend_from_slice(&base.to_le_bytes());
     out.extend_from_slice(&[shift as u8, width as u8]);
     if width == 0 {
         return;
     }
-    let (mut word, mut filled) = (0u64, 0);
-    for &value in column {
-        let bits = (value - base) >> shift;
-        word |= bits << filled;
+    let (mut words, mut filled) = ([0u64; 2], 0);
+    for pair in column.as_chunks::<2>().0 {
+        let bits = pair.map(|value| (value ^ base) >> shift);
+        words = [words[0] | bits[0] << filled, words[1] | bits[1] << filled];
         filled += width;
         if filled >= 64 {
-            out.extend_from_slice(&word.to_le_bytes());
+            out.extend_from_slice(bytemuck::bytes_of(&words));
             filled -= 64;
-            word = bits.checked_shr(width - filled).unwrap_or(0);
+            words = bits.map(|bits| bits >> 1 >> (width - filled - 1));
         }
     }
 }
 
 /// Takes one column off the front of `bytes`.
-fn unpack_column(bytes: &mut &[u8]) -> Column {
+#[inline(always)]
+fn unpack_column(bytes: &mut &[u8], column: &mut Column) {
     let (head, rest) = bytes.split_at(COLUMN_HEAD_BYTES);
     let base: u64 = bytemuck::pod_read_unaligned(&head[..8]);
-    let (shift, width) = (u32::from(head[8]), usize::from(head[9]));
-    let (packed, rest) = rest.split_at(width * BLOCK_ROWS / 8);
+    let (shift, width) = (u32::from(head[8]), u32::from(head[9]));
+    let (packed, rest) = rest.split_at(width as usize * BLOCK_ROWS / 8);
     *bytes = rest;
-    let mut column = [base; BLOCK_ROWS];
     if width == 0 {
-        return column;
+        return column.fill(base);
     }
-    let mut words = [0u64; BLOCK_ROWS + 1];
-    bytemuck::cast_slice_mut(&mut words)[..packed.len()].copy_from_slice(packed);
-    let mask = u64::MAX >> (64 - width);
-    for (index, value) in column.iter_mut().enumerate() {
-        let (word, bit) = (index * width / 64, index * width % 64);
-        let bits = words[word] >> bit | (words[word + 1] << 1) << (63 - bit);
-        *value += (bits & mask) << shift;
+    let mut packed = packed.as_chunks::<16>().0.iter();
+    let mut next = || packed.next().map_or([0; 2], |words| bytemuck::cast::<_, [u64; 2]>(*words));
+    let (mask, mut words, mut used) = (u64::MAX >> (64 - width), next(), 0);
+    for pair in column.as_chunks_mut::<2>().0 {
+        let mut bits = words.map(|word| word >> used);
+        used += width;
+        if used >= 64 {
+            (words, used) = (next(), used - 64);
+            let rest = words.map(|word| word << 1 << (width - used - 1));
+            bits = [bits[0] | rest[0], bits[1] | rest[1]];
+        }
+        *pair = bits.map(|bits| base | (bits & mask) << shift);
     }
-    column
 }
 
 pub(super) struct Block<'a> {
@@ -109,10 +113,12 @@ impl Block<'_> {
     /// Replaces the content of `rows`.
     pub(super) fn unpack(&self, rows: &mut Vec<Row>) {
         let mut bytes = self.columns;
-        let [pauses, lengths, values, auxes, classes] = [(); 5].map(|()| unpack_column(&mut bytes));
+        let mut columns = [[0; BLOCK_ROWS]; 5];
+        columns.iter_mut().for_each(|column| unpack_column(&mut bytes, column));
+        let [pauses, lengths, values, auxes, classes] = &columns;
         let mut end = self.summary().start;
         rows.clear();
-        rows.extend((0..BLOCK_ROWS).map(|index| {
+        rows.extend((0..BLOCK_ROWS).map(move |index| {
             let start = end + pauses[index] as TimeNs;
             end = start + lengths[index] as TimeNs;
             let class = Class::from_code(classes[index]);

@@ -62,10 +62,12 @@ impl Buckets {
     ) -> impl Iterator<Item = (&mut Summary, TimeRange)> {
         let (range, width_ns) = (self.range, self.width_ns);
         let first = (start - range.start).max(0) / width_ns;
-        let sums = self.sums.iter_mut().skip(first as usize).zip(first..);
-        sums.map_while(move |(sum, index)| {
-            let start = range.start.checked_add(index.checked_mul(width_ns)?)?;
-            (start <= last).then(|| (sum, TimeRange { start, end: start.saturating_add(width_ns) }))
+        let mut next = range.start + first * width_ns;
+        let sums = self.sums.get_mut(first.min(u32::MAX.into()) as usize..).unwrap_or_default();
+        sums.iter_mut().map_while(move |sum| {
+            let start = next;
+            next = start.saturating_add(width_ns);
+            (start <= last).then_some((sum, TimeRange { start, end: next }))
         })
     }
 }

@@ -48,7 +48,7 @@ impl Lane {
     }
 
     /// Appends a row. What would overlap the row before is cut off.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, mut row: Row) {
         row.start = row.start.max(self.end).min(TIME_LIMIT_NS);
         row.end = row.end.max(row.start).min(TIME_LIMIT_NS);
@@ -242,20 +242,26 @@ pub struct Rows<'a> {
 
 impl Rows<'_> {
     /// `None` only where the spill failed.
-    #[inline]
+    #[inline(always)]
     fn row(&mut self, index: u64) -> Option<Row> {
+        if index / BLOCK_ROWS as u64 != self.block {
+            return self.row_of_other_block(index);
+        }
+        self.rows.get((index % BLOCK_ROWS as u64) as usize).copied()
+    }
+
+    #[inline(never)]
+    fn row_of_other_block(&mut self, index: u64) -> Option<Row> {
         let lane = self.lane;
         if let Some(in_tail) = index.checked_sub(lane.sealed_rows()) {
             return lane.tail.get(in_tail as usize).copied().or_else(|| lane.open_until_now());
         }
         let block = index / BLOCK_ROWS as u64;
-        if block != self.block {
-            lane.with_chunk((block / FAN_OUT as u64) as usize, |bytes| {
-                let found = block::blocks(bytes).nth((block % FAN_OUT as u64) as usize);
-                found.map(|found| found.unpack(&mut self.rows))
-            })?;
-            self.block = block;
-        }
+        lane.with_chunk((block / FAN_OUT as u64) as usize, |bytes| {
+            let found = block::blocks(bytes).nth((block % FAN_OUT as u64) as usize);
+            found.map(|found| found.unpack(&mut self.rows))
+        })?;
+        self.block = block;
         Some(self.rows[(index % BLOCK_ROWS as u64) as usize])
     }
 }
@@ -263,9 +269,10 @@ impl Rows<'_> {
 impl Iterator for Rows<'_> {
     type Item = Row;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Row> {
-        self.indices.next().and_then(|index| self.row(index))
+        let index = self.indices.next()?;
+        self.row(index)
     }
 }
 

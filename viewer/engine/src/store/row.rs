@@ -38,6 +38,7 @@ impl Class {
         Self::Unclosed,
     ];
 
+    #[inline]
     pub(super) fn from_code(code: u64) -> Self {
         Self::ALL.get(code as usize).copied().unwrap_or(Self::Unknown)
     }
@@ -126,7 +127,7 @@ impl Summary {
     }
 
     /// Adds a row that follows all earlier ones.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_row(&mut self, row: &Row) {
         let (len_ns, number) = (row.len_ns(), row.number());
         self.start = self.start.min(row.start);
