@@ -10,7 +10,7 @@ pub const EVENTS: &str = "-a -e sched:sched_switch -e sched:sched_waking";
 /// Two tasks on one CPU that pass a byte back and forth: about two million events.
 pub const SWITCH_LOAD: &str = "taskset -c 1 perf bench sched pipe -l 700000";
 /// 400 processes on all CPUs.
-pub const MANY_TASKS: &str = "perf bench sched messaging --pipe -g 10 -l 300";
+pub const MANY_TASKS: &str = "perf bench sched messaging --pipe -g 10 -l 3000";
 
 pub fn switch_load(round: &Round, table: &mut Table) -> Result<()> {
     record(SWITCH_LOAD, round, table)?;

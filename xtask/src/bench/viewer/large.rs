@@ -11,10 +11,12 @@ use std::process::Command;
 
 const FRAME_MS: f64 = 1000.0 / 60.0;
 const RENDERER_BYTES: f64 = 1e9;
-/// A loop of `perf bench sched pipe` on one CPU makes at least this many events.
-const EVENTS_PER_LOOP: u64 = 3;
-/// At over 100 bytes each, they make a perf.data of more than 4 GiB.
-const PERF_DATA_MILLIONS: u64 = 43;
+/// With its system calls, the switch load gets to a large size in a third of the time.
+const SYSTEM_CALLS: &str = "-e raw_syscalls:sys_enter -e raw_syscalls:sys_exit -m 32M";
+/// A loop of `perf bench sched pipe` on one CPU then makes at least this many events.
+const EVENTS_PER_LOOP: u64 = 11;
+/// They make a perf.data of more than 4 GiB.
+const PERF_DATA_MILLIONS: u64 = 45;
 
 pub fn scaling(round: &Round, table: &mut Table) -> Result<()> {
     let mut times_s = Vec::new();
@@ -66,7 +68,7 @@ pub fn huge(round: &Round, table: &mut Table) -> Result<()> {
     table.add_alone("`report sched` memory", Unit::Bytes, Target::None, memory_bytes);
 
     let file = round.kept("huge.data", |path| {
-        let mut perf = round.perf(&format!("record {EVENTS} -m 32M -o"));
+        let mut perf = round.perf(&format!("record {EVENTS} {SYSTEM_CALLS} -o"));
         measure(with_load(perf.arg(path), PERF_DATA_MILLIONS)).map(drop)
     })?;
     ensure!(file.metadata()?.len() > 4 << 30, "{} is not over 4 GiB", file.display());
@@ -83,7 +85,7 @@ pub fn huge(round: &Round, table: &mut Table) -> Result<()> {
 /// The switch load, run for long enough to make at least that many events.
 fn recording(round: &Round, millions: u64) -> Result<PathBuf> {
     round.kept(&format!("{millions}M.rscope"), |path| {
-        let mut record = round.ringscope(&format!("record {EVENTS} -m 32M -o"));
+        let mut record = round.ringscope(&format!("record {EVENTS} {SYSTEM_CALLS} -o"));
         measure(with_load(record.arg(path), millions)).map(drop)
     })
 }
