@@ -59,7 +59,8 @@ fn build_wasm() -> Result<PathBuf> {
         package: "ringscope-viewer",
         crate_types: "cdylib",
         features: "",
-        rustc_flags: &[],
+        // Every browser that has the workers that the viewer needs has these too.
+        rustc_flags: &["-Ctarget-feature=+simd128"],
         target: WASM_TARGET,
         profile: if release { "viewer" } else { "viewer-dev" },
         artifact: "ringscope_viewer.wasm",

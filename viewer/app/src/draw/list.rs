@@ -6,6 +6,8 @@ use super::Color;
 const ELLIPSIS: char = '…';
 /// Fewer characters than this say nothing, so a label that cannot keep them is left out.
 const MIN_LABEL_CHARS: usize = 3;
+/// Room for these is made at once, which is cheaper than growing to it in every frame.
+const DENSE_FRAME_FILLS: usize = 1 << 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Rect {
@@ -111,7 +113,13 @@ impl Font {
 
 impl<'a> DrawList<'a> {
     pub fn new(clip: Rect, font: &'a Font) -> Self {
-        Self { fills: Vec::new(), strokes: Vec::new(), texts: Vec::new(), clip, font }
+        Self {
+            fills: Vec::with_capacity(DENSE_FRAME_FILLS),
+            strokes: Vec::new(),
+            texts: Vec::new(),
+            clip,
+            font,
+        }
     }
 
     pub fn text_width(&self, text: &str) -> f64 {
@@ -174,8 +182,11 @@ impl<'a> DrawList<'a> {
 
     fn push_fill(&mut self, rect: Rect, color: Color, hatched: bool) {
         let clip = self.clip;
-        let (top, bottom) = (rect.top.max(clip.top), rect.bottom.min(clip.bottom));
-        let rect = Rect::new(rect.left.max(clip.left), top, rect.right.min(clip.right), bottom);
+        // WebAssembly has no instruction for `f64::max`, which must pass over a NaN.
+        let max = |a: f64, b: f64| if a > b { a } else { b };
+        let min = |a: f64, b: f64| if a < b { a } else { b };
+        let (top, bottom) = (max(rect.top, clip.top), min(rect.bottom, clip.bottom));
+        let rect = Rect::new(max(rect.left, clip.left), top, min(rect.right, clip.right), bottom);
         if rect.width() >= 0.0 && rect.height() > 0.0 {
             self.fills.push(Fill { rect, color, hatched });
         }

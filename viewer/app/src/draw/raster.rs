@@ -8,6 +8,8 @@ use super::{Color, Fill};
 
 /// The distance between the lines of a hatch, in CSS pixels.
 const HATCH_PERIOD_PX: f64 = 6.0;
+/// Most rectangles are no wider, in device pixels, and are quicker to fill from top to bottom.
+const NARROW_PX: usize = 2;
 
 #[derive(Default)]
 pub struct Raster {
@@ -32,17 +34,26 @@ impl Raster {
         let period = ((HATCH_PERIOD_PX * pixel_ratio) as usize).max(2);
         for &Fill { rect, color, hatched } in fills {
             let columns = snap(rect.left, rect.right, self.width);
-            for y in snap(rect.top, rect.bottom, self.height) {
-                let line =
-                    &mut self.pixels[y * self.width + columns.start..y * self.width + columns.end];
+            let lines = snap(rect.top, rect.bottom, self.height);
+            let is_opaque = color.0[3] == u8::MAX;
+            let pixels = &mut self.pixels[lines.start * self.width..lines.end * self.width];
+            if is_opaque && !hatched && columns.len() <= NARROW_PX {
+                for x in columns {
+                    let mut at = x;
+                    while let Some(pixel) = pixels.get_mut(at) {
+                        *pixel = color.0;
+                        at += self.width;
+                    }
+                }
+                continue;
+            }
+            for (y, line) in lines.zip(pixels.chunks_mut(self.width.max(1))) {
+                let line = &mut line[columns.clone()];
                 if hatched {
                     let on_line = |(x, _): &(usize, _)| (x + y) % period < period.div_ceil(5);
-                    columns
-                        .clone()
-                        .zip(line)
-                        .filter(on_line)
-                        .for_each(|(_, pixel)| blend(pixel, color));
-                } else if color.0[3] == u8::MAX {
+                    let hatch = columns.clone().zip(line).filter(on_line);
+                    hatch.for_each(|(_, pixel)| blend(pixel, color));
+                } else if is_opaque {
                     line.fill(color.0);
                 } else {
                     line.iter_mut().for_each(|pixel| blend(pixel, color));

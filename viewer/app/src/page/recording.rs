@@ -128,6 +128,7 @@ fn start_engine() {
             Ok(status) => take_status(state, status),
             Err(failure) => state.failure = Some(failure),
         });
+        super::timeline::fetch_live_tiles();
         // A tab in the background gets no frames.
         store::read(publish);
     };

@@ -1,17 +1,16 @@
 //! Ties the canvas to the state: it is painted after each change, fetches the tiles that it
 //! lacks, and turns the pointer's events into gestures.
 
-use std::cell::{Cell, RefCell};
-use std::rc::Rc;
+use std::cell::RefCell;
 
 use gloo::events::{EventListener, EventListenerOptions};
 use gloo::utils::window;
-use ringscope_engine::time::TimeNs;
-use ringscope_engine::view::{GetTiles, Phase};
+use ringscope_engine::view::Phase;
 use wasm_bindgen::JsCast;
 use wasm_bindgen::closure::Closure;
 use web_sys::{Element, HtmlCanvasElement, MouseEvent, PointerEvent, ResizeObserver, WheelEvent};
 
+use super::fetching::Fetching;
 use super::painter::Painter;
 use crate::page::store::{self, Subscription};
 use crate::page::{panels, recording};
@@ -31,13 +30,6 @@ pub struct Attached {
     _listeners: Vec<EventListener>,
 }
 
-#[derive(Default)]
-struct Fetching {
-    is_busy: Cell<bool>,
-    /// How far the recording had been read when the tracks' tiles were last asked for.
-    until: Cell<Option<TimeNs>>,
-}
-
 pub fn attach(root: &Element, canvas: HtmlCanvasElement) -> Option<Attached> {
     let measure = {
         let canvas = canvas.clone();
@@ -55,13 +47,13 @@ pub fn attach(root: &Element, canvas: HtmlCanvasElement) -> Option<Attached> {
 
     let listeners = listen(root, &canvas);
     let painter = RefCell::new(Painter::new(canvas.clone())?);
-    let fetching = Rc::new(Fetching::default());
+    let fetching = Fetching::start();
     let frames = store::subscribe(move || {
         // Moving the window to another screen changes the ratio, and resizes nothing.
         if store::read(|state| state.timeline.pixel_ratio) != window().device_pixel_ratio() {
             measure();
         }
-        fetch_tiles(&fetching);
+        fetching.fetch();
         store::read(|state| {
             _ = canvas.style().set_property("cursor", state.timeline.cursor());
             if let Err(error) = painter.borrow_mut().paint(&state.timeline, state.dark) {
@@ -74,7 +66,7 @@ pub fn attach(root: &Element, canvas: HtmlCanvasElement) -> Option<Attached> {
                 && state.status.phase == Phase::Done
                 && state.outline_revision == state.status.revision
         };
-        if !fetching.is_busy.get() && store::read(settled) {
+        if !fetching.is_busy() && store::read(settled) {
             store::update(|state| state.ready = true);
             store::read(recording::publish);
         }
@@ -85,39 +77,6 @@ pub fn attach(root: &Element, canvas: HtmlCanvasElement) -> Option<Attached> {
 impl Drop for Attached {
     fn drop(&mut self) {
         self.observer.disconnect();
-    }
-}
-
-/// One request at a time: by the time that it is answered, a pan may want other tiles.
-fn fetch_tiles(fetching: &Rc<Fetching>) {
-    if fetching.is_busy.get() {
-        return;
-    }
-    let revision = store::read(|state| state.status.revision);
-    let until =
-        store::read(|state| (state.outline_revision > 0).then_some(state.status.extent.end));
-    let query = GetTiles(store::update_quietly(|state| state.timeline.missing_tiles(revision)));
-    if query.0.is_empty() {
-        return fetching.until.set(until);
-    }
-    fetching.is_busy.set(true);
-    let fetching = fetching.clone();
-    recording::ask_then(&query.clone(), move |state, tiles| {
-        state.timeline.tiles.receive(&query.0, tiles, revision);
-        fetching.is_busy.set(false);
-        fetching.until.set(until);
-    });
-}
-
-impl Fetching {
-    /// Tells scripts whether any tile is a stand-in, and the newest moment in the picture.
-    fn publish(&self, canvas: &HtmlCanvasElement, state: &store::State) {
-        _ = canvas.set_attribute("data-exact", &(!self.is_busy.get()).to_string());
-        if let Some(until) = self.until.get() {
-            let until = until.min(state.timeline.viewport.range().end);
-            let wall_ms = until.saturating_add(state.status.wall_offset_ns) / 1_000_000;
-            _ = canvas.set_attribute("data-painted-until", &wall_ms.to_string());
-        }
     }
 }
 

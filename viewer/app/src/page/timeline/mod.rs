@@ -1,10 +1,12 @@
 //! The timeline on the page: the names of the tracks in Yew, and beside them one canvas.
 
 mod canvas;
+mod fetching;
 mod labels;
 mod painter;
 mod tooltip;
 
+pub use fetching::fetch_live_tiles;
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
 

@@ -20,7 +20,11 @@ pub struct Painter {
 
 impl Painter {
     pub fn new(canvas: HtmlCanvasElement) -> Option<Self> {
-        let context: CanvasRenderingContext2d = canvas.get_context("2d").ok()??.unchecked_into();
+        // The browser need not blend an opaque canvas with what lies behind it.
+        let options = js_sys::Object::new();
+        js_sys::Reflect::set(&options, &"alpha".into(), &false.into()).ok()?;
+        let context: CanvasRenderingContext2d =
+            canvas.get_context_with_context_options("2d", &options).ok()??.unchecked_into();
         context.set_font(FONT);
         let width = |code: usize| {
             context

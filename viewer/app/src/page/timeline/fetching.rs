@@ -1,0 +1,74 @@
+//! Asks the worker for the tiles that the canvas lacks.
+//!
+//! One request is on its way at a time: when it is answered, a pan may want other tiles.
+
+use std::cell::{Cell, RefCell};
+use std::rc::{Rc, Weak};
+
+use gloo::utils::document;
+use ringscope_engine::time::TimeNs;
+use ringscope_engine::view::{GetTiles, Phase};
+use web_sys::HtmlCanvasElement;
+
+use crate::page::{recording, store};
+
+#[derive(Default)]
+pub struct Fetching {
+    is_busy: Cell<bool>,
+    /// How far the recording had been read when the tracks' tiles were last asked for.
+    until: Cell<Option<TimeNs>>,
+}
+
+thread_local! {
+    static OF_THE_CANVAS: RefCell<Weak<Fetching>> = RefCell::default();
+}
+
+/// Live data is asked for at once, so that it is there for the next frame and not the one after.
+pub fn fetch_live_tiles() {
+    let is_due = store::read(|state| state.status.phase == Phase::Live) && !document().hidden();
+    if let Some(fetching) = OF_THE_CANVAS.with_borrow(Weak::upgrade).filter(|_| is_due) {
+        fetching.fetch();
+    }
+}
+
+impl Fetching {
+    pub fn start() -> Rc<Self> {
+        let fetching = Rc::default();
+        OF_THE_CANVAS.set(Rc::downgrade(&fetching));
+        fetching
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.is_busy.get()
+    }
+
+    pub fn fetch(self: &Rc<Self>) {
+        if self.is_busy() {
+            return;
+        }
+        let (revision, until) = store::read(|state| {
+            (state.status.revision, (state.outline_revision > 0).then_some(state.status.extent.end))
+        });
+        let query = GetTiles(store::update_quietly(|state| state.timeline.missing_tiles(revision)));
+        if query.0.is_empty() {
+            return self.until.set(until);
+        }
+        self.is_busy.set(true);
+        let fetching = self.clone();
+        recording::ask_then(&query.clone(), move |state, tiles| {
+            state.timeline.tiles.receive(&query.0, tiles, revision);
+            fetching.is_busy.set(false);
+            fetching.until.set(until);
+        });
+    }
+
+    /// Tells scripts whether any tile is a stand-in, and the newest moment in the picture.
+    pub fn publish(&self, canvas: &HtmlCanvasElement, state: &store::State) {
+        _ = canvas.set_attribute("data-exact", &(!self.is_busy()).to_string());
+        if let Some(until) = self.until.get() {
+            let until = until.min(state.timeline.viewport.range().end);
+            let wall_ms = until.saturating_add(state.status.wall_offset_ns) / 1_000_000;
+            _ = canvas.set_attribute("data-painted-until", &wall_ms.to_string());
+        }
+    }
+}
