@@ -108,6 +108,7 @@ impl ProfileArgs {
                     duration(report.weight as i64)
                 )?;
             }
+            (_, WeightUnit::Samples) if event == "samples" => writeln!(out, "{samples}")?,
             (_, WeightUnit::Samples) => writeln!(out, "{samples} of {event}")?,
             _ => writeln!(out, "{} of {event}, from {samples}", amount(report, report.weight))?,
         }

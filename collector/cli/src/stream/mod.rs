@@ -25,7 +25,7 @@ use std::{panic, thread};
 
 #[derive(clap::Args)]
 #[command(arg_required_else_help = true)]
-#[command(group = clap::ArgGroup::new("files").args(["offset", "symfs", "kallsyms"]).multiple(true).requires("load").conflicts_with("raw"))]
+#[command(group = clap::ArgGroup::new("files").args(["offset", "symfs", "kallsyms"]).multiple(true).requires("load").conflicts_with("raw").conflicts_with_all(recording_options()))]
 pub struct Args {
     /// Read these files or directories instead of the kernel; `-` is standard input
     #[arg(short, long, value_name = "FILE", num_args = 1.., conflicts_with_all = recording_options())]

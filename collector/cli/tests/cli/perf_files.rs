@@ -217,3 +217,26 @@ fn the_intervals_of_perf_stat_add_up() {
     assert!(faults > 0, "{text}");
     assert_eq!(find(&sandbox.report("counters stat")["counters"], "page-faults")["total"], faults);
 }
+
+#[test]
+fn diff_and_stream_take_the_options_for_reading() {
+    let Some(sandbox) = sandbox() else { return };
+    sandbox.compile("shares", &[]);
+    shell(&sandbox, "record -e '{cpu-clock,page-faults}:S' -o f ./shares 50");
+    shell(&sandbox, "mkdir -p root$PWD; mv shares root$PWD");
+    for command in ["stream -l f", "diff f f"] {
+        let output = |options| shell(&sandbox, &format!("$RINGSCOPE {command} {options}"));
+        let names_it = |text: String| {
+            text.split([' ', '=', ':', '\n']).any(|it| ["spin", "step"].contains(&it))
+        };
+        assert!(names_it(output("--symfs root")) && !names_it(output("")), "{command}");
+    }
+    let first_ns = |options| {
+        let lines = sandbox.ringscope(&format!("stream --json -l f {options}")).succeeds();
+        lines.json_lines()[0]["clock_ns"].as_i64().unwrap()
+    };
+    assert_eq!(first_ns("--offset 2s") - first_ns(""), 2_000_000_000);
+    sandbox.ringscope("stream --offset 2s -e cpu-clock -- true").exits(2);
+    let clock_ns = find(&sandbox.report("counters f")["counters"], "cpu-clock")["total"].as_u64();
+    assert!(clock_ns > Some(0));
+}

@@ -7,6 +7,7 @@ mod decimal;
 mod file;
 pub(crate) mod folded;
 pub(crate) mod ftrace;
+mod kernel_calls;
 mod kernel_text;
 mod lines;
 pub(crate) mod perf;

@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
 
 use super::file::shifted;
-use crate::model::{CounterTotal, Model, Owner, StrId, TrackKind};
+use crate::model::{CounterTotal, FieldValue, LabelKind, Model, Owner, StrId, TrackKind};
 use crate::store::{Sortable, Sorter, Store};
 
 #[derive(Default)]
@@ -62,21 +62,30 @@ impl SeriesSet {
         points.push(Point { series: index as u64, own_ns, value });
     }
 
-    /// Each counter's last value becomes its total, under the name of the file's `format`.
-    pub fn write(self, model: &mut Model, format: &str, offset_ns: i64) {
+    /// Each counter's last value becomes its total, under the name of the file's `format`. With
+    /// `as_events`, each value is also an event.
+    pub fn write(self, model: &mut Model, format: &str, offset_ns: i64, as_events: bool) {
         let Some(points) = self.points else { return };
         let mut points = points.into_sorted().peekable();
         for (series, index) in self.series.into_iter().zip(0..) {
             let name = model.strings[series.name].to_owned();
             let track = model.add_track(series.kind, series.owner, &name);
             let is_cumulative = matches!(series.kind, TrackKind::Counter { cumulative: true, .. });
+            let log =
+                as_events.then(|| (model.add_log(), model.label(LabelKind::Event, "", &name)));
             let mut shown = 0.0;
             if is_cumulative {
                 model.tracks[track].push_number(shifted(0, offset_ns), shown);
             }
             while let Some(Point { own_ns, value, .. }) = points.next_if(|it| it.series == index) {
                 shown = if is_cumulative { shown + value } else { value };
-                model.tracks[track].push_number(shifted(own_ns, offset_ns), shown);
+                let time = shifted(own_ns, offset_ns);
+                model.tracks[track].push_number(time, shown);
+                if let Some((log, label)) = log {
+                    let fields = [("value", FieldValue::Float(value))];
+                    let details = model.add_details(label, None, &fields);
+                    model.log_event(log, time, None, details);
+                }
             }
             let pid = if let Owner::Process(process) = series.owner {
                 model.processes[process].pid

@@ -37,7 +37,8 @@ pub struct Source {
     pub file_bytes: u64,
     /// What the file's perf records took in the kernel's rings.
     pub ring_bytes: u64,
-    /// What they take in the file, which also holds unwound samples, calls and more.
+    /// What they take in the file, which also holds unwound samples, calls and more. 0 if
+    /// they are not compressed.
     pub stored_ring_bytes: u64,
 }
 

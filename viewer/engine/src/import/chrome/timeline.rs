@@ -51,7 +51,7 @@ pub(super) fn write(mut trace: Trace, model: &mut Model, file: &mut File) -> Opt
         }
         writer.write_moment(model, time, &moment);
     }
-    trace.counters.write(model, file.format, offset_ns);
+    trace.counters.write(model, file.format, offset_ns, false);
     writer.unclosed += writer.async_spans.finish(model, writer.end);
     let findings = [
         (

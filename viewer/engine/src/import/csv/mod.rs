@@ -122,7 +122,7 @@ impl LineReader for CsvReader {
         };
         let offset_ns = self.file.place(model, clock, first_ns);
         model.cover(shifted(last_ns, offset_ns));
-        series.write(model, self.file.format, offset_ns);
+        series.write(model, self.file.format, offset_ns, model.keeps_events);
         if let Dialect::Table(table) = &self.dialect {
             for (name, &(has_numbers, others, line)) in table.names.iter().zip(&columns) {
                 let what = if has_numbers { "cells that are not numbers" } else { "no numbers" };

@@ -74,7 +74,14 @@ impl Table {
     }
 
     fn new(delimiter: char, header_line: u64, names: Vec<String>, data: &[&Row<'_>]) -> Self {
-        let first = |column: usize| data[0].get(column).map_or("", AsRef::as_ref);
+        let cells =
+            |column: usize| data.iter().map(move |row| row.get(column).map_or("", AsRef::as_ref));
+        // The first rows may lack their time.
+        let first = |column: usize| {
+            let is_time = time::rank_as_time(&names[column]).is_some()
+                && 2 * cells(column).filter(|cell| is_value(cell)).count() > data.len();
+            cells(column).find(|cell| !is_time || is_value(cell)).unwrap_or("")
+        };
         let rank = |column: usize| match time::rank_as_time(&names[column]) {
             _ if time::parse_date(first(column)).is_some()
                 || time::is_ambiguous_date(first(column)) =>

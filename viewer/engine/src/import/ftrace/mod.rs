@@ -9,9 +9,7 @@ use super::File;
 use super::kernel_text::{Context, Extra, KernelText, Marker};
 use super::lines::{self, LineReader};
 use crate::load::{Head, Importer, LoadError};
-use crate::model::{
-    CodeKind, DiagnosticKind, FrameId, FrameName, LabelKind, Measure, Model, StackId,
-};
+use crate::model::{CodeKind, DiagnosticKind, FrameId, FrameName, Measure, Model, StackId};
 use crate::text::{Line, head_text};
 
 /// How the lines before the events begin, where they are not comments.
@@ -124,7 +122,7 @@ impl FtraceReader {
             ("tracing_mark_write" | "0", Some(body)) => {
                 self.read_marker(model, context, "tracing_mark_write", body)
             }
-            ("function", Some(body)) => self.read_function(model, context, body),
+            ("function", Some(body)) => self.text.add_call(model, context, "function", body),
             ("funcgraph_entry" | "funcgraph_exit", Some(body)) => match GraphLine::parse(body) {
                 Some(line) if line.is_call() => {
                     let line = GraphLine { context: *context, has_time: true, ..line };
@@ -136,7 +134,7 @@ impl FtraceReader {
             _ if event.ends_with("stack trace>") => {
                 _ = self.text.add(model, context, STACK_EVENT, "")
             }
-            _ if rest.contains("<-") => self.read_function(model, context, event),
+            _ if rest.contains("<-") => self.text.add_call(model, context, "function", event),
             _ => match (syscall, rest.trim_start().strip_prefix("->")) {
                 (Some(call), Some(result)) => {
                     self.text.add(
@@ -150,7 +148,7 @@ impl FtraceReader {
                     let arguments = rest.trim_matches(['(', ')']).replace(": ", "=");
                     self.text.add(model, context, &format!("sys_enter_{call}"), &arguments);
                 }
-                _ if rest.is_empty() => self.read_function(model, context, event),
+                _ if rest.is_empty() => self.text.add_call(model, context, "function", event),
                 _ => _ = self.text.add(model, context, "print", event),
             },
         }
@@ -173,13 +171,6 @@ impl FtraceReader {
             Context { pid: context.pid.or(marker.pid.filter(|_| is_own_span)), ..*context };
         let line = self.text.add(model, &context, event, body);
         (line.event.label, line.extra) = (marker.instant_label(), Extra::Marker(marker));
-    }
-
-    /// `vfs_read <-ksys_read`.
-    fn read_function(&mut self, model: &mut Model, context: &Context<'_>, body: &str) {
-        let name = body.split([' ', '(', '+']).next().unwrap_or(body);
-        let label = model.label(LabelKind::Function, "kernel", name);
-        self.text.add(model, context, "function", body).event.label = Some(label);
     }
 
     fn end_stack(&mut self, model: &mut Model) {

@@ -14,6 +14,7 @@ use printed::Meaning;
 use timeline::Timeline;
 
 use super::file::shifted;
+use super::kernel_calls::{self, KernelCalls};
 use super::{File, OwnClock};
 use crate::kernel::{Action, KernelEvent, Origin};
 use crate::limits::MAX_CPUS;
@@ -41,6 +42,7 @@ pub(super) struct KernelText {
     /// By CPU: the time of its last line, and whether events were lost since.
     cpus: FxHashMap<u32, (i64, bool)>,
     timeline: Option<Timeline>,
+    calls: KernelCalls,
     undecodable: u64,
 }
 
@@ -104,6 +106,7 @@ impl KernelText {
             window: Vec::new(),
             cpus: FxHashMap::default(),
             timeline: None,
+            calls: KernelCalls::default(),
             undecodable: 0,
         }
     }
@@ -146,6 +149,15 @@ impl KernelText {
             event,
             extra: Extra::Nothing,
         })
+    }
+
+    /// As [`add`](Self::add), for a line of the function tracer.
+    pub fn add_call(&mut self, model: &mut Model, context: &Context<'_>, name: &str, body: &str) {
+        self.add(model, context, name, "");
+        let names = kernel_calls::parse(model, body);
+        if let Some(line) = self.window.last_mut() {
+            self.calls.describe(model, &mut line.event, line.cpu, names);
+        }
     }
 
     /// The line that was added last.

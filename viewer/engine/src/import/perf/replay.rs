@@ -183,9 +183,9 @@ impl Replay {
         {
             let thread = self.kernel.tasks.origin(target.model, &event.origin);
             let taken = (self.now, thread, record.misc());
-            self.sampler.add(target, perf, &replayed.sampling, &sample, taken);
-            event.label =
-                self.sampler.instant_label(target, &replayed.sampling, &sample, event.label);
+            let stack = self.sampler.add(target, perf, &replayed.sampling, &sample, taken);
+            let place = (stack, entry.cpu.map(u32::from));
+            self.sampler.name_event(target, &replayed.sampling, &sample, place, &mut event);
         }
         self.kernel.apply(target.model, self.now, cpu, &event);
     }
@@ -262,6 +262,7 @@ impl Replay {
     pub fn finish(&mut self, target: &mut Target<'_>, file: &mut File) {
         use DiagnosticKind::{Limited, Reordered, Undecodable};
         self.kernel.finish(target.model, self.now);
+        self.sampler.finish(target.model);
         self.sampler.stacks.diagnose(target.model, file);
         let events = self.events.iter().map(|event| &event.decoder.event);
         let mut tracepoints =

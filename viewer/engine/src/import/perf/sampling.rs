@@ -11,9 +11,11 @@ use super::description::Description;
 use super::events::name_from_attr;
 use super::stacks::Stacks;
 use crate::import::file::IdleThread;
+use crate::import::kernel_calls::KernelCalls;
+use crate::kernel::KernelEvent;
 use crate::model::{
-    LabelId, LabelKind, Measure, Model, Owner, SampledEventId, SourceId, ThreadId, TrackId,
-    TrackKind, Unit,
+    CounterTotal, FieldValue, Measure, Model, Owner, SampledEventId, SourceId, StackId, StrId,
+    ThreadId, TrackId, TrackKind, Unit,
 };
 use crate::time::TimeNs;
 
@@ -26,8 +28,8 @@ pub(super) struct Sampling {
     attr: EventAttr,
     /// `None` for a tracepoint without stacks.
     sampled: Option<SampledEventId>,
-    /// The field of `ftrace:function` that says which.
-    traced_function: Option<Field>,
+    /// The fields of `ftrace:function` that say which, and who called it.
+    traced_function: Option<[Field; 2]>,
 }
 
 pub(super) struct Sampler {
@@ -35,7 +37,8 @@ pub(super) struct Sampler {
     source: SourceId,
     idle: IdleThread,
     /// Traced kernel functions, by address.
-    functions: FxHashMap<i64, LabelId>,
+    functions: FxHashMap<i64, StrId>,
+    calls: KernelCalls,
     /// The last value of each file descriptor that samples read.
     values: FxHashMap<u64, u64>,
     /// The track and the total of each such event.
@@ -62,7 +65,9 @@ impl Sampling {
         Self {
             attr,
             sampled: is_sampled.then(|| model.sampled_event(&event.name, measure)),
-            traced_function: format.and_then(|format| format.field("ip").ok().cloned()),
+            traced_function: format.and_then(|format| {
+                Some([format.field("ip").ok()?.clone(), format.field("parent_ip").ok()?.clone()])
+            }),
         }
     }
 
@@ -81,12 +86,13 @@ impl Sampler {
             source,
             idle: IdleThread::new(source),
             functions: FxHashMap::default(),
+            calls: KernelCalls::default(),
             values: FxHashMap::default(),
             counters: FxHashMap::default(),
         }
     }
 
-    /// `misc` is that of the sample's header.
+    /// `misc` is that of the sample's header. Returns its stack, if it has one.
     pub fn add(
         &mut self,
         target: &mut Target<'_>,
@@ -94,9 +100,9 @@ impl Sampler {
         sampling: &Sampling,
         sample: &Sample<'_>,
         (time, thread, misc): (TimeNs, Option<ThreadId>, u16),
-    ) {
+    ) -> Option<StackId> {
         let attr = &sampling.attr;
-        if let Some(event) = sampling.sampled {
+        let stack = sampling.sampled.map(|event| {
             let stack =
                 self.stacks.of_sample(target, sample, attr, misc & MODE_MASK == KERNEL_MODE);
             let thread = thread.unwrap_or_else(|| self.idle.get(target.model));
@@ -108,25 +114,62 @@ impl Sampler {
                 stack,
                 sample.period.unwrap_or(fixed_period),
             );
-        }
+            stack
+        });
         for (id, value) in read_values(sample, attr.read_format) {
             self.add_reading(target.model, perf, time, id, value);
         }
+        stack
     }
 
-    /// What the sample is drawn as among its thread's events, if at all.
-    pub fn instant_label(
+    /// Gives the sample's event the names of its code. Only a tracepoint is drawn as an instant.
+    pub fn name_event(
         &mut self,
         target: &mut Target<'_>,
         sampling: &Sampling,
         sample: &Sample<'_>,
-        label: Option<LabelId>,
-    ) -> Option<LabelId> {
-        let Some(address) = sampling.traced_function.as_ref().and_then(|ip| ip.number(sample.raw))
-        else {
-            return label.filter(|_| sampling.attr.event_type == event_type::TRACEPOINT);
-        };
-        Some(*self.functions.entry(address).or_insert_with(|| {
+        (stack, cpu): (Option<StackId>, Option<u32>),
+        event: &mut KernelEvent,
+    ) {
+        if let Some(fields) = &sampling.traced_function {
+            let addresses = fields.each_ref().map(|field| field.number(sample.raw).unwrap_or(0));
+            let names = addresses.map(|address| self.kernel_function(target, address));
+            self.calls.describe(target.model, event, cpu, names);
+        } else if sampling.attr.event_type != event_type::TRACEPOINT {
+            let model = &mut *target.model;
+            event.label = None;
+            if let Some(details) = event.details.and_then(|id| model.details(id))
+                && let Some(frame) = stack.and_then(|stack| model.stacks.walk(stack).next())
+            {
+                let names = [
+                    ("function", model.function_name(frame.function)),
+                    ("module", model.function_module(frame.function)),
+                ];
+                let names =
+                    names.map(|(field, text)| (field.into(), FieldValue::Text(text.into())));
+                let fields: Vec<_> = names.into_iter().chain(details.fields).collect();
+                event.details = Some(model.add_fields(details.label, details.cpu, &fields));
+            }
+        }
+    }
+
+    /// Each counter that samples read gets its total.
+    pub fn finish(&self, model: &mut Model) {
+        let mut counters: Vec<_> = self.counters.values().collect();
+        counters.sort_unstable();
+        for &(track, total) in counters {
+            model.counters.push(CounterTotal {
+                source: "perf".to_owned(),
+                category: "perf".to_owned(),
+                name: model.strings[model.tracks[track].name].to_owned(),
+                total: total.try_into().unwrap_or(i64::MAX),
+                ..CounterTotal::default()
+            });
+        }
+    }
+
+    fn kernel_function(&mut self, target: &mut Target<'_>, address: i64) -> StrId {
+        *self.functions.entry(address).or_insert_with(|| {
             let mut entry = Sample::default();
             entry.ip = Some(address as u64);
             let stack = self.stacks.of_sample(target, &entry, &EventAttr::default(), true);
@@ -134,8 +177,8 @@ impl Sampler {
             let name =
                 model.stacks.walk(stack).next().map(|frame| model.function_name(frame.function));
             let name = name.unwrap_or_default().to_owned();
-            model.label(LabelKind::Function, "kernel", &name)
-        }))
+            model.strings.intern(&name)
+        })
     }
 
     fn add_reading(

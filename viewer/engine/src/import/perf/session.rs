@@ -208,7 +208,10 @@ impl Session {
         let source = &mut target.model.sources[source];
         source.files = self.files.iter().map(|file| file.name.clone()).collect();
         source.file_bytes = self.file_bytes + margin_bytes as u64;
-        (source.ring_bytes, source.stored_ring_bytes) = (self.ring_bytes, self.file_bytes);
+        source.ring_bytes = self.ring_bytes;
+        if self.file_bytes < self.ring_bytes {
+            source.stored_ring_bytes = self.file_bytes;
+        }
         source.throttled = self.record_counts[RecordKind::THROTTLE.0 as usize];
         for (kind, &count) in (0..).zip(&self.record_counts).filter(|(_, count)| **count > 0) {
             source.count_records(RecordKind(kind).name(), count);

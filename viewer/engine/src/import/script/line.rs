@@ -42,9 +42,9 @@ impl Layout {
         let is_chained = |line: &&str| line.starts_with('\t') && address_end(line).is_some();
         let starts_chain = |pair: &[&str]| {
             let sample = SampleLine::parse_untimed(pair[0], Self::Chains);
-            let is_clear =
-                |it: SampleLine<'_>| it.context.tid.is_some() && it.event != UNNAMED_EVENT;
-            sample.is_some_and(is_clear) && is_frame(pair[1]) && address_end(pair[0]).is_none()
+            sample.is_some_and(|it| it.is_unmistakable())
+                && is_frame(pair[1])
+                && address_end(pair[0]).is_none()
         };
         let flat_frames: Vec<&str> =
             lines.iter().filter_map(|line| Some(&line[address_end(line)?..])).collect();
@@ -52,8 +52,8 @@ impl Layout {
             _ if text.trim_start().starts_with('{') || is_json_list(text) => return None,
             _ if lines.iter().enumerate().any(is_timed) => Self::Timed,
             _ if lines.iter().any(is_chained) || lines.windows(2).any(starts_chain) => Self::Chains,
-            // A table of numbers may be as wide, but names no function.
-            _ if 2 * flat_frames.len() > lines.len()
+            // Source lines may come between. A table of numbers may be as wide, but names no function.
+            _ if 3 * flat_frames.len() > lines.len()
                 && flat_frames.iter().any(|name| name.contains(char::is_alphabetic)) =>
             {
                 Self::Flat
@@ -129,6 +129,11 @@ impl<'a> SampleLine<'a> {
         is_sample.then(|| Self { context, has_time: false, period, event, rest: rest.trim() })
     }
 
+    /// Prose has neither a time, nor both an id and an event.
+    pub fn is_unmistakable(&self) -> bool {
+        self.has_time || self.context.tid.is_some() && self.event != UNNAMED_EVENT
+    }
+
     /// Modifiers such as `:u` follow an event's name in the same way as a name follows its system.
     pub fn is_tracepoint(&self) -> bool {
         let after_colon = self.event.split(':').nth(1);
@@ -146,7 +151,7 @@ fn last_word(text: &str) -> (&str, &str) {
     text.trim_end().rsplit_once(' ').unwrap_or(("", text.trim_end()))
 }
 
-pub(super) fn first_word(text: &str) -> (&str, &str) {
+fn first_word(text: &str) -> (&str, &str) {
     let (word, rest) = text.trim().split_once(' ').unwrap_or((text.trim(), ""));
     (word, rest.trim_start())
 }

@@ -8,13 +8,13 @@
 
 mod line;
 
-use line::{Layout, SampleLine, first_word, is_frame, parse_frame};
+use line::{Layout, SampleLine, is_frame, parse_frame};
 
 use super::File;
 use super::kernel_text::{Extra, KernelText};
 use super::lines::{self, LineReader};
 use crate::load::{Head, Importer, LoadError};
-use crate::model::{DiagnosticKind, FrameId, Host, LabelKind, Measure, Model, StackId};
+use crate::model::{DiagnosticKind, FrameId, Host, Measure, Model, StackId};
 use crate::text::{Line, head_text};
 
 struct ScriptReader {
@@ -23,6 +23,8 @@ struct ScriptReader {
     host: Host,
     /// The event and the period of the sample whose frames are being read.
     open: Option<(String, Option<u64>)>,
+    /// A line that could be any text. It is a sample's if frames follow.
+    doubtful_line: String,
     /// Innermost first.
     frames: Vec<FrameId>,
     untimed: i64,
@@ -35,6 +37,7 @@ pub(crate) fn open(head: &Head<'_>) -> Option<Box<dyn Importer>> {
         layout,
         host: Host::default(),
         open: None,
+        doubtful_line: String::new(),
         frames: Vec::new(),
         untimed: 0,
     };
@@ -66,15 +69,20 @@ impl LineReader for ScriptReader {
         } else if let Some(comment) = line.strip_prefix('#') {
             self.read_header(comment);
         } else if is_frame {
+            let columns = std::mem::take(&mut self.doubtful_line);
             if self.open.is_none()
-                && let Some(sample) = SampleLine::parse_untimed("", self.layout)
+                && let Some(sample) = SampleLine::parse_untimed(&columns, self.layout)
             {
                 self.begin_sample(model, sample);
             }
             self.frames.extend(parse_frame(model, line));
         } else if let Some(sample) = SampleLine::parse(line).or_else(untimed) {
             self.end_sample(model);
-            self.begin_sample(model, sample);
+            if self.layout == Layout::Chains && !sample.is_unmistakable() {
+                line.clone_into(&mut self.doubtful_line);
+            } else {
+                self.begin_sample(model, sample);
+            }
         } else {
             // With `-F +srcline`, each frame is followed by its place in the source.
             return is_source_line;
@@ -117,13 +125,14 @@ impl ScriptReader {
             self.untimed += 1;
             sample.context.time_ns = self.untimed * 1000;
         }
-        let line = self.text.add(model, &sample.context, sample.event, sample.rest);
         if sample.event == "ftrace:function" {
-            line.event.label =
-                Some(model.label(LabelKind::Function, "kernel", first_word(sample.rest).0));
-        } else if !sample.is_tracepoint() {
-            line.event.label = None;
-            self.frames.extend(parse_frame(model, sample.rest));
+            self.text.add_call(model, &sample.context, sample.event, sample.rest);
+        } else {
+            let line = self.text.add(model, &sample.context, sample.event, sample.rest);
+            if !sample.is_tracepoint() {
+                line.event.label = None;
+                self.frames.extend(parse_frame(model, sample.rest));
+            }
         }
         self.open = Some((sample.event.to_owned(), sample.period));
     }

@@ -1,4 +1,6 @@
 use insta::assert_snapshot;
+use ringscope_engine::model::Event;
+use ringscope_engine::time::TimeRange;
 
 use super::{error, read, try_load};
 
@@ -24,6 +26,26 @@ fn spreadsheets_read_as_the_clean_file_does() {
     for variant in variants {
         assert_eq!(tracks(variant), tracks(CLEAN), "{variant}");
     }
+}
+
+#[test]
+fn a_first_row_without_a_time_costs_that_row() {
+    assert_snapshot!(read("time_ms,n\nNA,1\n0,2\n1,3\n"), @r"
+    2 events
+    machine: 0 2, 1000 3
+    SkippedLines x1
+    ");
+}
+
+#[test]
+fn each_value_is_an_event() {
+    let model = try_load(CLEAN.as_bytes()).unwrap();
+    let text = |event: Event| {
+        let details = model.details(event.details).unwrap();
+        format!("{} {}", model.label_name(details.label), details.fields[0].1)
+    };
+    let events: Vec<_> = model.events(TimeRange::ALL).map(text).collect();
+    assert_eq!(events, ["queue 1200", "load 0.5", "queue 3", "queue 4", "load 1.25"]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 use insta::assert_snapshot;
+use ringscope_engine::report::{Filter, calls};
 
-use super::read;
+use super::{read, try_load};
 
 const KERNEL: &str = "# tracer: nop
   a b-c-7  [001] d..2. 1.000000: sched_waking: comm=hog pid=8 prio=49 target_cpu=001
@@ -85,6 +86,12 @@ fn functions_and_system_calls() {
     dd 5/5: 0-4 read
     dd 5/5: 1 vfs_read
     ");
+    let printed_by_perf = "dd 5 [000] 2.000001: ftrace:function: vfs_read <-- ksys_read\n";
+    for file in [file, printed_by_perf] {
+        let report = calls(&try_load(file.as_bytes()).unwrap(), &Filter::default());
+        let function = report.functions.iter().find(|it| it.name == "vfs_read").unwrap();
+        assert_eq!((&*function.callers[0].name, function.callers[0].calls), ("ksys_read", 1));
+    }
 }
 
 #[test]

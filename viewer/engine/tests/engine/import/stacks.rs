@@ -60,6 +60,7 @@ fn perf_script_without_times_or_without_any_column() {
     {
         let chains = format!("{columns}\n\t{leaf}\n\t{root}\n\n").repeat(2);
         assert_eq!(stacks(&chains), "2 events\nmain() > beta() 2", "{chains}");
+        assert_eq!(stacks(&format!("A title\n\n{chains}Done\n")), stacks(&chains));
         let flat = format!("{columns} {leaf}\n").repeat(3);
         assert_eq!(stacks(&flat), "3 events\nbeta() 3", "{flat}");
     }
