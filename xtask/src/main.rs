@@ -7,6 +7,7 @@ mod cargo;
 mod codegen;
 mod corpus;
 mod dist;
+mod fuzz;
 mod guest;
 mod process;
 mod programs;
@@ -28,6 +29,7 @@ Usage: cargo xtask TASK
   codegen [--check]   Generate the FlatBuffers code, or check that it is current
   corpus DIR          Check that the files of other tools in DIR are read as it says
   dist                Write the release archive and the static viewer to target/dist
+  fuzz [TARGET...]    Feed each reader changed input, for five minutes
   guest [CASE...]     Test in a virtual machine what this one may lack
   bench [NAME...]     Measure ringscope beside its peers";
 
@@ -45,6 +47,7 @@ fn main() -> ExitCode {
         ["codegen", "--check"] => codegen::check(),
         ["corpus", dir] => corpus::run(dir.as_ref()),
         ["dist"] => dist::run(),
+        ["fuzz", ref names @ ..] => fuzz::run(names),
         ["guest", ref cases @ ..] => guest::run(cases),
         ["bench", ref names @ ..] => bench::run(names),
         _ => {

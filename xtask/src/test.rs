@@ -17,7 +17,7 @@ const STEPS: &[(&str, Step)] = &[
     ("axe", || install_axe().or_else(tolerate_outside_ci)),
     ("readers", || readers::install().or_else(tolerate_outside_ci)),
     ("geckodriver", || install_geckodriver().or_else(tolerate_outside_ci)),
-    ("format", || cargo("fmt --all --check").run()),
+    ("format", check_format),
     ("codegen", check_generated_code),
     ("scripts", check_scripts),
     ("lints", lint),
@@ -46,6 +46,11 @@ fn tolerate_outside_ci(error: anyhow::Error) -> Result<()> {
     ensure!(env::var("CI").as_deref() != Ok("true"), error);
     eprintln!("xtask: NOT RUN: {error:#}");
     Ok(())
+}
+
+fn check_format() -> Result<()> {
+    cargo("fmt --all --check").run()?;
+    cargo("fmt --check --manifest-path xtask/fuzz/Cargo.toml").run()
 }
 
 fn check_generated_code() -> Result<()> {

@@ -9,7 +9,7 @@ mod segment;
 mod thread;
 
 pub use crate::shared::clock::Clock;
-pub use crate::shared::layout::{Kind, LaneKind, MEMFD_NAME};
+pub use crate::shared::layout::{self, Kind, LaneKind, MEMFD_NAME};
 pub use crate::shared::settings::{MAX_DEPTH_LIMIT, MAX_RING_CALLS, OnFull, Settings, VARIABLE};
 pub use lane::{LaneCounts, LaneReader, Step};
 pub use segment::{Code, Definition, ModuleFile, Refusal, Segment, Shortfalls};
