@@ -54,6 +54,8 @@ fn fuzz(mut fuzzer: Command, dir: &Path, seconds: u32) -> Result<bool> {
     }
     [&corpus, &faults].into_iter().try_for_each(fs::create_dir_all)?;
     fuzzer.env("RINGSCOPE_FUZZ_DIR", dir).arg(&corpus).arg("--").args(LIMITS.split(' '));
+    // With this many edges, weighing inputs by their entropy would take half of the time.
+    fuzzer.arg("-entropic=0");
     fuzzer.arg(format!("-max_total_time={seconds}"));
     fuzzer.arg(format!("-artifact_prefix={}/", faults.display()));
     Ok(fuzzer.run().is_ok() && fs::read_dir(&faults)?.next().is_none())

@@ -3,6 +3,10 @@
 use super::{Codec, FORMAT_VERSION, Frame, FrameError};
 use crate::payload::Payload;
 
+/// zstd makes at most 128 KiB of four bytes. No room is made for a frame that claims more.
+const MAX_RATIO: usize = 32 << 10;
+const WRONG_SIZE: &str = "it does not decompress to its stated size";
+
 /// Decompresses and verifies frames, reusing its buffer.
 #[derive(Default)]
 pub struct FrameDecoder {
@@ -25,11 +29,14 @@ impl FrameDecoder {
         }
         match frame.header.codec {
             Codec::NONE => Ok(frame.stored),
+            Codec::ZSTD if frame.header.payload_bytes as usize / MAX_RATIO > frame.stored.len() => {
+                Err(FrameError::Malformed(WRONG_SIZE))
+            }
             Codec::ZSTD => {
                 self.payload.resize(frame.header.payload_bytes as usize, 0);
                 match self.zstd.decompress(frame.stored, &mut self.payload) {
                     Some(len) if len == self.payload.len() => Ok(&self.payload),
-                    _ => Err(FrameError::Malformed("it does not decompress to its stated size")),
+                    _ => Err(FrameError::Malformed(WRONG_SIZE)),
                 }
             }
             Codec(other) => Err(FrameError::UnknownCodec(other)),

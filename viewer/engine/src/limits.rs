@@ -6,6 +6,12 @@ pub const MAX_TRACKS: usize = 2_000_000;
 /// Nested spans on one track.
 pub const MAX_SPAN_DEPTH: usize = 1024;
 
+/// Lanes of nested spans in one model, beside the first of each track.
+pub const MAX_NESTED_LANES: usize = 2_000_000;
+
+/// Recordings in one model. All parts of one count as one.
+pub const MAX_RECORDINGS: usize = 4096;
+
 /// Frames in one stack. What lies further from the root is left out.
 pub const MAX_STACK_DEPTH: u32 = 4096;
 
@@ -35,6 +41,12 @@ pub const MAX_ZSTD_WINDOW_BYTES: u64 = 128 << 20;
 
 /// What comes before the records of a perf.data file, and also what comes after them.
 pub const MAX_PERF_HEADER_BYTES: usize = 256 << 20;
+
+/// The names that a collector found for the stacks of its perf.data files.
+pub const MAX_SAVED_NAMES_BYTES: usize = 1 << 30;
+
+/// The start of a field's name that the fields inside it repeat.
+pub const MAX_FIELD_PREFIX_BYTES: usize = 256;
 
 /// One event of a Chrome trace, or one value beside the list of events.
 pub const MAX_JSON_VALUE_BYTES: usize = 256 << 20;

@@ -9,6 +9,7 @@ mod functions;
 mod git;
 mod kernel_functions;
 mod late;
+mod limits;
 mod live;
 mod machine;
 mod perf_files;

@@ -44,7 +44,7 @@ impl<Key: Hash + Eq> AsyncSpans<Key> {
             };
             (free.map_or_else(add, |Reverse(track)| track), (process, label))
         });
-        model.tracks[track].enter(time, label, details);
+        model.enter_span(track, time, label, details);
     }
 
     /// Ends the innermost span of `key`. Returns false if there is none.

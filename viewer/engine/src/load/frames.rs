@@ -3,11 +3,14 @@
 //! A recording's parts are read one after the other, and the files of one part side by side:
 //! always from the file that is furthest behind. So the result does not depend on how they are fed.
 
+use std::collections::BTreeSet;
+
 use ringscope_protocol::frame::{FORMAT_VERSION, FrameDecoder, FrameKind, FrameSplitter, Piece};
 use ringscope_protocol::payload::Header;
 
 use super::{InputId, LoadError, check_limits};
 use crate::format;
+use crate::limits::MAX_RECORDINGS;
 use crate::model::{DiagnosticKind, Model};
 use crate::recording::{Recording, note_broken};
 
@@ -21,7 +24,9 @@ pub(super) struct FrameFiles {
     /// The host that the timeline has its clock from, and the error of that clock.
     first_clock: Option<(String, u64)>,
     /// The id, part, index and count of each file that was begun.
-    begun: Vec<(String, u32, u32, u32)>,
+    begun: BTreeSet<(String, u32, u32, u32)>,
+    /// The recording that was read last. It has the one decoder whose buffer may be large.
+    current: usize,
 }
 
 struct FrameFile {
@@ -123,6 +128,7 @@ impl FrameFiles {
             let Some(recording) = file.recording.or_else(|| self.begin(model, &mut file)) else {
                 continue;
             };
+            self.make_current(recording);
             let had_piece = self.read_piece(model, &mut file, recording);
             let recording = file.recording.unwrap_or(recording);
             let source = self.recordings[recording].source;
@@ -137,6 +143,9 @@ impl FrameFiles {
                 self.recordings[recording].advance(model);
             }
             check_limits(model)?;
+            if self.recordings.len() > MAX_RECORDINGS {
+                return Err(LoadError::TooManyRecordings);
+            }
             if !had_piece && !has_ended {
                 break;
             }
@@ -144,16 +153,22 @@ impl FrameFiles {
         Ok(())
     }
 
+    fn make_current(&mut self, recording: usize) {
+        let last = std::mem::replace(&mut self.current, recording);
+        if let Ok([from, to]) = self.recordings.get_disjoint_mut([last, recording]) {
+            std::mem::swap(&mut from.decoder, &mut to.decoder);
+        }
+    }
+
     /// Joins a file to its recording; `None` if the same file was read before.
     fn begin(&mut self, model: &mut Model, file: &mut FrameFile) -> Option<usize> {
         let header = &file.header;
         let key = (header.recording_id.clone(), header.part, header.file_index, header.file_count);
-        if self.begun.contains(&key) {
+        if !self.begun.insert(key) {
             let message = format!("{} repeats an earlier file, and was skipped", file.name);
             model.diagnostics.add(DiagnosticKind::Skipped, 1, None, &message);
             return None;
         }
-        self.begun.push(key);
         let known =
             self.recordings.iter().position(|recording| recording.id == header.recording_id);
         let recording = known.unwrap_or_else(|| {
@@ -210,8 +225,11 @@ impl FrameFiles {
 
     /// No file will be added, and all have ended.
     pub fn finish(&mut self, model: &mut Model) {
-        for recording in &mut self.recordings {
-            let files = || self.begun.iter().filter(|file| file.0 == recording.id);
+        for index in 0..self.recordings.len() {
+            self.make_current(index);
+            let recording = &mut self.recordings[index];
+            let from_first = || self.begun.range((recording.id.clone(), 0, 0, 0)..);
+            let files = || from_first().take_while(|file| file.0 == recording.id);
             let mut parts: Vec<(u32, u32)> = files().map(|file| (file.1, file.3)).collect();
             parts.dedup();
             let expected: u64 = parts.iter().map(|part| u64::from(part.1)).sum();

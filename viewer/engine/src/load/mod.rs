@@ -17,7 +17,7 @@ use input::{Input, Supply};
 use queue::Queue;
 
 use crate::binaries::Binaries;
-use crate::limits::MAX_TRACKS;
+use crate::limits::{MAX_RECORDINGS, MAX_TRACKS};
 use crate::model::{DiagnosticKind, Model};
 
 /// A file's format is decided from this much of it.
@@ -57,6 +57,8 @@ pub enum LoadError {
     Unreadable { name: String, problem: String },
     #[error("the trace has more than {MAX_TRACKS} threads or tracks; open a shorter part of it")]
     TooManyTracks,
+    #[error("these are more than {MAX_RECORDINGS} recordings; open fewer of them at once")]
+    TooManyRecordings,
     #[error("{0}")]
     Store(String),
 }
@@ -248,6 +250,7 @@ impl Loader {
         if self.is_closed && self.queue.wanted().is_none() {
             self.frame_files.finish(&mut self.model);
             self.queue.trace2_logs.finish(&mut self.model);
+            self.model.note_deep_stacks();
             self.is_done = true;
         }
         check_limits(&self.model)
@@ -255,7 +258,7 @@ impl Loader {
 }
 
 fn check_limits(model: &Model) -> Result<(), LoadError> {
-    if model.tracks.len().max(model.threads.len()) > MAX_TRACKS {
+    if model.is_overfull() {
         return Err(LoadError::TooManyTracks);
     }
     model.store().fault().map_or(Ok(()), |fault| Err(LoadError::Store(fault)))

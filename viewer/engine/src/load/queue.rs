@@ -10,6 +10,7 @@ use super::input::{Input, Supply};
 use super::{Importer, InputId, LoadError, check_limits};
 use crate::binaries::{Binaries, SavedNames};
 use crate::import::perf::{self, PerfReader};
+use crate::limits::MAX_SAVED_NAMES_BYTES;
 use crate::model::{Model, SourceId};
 use crate::trace2::Logs;
 
@@ -140,6 +141,11 @@ impl Job {
         match &mut self.reader {
             Reader::Names(bytes) if is_end => {
                 *binaries = Some(Box::new(SavedNames::from_bytes(&input.name, bytes)?));
+            }
+            Reader::Names(bytes) if bytes.len() + input.held.len() > MAX_SAVED_NAMES_BYTES => {
+                let problem = "the list of function names is too long; open a shorter part";
+                let (name, problem) = (input.name.clone(), problem.to_owned());
+                return Err(LoadError::Unreadable { name, problem });
             }
             Reader::Names(bytes) => bytes.append(&mut input.held),
             Reader::Other(importer) if is_end => importer.finish(model)?,

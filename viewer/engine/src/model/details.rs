@@ -113,7 +113,13 @@ fn tracepoint_fields(format: &TracepointFormat, raw: &[u8]) -> Vec<(String, Fiel
         let value = named(field).or_else(|| field.value(raw).map(FieldValue::from))?;
         Some((field.name().to_owned(), value))
     };
-    format.fields().filter_map(entry).collect()
+    // Fields that all lie over each other would multiply the record.
+    let mut room_bytes = (4 * raw.len()).max(4096);
+    let fits = |field: &&Field| {
+        let left = room_bytes.checked_sub(field.bytes(raw).map_or(0, <[u8]>::len));
+        left.inspect(|&left| room_bytes = left).is_some()
+    };
+    format.fields().filter(fits).filter_map(entry).collect()
 }
 
 impl From<Value<'_>> for FieldValue {

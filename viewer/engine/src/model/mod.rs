@@ -19,7 +19,8 @@ mod text_details;
 mod totals;
 mod track;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 
 use ringscope_protocol::tracepoint::TracepointFormat;
 use serde::{Deserialize, Serialize};
@@ -44,7 +45,8 @@ pub use totals::{CounterShare, CounterTotal, TimerTotal};
 pub use track::{Owner, Track, TrackKind, Unit};
 
 use crate::late::Finder;
-use crate::store::{Blobs, Lane, Store};
+use crate::limits::MAX_TRACKS;
+use crate::store::{BlobId, Blobs, Lane, Store};
 use crate::time::{TimeNs, TimeRange, clamp_time};
 
 pub struct Model {
@@ -75,6 +77,7 @@ pub struct Model {
     /// Where the first file began before the user moved it. Files without a clock start there.
     pub(crate) unshifted_start: Option<TimeNs>,
     range: Option<TimeRange>,
+    nested_lanes: Rc<Cell<usize>>,
     store: Store,
     blobs: Blobs,
     scratch: Vec<u8>,
@@ -134,6 +137,7 @@ impl Model {
             clues: clues::Clues::default(),
             unshifted_start: None,
             range: None,
+            nested_lanes: Rc::default(),
             blobs: Blobs::new(store.clone()),
             store,
             scratch: Vec::new(),
@@ -165,7 +169,34 @@ impl Model {
 
     pub fn add_track(&mut self, kind: TrackKind, owner: Owner, name: &str) -> TrackId {
         let name = self.strings.intern(name);
-        self.tracks.push(Track::new(kind, owner, name, self.store.clone()))
+        self.tracks.push(Track::new(
+            kind,
+            owner,
+            name,
+            self.store.clone(),
+            self.nested_lanes.clone(),
+        ))
+    }
+
+    /// Loading is about to end with an error. A reader that makes much of few bytes stops at once.
+    #[inline]
+    pub(crate) fn is_overfull(&self) -> bool {
+        self.tracks.len().max(self.threads.len()).max(self.logs.len()) > MAX_TRACKS
+    }
+
+    /// As [`Track::enter`], with a diagnostic for a span that is too deep.
+    #[inline]
+    pub(crate) fn enter_span(
+        &mut self,
+        track: TrackId,
+        time: TimeNs,
+        label: LabelId,
+        details: Option<BlobId>,
+    ) {
+        if !self.tracks[track].enter(time, label, details) {
+            let message = "spans are nested too deeply to be shown";
+            self.diagnostics.add(DiagnosticKind::TooDeep, 1, None, message);
+        }
     }
 
     pub fn add_process(&mut self, source: SourceId, pid: u32, name: &str) -> ProcessId {

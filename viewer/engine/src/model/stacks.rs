@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Arena, FrameId, FunctionId, Model, StackId, StrId};
+use super::{Arena, DiagnosticKind, FrameId, FunctionId, Model, StackId, StrId};
 use crate::limits::{MAX_INLINE_DEPTH, MAX_STACK_DEPTH};
 
 /// What stands in for the callers that a stack lacks.
@@ -80,6 +80,7 @@ pub struct Stacks {
     frame_ids: FxHashMap<Frame, FrameId>,
     nodes: Arena<StackId, Node>,
     node_ids: FxHashMap<(StackId, FrameId), StackId>,
+    frames_left_out: u64,
 }
 
 impl StackId {
@@ -97,6 +98,7 @@ impl Default for Stacks {
             frame_ids: FxHashMap::default(),
             nodes,
             node_ids: FxHashMap::default(),
+            frames_left_out: 0,
         }
     }
 }
@@ -106,6 +108,7 @@ impl Stacks {
     pub fn push(&mut self, caller: StackId, frame: FrameId) -> StackId {
         let depth = self.nodes[caller].depth + 1;
         if depth > MAX_STACK_DEPTH {
+            self.frames_left_out += 1;
             return caller;
         }
         let add = || self.nodes.push(Node { caller, frame, depth });
@@ -175,6 +178,14 @@ impl Model {
         let name = FrameName { kind: CodeKind::Marker, ..FrameName::new(CUT_SHORT_NAME, "") };
         let marker = self.frame(&name);
         self.stacks.push(StackId::EMPTY, marker)
+    }
+
+    /// Adds the diagnostic for stacks that are deeper than the limit, if there are any.
+    pub(crate) fn note_deep_stacks(&mut self) {
+        if let count @ 1.. = self.stacks.frames_left_out {
+            let message = format!("calls over {MAX_STACK_DEPTH} deep in a stack are left out");
+            self.diagnostics.add(DiagnosticKind::TooDeep, count, None, &message);
+        }
     }
 
     pub fn function_name(&self, function: FunctionId) -> &str {

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{FieldValue, FormatId, LabelId, Model};
+use crate::limits::MAX_FIELD_PREFIX_BYTES;
 use crate::store::BlobId;
 
 /// Stand in the place of a tracepoint's format.
@@ -57,7 +58,7 @@ fn json_fields(bytes: &[u8]) -> Vec<(String, FieldValue)> {
     let mut fields = Vec::new();
     while let Some((name, value)) = pending.pop() {
         match value {
-            Value::Object(members) => {
+            Value::Object(members) if name.len() < MAX_FIELD_PREFIX_BYTES => {
                 let dot = if name.is_empty() { "" } else { "." };
                 let members = members.into_iter().rev();
                 pending.extend(members.map(|(key, value)| (format!("{name}{dot}{key}"), value)));

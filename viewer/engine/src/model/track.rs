@@ -1,9 +1,12 @@
 //! Tracks: what the timeline draws, one lane for each depth.
 
+use std::cell::Cell;
+use std::rc::Rc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{CpuId, LabelId, ProcessId, SourceId, StrId, ThreadId};
-use crate::limits::MAX_SPAN_DEPTH;
+use crate::limits::{MAX_NESTED_LANES, MAX_SPAN_DEPTH};
 use crate::store::{BlobId, Class, Lane, Row, Store};
 use crate::time::TimeNs;
 
@@ -50,13 +53,22 @@ pub struct Track {
     pub name: StrId,
     store: Store,
     lanes: Vec<Lane>,
+    /// Of all tracks of the model.
+    nested_lanes: Rc<Cell<usize>>,
     /// Spans entered and not left. Those past the deepest lane are only counted.
     depth: usize,
 }
 
 impl Track {
-    pub(super) fn new(kind: TrackKind, owner: Owner, name: StrId, store: Store) -> Self {
-        Self { kind, owner, name, lanes: vec![Lane::new(store.clone())], store, depth: 0 }
+    pub(super) fn new(
+        kind: TrackKind,
+        owner: Owner,
+        name: StrId,
+        store: Store,
+        nested_lanes: Rc<Cell<usize>>,
+    ) -> Self {
+        let lanes = vec![Lane::new(store.clone())];
+        Self { kind, owner, name, lanes, nested_lanes, store, depth: 0 }
     }
 
     /// Outermost first. There is at least one.
@@ -75,10 +87,15 @@ impl Track {
         &mut self.lanes[0]
     }
 
-    /// The lane for spans at `depth`, made if need be. `None` past [`MAX_SPAN_DEPTH`].
+    /// The lane for spans at `depth`, made if need be. `None` past [`MAX_SPAN_DEPTH`] or
+    /// [`MAX_NESTED_LANES`].
     #[inline]
     pub fn lane_at_depth(&mut self, depth: usize) -> Option<&mut Lane> {
-        while self.lanes.len() <= depth && depth < MAX_SPAN_DEPTH {
+        while self.lanes.len() <= depth
+            && depth < MAX_SPAN_DEPTH
+            && self.nested_lanes.get() < MAX_NESTED_LANES
+        {
+            self.nested_lanes.update(|count| count + 1);
             self.lanes.push(Lane::new(self.store.clone()));
         }
         self.lanes.get_mut(depth)

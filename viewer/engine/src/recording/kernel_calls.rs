@@ -5,7 +5,6 @@ use ringscope_protocol::payload::{KernelCallLoss, KernelCallSite, KernelCalls};
 use rustc_hash::FxHashMap;
 
 use super::{Context, FrameReader};
-use crate::limits::MAX_TRACKS;
 use crate::model::{
     DiagnosticKind, FieldValue, LabelId, LabelKind, LogId, Model, Owner, StrId, TrackId, TrackKind,
 };
@@ -58,23 +57,20 @@ impl FrameReader for KernelCallsReader {
         if count > 0 {
             context.model.sources[context.source].count_events("kernel function", count as u64);
         }
-        self.add_calls(&calls, context)
+        self.add_calls(&calls, context);
+        Ok(())
     }
 }
 
 impl KernelCallsReader {
-    fn add_calls(
-        &mut self,
-        calls: &KernelCalls,
-        context: &mut Context<'_>,
-    ) -> Result<(), FrameError> {
+    fn add_calls(&mut self, calls: &KernelCalls, context: &mut Context<'_>) {
         let Context { model, kernel, clock, source, .. } = context;
         let sites: Vec<_> = calls.sites.iter().map(|site| Site::new(site, model)).collect();
         let log = model.keeps_events.then(|| *self.log.get_or_insert_with(|| model.add_log()));
         let mut time_ns = calls.start_ns;
         for (index, &delta_ns) in calls.deltas_ns.iter().enumerate() {
-            if model.tracks.len().max(model.threads.len()) >= MAX_TRACKS {
-                return Err(FrameError::Malformed("too many threads"));
+            if model.is_overfull() {
+                break;
             }
             time_ns = time_ns.saturating_add(delta_ns);
             let time = clock.time(time_ns).max(self.last_time.unwrap_or(TimeNs::MIN));
@@ -98,7 +94,6 @@ impl KernelCallsReader {
                 model.log_event(log, time, thread, details);
             }
         }
-        Ok(())
     }
 }
 

@@ -48,7 +48,7 @@ pub(crate) struct Recording {
     start: TimeNs,
     /// The newest time that any frame has told of.
     end: TimeNs,
-    decoder: FrameDecoder,
+    pub decoder: FrameDecoder,
     schemas: Schemas,
     rings: Vec<Ring>,
     ring_by_stream: FxHashMap<u32, usize>,

@@ -101,6 +101,9 @@ impl StacksReader {
         self.stack_bytes = frame.events.iter().map(|event| event.stack_bytes).max().unwrap_or(0);
         let mut stackless = 0;
         for (sample, index) in frame.samples().zip(frame.first_sample..u64::MAX) {
+            if context.model.is_overfull() {
+                break;
+            }
             let Some(event) = events.get_mut(sample.event_index as usize) else { continue };
             if index < self.next_sample {
                 continue;

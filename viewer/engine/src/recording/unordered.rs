@@ -102,10 +102,12 @@ impl Unordered {
 
     /// Reads the frames that end by `limit`.
     pub fn drain(&mut self, limit: TimeNs, context: &mut Context<'_>) {
-        while let Some(next) = self.waiting.pop_front_if(|next| {
-            context.clock.time(next.header.place.last_ns) <= limit
-                || self.waiting_bytes > MAX_WAITING_BYTES / 8
-        }) {
+        while !context.model.is_overfull()
+            && let Some(next) = self.waiting.pop_front_if(|next| {
+                context.clock.time(next.header.place.last_ns) <= limit
+                    || self.waiting_bytes > MAX_WAITING_BYTES / 8
+            })
+        {
             self.waiting_bytes -= next.header.frame_bytes();
             let reader = &mut self.readers[next.reader];
             if next.follows_hole {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::limits::MAX_FIELD_PREFIX_BYTES;
 use crate::model::FieldValue;
 use crate::time::clamp_time;
 
@@ -66,7 +67,9 @@ impl Event<'_> {
 
     /// What a `data` or `data_json` event says, named so that each number can be plotted apart.
     pub fn data(&self) -> Fields {
-        let [category, key] = ["category", "key"].map(|name| self.text(name).unwrap_or_default());
+        let texts = ["category", "key"].map(|name| self.text(name).unwrap_or_default());
+        let [category, key] =
+            texts.map(|text| &text[..text.floor_char_boundary(MAX_FIELD_PREFIX_BYTES)]);
         let values = self.fields.iter().filter_map(|(name, value)| {
             let value = match value {
                 FieldValue::Text(text) => number_or_text(text),

@@ -8,6 +8,7 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::Value;
 
 use super::event::{Event, MAIN_THREAD, wall_ns_from_text};
+use crate::limits::MAX_FIELD_PREFIX_BYTES;
 use crate::model::FieldValue;
 
 /// Other output may stand before the object, such as a progress meter or a line that was cut.
@@ -51,11 +52,8 @@ impl<'a> Visitor<'a> for EventVisitor {
 
 /// Each member of an object becomes a field of its own, such as `value.count`.
 pub(super) fn add_field<'a>(event: &mut Event<'a>, name: Cow<'a, str>, value: Value) {
-    /// Each member repeats the name, so a long one would multiply.
-    const MAX_PREFIX_BYTES: usize = 256;
-
     match value {
-        Value::Object(members) if name.len() < MAX_PREFIX_BYTES => {
+        Value::Object(members) if name.len() < MAX_FIELD_PREFIX_BYTES => {
             for (member, value) in members {
                 add_field(event, format!("{name}.{member}").into(), value);
             }

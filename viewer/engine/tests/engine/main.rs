@@ -7,6 +7,7 @@ mod gaps;
 mod identity;
 mod import;
 mod late;
+mod limits;
 mod profiles;
 mod released;
 mod scenario;

@@ -6,7 +6,7 @@ use ringscope_protocol::varint;
 use rustc_hash::FxHashMap;
 
 use super::{Content, Definition, Place, SavedFrame, SavedProcess, SavedThread, Sort};
-use crate::limits::{MAX_CPUS, MAX_TRACKS};
+use crate::limits::MAX_CPUS;
 use crate::model::{
     Clue, Cpu, CpuId, CpuRun, Details, DiagnosticKind, Event, Flow, FrameId, FrameName, Gap,
     LabelId, LogId, Model, Owner, Process, ProcessId, SampledEventId, Source, SourceId, StackId,
@@ -190,7 +190,7 @@ impl ExcerptReader {
                 (Sort::Samples, Destination::Samples(event, self.thread(thread)?))
             }
             Place::Clues { thread } => (Sort::Clues, Destination::Clues(self.thread(thread)?)),
-            Place::Log if model.logs.len() >= MAX_TRACKS => return None,
+            Place::Log if model.is_overfull() => return None,
             Place::Log => {
                 (Sort::Events, Destination::Log(model.keeps_events.then(|| model.add_log())))
             }
@@ -244,6 +244,7 @@ impl ExcerptReader {
             end = after(start, len_ns);
             let pattern = usize::try_from(index).ok().and_then(|index| *patterns.get(index)?);
             match pattern.filter(fits) {
+                _ if model.is_overfull() => break,
                 Some((_, row)) => destination.push(Row { start, end, ..row }, model),
                 None => skipped += 1,
             }
@@ -316,7 +317,7 @@ fn add_track(
 ) -> Option<TrackId> {
     let next = TrackId(model.tracks.len() as u32);
     match (kind, owner) {
-        _ if model.tracks.len() >= MAX_TRACKS => return None,
+        _ if model.is_overfull() => return None,
         (TrackKind::Cpu, Owner::Cpu(cpu)) => model.cpus[cpu].runs = Some(next),
         (TrackKind::Spans, Owner::Cpu(cpu)) if is_interrupts => {
             model.cpus[cpu].interrupts = Some(next)

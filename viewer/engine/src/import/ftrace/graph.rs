@@ -121,7 +121,7 @@ impl Graph {
         if let Some((name, _)) = call {
             *now = time.max(*now);
             let label = model.label(LabelKind::Function, "kernel", name);
-            model.tracks[*track].enter(*now, label, None);
+            model.enter_span(*track, *now, label, None);
         }
         if call.is_none_or(|(_, is_leaf)| is_leaf) {
             // The duration has more digits than the time.

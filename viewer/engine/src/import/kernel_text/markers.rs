@@ -96,7 +96,7 @@ impl Markers {
             Kind::Begin(label) => {
                 let add = || model.add_track(TrackKind::Spans, Owner::Thread(thread), "Spans");
                 let track = *self.spans.entry(thread).or_insert_with(add);
-                model.tracks[track].enter(time, label, details);
+                model.enter_span(track, time, label, details);
             }
             Kind::End => {
                 if let Some(&track) = self.spans.get(&thread) {

@@ -36,7 +36,7 @@ impl FrameReader for ProbeReader {
                 Ok(())
             }
             _ => context.decode::<Steps>(frame)?.runs.iter().try_for_each(|run| {
-                if context.model.tracks.len().max(self.lanes.len()) >= MAX_TRACKS {
+                if context.model.is_overfull() || self.lanes.len() >= MAX_TRACKS {
                     return Err(FrameError::Malformed("too many threads"));
                 }
                 let lane = self.lanes.entry(run.lane).or_insert_with(|| Lane::new(run, context));

@@ -21,8 +21,12 @@ pub(super) enum Usage {
 pub(super) struct Sites {
     defined: FxHashMap<u32, Site>,
     /// By id and [`Usage`]. All steps of a site share one set of details.
-    used: Vec<[Option<(LabelId, BlobId)>; 3]>,
+    used: Vec<Uses>,
+    /// The same for ids far beyond those defined, so that one of them cannot make `used` long.
+    strays: FxHashMap<u32, Uses>,
 }
+
+type Uses = [Option<(LabelId, BlobId)>; 3];
 
 impl Sites {
     pub fn define(&mut self, page: probe::Sites) -> Result<(), FrameError> {
@@ -31,10 +35,9 @@ impl Sites {
         }
         for (id, site) in (page.first_id..).zip(page.sites) {
             // It may have been used before, if its first definition was damaged.
-            if self.defined.insert(id, site).is_none()
-                && let Some(used) = self.used.get_mut(id as usize)
-            {
-                *used = [None; _];
+            if self.defined.insert(id, site).is_none() {
+                self.used.get_mut(id as usize).into_iter().for_each(|used| *used = [None; _]);
+                self.strays.remove(&id);
             }
         }
         Ok(())
@@ -60,8 +63,13 @@ impl Sites {
         is_call: bool,
         model: &mut Model,
     ) -> (LabelId, BlobId) {
-        self.used.resize(self.used.len().max(id as usize + 1), [None; _]);
-        *self.used[id as usize][usage as usize].get_or_insert_with(|| {
+        let uses = if id as usize <= 2 * self.defined.len() {
+            self.used.resize(self.used.len().max(id as usize + 1), [None; _]);
+            &mut self.used[id as usize]
+        } else {
+            self.strays.entry(id).or_default()
+        };
+        *uses[usage as usize].get_or_insert_with(|| {
             let kind = match usage {
                 _ if is_call => LabelKind::Function,
                 Usage::Point => LabelKind::Mark,
