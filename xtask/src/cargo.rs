@@ -31,19 +31,17 @@ pub fn cargo(arguments: &str) -> Command {
     cargo
 }
 
-/// Adds the WebAssembly target if it is missing. Without rustup, the build says what to do.
-pub fn add_wasm_target() -> Result<()> {
-    if on_path("rustup")
-        && !command("rustup", "target list --installed").read()?.contains(WASM_TARGET)
-    {
-        command("rustup", "target add").arg(WASM_TARGET).run()?;
+/// Adds a target if it is missing. Without rustup, the build says what to do.
+pub fn add_target(target: &str) -> Result<()> {
+    if on_path("rustup") && !command("rustup", "target list --installed").read()?.contains(target) {
+        command("rustup", "target add").arg(target).run()?;
     }
     Ok(())
 }
 
 /// Builds the optimised binary, and returns its path.
 pub fn build_release() -> Result<PathBuf> {
-    add_wasm_target()?;
+    add_target(WASM_TARGET)?;
     cargo("build --locked --release --package ringscope").run()?;
     Ok(target_dir()?.join("release/ringscope"))
 }
@@ -51,7 +49,7 @@ pub fn build_release() -> Result<PathBuf> {
 /// Builds the tests and the debug binary, and returns its path. A build of the binary alone would
 /// choose other features, and so compile many dependencies a second time.
 pub fn build_tests() -> Result<PathBuf> {
-    add_wasm_target()?;
+    add_target(WASM_TARGET)?;
     cargo("test --locked --workspace --no-run").run()?;
     Ok(target_dir()?.join("debug/ringscope"))
 }

@@ -13,6 +13,7 @@ mod process;
 mod programs;
 mod readers;
 mod run;
+mod ship;
 mod static_files;
 mod test;
 

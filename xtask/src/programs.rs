@@ -27,6 +27,7 @@ pub const FOR_TESTS: &[Program] = &[
     PERF,
     ("python3", "python3"),
     ("pip3", "python3-pip"),
+    ("script", "bsdutils"),
     ("sudo", "sudo"),
     ("taskset", "util-linux"),
     UFTRACE,

@@ -2,13 +2,14 @@
 
 use crate::cargo::{self, WASM_TARGET, cargo};
 use crate::process::{Run, command, on_path};
-use crate::{codegen, programs, readers};
+use crate::{codegen, programs, readers, ship};
 use anyhow::{Result, ensure};
 use std::env;
 use std::time::Instant;
 
 const TYPESCRIPT: &str = "typescript@5.9.3";
 const AXE: &str = "axe-core@4.14.1";
+const AARCH64: &str = "aarch64-unknown-linux-gnu";
 
 type Step = fn() -> Result<()>;
 
@@ -21,7 +22,9 @@ const STEPS: &[(&str, Step)] = &[
     ("codegen", check_generated_code),
     ("scripts", check_scripts),
     ("lints", lint),
+    ("aarch64", check_aarch64),
     ("tests", test),
+    ("ship", check_shipping),
 ];
 
 pub fn run(names: &[&str]) -> Result<()> {
@@ -84,12 +87,29 @@ fn install_geckodriver() -> Result<()> {
 }
 
 fn lint() -> Result<()> {
-    cargo::add_wasm_target()?;
+    cargo::add_target(WASM_TARGET)?;
     cargo("clippy --locked --workspace --all-targets -- -D warnings").run()?;
     cargo("clippy --locked --package ringscope-probe --all-features --all-targets -- -D warnings")
         .run()?;
     let wasm = format!("--package ringscope-viewer --target {WASM_TARGET}");
     cargo(&format!("clippy --locked {wasm} -- -D warnings")).run()
+}
+
+/// The crates that have code for each architecture, or call the kernel.
+fn check_aarch64() -> Result<()> {
+    cargo::add_target(AARCH64)?;
+    let packages =
+        "--package ringscope-record --package ringscope-probe --features ringscope-probe/preload";
+    // This stands in for zstd's build script, so that no C compiler for that target is needed.
+    let without_c = format!("--config target.{AARCH64}.zstd.rustc-link-lib=[]");
+    cargo(&format!("check --locked --target {AARCH64} {packages} {without_c}")).run()
+}
+
+fn check_shipping() -> Result<()> {
+    match ["cc", "chromedriver", "git"].into_iter().find(|name| !on_path(name)) {
+        Some(name) => tolerate_outside_ci(anyhow::anyhow!("trying the archive needs {name}")),
+        None => ship::check(),
+    }
 }
 
 fn test() -> Result<()> {
