@@ -12,8 +12,8 @@ mod stack;
 
 use crate::runtime::lane::{self, Writer};
 use crate::runtime::{process, thread};
-use crate::shared::layout::{self, LaneKind, address_from_code, step};
-use stack::Anchor;
+use crate::shared::layout::{self, LaneKind, step};
+use stack::{Anchor, Exit};
 
 pub use modules::publish_modules;
 pub use registers::keeping_vectors;
@@ -68,6 +68,24 @@ extern "C" fn on_return(sp: *const usize) {
 
 /// `__cyg_profile_func_enter`: called for inlined functions too, from their host's frame.
 extern "C" fn on_enter(function: usize, returns_to: usize, sp: *const usize) {
+    let is_done = with_writer_quickly(sp, |writer, state| {
+        let codes =
+            modules::recent_code(function).zip(modules::recent_code(returns_to.wrapping_sub(1)));
+        let Some((function, caller)) = codes else { return false };
+        // SAFETY: the hook's return address lies at its stack pointer.
+        let anchor = Anchor { sp: sp.addr(), returns_to, hook: unsafe { *sp } };
+        // SAFETY: the compiler passes the return address of the frame that called the hook.
+        let slot = unsafe { stack::return_slot(sp, returns_to) };
+        state.are_all_above(writer, slot)
+            && writer.enter_quickly(function, caller, Some(anchor.words()))
+    });
+    if !is_done {
+        on_any_enter(function, returns_to, sp);
+    }
+}
+
+#[inline(never)]
+extern "C" fn on_any_enter(function: usize, returns_to: usize, sp: *const usize) {
     with_writer(sp, true, |writer, state| {
         let Some(function) = modules::selected_code(function, writer.selective) else { return };
         // SAFETY: the hook's return address lies at its stack pointer.
@@ -86,16 +104,28 @@ extern "C" fn on_enter(function: usize, returns_to: usize, sp: *const usize) {
 
 /// `__cyg_profile_func_exit`.
 extern "C" fn on_exit(function: usize, returns_to: usize, sp: *const usize) {
+    // SAFETY: the hook's return address lies at its stack pointer.
+    let frame_is_gone = unsafe { *sp } == returns_to;
+    let exit = Exit { function, returns_to, sp: sp.addr(), frame_is_gone };
+    let leave = |writer: &mut Writer, _: &_| {
+        exit.is_of_innermost(writer) && writer.leave_quickly(step::EXIT)
+    };
+    if !with_writer_quickly(sp, leave) {
+        on_any_exit(function, returns_to, sp, frame_is_gone);
+    }
+}
+
+#[inline(never)]
+extern "C" fn on_any_exit(
+    function: usize,
+    returns_to: usize,
+    sp: *const usize,
+    frame_is_gone: bool,
+) {
     with_writer(sp, false, |writer, state| {
-        if writer.selective && modules::selected_code(function, true).is_none() {
-            return;
+        if !writer.selective || modules::selected_code(function, true).is_some() {
+            state.leave(writer, &Exit { function, returns_to, sp: sp.addr(), frame_is_gone });
         }
-        // SAFETY: the hook's return address lies at its stack pointer.
-        let frame_is_gone = unsafe { *sp } == returns_to;
-        let is_this_call = |code: u64, anchor: &Anchor| {
-            address_from_code(code) == function as u64 && anchor.returns_to == returns_to
-        };
-        state.leave(writer, sp.addr(), frame_is_gone, is_this_call);
     });
 }
 
@@ -128,4 +158,16 @@ fn with_writer(sp: *const usize, is_entry: bool, write: impl FnOnce(&mut Writer,
         let lane = &thread.lanes[LaneKind::Calls as usize];
         lane.write(thread, session, sp.addr(), is_entry, |writer| write(writer, &thread.hooks));
     }
+}
+
+/// The usual case, which calls no function. Returns false if it has done nothing.
+#[inline(always)]
+fn with_writer_quickly(
+    sp: *const usize,
+    write: impl FnOnce(&mut Writer, &ThreadState) -> bool,
+) -> bool {
+    thread::existing().is_some_and(|thread| {
+        let lane = &thread.lanes[LaneKind::Calls as usize];
+        lane.write_quickly(sp.addr(), |writer| !writer.selective && write(writer, &thread.hooks))
+    })
 }

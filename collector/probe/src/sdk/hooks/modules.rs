@@ -39,12 +39,16 @@ struct Known {
 /// An address, with the index of its module.
 #[inline(always)]
 pub fn code(address: usize) -> u64 {
+    recent_code(address).unwrap_or_else(|| code_of_new_page(address))
+}
+
+/// The same if its page was seen lately.
+#[inline(always)]
+pub fn recent_code(address: usize) -> Option<u64> {
     let page = address >> PAGE_BITS;
     let cached = PAGES[page % CACHED_PAGES].load(Acquire);
-    if address_from_code(cached) >> PAGE_BITS == page as u64 {
-        return cached | (address % (1 << PAGE_BITS)) as u64;
-    }
-    code_of_new_page(address)
+    (address_from_code(cached) >> PAGE_BITS == page as u64)
+        .then_some(cached | (address % (1 << PAGE_BITS)) as u64)
 }
 
 /// The same for a function, if it is to be recorded.

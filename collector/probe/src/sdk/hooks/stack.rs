@@ -7,7 +7,7 @@ use core::cell::Cell;
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::runtime::lane::{self, Writer};
-use crate::shared::layout::{Frame, step};
+use crate::shared::layout::{Frame, address_from_code, step};
 use crate::shared::settings::MAX_DEPTH_LIMIT;
 
 /// How far a frame is searched for its return address. A larger frame costs no more, but hides a
@@ -42,6 +42,43 @@ pub fn innermost(writer: &Writer) -> Option<Anchor> {
     writer.open_frames().last().map(Anchor::of)
 }
 
+/// Where the return address of the frame that begins at `sp` lies, or an address below that.
+///
+/// # Safety
+/// `returns_to` must be that return address.
+#[inline(always)]
+pub unsafe fn return_slot(sp: *const usize, returns_to: usize) -> usize {
+    // A stale copy of the return address may be found first, which errs towards closing less.
+    // SAFETY: the search stops at the return address at the latest, so it stays in the frame.
+    let is_slot = |&words: &usize| unsafe { sp.add(words).read_volatile() } == returns_to;
+    let words = (1..MAX_SEARCH_WORDS).find(is_slot).unwrap_or(MAX_SEARCH_WORDS);
+    sp.addr() + words * size_of::<usize>()
+}
+
+/// A call of the exit hook, which runs at `sp`.
+pub struct Exit {
+    pub function: usize,
+    pub returns_to: usize,
+    pub sp: usize,
+    /// The hook was reached by a tail call, and runs above the function's frame.
+    pub frame_is_gone: bool,
+}
+
+impl Exit {
+    #[inline(always)]
+    pub fn is_of_innermost(&self, writer: &Writer) -> bool {
+        let [outer @ .., top] = writer.open_frames() else { return false };
+        let lowest_running = if self.frame_is_gone { outer.last() } else { Some(top) };
+        lowest_running.is_none_or(|frame| Anchor::of(frame).sp >= self.sp) && self.is_of(top)
+    }
+
+    #[inline(always)]
+    fn is_of(&self, frame: &Frame) -> bool {
+        address_from_code(frame.entry.what.load(Relaxed)) == self.function as u64
+            && Anchor::of(frame).returns_to == self.returns_to
+    }
+}
+
 pub struct ThreadState {
     /// The alternate signal stack, while a handler runs there above the calls that it interrupted.
     signal_stack: Cell<Option<(usize, usize)>>,
@@ -61,6 +98,12 @@ impl ThreadState {
     pub fn reset(&self) {
         self.signal_stack.set(None);
         self.untimed_depth.set(0);
+    }
+
+    /// Whether no open call can have ended, for a new one whose return address is at `slot`.
+    #[inline(always)]
+    pub fn are_all_above(&self, writer: &Writer, slot: usize) -> bool {
+        innermost(writer).is_none_or(|top| top.sp >= slot) && self.signal_stack.get().is_none()
     }
 
     /// Closes the calls whose stack pointer was below `position`.
@@ -107,12 +150,9 @@ impl ThreadState {
         sp: *const usize,
         new: &Anchor,
     ) -> Option<(Anchor, u64)> {
-        // A stale copy of the return address may be found first, which errs towards closing less.
-        // SAFETY: the search stops at the return address at the latest, so it stays in the frame.
-        let is_slot = |&words: &usize| unsafe { sp.add(words).read_volatile() } == new.returns_to;
-        let words = (1..MAX_SEARCH_WORDS).find(is_slot).unwrap_or(MAX_SEARCH_WORDS);
-        let slot = new.sp + words * size_of::<usize>();
-        if innermost(writer)?.sp >= slot && self.signal_stack.get().is_none() {
+        // SAFETY: the caller's promise.
+        let slot = unsafe { return_slot(sp, new.returns_to) };
+        if writer.open_frames().is_empty() || self.are_all_above(writer, slot) {
             return None;
         }
         self.find_host_in_frame(writer, slot, new)
@@ -142,49 +182,29 @@ impl ThreadState {
         None
     }
 
-    /// Closes the call whose exit hook runs at `sp`, and those within it. If its frame is gone,
-    /// the hook was reached by a tail call and runs above it.
+    /// Closes the call that exits, and those within it.
     #[inline(always)]
-    pub fn leave(
-        &self,
-        writer: &mut Writer,
-        sp: usize,
-        frame_is_gone: bool,
-        is_this_call: impl Fn(u64, &Anchor) -> bool,
-    ) {
-        let is_match =
-            |frame: &Frame| is_this_call(frame.entry.what.load(Relaxed), &Anchor::of(frame));
-        let (outer, top) = match writer.open_frames() {
-            [] => return,
-            [.., outer, top] => (Anchor::of(outer).sp, top),
-            [top] => (usize::MAX, top),
-        };
-        let lowest_running = if frame_is_gone { outer } else { Anchor::of(top).sp };
-        if writer.excess > 0 && Anchor::of(top).sp >= sp {
+    pub fn leave(&self, writer: &mut Writer, exit: &Exit) {
+        let Some(top) = innermost(writer) else { return };
+        if writer.excess > 0 && top.sp >= exit.sp {
             writer.excess -= 1;
-        } else if lowest_running >= sp && is_match(top) {
+        } else if exit.is_of_innermost(writer) {
             writer.excess = 0;
             writer.leave(step::EXIT);
         } else {
-            self.leave_after_jump(writer, sp, frame_is_gone, &is_match);
+            self.leave_after_jump(writer, exit);
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn leave_after_jump(
-        &self,
-        writer: &mut Writer,
-        sp: usize,
-        frame_is_gone: bool,
-        is_match: &dyn Fn(&Frame) -> bool,
-    ) {
-        self.unwind(writer, sp, usize::from(frame_is_gone));
+    fn leave_after_jump(&self, writer: &mut Writer, exit: &Exit) {
+        self.unwind(writer, exit.sp, usize::from(exit.frame_is_gone));
         // Only calls that were inlined in it can still be open within this one.
         let Some(top) = innermost(writer) else { return };
         let frames = writer.open_frames().iter().rev();
         let mut in_frame = frames.take_while(|frame| Anchor::of(frame).sp == top.sp);
-        if let Some(inner) = in_frame.position(is_match) {
+        if let Some(inner) = in_frame.position(|frame| exit.is_of(frame)) {
             (0..inner).for_each(|_| abandon(writer));
             writer.excess = 0;
             writer.leave(step::EXIT);
