@@ -16,6 +16,9 @@ const FRAME_SAMPLES: usize = 4096;
 /// The user hears at once if the copies were too small for one stack in this many.
 const NOTABLE_SHARE_DIVISOR: u64 = 20;
 const NOTABLE_SAMPLES: u64 = 10;
+/// Reading a file's symbols takes tenths of a second, which must not come out of the program's
+/// time. Samples can wait in their queue for much longer.
+const NICENESS: i32 = 10;
 
 pub enum Work {
     Events(Vec<SampledEvent>),
@@ -60,6 +63,8 @@ impl Namer {
     }
 
     pub fn run(mut self, work: impl Iterator<Item = Work>) {
+        // On Linux this is for the calling thread alone.
+        let _ = rustix::process::nice(NICENESS);
         for work in work {
             match work {
                 Work::Events(events) => self.events = events,
