@@ -25,7 +25,7 @@ use tokio::time::{sleep, timeout};
 const MAX_SOCKETS: usize = 64;
 const HELLO_TIMEOUT: Duration = Duration::from_secs(5);
 /// How often a growing file is looked at. It adds to the lag of a live view.
-const TAIL_INTERVAL: Duration = Duration::from_millis(10);
+const TAIL_INTERVAL: Duration = Duration::from_millis(5);
 /// Pings keep proxies from closing a quiet connection, and let TCP notice a peer that is gone.
 const PING_INTERVAL: Duration = Duration::from_secs(20);
 

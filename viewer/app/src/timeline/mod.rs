@@ -264,4 +264,10 @@ impl Timeline {
         keys.extend(tiles::keys(Subject::Load(None), &self.overview(), self.pixel_ratio));
         self.tiles.missing(keys.into_iter(), revision)
     }
+
+    /// Where the last tile of the view ends.
+    pub fn tiled_until(&self) -> i64 {
+        let keys = tiles::keys(Subject::Load(None), &self.viewport, self.pixel_ratio);
+        keys.last().map_or(i64::MIN, |key| key.range().end)
+    }
 }

@@ -16,7 +16,7 @@ const SYSTEM_CALLS: &str = "-e raw_syscalls:sys_enter -e raw_syscalls:sys_exit -
 /// A loop of `perf bench sched pipe` on one CPU then makes at least this many events.
 const EVENTS_PER_LOOP: u64 = 11;
 /// They make a perf.data of more than 4 GiB.
-const PERF_DATA_MILLIONS: u64 = 45;
+const PERF_DATA_MILLIONS: u64 = 36;
 
 pub fn scaling(round: &Round, table: &mut Table) -> Result<()> {
     let mut times_s = Vec::new();

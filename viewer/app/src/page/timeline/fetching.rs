@@ -15,7 +15,7 @@ use crate::page::{recording, store};
 #[derive(Default)]
 pub struct Fetching {
     is_busy: Cell<bool>,
-    /// How far the recording had been read when the tracks' tiles were last asked for.
+    /// How far the recording had been read when the tracks' tiles were last made.
     until: Cell<Option<TimeNs>>,
 }
 
@@ -46,19 +46,23 @@ impl Fetching {
         if self.is_busy() {
             return;
         }
-        let (revision, until) = store::read(|state| {
-            (state.status.revision, (state.outline_revision > 0).then_some(state.status.extent.end))
-        });
+        let (revision, has_tracks) =
+            store::read(|state| (state.status.revision, state.outline_revision > 0));
         let query = GetTiles(store::update_quietly(|state| state.timeline.missing_tiles(revision)));
+        let covered_until = store::read(|state| state.timeline.tiled_until());
+        let until = move |state: &store::State| {
+            has_tracks.then_some(state.status.extent.end.min(covered_until))
+        };
         if query.0.is_empty() {
-            return self.until.set(until);
+            return self.until.set(store::read(until));
         }
         self.is_busy.set(true);
         let fetching = self.clone();
         recording::ask_then(&query.clone(), move |state, tiles| {
-            state.timeline.tiles.receive(&query.0, tiles, revision);
+            // The worker's messages keep their order, so the answer is as new as the last status.
+            state.timeline.tiles.receive(&query.0, tiles, state.status.revision);
             fetching.is_busy.set(false);
-            fetching.until.set(until);
+            fetching.until.set(until(state));
         });
     }
 
