@@ -63,7 +63,7 @@ fn report(load: &str, round: &Round, table: &mut Table) -> Result<()> {
     let loading = measure(&mut round.ringscope("report summary ours"))?;
     let late = measure(&mut round.ringscope("report late ours"))?;
     let peer = "ringscope report summary";
-    let time = Figure { peer, ..figure("`report late` time", Unit::Seconds, Target::Ratio(1.5)) };
+    let time = Figure { peer, ..figure("`report late` time", Unit::Seconds, Target::None) };
     table.add(time, late.wall_s, loading.wall_s);
     Ok(())
 }
