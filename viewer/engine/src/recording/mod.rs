@@ -77,6 +77,7 @@ impl Recording {
             shift_ns,
         );
         let start = clock.time(header.start_ns);
+        model.unshifted_start.get_or_insert(start.saturating_sub(shift_ns));
         model.cover(start);
         let source = model.sources.push(status::source_from_header(header));
         let tasks = Tasks::new(source, header.pid_namespace, Some(header.recorder_pid));

@@ -5,6 +5,8 @@ use ringscope_engine::Loader;
 use ringscope_engine::model::Model;
 
 use super::{error, try_load};
+use crate::scenario::record;
+use crate::scheduling::PING_PONG;
 use crate::text;
 
 const FTRACE: &str =
@@ -78,4 +80,19 @@ fn an_unknown_format_gets_the_list_of_known_ones() {
     assert_snapshot!(error("Dear reader,\nsee page 12\nand then, chapter 3\n"), @r"
     file is not a recording; ringscope reads its own .rscope recordings, perf.data, ftrace text, `perf script` text, Chrome trace JSON, Git Trace2 logs, counters as CSV, folded stacks; each also in gzip or zstd
     ");
+}
+
+#[test]
+fn a_recording_that_is_moved_leaves_a_file_without_a_clock_behind() {
+    let len_ns = |shift_ns| {
+        let mut loader = Loader::new(Model::default());
+        let inputs = ["recording", "counters"].map(|name| loader.add_input(name));
+        loader.shift(inputs[0], shift_ns);
+        for (input, bytes) in inputs.into_iter().zip([&record(PING_PONG)[..], b"time,n\n0,1\n"]) {
+            loader.feed(input, bytes).and_then(|()| loader.end(input)).unwrap();
+        }
+        loader.finish().unwrap();
+        loader.model().range().len_ns()
+    };
+    assert_eq!(len_ns(5000), len_ns(0) + 5000);
 }
