@@ -68,6 +68,10 @@ fn a_dragged_range_gives_totals_in_which_names_stay_text() {
     browser.press(&format!("\\img src{}", Key::Escape));
     wait_until("one thread is left", || !browser.text(".labels").contains("control-loop"));
     browser.wait_for_text(".labels", HOSTILE_NAME);
+    assert_eq!(
+        browser.script("return document.querySelector('#track-filter').value", &[]),
+        "img src"
+    );
 
     let script =
         "return document.querySelector('.label:not(.group)').getBoundingClientRect().top + 8";
@@ -83,6 +87,15 @@ fn a_dragged_range_gives_totals_in_which_names_stay_text() {
     browser.click(".copy");
     let csv = browser.script("return window.copied", &[]);
     assert!(csv.as_str().unwrap().contains("\n\"'=<img src=x> [m\","), "{csv}");
+
+    let bottom = || {
+        let script =
+            "return document.querySelector('.label:not(.group)').getBoundingClientRect().bottom";
+        browser.script(script, &[]).as_f64().unwrap()
+    };
+    let before = bottom();
+    browser.drag((100.0, before - 2.0), (100.0, before + 38.0));
+    wait_until("the track is taller", || bottom() == before + 40.0);
 }
 
 #[test]

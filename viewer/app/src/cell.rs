@@ -1,7 +1,5 @@
 //! The values in tables: how each kind is shown, sorted and copied.
 
-use std::cmp::Ordering;
-
 use crate::format;
 
 /// One value in a table.
@@ -40,11 +38,11 @@ impl Cell {
     }
 
     /// Empty cells sort below every value, and text above every number.
-    pub fn compare(&self, other: &Self) -> Ordering {
-        match (self, other) {
-            (Self::Text(left), Self::Text(right)) => left.cmp(right),
-            _ => self.rank().total_cmp(&other.rank()),
-        }
+    pub fn sort_key(&self) -> (i64, Option<&str>) {
+        // Integers in the order of `f64::total_cmp`.
+        let bits = self.rank().to_bits() as i64;
+        let number = if bits < 0 { bits ^ i64::MAX } else { bits };
+        (number, if let Self::Text(text) = self { Some(text) } else { None })
     }
 
     fn rank(&self) -> f64 {
@@ -105,7 +103,7 @@ mod tests {
     #[test]
     fn cells_sort_by_value_rather_than_by_their_text() {
         let mut cells = [Cell::Duration(2_000_000), Cell::Empty, Cell::Duration(900)];
-        cells.sort_by(Cell::compare);
+        cells.sort_by(|a, b| a.sort_key().cmp(&b.sort_key()));
         assert_eq!(cells.map(|cell| cell.shown()), ["", "900 ns", "2 ms"]);
     }
 }

@@ -71,7 +71,7 @@ fn round_up(value: f64, unit: &str) -> f64 {
         1.0
     };
     let decade = prefix * 10_f64.powf((value / prefix).log10().floor());
-    [1.0, 1.5, 2.0, 3.0, 5.0, 7.5]
+    [1.0, 1.5, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0]
         .into_iter()
         .map(|step| step * decade)
         .find(|&top| top >= value)

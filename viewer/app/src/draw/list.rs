@@ -151,11 +151,14 @@ impl<'a> DrawList<'a> {
         self.texts.push(Text { text, left, middle, color, backdrop: None, clip: self.clip });
     }
 
+    /// Whether [`Self::label`] would show all of `text`.
+    pub fn fits(&self, text: &str, rect: Rect) -> bool {
+        self.font.width(text) <= self.room_in(rect).width()
+    }
+
     /// As much of `text` as fits into the visible part of `rect`.
     pub fn label(&mut self, text: &str, rect: Rect, color: Color) {
-        let rect = rect
-            .across(rect.left.max(self.clip.left), rect.right.min(self.clip.right))
-            .grown(-4.0, 0.0);
+        let rect = self.room_in(rect);
         let visible = rect.bottom > self.clip.top && rect.top < self.clip.bottom;
         if visible
             && rect.height() >= 10.0
@@ -178,6 +181,10 @@ impl<'a> DrawList<'a> {
         };
         self.texts.retain(|under| !is_covered(under));
         self.texts.push(Text { text, left: left + 4.0, middle, color, backdrop, clip: self.clip });
+    }
+
+    fn room_in(&self, rect: Rect) -> Rect {
+        rect.across(rect.left.max(self.clip.left), rect.right.min(self.clip.right)).grown(-4.0, 0.0)
     }
 
     fn push_fill(&mut self, rect: Rect, color: Color, hatched: bool) {

@@ -17,7 +17,9 @@ pub use raster::Raster;
 use ringscope_engine::model::{Gap, Owner, TrackKind};
 use ringscope_engine::time::TimeRange;
 
-use crate::timeline::{Cover, HEADER_HEIGHT_PX, PADDING_PX, Placed, RowKey, Timeline, Viewport};
+use crate::timeline::{
+    Cover, HEADER_HEIGHT_PX, Hit, PADDING_PX, Placed, RowKey, Timeline, Viewport,
+};
 
 /// One frame while it is being drawn.
 struct Frame<'a> {
@@ -26,12 +28,20 @@ struct Frame<'a> {
     palette: &'a Palette,
     list: DrawList<'a>,
     canvas: Rect,
+    /// The label of the run under the pointer. Other threads' runs fade.
+    pointed_run: Option<&'a str>,
 }
 
 pub fn frame<'a>(timeline: &'a Timeline, palette: &'a Palette, font: &'a Font) -> DrawList<'a> {
     let view = &timeline.viewport;
     let canvas = Rect::new(0.0, 0.0, view.width_px(), timeline.height_px());
-    let mut frame = Frame { timeline, view, palette, list: DrawList::new(canvas, font), canvas };
+    let is_cpu = |track| timeline.rows.track(track).is_some_and(|it| it.kind == TrackKind::Cpu);
+    let pointed_run = match timeline.hovered() {
+        Some(Hit::Slice { track, label, .. }) if is_cpu(track) => Some(label),
+        _ => None,
+    };
+    let list = DrawList::new(canvas, font);
+    let mut frame = Frame { timeline, view, palette, list, canvas, pointed_run };
     frame.axis();
     for placed in timeline.visible_rows() {
         frame.row(&placed);
@@ -59,6 +69,9 @@ impl Frame<'_> {
             }
             RowKey::Track(id) => {
                 let Some(track) = timeline.rows.track(id) else { return };
+                if timeline.rows.begins_block(&placed.row) {
+                    self.list.fill(Rect { bottom: bounds.top + 1.0, ..bounds }, palette.grid);
+                }
                 match track.kind {
                     TrackKind::Counter { .. } => self.counter(&covers, content, &timeline.unit(id)),
                     kind => self.slices(&covers, kind, content, timeline.lane_height(placed)),
@@ -74,7 +87,7 @@ impl Frame<'_> {
                 }
             }
         }
-        if placed.row.pinned && placed.row.bottom() == timeline.rows.pinned_height() {
+        if placed.row.is_pinned() && placed.row.bottom() == timeline.rows.pinned_height() {
             self.list.fill(Rect { top: bounds.bottom - 1.0, ..bounds }, palette.muted);
         }
     }

@@ -2,7 +2,7 @@
 
 use ringscope_engine::model::TrackId;
 use ringscope_engine::time::TimeRange;
-use ringscope_engine::view::Arrow;
+use ringscope_engine::view::{Arrow, Spot};
 
 use super::{Color, Frame, Rect};
 use crate::format;
@@ -12,7 +12,8 @@ use crate::timeline::{
 
 const AXIS_MIDDLE_PX: f64 = (OVERVIEW_HEIGHT_PX + HEADER_HEIGHT_PX) / 2.0;
 const ARROW_HEAD_PX: f64 = 6.0;
-const ARROW_LIFT_PX: f64 = 8.0;
+/// An arrow runs this far inside the upper edge of a lane, clear of the labels.
+const ARROW_INSET_PX: f64 = 1.0;
 
 impl Frame<'_> {
     pub(super) fn overlay(&mut self) {
@@ -57,16 +58,11 @@ impl Frame<'_> {
         }
         self.list.clip = self.rows_area();
         for pair in timeline.path.windows(2).filter(|pair| pair[0].track != pair[1].track) {
-            let (from, to) = (pair[0], pair[1]);
-            let arrow = Arrow {
-                from: from.track,
-                from_time: from.range.end,
-                to: to.track,
-                to_time: to.range.start,
-            };
-            self.arrow(arrow, palette.emphasis);
+            let from = Spot { track: pair[0].track, lane: 0, time: pair[0].range.end };
+            let to = Spot { track: pair[1].track, lane: 0, time: pair[1].range.start };
+            self.arrow(Arrow { from, to }, palette.emphasis);
         }
-        if let Some(arrow) = timeline.arrow {
+        for &arrow in &timeline.arrows {
             self.arrow(arrow, palette.text);
         }
     }
@@ -112,7 +108,15 @@ impl Frame<'_> {
         thickness: f64,
         color: Color,
     ) {
-        let Some(row) = self.timeline.rows.nearest(track) else { return };
+        let Some((band, clip_top)) = self.band(track, lane) else { return };
+        let rect = self.during(range, band);
+        self.list.clip = Rect { top: clip_top, ..self.canvas };
+        self.list.outline(rect.grown((3.0 - rect.width()).max(0.0) / 2.0, 0.0), thickness, color);
+    }
+
+    /// Where one lane of a track is, or all, and the height above which it is cut off.
+    fn band(&self, track: TrackId, lane: Option<u32>) -> Option<(Rect, f64)> {
+        let row = self.timeline.rows.nearest(track)?;
         let placed = self.timeline.place(row);
         let mut band = self.bounds(&placed).grown(0.0, -PADDING_PX);
         if let (Some(lane), RowKey::Track(_)) = (lane, row.key) {
@@ -120,24 +124,19 @@ impl Frame<'_> {
             band.top += f64::from(lane) * lane_px;
             band.bottom = band.top + lane_px;
         }
-        let rect = self.during(range, band);
-        self.list.clip = Rect { top: placed.clip_top, ..self.canvas };
-        self.list.outline(rect.grown((3.0 - rect.width()).max(0.0) / 2.0, 0.0), thickness, color);
+        Some((band, placed.clip_top))
     }
 
     fn arrow(&mut self, arrow: Arrow, color: Color) {
-        let point = |track, time| {
-            let placed = self.timeline.place(self.timeline.rows.nearest(track)?);
-            Some((self.x(time), self.bounds(&placed).middle().max(placed.clip_top)))
+        let point = |spot: Spot, height: fn(Rect) -> f64| {
+            let (band, clip_top) = self.band(spot.track, Some(spot.lane))?;
+            Some((self.x(spot.time), height(band).max(clip_top)))
         };
-        let (Some(from), Some(to)) =
-            (point(arrow.from, arrow.from_time), point(arrow.to, arrow.to_time))
-        else {
+        let from = point(arrow.from, |band| band.middle());
+        let Some((from, to)) = from.zip(point(arrow.to, |band| band.top + ARROW_INSET_PX)) else {
             return;
         };
         // Down or up at the moment of the cause, then along the row to its effect.
-        // It keeps to the row's upper edge, clear of the labels.
-        let to = (to.0, to.1 - ARROW_LIFT_PX);
         let corner = (from.0, to.1);
         let (dx, dy) = if to.0 - from.0 > ARROW_HEAD_PX {
             (1.0, 0.0)

@@ -5,6 +5,8 @@ use ringscope_engine::store::Class;
 /// The hues of threads and spans. Stepping by `TINT_STRIDE` puts neighbouring ids far apart.
 const TINTS: usize = 23;
 const TINT_STRIDE: usize = 9;
+/// From dark to light. Hues that are close together differ in this.
+const SHADES: [f64; 4] = [0.0, 0.67, 0.33, 1.0];
 
 /// Red, green, blue and opacity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,12 +37,12 @@ impl Palette {
     pub fn new(dark: bool) -> Self {
         let pick = |light, dark_rgb| Color::rgb(if dark { dark_rgb } else { light });
         let tint = |index: usize| {
-            let hue = (index * TINT_STRIDE % TINTS) as f64 / TINTS as f64;
-            let shade = (index % 3) as f64 * 0.03;
+            let place = index * TINT_STRIDE % TINTS;
+            let (hue, shade) = (place as f64 / TINTS as f64, SHADES[place % SHADES.len()]);
             if dark {
-                Color::oklch(0.49 + shade, 0.095, hue)
+                Color::oklch(0.44 + 0.13 * shade, 0.11, hue)
             } else {
-                Color::oklch(0.76 + shade, 0.09, hue)
+                Color::oklch(0.68 + 0.19 * shade, 0.135 - 0.035 * shade, hue)
             }
         };
         Self {

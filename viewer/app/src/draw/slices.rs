@@ -14,6 +14,10 @@ const STACKED: [Class; 5] =
 const MIN_BAR_SHARE: f64 = 0.2;
 /// The opacity of what the search does not match.
 const FADED: f64 = 0.18;
+/// The opacity of other threads' runs while the pointer is on one.
+const DIMMED: f64 = 0.4;
+/// The least height of a crowd of spans, as a part of the lane.
+const MIN_SPAN_SHARE: f64 = 0.6;
 
 impl Frame<'_> {
     pub(super) fn slices(
@@ -31,13 +35,14 @@ impl Frame<'_> {
             let tile = cover.tile;
             let searched = !highlight.is_empty()
                 && !matches!(kind, TrackKind::ThreadStates | TrackKind::Samples);
-            let faded: Vec<bool> = tile
-                .labels
-                .iter()
-                .map(|label| searched && !label.to_lowercase().contains(highlight))
-                .collect();
-            let opacity =
-                |label: u32| if faded.get(label as usize) == Some(&true) { FADED } else { 1.0 };
+            let pointed = self.pointed_run.filter(|_| kind == TrackKind::Cpu);
+            let opacity_of = |label: &String| match pointed {
+                _ if searched && !label.to_lowercase().contains(highlight) => FADED,
+                Some(pointed) if pointed != label => DIMMED,
+                _ => 1.0,
+            };
+            let opacities: Vec<f64> = tile.labels.iter().map(opacity_of).collect();
+            let opacity = |label: u32| opacities[label as usize];
 
             for (depth, lane) in tile.lanes.iter().enumerate() {
                 let top = content.top + depth as f64 * lane_px;
@@ -97,9 +102,14 @@ impl Frame<'_> {
             && part.end > self.view.range().start
         {
             let label = cover.tile.label(slice.label);
-            if kind != TrackKind::ThreadStates || self.list.text_width(label) + 8.0 < whole.width()
-            {
-                self.list.label(label, whole, ink);
+            match kind {
+                _ if self.list.fits(label, whole) => self.list.label(label, whole, ink),
+                TrackKind::ThreadStates => {}
+                // Half of a thread's id would be misread.
+                TrackKind::Cpu => {
+                    self.list.label(label.rsplit_once(' ').map_or(label, |it| it.0), whole, ink)
+                }
+                _ => self.list.label(label, whole, ink),
             }
         }
     }
@@ -134,7 +144,7 @@ impl Frame<'_> {
             TrackKind::Cpu => self.list.fill(bar(crowd.busy()), color),
             // Spans hang from their parents.
             _ => {
-                let height = rect.height() * crowd.busy().sqrt().max(2.0 * MIN_BAR_SHARE);
+                let height = rect.height() * crowd.busy().sqrt().max(MIN_SPAN_SHARE);
                 self.list.fill(Rect { bottom: rect.top + height, ..rect }, color);
             }
         }

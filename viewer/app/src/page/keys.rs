@@ -170,6 +170,8 @@ fn key_down(event: &KeyboardEvent) {
     let name = name(event);
     if is_in("input:not([type=checkbox], [type=radio], [type=file]), select, textarea") {
         if name == "Escape" {
+            // The browser would empty a search field, and not tell of it.
+            event.prevent_default();
             focus(timeline::TRACKS_ID);
         }
         return;

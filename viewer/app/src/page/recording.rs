@@ -8,7 +8,7 @@ use gloo::events::EventListener;
 use gloo::utils::{body, document, window};
 use ringscope_engine::model::LabelId;
 use ringscope_engine::view::{
-    GetDetails, GetOutline, Link, Phase, Query, Remote, Status, ToWorker,
+    GetDetails, GetEventful, GetOutline, Link, Phase, Query, Remote, Status, ToWorker,
 };
 use wasm_bindgen_futures::spawn_local;
 use web_sys::File;
@@ -174,11 +174,11 @@ fn begin(origin: Origin) {
 fn take_status(state: &mut State, status: Status) {
     let timeline = &mut state.timeline;
     timeline.set_extent(status.extent, status.phase == Phase::Live);
-    if status.phase == Phase::Done
-        && state.status.phase != Phase::Done
-        && timeline.follow == Follow::Off
-    {
-        timeline.viewport.confine(status.extent);
+    if status.phase == Phase::Done && state.status.phase != Phase::Done {
+        if timeline.follow == Follow::Off {
+            timeline.viewport.confine(status.extent);
+        }
+        ask_then(&GetEventful, |state, range| state.timeline.set_eventful(range));
     }
     if status.name != state.status.name && !status.name.is_empty() {
         document().set_title(&format!("{} – ringscope", status.name));
@@ -205,7 +205,8 @@ fn follow_details() -> store::Subscription {
         store::update(|state| {
             state.details = details.map(Shared::new);
             if selected(state) == Some(query) {
-                state.timeline.arrow = state.details.as_ref().and_then(|details| details.arrow);
+                state.timeline.arrows =
+                    state.details.iter().flat_map(|it| it.arrows.clone()).collect();
             }
         });
     });

@@ -48,8 +48,17 @@ pub fn SearchBox() -> Html {
             result.set(None);
         }
     };
-    let onkeydown =
-        when(&step, |event: KeyboardEvent| (event.key() == "Enter").then(|| event.shift_key()));
+    let onkeydown = when(&step, {
+        let result = result.setter();
+        move |event: KeyboardEvent| {
+            if event.key() == "Escape" {
+                event.target_unchecked_into::<HtmlInputElement>().set_value("");
+                store::timeline(|timeline| timeline.highlight.clear());
+                result.set(None);
+            }
+            (event.key() == "Enter").then(|| event.shift_key())
+        }
+    });
     let position = result.as_ref().map(|result| match (result.found, result.position) {
         (None, _) => "No match".into(),
         (_, Some((index, total))) => {

@@ -65,7 +65,10 @@ fn Progress() -> Html {
                 <span class={classes!("chip", class)} role="status">{text}</span>
             }
             if status.revision > 0 {
-                <span class="facts">{facts(&status).join(" · ")}</span>
+                <span class="facts size">{size(&status)}</span>
+            }
+            if status.revision > 0 && status.phase == Phase::Live {
+                <span class="facts pace">{pace(&status)}</span>
             }
             if status.lost > 0 {
                 <button class="chip warning" onclick={show_summary}>{format::count(status.lost)}{" lost"}</button>
@@ -102,12 +105,12 @@ fn connection(status: &Status) -> Option<(&'static str, &'static str)> {
     })
 }
 
-fn facts(status: &Status) -> Vec<String> {
+fn size(status: &Status) -> String {
     let duration = format::duration(status.extent.end.saturating_sub(status.extent.start));
-    let mut facts = vec![duration, format::counted(status.events, "event")];
-    if status.phase == Phase::Live {
-        facts.push(format::quantity(status.events_per_s.round(), "/s"));
-        facts.push(format!("lag {}", format::duration(status.lag_ns)));
-    }
-    facts
+    format!("{duration} · {}", format::counted(status.events, "event"))
+}
+
+fn pace(status: &Status) -> String {
+    let rate = format::quantity(status.events_per_s.round(), "/s");
+    format!("{rate} · lag {}", format::duration(status.lag_ns))
 }

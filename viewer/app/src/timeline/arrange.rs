@@ -1,8 +1,7 @@
 //! Pinning, hiding, moving, resizing and collapsing rows.
 
-use std::collections::{HashMap, HashSet};
-
 use ringscope_engine::model::{TrackId, TrackKind};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Row, RowKey, Timeline};
 
@@ -11,13 +10,13 @@ use super::{Row, RowKey, Timeline};
 pub struct Arrangement {
     pub filter: String,
     pub pinned: Vec<TrackId>,
-    pub hidden: HashSet<RowKey>,
-    pub open: HashMap<RowKey, bool>,
-    pub heights: HashMap<TrackId, f64>,
+    pub hidden: FxHashSet<RowKey>,
+    pub open: FxHashMap<RowKey, bool>,
+    pub heights: FxHashMap<TrackId, f64>,
     /// Whether a counter shows its rate instead of its value.
-    pub rates: HashMap<TrackId, bool>,
+    pub rates: FxHashMap<TrackId, bool>,
     /// Places among siblings. A row with none follows those that have one.
-    pub places: HashMap<RowKey, usize>,
+    pub places: FxHashMap<RowKey, usize>,
 }
 
 impl Arrangement {
@@ -30,7 +29,7 @@ impl Timeline {
     /// Changes the arrangement, and lays the rows out again.
     pub fn arrange(&mut self, change: impl FnOnce(&mut Arrangement)) {
         change(&mut self.arrangement);
-        self.set_outline(self.rows.outline().clone());
+        self.lay_out();
     }
 
     pub fn toggle_open(&mut self, key: RowKey) {
@@ -107,14 +106,15 @@ impl Timeline {
         self.focus_row(key);
     }
 
-    /// Puts a row where `target`, one of its siblings, is.
+    /// Puts a row, with those below it, where its sibling at `target` is.
     pub fn move_row(&mut self, key: RowKey, target: RowKey) {
+        let Some(target) = self.rows.sibling_at(key, target) else { return };
         let mut siblings = self.rows.siblings(key);
         let position = |key| siblings.iter().position(|&sibling| sibling == key);
         let (Some(from), Some(to)) = (position(key), position(target)) else { return };
         siblings.remove(from);
         siblings.insert(to, key);
-        let pinned = self.rows.get(key).is_some_and(|row| row.pinned);
+        let pinned = self.rows.get(key).is_some_and(Row::is_pinned);
         self.arrange(|arrangement| match pinned {
             true => arrangement
                 .pinned

@@ -88,7 +88,7 @@ impl Timeline {
 
     /// Ends a drag or a click. For a click on a track, it returns what to ask the engine.
     pub fn release(&mut self) -> Option<Pick> {
-        let Drag::Pressed { x, y } = self.drag.take()? else { return None };
+        let Drag::Pressed { x, y } = self.end_drag()? else { return None };
         if y < OVERVIEW_HEIGHT_PX {
             let time = self.overview().time_from_px(x);
             self.navigate(|view| view.place(time, view.width_px() / 2.0));
@@ -109,6 +109,12 @@ impl Timeline {
             time: self.viewport.time_from_px(x),
             reach_ns,
         })
+    }
+
+    pub fn end_drag(&mut self) -> Option<Drag> {
+        let (drag, range) = (self.drag.take(), self.range.take());
+        self.select_range(range);
+        drag
     }
 
     /// Zooms to the slice at a point, or into the crowd there.

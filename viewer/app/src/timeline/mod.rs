@@ -24,7 +24,7 @@ pub use probe::Hit;
 use ringscope_engine::model::TrackId;
 use ringscope_engine::time::TimeRange;
 use ringscope_engine::view::{Arrow, Found, Outline, Scope, Subject, TileKey, TileRequest};
-pub use rows::{PADDING_PX, Row, RowKey, Rows};
+pub use rows::{Level, PADDING_PX, Row, RowKey, Rows};
 pub use selection::{Mark, SelectedRange, Step};
 pub use tiles::{Cover, TileCache};
 pub use viewport::Viewport;
@@ -36,11 +36,13 @@ pub const HEADER_HEIGHT_PX: f64 = 60.0;
 const LIVE_SPAN_NS: i64 = 5_000_000_000;
 /// Pinned rows that take more of the height than this scroll with the others.
 const MAX_FROZEN_SHARE: f64 = 0.7;
+/// A recording in which things happen for more of the time than this opens whole.
+const MAX_EVENTFUL_SHARE: f64 = 0.85;
 
 /// What the view does as the recording grows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Follow {
-    /// The user has not moved it: it shows a whole file, or the last seconds while live.
+    /// The user has not moved it: it shows what happened in a file, or the last seconds while live.
     #[default]
     Auto,
     Whole,
@@ -58,8 +60,8 @@ pub struct Timeline {
     /// The row that the keyboard acts on.
     pub focus: Option<RowKey>,
     pub item: Option<Found>,
-    /// From the waker of the selected item.
-    pub arrow: Option<Arrow>,
+    /// To and from the selected item.
+    pub arrows: Vec<Arrow>,
     /// Drawn over the tracks, each step joined to the next.
     pub path: Vec<Step>,
     pub marks: Vec<Mark>,
@@ -71,6 +73,8 @@ pub struct Timeline {
     range: Option<SelectedRange>,
     scope: Rc<Scope>,
     extent: TimeRange,
+    /// What is shown first, if much of the recording is empty.
+    eventful: Option<TimeRange>,
     live: bool,
     arrangement: Arrangement,
     height_px: f64,
@@ -113,13 +117,20 @@ impl Timeline {
         match self.follow {
             Follow::Off => return,
             Follow::Auto if live => self.viewport.show(TimeRange { start: 0, end: LIVE_SPAN_NS }),
-            Follow::Auto | Follow::Whole => return self.viewport.show(extent),
+            Follow::Auto => return self.viewport.show(self.eventful.unwrap_or(extent)),
+            Follow::Whole => return self.viewport.show(extent),
             Follow::Newest => {}
         }
         self.viewport.place(extent.end, self.viewport.width_px());
         if self.viewport.range().start < extent.start {
             self.viewport.place(extent.start, 0.0);
         }
+    }
+
+    pub fn set_eventful(&mut self, range: Option<TimeRange>) {
+        let most_ns = MAX_EVENTFUL_SHARE * self.extent.len_ns() as f64;
+        self.eventful = range.filter(|range| (range.len_ns() as f64) < most_ns);
+        self.set_follow(self.follow);
     }
 
     pub fn set_follow(&mut self, follow: Follow) {
@@ -132,7 +143,12 @@ impl Timeline {
     }
 
     pub fn set_outline(&mut self, outline: Rc<Outline>) {
-        self.rows = Rows::new(outline, &self.arrangement);
+        self.rows = Rows::new(outline);
+        self.lay_out();
+    }
+
+    fn lay_out(&mut self) {
+        self.rows.lay_out(&self.arrangement);
         self.scroll_to(self.scroll_px);
         let range = self.range.take();
         self.select_range(range);

@@ -12,6 +12,10 @@ use super::{Follow, RowKey, Timeline};
 const MIN_SHOWN_PX: f64 = 4.0;
 /// A shown item that needs zooming to gets this many of its own lengths as context on each side.
 const CONTEXT_LENGTHS: i64 = 4;
+/// With more tracks than this, the panels wait for the end of a drag, which they would make jerky.
+const MAX_TRACKS_SUMMED_IN_DRAG: usize = 2000;
+/// The least part of the view that an item is left with when it is studied.
+const MIN_STUDIED_SHARE: f64 = 0.2;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct SelectedRange {
@@ -45,6 +49,10 @@ impl Timeline {
     }
 
     pub fn select_range(&mut self, selected: Option<SelectedRange>) {
+        if self.drag.is_some() && self.rows.track_count() > MAX_TRACKS_SUMMED_IN_DRAG {
+            self.range = selected;
+            return;
+        }
         let mut scope =
             Scope { range: selected.as_ref().map(|selected| selected.range), tracks: Vec::new() };
         for &key in selected.iter().flat_map(|selected| &selected.rows) {
@@ -66,7 +74,7 @@ impl Timeline {
 
     pub fn select_item(&mut self, item: Option<Found>) {
         if self.item != item {
-            (self.item, self.arrow) = (item, None);
+            (self.item, self.arrows) = (item, Vec::new());
         }
     }
 
@@ -84,6 +92,15 @@ impl Timeline {
             });
         } else if right < 0.0 || left > self.viewport.width_px() {
             self.navigate(|view| view.place(start, view.width_px() / 3.0));
+        }
+    }
+
+    /// Selects an item, and zooms until what is inside it can be read.
+    pub fn study_item(&mut self, found: Found) {
+        self.show_item(found);
+        let share = found.range.len_ns() as f64 / self.viewport.span_ns();
+        if !(MIN_STUDIED_SHARE..=1.0).contains(&share) {
+            self.zoom_to(found.range);
         }
     }
 

@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
+use ringscope_engine::Loader;
 use ringscope_engine::model::{Model, Owner, SourceId, TrackId, TrackKind};
 use ringscope_engine::store::{Class, Row};
 use ringscope_engine::time::TimeRange;
-use ringscope_engine::view::{GetOutline, GetTiles, Query};
+use ringscope_engine::view::{GetEventful, GetOutline, GetTiles, Query};
 
 use super::{Follow, HEADER_HEIGHT_PX, RowKey, Timeline};
 use crate::draw::{self, Font, Palette};
@@ -39,9 +40,29 @@ fn timeline(model: &Model) -> Timeline {
     timeline
 }
 
-fn fetch(timeline: &mut Timeline, model: &Model) {
+/// A machine whose CPUs run each of `threads` once, for 100 µs. `process` gives a thread's pid.
+fn machine(cpus: u32, threads: u32, process: fn(u32) -> u32) -> Loader {
+    let switch = |next: u32| {
+        let (cpu, previous, us) = (next % cpus, next.saturating_sub(cpus), next / cpus * 100);
+        format!(
+            "t-{previous} ({}) [{cpu:03}] d..2. 1.{us:06}: sched_switch: prev_comm=t prev_pid={previous} \
+             prev_prio=120 prev_state=S ==> next_comm=t next_pid={next} next_prio=120\n",
+            process(previous)
+        )
+    };
+    let mut loader = Loader::new(Model::default());
+    let input = loader.add_input("trace");
+    loader.feed(input, (1..=threads).map(switch).collect::<String>().as_bytes()).unwrap();
+    loader.end(input).unwrap();
+    loader.finish().unwrap();
+    loader
+}
+
+/// Returns how many tiles were asked for.
+fn fetch(timeline: &mut Timeline, model: &Model) -> usize {
     let query = GetTiles(timeline.missing_tiles(1));
     timeline.tiles.receive(&query.0, query.answer(model), 1);
+    query.0.len()
 }
 
 /// How many rectangles a frame has, and its labels below the axis.
@@ -71,6 +92,72 @@ fn a_frame_costs_pixels_rather_than_rows_or_threads() {
     let fills = |threads, rows| frame(&timeline(&model(threads, rows))).0;
     assert_eq!(fills(1, 200_000), fills(1, 20_000));
     assert_eq!(fills(20_000, 4), fills(30, 4));
+}
+
+#[test]
+fn with_256_cpus_and_20_000_threads_only_the_screen_is_asked_for() {
+    let loader = machine(256, 20_000, |tid| tid / 10 * 10 + 1);
+    let (model, mut timeline) = (loader.model(), timeline(loader.model()));
+    (0..2).for_each(|_| timeline.toggle_all_groups());
+    assert!(timeline.rows.all().len() > 20_256);
+    let changes: [fn(&mut Timeline); 5] = [
+        |timeline| timeline.zoom(0.1, 500.0),
+        |timeline| timeline.navigate(|view| view.pan(1000.0)),
+        |timeline| timeline.scroll_to(200_000.0),
+        Timeline::toggle_all_groups,
+        |timeline| timeline.arrange(|arrangement| arrangement.filter = "t 12".into()),
+    ];
+    for change in changes {
+        change(&mut timeline);
+        let rows = timeline.visible_rows().count();
+        assert!((15..=25).contains(&rows), "{rows} rows");
+        assert!((1..=5 * rows).contains(&fetch(&mut timeline, model)));
+        assert_eq!(fetch(&mut timeline, model), 0);
+    }
+
+    timeline.press(100.0, HEADER_HEIGHT_PX - 1.0, false);
+    timeline.point_at(900.0, HEADER_HEIGHT_PX - 1.0);
+    assert!(timeline.range().is_some() && timeline.scope().range.is_none());
+    timeline.release();
+    assert_eq!(timeline.scope().range, timeline.range().map(|selected| selected.range));
+}
+
+#[test]
+fn a_process_of_one_thread_takes_one_row_and_a_run_names_its_thread() {
+    let loader = machine(1, 4, |tid| tid);
+    let timeline = timeline(loader.model());
+    let groups = timeline.rows.all().iter().filter(|row| matches!(row.key, RowKey::Group(_)));
+    assert_eq!(groups.count(), 1, "the CPUs");
+    assert_eq!(frame(&timeline).1[..3], ["t 1", "t 2", "t 3"]);
+}
+
+#[test]
+fn a_thread_moves_with_all_its_tracks() {
+    let mut model = model(2, 2);
+    for thread in [0, 1].map(|index| model.tracks[TrackId(index)].owner) {
+        let track = model.add_track(TrackKind::Instants, thread, "Events");
+        model.tracks[track].lane_mut().push(Row::instant(0, 0, 0));
+    }
+    let mut timeline = Timeline::default();
+    timeline.resize(1000.0, 500.0, 1.0);
+    timeline.set_outline(Rc::new(GetOutline.answer(&model)));
+    timeline.move_row(track(0), track(3));
+    assert_eq!(visible_tracks(&timeline), [1, 3, 0, 2]);
+    timeline.move_row(track(2), track(3));
+    assert_eq!(visible_tracks(&timeline), [1, 3, 0, 2]);
+}
+
+#[test]
+fn a_recording_that_is_mostly_empty_opens_on_the_rest() {
+    let mut model = model(1, 2);
+    let track = model.add_track(TrackKind::Spans, Owner::Machine(SourceId(0)), "Spans");
+    model.tracks[track].lane_mut().push(Row { start: 100, end: 900, ..Row::default() });
+    let mut timeline = Timeline::default();
+    timeline.set_extent(model.range(), false);
+    timeline.set_eventful(GetEventful.answer(&model));
+    assert_eq!(timeline.viewport.range(), TimeRange::new(100, 900));
+    timeline.fit();
+    assert_eq!(timeline.viewport.range(), model.range());
 }
 
 #[test]

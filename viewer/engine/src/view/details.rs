@@ -20,8 +20,8 @@ pub struct Details {
     pub subtitle: String,
     /// Each with its heading.
     pub sections: Vec<(String, Vec<Fact>)>,
-    /// From whoever woke the thread.
-    pub arrow: Option<Arrow>,
+    /// From whoever woke the thread, or along the span's flows.
+    pub arrows: Vec<Arrow>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,10 +45,16 @@ pub enum Value {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Arrow {
-    pub from: TrackId,
-    pub from_time: TimeNs,
-    pub to: TrackId,
-    pub to_time: TimeNs,
+    pub from: Spot,
+    pub to: Spot,
+}
+
+/// A moment in one lane of a track.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spot {
+    pub track: TrackId,
+    pub lane: u32,
+    pub time: TimeNs,
 }
 
 struct Builder<'a> {
@@ -201,8 +207,10 @@ impl Builder<'_> {
             name,
             track.and_then(|track| Found::at(model, track, 0, time)),
         );
-        self.details.arrow =
-            Some(Arrow { from: track?, from_time: time, to: self.item.track, to_time });
+        self.details.arrows.push(Arrow {
+            from: Spot { track: track?, lane: 0, time },
+            to: Spot { track: self.item.track, lane: 0, time: to_time },
+        });
         Some(())
     }
 
@@ -230,17 +238,18 @@ impl Builder<'_> {
         }
         if let Owner::Thread(thread) = track.owner {
             for (flow, ends_here, other) in super::flows::touching(model, thread, row.range()) {
-                let (here, there) = (self.item.track, other.item.track);
+                let (here, there) = (self.item, other.item);
                 let (name, from, to) =
                     if ends_here { ("From", there, here) } else { ("To", here, there) };
                 let text = format!(
                     "{} in {}",
                     model.label_name(flow.label),
-                    naming::owner_name(model, model.tracks[there].owner)
+                    naming::owner_name(model, model.tracks[there.track].owner)
                 );
                 self.link("Flows", name, text, Some(other));
-                self.details.arrow =
-                    Some(Arrow { from, from_time: flow.from.1, to, to_time: flow.to.1 });
+                let spot = |Item { track, lane, .. }, time| Spot { track, lane, time };
+                let (from, to) = (spot(from, flow.from.1), spot(to, flow.to.1));
+                self.details.arrows.push(Arrow { from, to });
             }
         }
         let details = model.details(row.details()?)?;

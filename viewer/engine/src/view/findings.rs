@@ -16,17 +16,23 @@ use crate::time::TimeRange;
 
 /// Rows that one query reads: about a frame's worth of time.
 const SLICE_ROWS: u64 = 400_000;
+/// Lookups after which one query explains no further incident.
+const SLICE_WORK: u64 = 50_000;
 const MAX_LISTED_MISSES: usize = 200;
+/// Of each finding. On a busy machine there are hundreds.
+const MAX_LISTED_CAUSES: usize = 32;
 const MAX_CANDIDATES: usize = 8;
 /// Tracks that are brought next to the victim's. Each needs one part in `NEGLIGIBLE` of the time.
 const MAX_CULPRIT_TRACKS: usize = 5;
 const NEGLIGIBLE: i64 = 30;
 
-/// Answers `None` while there is more to read. Ask again, with another `round`.
+/// Answers `None` while there is more to read or explain. Ask again, with another `round`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GetFindings {
     pub deadlines: Vec<Deadline>,
     pub round: u32,
+    /// The recording grows no more.
+    pub is_final: bool,
 }
 
 /// What the user points at.
@@ -78,7 +84,12 @@ impl Query for GetFindings {
                 late::Options { deadlines, max_misses, ..Default::default() },
             )
         });
-        finder.advance(model, SLICE_ROWS).then(|| finder.report(model))
+        if self.is_final {
+            finder.stop_following();
+        }
+        let mut report = finder.step(model, SLICE_ROWS, SLICE_WORK)?;
+        report.incidents.iter_mut().for_each(|it| it.causes.truncate(MAX_LISTED_CAUSES));
+        Some(report)
     }
 }
 

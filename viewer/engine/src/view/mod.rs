@@ -7,6 +7,7 @@ mod calls;
 mod counters;
 mod details;
 mod digest;
+mod eventful;
 mod events;
 mod export;
 mod findings;
@@ -25,8 +26,9 @@ mod totals;
 
 pub use calls::{Calls, GetCalls};
 pub use counters::{Counters, GetCounters, GetRegions};
-pub use details::{Arrow, Details, Fact, GetDetails, Value};
+pub use details::{Arrow, Details, Fact, GetDetails, Spot, Value};
 pub use digest::GetDigest;
+pub use eventful::GetEventful;
 pub use events::{EventPage, EventPlace, EventRow, GetEvents, Locate};
 pub use export::{ExportFormat, GetExport};
 pub use findings::{AboutThread, Focus, GetDelays, GetExplanation, GetFindings, GetPath, Path};
@@ -63,6 +65,7 @@ pub fn answer(model: &Model, name: &str, query: &[u8]) -> Vec<u8> {
         handler::<GetCalls>(),
         handler::<GetDetails>(),
         handler::<GetDigest>(),
+        handler::<GetEventful>(),
         handler::<GetEvents>(),
         handler::<GetDelays>(),
         handler::<GetExplanation>(),

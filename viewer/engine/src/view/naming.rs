@@ -28,6 +28,15 @@ pub fn row_name<'a>(model: &'a Model, track: &Track, row: &Row) -> Cow<'a, str> 
     }
 }
 
+/// What a row is labelled with. A run has its thread's id last, since threads share names.
+pub fn slice_name<'a>(model: &'a Model, track: &Track, row: &Row) -> Cow<'a, str> {
+    let name = row_name(model, track, row);
+    match (track.kind == TrackKind::Cpu).then(|| CpuRun::from_row(row)).flatten() {
+        Some(run) => format!("{name} {}", model.threads[run.thread].tid).into(),
+        None => name,
+    }
+}
+
 /// A thread keeps one colour everywhere, and so does a span's name.
 pub fn row_tint(model: &Model, track: &Track, row: &Row) -> u32 {
     match (track.kind, row.label(), track.owner) {

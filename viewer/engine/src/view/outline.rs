@@ -91,7 +91,10 @@ impl Query for GetOutline {
             groups.sort_by_key(|group| group.source);
             for group in &mut groups {
                 let host = model.sources.get(group.source).and_then(|source| source.host.as_ref());
-                group.detail = format!("{} {}", group.detail, host.map_or("", |host| &host.name));
+                group.detail = match host {
+                    Some(host) => format!("{} on {}", group.detail, host.name),
+                    None => continue,
+                };
             }
         }
         Outline {
@@ -155,7 +158,10 @@ fn track_info(model: &Model, id: TrackId, track: &Track, is_first: bool) -> Trac
     let (name, detail) = match naming::owner_parts(model, track.owner) {
         _ if !leads => (own_name, String::new()),
         parts if matches!(track.kind, TrackKind::Cpu | TrackKind::ThreadStates) => parts,
-        (name, number) => (name, format!("{number} {own_name}").trim().to_owned()),
+        // That they are spans is plain to see.
+        parts if own_name == "Spans" => parts,
+        (name, number) if number.is_empty() => (name, own_name),
+        (name, number) => (name, format!("{number} · {own_name}")),
     };
     TrackInfo {
         id,

@@ -69,10 +69,8 @@ fn a_picked_run_names_its_waker_and_points_from_there() {
     let fact = |name| &facts().find(|fact| fact.name == name).unwrap().value;
     assert_eq!(fact("Waited for the CPU"), &Value::Duration(8000));
     assert!(matches!(fact("Woken by"), Value::Link(name, _) if name == "ping 10"));
-    assert_eq!(
-        details.arrow,
-        Some(Arrow { from: ping, from_time: at_us(22), to: pong, to_time: at_us(30) })
-    );
+    let spot = |track, us| Spot { track, lane: 0, time: at_us(us) };
+    assert_eq!(details.arrows, [Arrow { from: spot(ping, 22), to: spot(pong, 30) }]);
 }
 
 #[test]

@@ -51,11 +51,14 @@ fn CallsPanel() -> Html {
     let shown: Vec<_> = all.filter(|it| it.name.to_lowercase().contains(&wanted)).collect();
     let has_times = functions.iter().any(|(function, _)| function.total_ns.is_some());
 
-    let mut columns =
-        vec![Column::text("Function"), Column::text("File").width(130), Column::number("Calls")];
+    let mut columns = vec![
+        Column::text("Function"),
+        Column::text("File").width(96),
+        Column::number("Calls").width(88),
+    ];
     if has_times {
         columns
-            .extend(["Total", "Self", "On CPU", "Slowest"].map(|it| Column::number(it).width(88)));
+            .extend(["Total", "Self", "On CPU", "Slowest"].map(|it| Column::number(it).width(76)));
     }
     let rows = Shared::new(shown.iter().map(|function| row(function)).collect());
     let choose = Callback::from({
@@ -128,7 +131,7 @@ fn neighbours(
             <div class="toolbar">
                 <h2 title={function.name.clone()}>{&function.name}</h2>
                 if let Some(found) = slowest {
-                    <button onclick={move |_| store::timeline(|timeline| timeline.show_item(found))}>{"Show slowest call"}</button>
+                    <button onclick={move |_| store::timeline(|timeline| timeline.study_item(found))}>{"Show slowest call"}</button>
                 }
             </div>
             <div class="sections">

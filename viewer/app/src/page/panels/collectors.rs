@@ -24,16 +24,13 @@ fn Collectors() -> Html {
     let reread =
         |beginning| move |_| collectors::show(collectors::shown(), beginning, Some(PANEL.id));
     html! {
-        <div class="sections">
-            for collector in &all { {section(&all, collector)} }
-            <section>
-                <h3>{"Timeline"}</h3>
-                <p class="controls">
-                    <button name="present" onclick={reread(Beginning::Present)}>{"Start at the present"}</button>
-                    <button name="oldest" onclick={reread(Beginning::Oldest)}>{"Load all"}</button>
-                </p>
-            </section>
-        </div>
+        <>
+            <div class="toolbar">
+                <button name="present" onclick={reread(Beginning::Present)}>{"Start at the present"}</button>
+                <button name="oldest" onclick={reread(Beginning::Oldest)}>{"Load all"}</button>
+            </div>
+            <div class="collectors">for collector in &all { {section(&all, collector)} }</div>
+        </>
     }
 }
 
@@ -41,25 +38,25 @@ fn section(all: &[Collector], collector: &Collector) -> Html {
     let Some((recorder, _)) = &collector.recorder else { return html! {} };
     let clock = match collectors::offset(all, collector) {
         Some(offset) => format!(
-            "{} {} ± {}, corrected",
+            "Its clock is {} {} ± {}, corrected",
             format::duration(offset.ns.saturating_abs()),
             if offset.ns < 0 { "behind" } else { "ahead" },
             format::duration(offset.error_ns)
         ),
-        None => "The timeline's own".into(),
+        None => String::new(),
     };
     html! {
         <section>
-            <h3>{&recorder.host}</h3>
-            <dl>
-                <dt>{"Address"}</dt><dd>{collector.address()}</dd>
-                <dt>{"Clock"}</dt><dd class="clock">{clock}</dd>
-                if !recorder.allows_control {
-                    <dt>{"Control"}</dt><dd>{"Off; "}<code>{"--allow-control"}</code>{" allows it"}</dd>
-                }
-            </dl>
+            <div class="who">
+                <h3>{&recorder.host}</h3>
+                <span>{collector.address()}</span>
+                <span class="chip">{if recorder.recording { "Recording" } else { "Stopped" }}</span>
+            </div>
+            <p class="clock">{clock}</p>
             if recorder.allows_control {
                 <Controls collector={collector.clone()} recording={recorder.recording} runs_command={recorder.runs_command} />
+            } else {
+                <p class="outcome">{"To steer it from here, start it with "}<code>{"--allow-control"}</code>{"."}</p>
             }
         </section>
     }
@@ -135,12 +132,12 @@ fn Controls(props: &Props) -> Html {
             if !props.runs_command {
                 <p class="controls">
                     <select ref={process} name="process" aria-label="The process to record">
-                        <option value="" selected=true>{"The collector's own target"}</option>
+                        <option value="" selected=true>{"Its own target"}</option>
                         for process in processes {
                             <option key={process.pid} value={process.pid.to_string()} selected=false>{format!("{} ({})", process.name, process.pid)}</option>
                         }
                     </select>
-                    <input ref={events} type="text" name="events" aria-label="The events to record" spellcheck="false" placeholder="The collector's own events" />
+                    <input ref={events} type="text" name="events" aria-label="The events to record" spellcheck="false" placeholder="Its own events" />
                     <select name="event" aria-label="Add an event" onchange={add_event}>
                         <option value="" selected=true>{"Add an event…"}</option>
                         for name in event_names { <option selected=false>{name}</option> }

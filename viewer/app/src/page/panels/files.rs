@@ -8,6 +8,7 @@ use yew::prelude::*;
 use super::Panel;
 use crate::format;
 use crate::page::hooks::use_query;
+use crate::page::widgets::prose;
 use crate::page::{recording, store};
 
 pub const PANEL: Panel = Panel {
@@ -31,7 +32,7 @@ fn Files() -> Html {
                     <thead><tr><th>{"File"}</th><th>{"Format"}</th><th>{"Events"}</th><th>{"Move by (ms)"}</th></tr></thead>
                     <tbody>{ for report.sources.iter().map(row) }</tbody>
                 </table>
-                for note in unaligned { <p>{&note.message}</p> }
+                for note in unaligned { <p class="note">{prose(&note.message)}</p> }
             </section>
         </div>
     }

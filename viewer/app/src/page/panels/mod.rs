@@ -31,7 +31,7 @@ pub struct Panel {
     pub view: fn() -> Html,
 }
 
-/// In the order of their tabs. The first that is offered is shown until the user picks another.
+/// In the order of their tabs.
 static PANELS: &[Panel] = &[
     late::findings::PANEL,
     calls::PANEL,
@@ -60,9 +60,11 @@ pub fn offered(state: &State) -> Vec<&'static Panel> {
     PANELS.iter().filter(|panel| (panel.offered)(state)).collect()
 }
 
+/// The user's choice, or else the first. Findings without causes are not worth opening with.
 pub fn current(state: &State) -> &'static Panel {
     let offered = offered(state);
-    offered.iter().find(|panel| Some(panel.id) == state.panel).unwrap_or(&offered[0])
+    let first = usize::from(offered[0].id == late::findings::PANEL.id && !late::has_states(state));
+    offered.iter().find(|panel| Some(panel.id) == state.panel).unwrap_or(&offered[first])
 }
 
 /// Makes sure that the drawer describes the selected item.

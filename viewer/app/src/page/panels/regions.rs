@@ -36,9 +36,9 @@ fn RegionsPanel() -> Html {
     let shown = names.iter().position(|name| Some(name) == picked.as_ref()).unwrap_or(0);
     let onpick = Callback::from(move |index: usize| picked.set(names.get(index).cloned()));
 
-    let mut columns = vec![Column::text("Region"), Column::text("Category").width(120)];
+    let mut columns = vec![Column::text("Region"), Column::text("Category").width(104)];
     let numbers = ["Count", "Total", "Self", "Median", "p99", "Max", "Unclosed"];
-    columns.extend(numbers.map(|title| Column::number(title).width(80)));
+    columns.extend(numbers.map(|title| Column::number(title).width(76)));
     let rows = Shared::new(regions.iter().map(|(stats, _)| row(stats)).collect());
     html! {
         <div class="split">
@@ -67,7 +67,7 @@ fn row(stats: &RegionStats) -> Vec<Cell> {
 
 fn spread(stats: &RegionStats, slowest: Option<Found>) -> Html {
     let show =
-        |found| Callback::from(move |_| store::timeline(|timeline| timeline.show_item(found)));
+        |found| Callback::from(move |_| store::timeline(|timeline| timeline.study_item(found)));
     let onclick = slowest.map(show);
     html! {
         <aside>

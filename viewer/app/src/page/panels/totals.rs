@@ -31,23 +31,28 @@ fn TotalsPanel() -> Html {
         options.iter().find(|(by, _)| *by == *chosen).or(options.first()).and_then(|(by, _)| *by);
     let scope = use_scope();
     let totals = use_query(GetTotals { scope, by: by.unwrap_or(TotalsBy::Thread) });
-    let Some(totals) = totals else { return html! {} };
+    // The panel renders throughout a drag, but thousands of rows are made only for a new answer.
+    let content = use_memo(totals.clone(), |totals| {
+        let (key, (columns, rows, sort_by)) = match totals.as_deref()? {
+            Totals::Threads(threads) => ("threads", threads_table(threads)),
+            Totals::Cpus(cpus) => ("cpus", cpus_table(cpus)),
+            Totals::Spans(spans) => ("spans", spans_table(spans)),
+            Totals::Counters(counters) => ("counters", counters_table(counters)),
+            Totals::TooManySpans(_) => ("spans", spans_table(&[])),
+        };
+        Some((key, columns, Shared::new(rows), sort_by))
+    });
+    let Some((totals, (key, columns, rows, sort_by))) = totals.zip((*content).clone()) else {
+        return html! {};
+    };
 
-    let mut empty =
-        "Nothing of this kind here. Drag across other tracks, or clear the range with Escape."
-            .to_owned();
-    let (key, (columns, rows, sort_by)) = match &*totals {
-        Totals::Threads(threads) => ("threads", threads_table(threads)),
-        Totals::Cpus(cpus) => ("cpus", cpus_table(cpus)),
-        Totals::Spans(spans) => ("spans", spans_table(spans)),
-        Totals::Counters(counters) => ("counters", counters_table(counters)),
-        Totals::TooManySpans(count) => {
-            empty = format!(
-                "{} spans are too many to sum here. Drag across a shorter range.",
-                format::count(*count)
-            );
-            ("spans", spans_table(&[]))
-        }
+    let empty = match &*totals {
+        Totals::TooManySpans(count) => format!(
+            "{} spans are too many to sum here. Drag across a shorter range.",
+            format::count(*count)
+        ),
+        _ => "Nothing of this kind here. Drag across other tracks, or clear the range with Escape."
+            .to_owned(),
     };
     let onpick = Callback::from(move |index: usize| {
         store::timeline(|timeline| match &*totals {
@@ -61,7 +66,7 @@ fn TotalsPanel() -> Html {
         });
     });
     html! {
-        <Table label={format!("Totals of {key}")} {columns} rows={Shared::new(rows)} {sort_by} {onpick} {empty}>
+        <Table label={format!("Totals of {key}")} {columns} {rows} {sort_by} {onpick} {empty}>
             { choice("Sum by", &options, by, move |by| chosen.set(by)) }
             <ScopeNote />
         </Table>
@@ -82,14 +87,15 @@ fn options(state: &State) -> Vec<(Option<TotalsBy>, &'static str)> {
 }
 
 fn threads_table(threads: &[ThreadTotals]) -> Content {
+    let time = |title| Column::number(title).width(86);
     let mut columns = vec![
         Column::text("Thread"),
         Column::number("TID").width(72),
         Column::text("Process"),
         Column::number("CPU use"),
     ];
-    columns.extend(["Running", "Runnable", "Preempted", "Sleeping"].map(Column::number));
-    columns.extend([Column::number("Uninterruptible").width(120), Column::number("Unknown")]);
+    columns.extend(["Running", "Runnable", "Preempted", "Sleeping"].map(time));
+    columns.extend([Column::number("Uninterruptible").width(120), time("Unknown")]);
     let row = |thread: &ThreadTotals| {
         let who = [
             Cell::text(&thread.name),

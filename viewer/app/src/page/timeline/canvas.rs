@@ -110,7 +110,9 @@ fn listen(root: &Element, canvas: &HtmlCanvasElement) -> Vec<EventListener> {
             });
         }),
         on(canvas, "pointerup", |_, _, _, _| release()),
-        on(canvas, "pointercancel", |_, _, _, _| store::timeline(|timeline| timeline.drag = None)),
+        on(canvas, "pointercancel", |_, _, _, _| {
+            store::timeline(|timeline| _ = timeline.end_drag())
+        }),
         on(canvas, "pointerleave", |_, _, _, _| {
             store::timeline(|timeline| timeline.pointer = None)
         }),

@@ -9,7 +9,7 @@ use crate::draw::Palette;
 use crate::page::hooks::{Shared, use_watch};
 use crate::page::store;
 use crate::page::widgets::{Grip, Icon};
-use crate::timeline::{Placed, RowKey, Timeline};
+use crate::timeline::{Level, Placed, RowKey, Timeline};
 
 thread_local! {
     /// The row whose name is being dragged.
@@ -77,13 +77,13 @@ fn label(timeline: &Timeline, placed: &Placed) -> Option<Label> {
         class: classes!(
             "label",
             (timeline.focus == Some(row.key)).then_some("focused"),
-            row.pinned.then_some("pinned")
+            row.is_pinned().then_some("pinned")
         ),
         top: row.top,
         height: row.height,
         tint: None,
         open: Some(row.open),
-        pinned: row.pinned,
+        pinned: row.is_pinned(),
         rate: None,
         recorded: group.recorded,
     };
@@ -93,25 +93,30 @@ fn label(timeline: &Timeline, placed: &Placed) -> Option<Label> {
     };
     let track = timeline.rows.track(id)?;
     // Away from its owner's first track, a track has to say whose it is.
+    let is_shared = matches!(track.owner, Owner::Process(_) | Owner::Machine(_));
     let above =
         timeline.rows.index_of(row.key)?.checked_sub(1).map(|index| timeline.rows.all()[index].key);
-    let is_shared = matches!(track.owner, Owner::Process(_) | Owner::Machine(_));
     let under_owner = match above {
-        _ if is_shared => !row.pinned,
+        _ if is_shared => !row.is_pinned(),
         Some(RowKey::Track(above)) => {
             timeline.rows.track(above).is_some_and(|above| above.owner == track.owner)
         }
         _ => false,
     };
-    let detail = if track.leads || under_owner { &track.detail } else { &track.owner_name };
-    (label.name, label.detail) = (track.name.clone().into(), detail.clone().into());
-    label.class.push((!track.leads).then_some("minor"));
+    if row.level == Level::Top {
+        label.class.push(classes!("lone", group.recorded.then_some("recorded")));
+    } else {
+        let detail = if track.leads || under_owner { &track.detail } else { &track.owner_name };
+        (label.name, label.detail) = (track.name.clone().into(), detail.clone().into());
+    }
+    label.recorded = false;
+    label.class.push((!track.leads && !is_shared).then_some("minor"));
+    label.class.push(timeline.rows.begins_block(&row).then_some("parted"));
     label.tint = track.tint.filter(|_| track.leads);
     let is_counter = matches!(track.kind, TrackKind::Counter { .. });
     label.open = (track.depth > 1 || is_counter).then_some(row.open);
     label.class.push((!row.open).then_some("collapsed"));
     label.rate = is_counter.then(|| timeline.shows_rate(id));
-    label.recorded = false;
     Some(label)
 }
 
@@ -145,23 +150,47 @@ fn LabelView(props: &LabelProps) -> Html {
             .data_transfer()
             .map(|transfer| transfer.set_data("application/x-ringscope-row", ""));
     };
-    let ondragover = move |event: DragEvent| {
-        if DRAGGED.get().is_some_and(|dragged| {
-            store::read(|state| state.timeline.rows.siblings(dragged).contains(&key))
-        }) {
-            event.prevent_default();
+    // Whether a row that is dropped here lands below this one or above it.
+    let landing = use_state_eq(|| None);
+    let ondragover = {
+        let landing = landing.setter();
+        move |event: DragEvent| {
+            let side = store::read(|state| {
+                let (rows, dragged) = (&state.timeline.rows, DRAGGED.get()?);
+                let target = rows.sibling_at(dragged, key).filter(|&target| target != dragged)?;
+                Some(if rows.index_of(target) > rows.index_of(dragged) {
+                    "drop-below"
+                } else {
+                    "drop-above"
+                })
+            });
+            if side.is_some() {
+                event.prevent_default();
+            }
+            landing.set(side);
         }
     };
-    let ondrop = move |_| {
-        _ = DRAGGED
-            .take()
-            .map(|dragged| store::timeline(|timeline| timeline.move_row(dragged, key)))
+    let leave = Callback::from({
+        let landing = landing.setter();
+        move |()| landing.set(None)
+    });
+    let ondrop = leave.reform(move |_| {
+        if let Some(dragged) = DRAGGED.take() {
+            store::timeline(|timeline| timeline.move_row(dragged, key));
+        }
+    });
+    // Only the name under the pointer has buttons, since making them slows scrolling.
+    let is_hovered = use_state_eq(|| false);
+    let hover = |over| {
+        let is_hovered = is_hovered.setter();
+        move |_| is_hovered.set(over)
     };
     let onresize = move |px| store::timeline(|timeline| timeline.set_height(key, px));
 
     html! {
-        <div class={label.class.clone()} style={format!("top: {}px; height: {height}px", label.top)}
-            {ondragover} {ondrop}>
+        <div class={classes!(label.class.clone(), *landing)} style={format!("top: {}px; height: {height}px", label.top)}
+            {ondragover} ondragleave={leave.reform(|_| ())} {ondrop}
+            onpointerenter={hover(true)} onpointerleave={hover(false)}>
             <div class="line" draggable="true" title={format!("{} {}", label.name, label.detail)}
                 {onclick} {ondragstart} ondragend={|_| DRAGGED.set(None)}>
                 <span class="lead">
@@ -179,15 +208,17 @@ fn LabelView(props: &LabelProps) -> Html {
                 if label.rate == Some(true) {
                     <span class="tag">{"rate"}</span>
                 }
-                <span class="actions">
-                    if let Some(rate) = label.rate {
-                        { action("Show the value or the rate (C)", if rate { "value" } else { "rate" }.into(), Timeline::toggle_rate) }
-                    }
-                    if matches!(key, RowKey::Track(_)) {
-                        { action(if label.pinned { "Unpin (P)" } else { "Pin (P)" }, Icon::Pin.view(), Timeline::toggle_pin) }
-                    }
-                    { action("Hide (H)", Icon::Hide.view(), Timeline::hide) }
-                </span>
+                if *is_hovered {
+                    <span class="actions">
+                        if let Some(rate) = label.rate {
+                            { action("Show the value or the rate (C)", if rate { "value" } else { "rate" }.into(), Timeline::toggle_rate) }
+                        }
+                        if matches!(key, RowKey::Track(_)) {
+                            { action(if label.pinned { "Unpin (P)" } else { "Pin (P)" }, Icon::Pin.view(), Timeline::toggle_pin) }
+                        }
+                        { action("Hide (H)", Icon::Hide.view(), Timeline::hide) }
+                    </span>
+                }
             </div>
             if matches!(key, RowKey::Track(_)) {
                 <Grip class="edge" value={height} per_px={(0.0, 1.0)} onchange={onresize} />

@@ -1,5 +1,7 @@
 //! A table that sorts, copies as CSV, and renders only the rows in view.
 
+use std::cmp::Reverse;
+
 use gloo::events::{EventListener, EventListenerOptions};
 use gloo::timers::callback::Timeout;
 use gloo::utils::{document, window};
@@ -69,7 +71,8 @@ impl Column {
 
 #[component]
 pub fn Table(props: &Props) -> Html {
-    let sort = use_state_eq(|| None);
+    let first_sort = props.sort_by.map(|column| Sort { column, descending: true });
+    let sort = use_state_eq(|| first_sort);
     let titles: Vec<_> = props.columns.iter().map(|column| column.title.clone()).collect();
     let order = use_memo((props.rows.clone(), *sort), |(rows, sort)| sorted(rows, *sort));
     let scrolled_rows = use_state_eq(|| 0);
@@ -79,9 +82,9 @@ pub fn Table(props: &Props) -> Html {
 
     // Other columns make it another table.
     use_effect_with(titles, {
-        let (sort, picked, sort_by) = (sort.setter(), picked.setter(), props.sort_by);
+        let (sort, picked) = (sort.setter(), picked.setter());
         move |_| {
-            sort.set(sort_by.map(|column| Sort { column, descending: true }));
+            sort.set(first_sort);
             picked.set(None);
         }
     });
@@ -201,10 +204,11 @@ fn cell_view(column: &Column, cell: &Cell) -> Html {
 fn sorted(rows: &[Vec<Cell>], sort: Option<Sort>) -> Vec<usize> {
     let mut order: Vec<usize> = (0..rows.len()).collect();
     if let Some(Sort { column, descending }) = sort {
-        let cell = |index: usize| rows[index].get(column).unwrap_or(&Cell::Empty);
-        order.sort_by(
-            |&a, &b| if descending { cell(b).compare(cell(a)) } else { cell(a).compare(cell(b)) },
-        );
+        let key = |&index: &usize| rows[index].get(column).unwrap_or(&Cell::Empty).sort_key();
+        match descending {
+            true => order.sort_by_cached_key(|index| Reverse(key(index))),
+            false => order.sort_by_cached_key(key),
+        }
     }
     order
 }

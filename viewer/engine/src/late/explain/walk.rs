@@ -82,6 +82,17 @@ impl<'a> Walker<'a> {
         }
     }
 
+    /// Goes on after walks that did `work` lookups together.
+    pub fn after(model: &'a Model, work: u64) -> Self {
+        let mut walker = Self::new(model);
+        walker.reader.work = work;
+        walker
+    }
+
+    pub fn work(&self) -> u64 {
+        self.reader.work
+    }
+
     /// How much of the work that one walk may do all walks have done together.
     pub fn spent_share(&self) -> f64 {
         self.reader.work as f64 / MAX_WORK as f64

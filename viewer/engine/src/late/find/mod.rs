@@ -21,7 +21,7 @@ use crate::store::{Lane, Rows};
 use crate::time::TimeRange;
 use interest::Interest;
 use spans::SpanWatch;
-use suspect::Score;
+use suspect::{Score, Suspect};
 use thread::ThreadWatch;
 
 const MAX_MOST_DELAYED: usize = 10;
@@ -64,8 +64,11 @@ pub struct LateReport {
 /// All findings in one go.
 pub fn report(model: &Model, filter: &Filter, options: &Options) -> LateReport {
     let mut finder = Finder::new(filter.clone(), options.clone());
-    finder.advance(model, u64::MAX);
-    finder.report(model)
+    loop {
+        if let Some(report) = finder.step(model, u64::MAX, u64::MAX) {
+            return report;
+        }
+    }
 }
 
 /// Keeps up with a model that grows.
@@ -83,6 +86,16 @@ pub(crate) struct Finder {
     /// The first thread of each process, among the first `threads_seen`.
     leaders: FxHashMap<ProcessId, ThreadId>,
     threads_seen: usize,
+    draft: Option<Draft>,
+    is_final: bool,
+}
+
+/// A report whose incidents are being explained.
+struct Draft {
+    report: LateReport,
+    unexplained: std::vec::IntoIter<Suspect>,
+    /// The lookups that explaining has taken so far.
+    work: u64,
 }
 
 impl Finder {
@@ -97,6 +110,8 @@ impl Finder {
             next_track: 0,
             leaders: FxHashMap::default(),
             threads_seen: 0,
+            draft: None,
+            is_final: false,
         }
     }
 
@@ -104,8 +119,36 @@ impl Finder {
         &self.options
     }
 
-    /// Reads up to `max_rows` new rows. Returns whether it has been through all tracks.
-    pub fn advance(&mut self, model: &Model, mut max_rows: u64) -> bool {
+    /// The model grows no more, so a report that was begun on less of it is dropped.
+    pub fn stop_following(&mut self) {
+        if !std::mem::replace(&mut self.is_final, true) {
+            (self.next_track, self.draft) = (0, None);
+        }
+    }
+
+    /// Reads up to `max_rows` new rows, or explains incidents until that has taken `max_work`
+    /// lookups. Gives the report once it is whole.
+    pub fn step(&mut self, model: &Model, max_rows: u64, max_work: u64) -> Option<LateReport> {
+        let interest = Interest::new(model, &self.filter);
+        let mut draft = match self.draft.take() {
+            Some(draft) => draft,
+            None => self.advance(model, max_rows).then(|| self.conclude(model, &interest))?,
+        };
+        let mut walker = Walker::after(model, draft.work);
+        while let Some(suspect) = draft.unexplained.next() {
+            let incident = answer(&mut walker, suspect.question(model));
+            draft.report.incidents.extend(Some(incident).filter(|it| !interest.is_idling(it)));
+            if walker.work() - draft.work > max_work {
+                self.draft = Some(Draft { work: walker.work(), ..draft });
+                return None;
+            }
+        }
+        let notes = notes(model, &interest, &draft.report.incidents);
+        Some(LateReport { notes, ..draft.report })
+    }
+
+    /// Returns whether it has been through all tracks.
+    fn advance(&mut self, model: &Model, mut max_rows: u64) -> bool {
         for (id, thread) in model.threads.iter().skip(self.threads_seen) {
             self.leaders.entry(thread.process).or_insert(id);
         }
@@ -158,9 +201,8 @@ impl Finder {
         }
     }
 
-    /// Explains the worst of what has been read.
-    pub fn report(&self, model: &Model) -> LateReport {
-        let interest = Interest::new(model, &self.filter);
+    /// Chooses the worst of what has been read.
+    fn conclude(&self, model: &Model, interest: &Interest<'_>) -> Draft {
         let (mut suspects, mut scores) = (Vec::new(), self.span_scores.clone());
         let mut others = vec![Score::default(); scores.len()];
         for (&thread, watch) in &self.threads {
@@ -177,28 +219,14 @@ impl Finder {
         suspects.retain(|suspect| interest.is_watched(suspect.thread));
         suspects.extend(scores.iter().flat_map(|score| score.missed.longest()));
 
-        let mut walker = Walker::new(model);
-        let chosen = interest.choose(merge::merge(suspects), &self.options).into_iter();
-        let explained = chosen.map(|suspect| answer(&mut walker, suspect.question(model)));
-        let incidents: Vec<Incident> =
-            explained.filter(|incident| !interest.is_idling(incident)).collect();
-
-        let mut notes = Vec::new();
-        if interest.has_target
-            && !incidents.is_empty()
-            && incidents.iter().all(|incident| !incident.target)
-        {
-            notes.push(
-                "Nothing in the recorded command was late: these are other tasks of the machine."
-                    .to_owned(),
-            );
-        }
-        if !model.gaps.is_empty() {
-            notes.push("The recording has gaps, and nothing can be found inside them.".to_owned());
-        }
-        notes.extend(blind_spot(model).map(str::to_owned));
-        let deadlines = self.options.deadlines.iter().zip(&scores).map(result).collect();
-        LateReport { incidents, deadlines, notes, most_delayed: self.most_delayed(&interest) }
+        let report = LateReport {
+            incidents: Vec::new(),
+            deadlines: self.options.deadlines.iter().zip(&scores).map(result).collect(),
+            notes: Vec::new(),
+            most_delayed: self.most_delayed(interest),
+        };
+        let unexplained = interest.choose(merge::merge(suspects), &self.options).into_iter();
+        Draft { report, unexplained, work: 0 }
     }
 
     fn most_delayed(&self, interest: &Interest<'_>) -> Vec<ThreadId> {
@@ -212,6 +240,19 @@ impl Finder {
         delays.sort_unstable();
         delays.into_iter().take(MAX_MOST_DELAYED).map(|(_, thread)| thread).collect()
     }
+}
+
+fn notes(model: &Model, interest: &Interest<'_>, incidents: &[Incident]) -> Vec<String> {
+    let mut notes = Vec::new();
+    if interest.has_target && !incidents.is_empty() && incidents.iter().all(|it| !it.target) {
+        notes.push(
+            "Nothing in the recorded command was late: these are other tasks of the machine.",
+        );
+    }
+    if !model.gaps.is_empty() {
+        notes.push("The recording has gaps, and nothing can be found inside them.");
+    }
+    notes.into_iter().chain(blind_spot(model)).map(str::to_owned).collect()
 }
 
 /// The finished rows that start in `window`, from `cursor` on, which moves past them.

@@ -81,7 +81,7 @@ impl Builder<'_> {
     fn looks(&mut self, row: &Row) -> (u32, u32) {
         let next = self.labels.len() as u32;
         let label =
-            *self.labels.entry(naming::row_name(self.model, self.track, row)).or_insert(next);
+            *self.labels.entry(naming::slice_name(self.model, self.track, row)).or_insert(next);
         (naming::row_tint(self.model, self.track, row), label)
     }
 }

@@ -147,7 +147,8 @@ fn spans_that_always_vary_raise_no_alarm() {
 
 #[test]
 fn findings_that_follow_a_growing_recording_end_up_the_same() {
-    let query = GetFindings { deadlines: vec!["loop=2ms".parse().unwrap()], round: 0 };
+    let query =
+        GetFindings { deadlines: vec!["loop=2ms".parse().unwrap()], round: 0, is_final: false };
     let mut loader = Loader::new(Model::default());
     let input = loader.add_input("live");
     for frame in record_frames(&periodic(&cycle(100_000, 24_000, 1000), 130_000)) {
@@ -160,5 +161,6 @@ fn findings_that_follow_a_growing_recording_end_up_the_same() {
     options.deadlines = query.deadlines.clone();
     let whole = late::report(loader.model(), &Filter::default(), &options);
     assert_eq!(whole.deadlines[0].misses, 1);
-    assert_eq!(query.answer(loader.model()), Some(whole));
+    let ask = |round| GetFindings { round, is_final: true, ..query.clone() }.answer(loader.model());
+    assert_eq!((0..100).find_map(ask), Some(whole));
 }

@@ -6,6 +6,7 @@ use yew::prelude::*;
 
 use crate::draw::Palette;
 use crate::format;
+use crate::page::widgets::prose;
 
 const MAX_CAUSES: usize = 8;
 const MAX_FRAMES: usize = 8;
@@ -19,10 +20,10 @@ pub fn explanation(incident: &Incident, palette: &Palette) -> Html {
             { bar(incident, palette) }
             { causes(&incident.causes, incident.duration_ns, palette) }
             for note in &incident.notes {
-                <p class="note">{note}</p>
+                <p class="note">{prose(note)}</p>
             }
             for advice in &incident.advice {
-                <p class="advice"><b>{"Try"}</b>{advice}</p>
+                <p class="advice"><b>{"Try"}</b>{prose(advice)}</p>
             }
         </div>
     }
@@ -54,8 +55,11 @@ pub fn causes(causes: &[Cause], total_ns: i64, palette: &Palette) -> Html {
                 <tr>
                     { amount(cause.ns) }
                     <td class="kind" title={cause.kind.title()}><i style={format!("background: {}", color(cause.kind, palette))} /></td>
-                    <td title={cause.tid.map(|tid| format!("{} is thread {tid}", cause.name))}>
+                    <td>
                         {&cause.text}
+                        if let Some(tid) = cause.tid {
+                            <span class="tid">{format!(" thread {tid}")}</span>
+                        }
                         { for cause.stacks.iter().map(stack) }
                     </td>
                 </tr>

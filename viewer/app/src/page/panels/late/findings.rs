@@ -1,5 +1,6 @@
 //! What was late, worst first, beside the explanation of the chosen finding.
 
+use gloo::timers::callback::Timeout;
 use ringscope_engine::late::{Deadline, Incident, IncidentKind, LateReport, ParseDeadlineError};
 use ringscope_engine::model::LabelKind;
 use ringscope_engine::view::{GetFindings, Phase};
@@ -13,7 +14,7 @@ use crate::format;
 use crate::page::hooks::{Shared, use_query, use_watch};
 use crate::page::panels::Panel;
 use crate::page::store;
-use crate::page::widgets::hint;
+use crate::page::widgets::{hint, prose};
 
 pub const PANEL: Panel = Panel {
     id: "findings",
@@ -26,6 +27,10 @@ pub const PANEL: Panel = Panel {
     follows_range: false,
     view: || html! { <Findings /> },
 };
+
+/// Between two slices of the search, which leaves most of the worker to a live recording.
+const LIVE_REST_MS: u32 = 150;
+const MAX_CATEGORY_BYTES: usize = 16;
 
 #[component]
 fn Findings() -> Html {
@@ -73,17 +78,19 @@ fn DeadlineField() -> Html {
 /// The latest complete answer. The engine reads a slice for each query, so this keeps asking.
 #[hook]
 fn use_report(deadlines: Vec<Deadline>) -> Option<Shared<Option<LateReport>>> {
+    let phase = use_watch(|state| state.status.phase);
     let round = use_state(|| 0u32);
-    let answer = use_query(GetFindings { deadlines, round: *round });
-    let is_loading = use_watch(|state| state.status.phase == Phase::Loading);
+    let answer =
+        use_query(GetFindings { deadlines, round: *round, is_final: phase == Phase::Done });
     let latest = use_mut_ref(|| None);
     if answer.as_ref().is_some_and(|answer| answer.is_some()) {
         latest.replace(answer.clone());
     }
-    use_effect_with((answer, is_loading), move |(answer, is_loading)| {
-        if !is_loading && answer.as_ref().is_some_and(|answer| answer.is_none()) {
-            round.set(round.wrapping_add(1));
-        }
+    use_effect_with((answer, phase), move |(answer, phase)| {
+        let goes_on = *phase != Phase::Loading && answer.as_ref().is_some_and(|it| it.is_none());
+        let rest_ms = if *phase == Phase::Live { LIVE_REST_MS } else { 0 };
+        let next = goes_on.then(|| Timeout::new(rest_ms, move || round.set(round.wrapping_add(1))));
+        move || drop(next)
     });
     latest.borrow().clone()
 }
@@ -102,8 +109,8 @@ fn title(report: &LateReport) -> String {
 fn body(report: &LateReport, chosen: &UseStateHandle<Option<Incident>>, palette: &Palette) -> Html {
     let Some(shown) = chosen.as_ref().or(report.incidents.first()) else {
         return html! { <>
-            { hint("No long wait for a CPU, missed period or unusually slow region was found. Give a deadline to check one, or select any stretch and open Why.") }
-            for note in &report.notes { <p class="note alone">{note}</p> }
+            { hint("No long wait for a CPU, missed period or unusually slow region was found. Give a deadline to check a thread or a region against it.") }
+            for note in &report.notes { <p class="note alone">{prose(note)}</p> }
         </> };
     };
     let identity = |incident: &Incident| (incident.thread, incident.start_ns, incident.duration_ns);
@@ -121,7 +128,7 @@ fn body(report: &LateReport, chosen: &UseStateHandle<Option<Incident>>, palette:
                 <span class="amount">{format::duration(incident.duration_ns)}</span>
                 { bar(incident, palette) }
                 <span class="what">
-                    <b>{incident.span.as_ref().unwrap_or(&incident.name)}</b>
+                    <b>{subject(incident)}</b>
                     {" "}{ incident.causes.first().map(|cause| cause.text.as_str()) }
                 </span>
                 <span class={classes!("chip", (incident.kind == IncidentKind::MissedDeadline || incident.priority_inversion).then_some("warning"))}>{tag(incident)}</span>
@@ -133,10 +140,21 @@ fn body(report: &LateReport, chosen: &UseStateHandle<Option<Incident>>, palette:
         <div class="findings">
             <div class="finding-list" role="group" aria-label="Findings">
                 { for report.incidents.iter().enumerate().map(row) }
-                for note in &report.notes { <p class="note alone">{note}</p> }
+                for note in &report.notes { <p class="note alone">{prose(note)}</p> }
             </div>
             { explanation(shown, palette) }
         </div>
+    }
+}
+
+/// Without a category so long that it would crowd out the name, as Chrome's are.
+fn subject(incident: &Incident) -> &str {
+    let full = incident.span.as_ref().unwrap_or(&incident.name);
+    match full.split_once(':') {
+        Some((category, name)) if category.len() > MAX_CATEGORY_BYTES && !name.starts_with(':') => {
+            name
+        }
+        _ => full,
     }
 }
 

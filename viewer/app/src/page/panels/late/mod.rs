@@ -15,7 +15,7 @@ use crate::page::recording;
 use crate::page::store::{self, State};
 use crate::page::widgets::choice;
 
-fn has_states(state: &State) -> bool {
+pub fn has_states(state: &State) -> bool {
     state.timeline.rows.outline().has(TrackKind::ThreadStates)
 }
 
