@@ -45,7 +45,7 @@ pub const MAX_PERF_HEADER_BYTES: usize = 256 << 20;
 /// The names that a collector found for the stacks of its perf.data files.
 pub const MAX_SAVED_NAMES_BYTES: usize = 1 << 30;
 
-/// The start of a field's name that the fields inside it repeat.
+/// The part of a name that many fields or counters repeat.
 pub const MAX_FIELD_PREFIX_BYTES: usize = 256;
 
 /// One event of a Chrome trace, or one value beside the list of events.

@@ -131,3 +131,20 @@ fn json_that_nests_without_end_does_not_overflow_the_stack() {
     let file = format!(r#"{{"traceEvents":[{event}],"other":{deep}}}"#);
     assert_eq!(report(file.as_bytes()).exited(0).json()["total"], 1);
 }
+
+#[test]
+fn work_and_names_do_not_grow_with_the_square_of_a_file() {
+    let long = "n".repeat(200_000);
+    let members: Vec<_> = (0..2000).map(|index| format!(r#""m{index}":1"#)).collect();
+    let columns: String = (0..2000).map(|index| format!(",c{index}")).collect();
+    let (event, values) = (r#"{"ph":"i","ts":1}"#, ",1".repeat(2000));
+    let files = [
+        format!(r#"[{{"ph":"C","ts":1,"name":"{long}","args":{{{}}}}}]"#, members.join(",")),
+        format!("[{event},\n{}{}", "{\"a\":[\n".repeat(60_000), "]".repeat(120_000)),
+        format!("time,name{columns}\n0,a{values}\n1,{long}{values}\n"),
+        format!("0.1,1,,cs,9,100.00,,\n0.2,1,,cpu/a=1{}", ",b".repeat(1_000_000)),
+    ];
+    for file in files {
+        assert_ne!(report(file.as_bytes()).exited(0).json()["total"], 0);
+    }
+}

@@ -68,6 +68,9 @@ impl SeriesSet {
         let Some(points) = self.points else { return };
         let mut points = points.into_sorted().peekable();
         for (series, index) in self.series.into_iter().zip(0..) {
+            if model.is_overfull() {
+                break;
+            }
             let name = model.strings[series.name].to_owned();
             let track = model.add_track(series.kind, series.owner, &name);
             let is_cumulative = matches!(series.kind, TrackKind::Counter { cumulative: true, .. });

@@ -101,8 +101,9 @@ impl Shared {
     fn new(model: &mut Model) -> Self {
         let recorded = Recorded::new(model);
         let source = model.sources.push(Source { format: "trace2".into(), ..Source::default() });
-        let wall_start_ns =
-            model.wall_offset_ns.map(|offset| model.range().start.saturating_add(offset));
+        let wall_start_ns = model
+            .wall_offset_ns
+            .map(|offset| clamp_time(model.range().start.saturating_add(offset)));
         Self {
             source,
             session: Session::new::<Recorded>(model, source),

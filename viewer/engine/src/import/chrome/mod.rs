@@ -42,6 +42,8 @@ struct Document {
     has_list: bool,
     scanned_bytes: u64,
     first_damage: Option<u64>,
+    /// What was scanned again after damage.
+    repeated_bytes: u64,
     /// ftrace text that came with the events.
     system_trace: String,
 }
@@ -156,7 +158,14 @@ impl Document {
                     self.first_damage.get_or_insert(self.scanned_bytes + start as u64);
                     // A stray quote turns the text after it inside out, so the line starts afresh.
                     let line_end = memchr::memchr(b'\n', &text[start..scanner.at]);
-                    scanner.at = line_end.map_or(scanner.at, |end| start + end).max(start + 1);
+                    let afresh = line_end.map_or(scanner.at, |end| start + end);
+                    // Lines that each open a long value would make that quadratic.
+                    let allowed_bytes = 4 * (self.scanned_bytes + start as u64) + (1 << 20);
+                    if self.repeated_bytes < allowed_bytes {
+                        self.repeated_bytes += (scanner.at - afresh) as u64;
+                        scanner.at = afresh;
+                    }
+                    scanner.at = scanner.at.max(start + 1);
                     self.place = Place::AfterDamage;
                 }
             }

@@ -6,6 +6,7 @@ use super::names::{Key, Names};
 use super::waiting::{Edge, Moment, Role, Side, Span, UNCLOSED};
 use crate::import::decimal;
 use crate::import::series::SeriesSet;
+use crate::limits::MAX_FIELD_PREFIX_BYTES;
 use crate::model::{LabelId, LabelKind, Model, Owner, Source, SourceId, ThreadId, TrackKind, Unit};
 use crate::store::{Sorter, Store};
 
@@ -126,8 +127,10 @@ impl Trace {
             let Some(value) = str::from_utf8(value).ok().and_then(|it| it.parse().ok()) else {
                 continue;
             };
-            let mut name = event.name.to_vec();
-            for piece in [event.id, key].into_iter().filter(|it| !matches!(*it, b"" | b"value")) {
+            let [name, id] =
+                [event.name, event.id].map(|it| &it[..it.len().min(MAX_FIELD_PREFIX_BYTES)]);
+            let mut name = name.to_vec();
+            for piece in [id, key].into_iter().filter(|it| !matches!(*it, b"" | b"value")) {
                 name.push(b' ');
                 name.extend_from_slice(piece);
             }

@@ -12,6 +12,7 @@ use super::file::shifted;
 use super::lines::{self, LineReader};
 use super::series::SeriesSet;
 use super::{File, OwnClock};
+use crate::limits::MAX_FIELD_PREFIX_BYTES;
 use crate::load::{Head, Importer, LoadError};
 use crate::model::{DiagnosticKind, Model, Owner, TrackKind};
 use crate::text::{Line, head_text};
@@ -180,7 +181,10 @@ impl Values {
                 Some(counter) if name.eq_ignore_ascii_case("value") => {
                     model.strings.intern(counter)
                 }
-                Some(counter) => model.strings.intern(&format!("{counter} {name}")),
+                Some(counter) => {
+                    let most = MAX_FIELD_PREFIX_BYTES;
+                    model.strings.intern(&format!("{counter:.most$} {name:.most$}"))
+                }
                 None => model.strings.intern(name),
             };
             let unit = || table::unit_in_name(&model.strings[name]);

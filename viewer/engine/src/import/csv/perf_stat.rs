@@ -36,8 +36,11 @@ pub(super) fn parse(line: &str, delimiter: char) -> Option<StatRow> {
     };
     let mut name = cells.next().filter(|name| !name.is_empty() && !is_number(name))?.to_owned();
     // The terms of `cpu/event=0x3c,umask=0/` may be parted by the delimiter too.
-    while name.matches('/').count() == 1 && name.contains('=') {
-        name = format!("{name},{}", cells.next()?);
+    let mut is_among_terms = name.matches('/').count() == 1 && name.contains('=');
+    while is_among_terms {
+        let term = cells.next()?;
+        name.extend([",", term]);
+        is_among_terms = !term.contains('/');
     }
     let _run_time = cells.find(is_number)?;
     name.extend(place.into_iter().flat_map(|place| [" ", place]));

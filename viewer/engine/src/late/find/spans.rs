@@ -127,6 +127,6 @@ impl Name {
         let [low, median, high] = [1, 2, 3].map(|quarter| sorted[(sorted.len() - 1) * quarter / 4]);
         let spread = high as f64 / low.max(1) as f64;
         let fence_ns = (high as f64 * spread.powi(3).max(3.0)) as i64;
-        (median, fence_ns.max(median + MIN_EXCESS_NS))
+        (median, fence_ns.max(median.saturating_add(MIN_EXCESS_NS)))
     }
 }
