@@ -10,7 +10,10 @@ use ringscope_engine::time::TimeNs;
 use ringscope_engine::view::{GetTiles, Phase};
 use web_sys::HtmlCanvasElement;
 
-use crate::page::{recording, store};
+use crate::page::{now_ms, recording, store};
+
+/// How long after it last needed a tile the view counts as moving.
+const SETTLING_MS: f64 = 500.0;
 
 #[derive(Default)]
 pub struct Fetching {
@@ -21,6 +24,12 @@ pub struct Fetching {
 
 thread_local! {
     static OF_THE_CANVAS: RefCell<Weak<Fetching>> = RefCell::default();
+    static SETTLED_AT_MS: Cell<f64> = const { Cell::new(0.0) };
+}
+
+/// While it is, work that can wait should leave the worker to the tiles.
+pub fn is_view_moving() -> bool {
+    now_ms() < SETTLED_AT_MS.get()
 }
 
 /// Live data is asked for at once, so that it is there for the next frame and not the one after.
@@ -57,6 +66,7 @@ impl Fetching {
             return self.until.set(store::read(until));
         }
         self.is_busy.set(true);
+        SETTLED_AT_MS.set(now_ms() + SETTLING_MS);
         let fetching = self.clone();
         recording::ask_then(&query.clone(), move |state, tiles| {
             // The worker's messages keep their order, so the answer is as new as the last status.

@@ -6,7 +6,7 @@ mod labels;
 mod painter;
 mod tooltip;
 
-pub use fetching::fetch_live_tiles;
+pub use fetching::{fetch_live_tiles, is_view_moving};
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
 

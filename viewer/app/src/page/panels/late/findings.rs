@@ -14,6 +14,7 @@ use crate::format;
 use crate::page::hooks::{Shared, use_query, use_watch};
 use crate::page::panels::Panel;
 use crate::page::store;
+use crate::page::timeline::is_view_moving;
 use crate::page::widgets::{hint, prose};
 
 pub const PANEL: Panel = Panel {
@@ -30,13 +31,15 @@ pub const PANEL: Panel = Panel {
 
 /// Between two slices of the search, which leaves most of the worker to a live recording.
 const LIVE_REST_MS: u32 = 150;
+/// The same while the user pans or zooms in a file.
+const MOVING_REST_MS: u32 = 400;
 const MAX_CATEGORY_BYTES: usize = 16;
 
 #[component]
 fn Findings() -> Html {
     let (dark, typed) = use_watch(|state| (state.dark, state.deadlines.clone()));
     let deadlines = parse(&typed);
-    let report = use_report(deadlines.as_deref().unwrap_or_default().to_vec());
+    let (report, is_searching) = use_report(deadlines.as_deref().unwrap_or_default().to_vec());
     // A copy, since a live list may drop what the user is reading.
     let chosen = use_state_eq(|| None::<Incident>);
     use_effect_with(typed, {
@@ -47,6 +50,7 @@ fn Findings() -> Html {
     html! { <>
         <div class="toolbar">
             <h2>{ report.map_or("Looking…".to_owned(), title) }</h2>
+            if is_searching && report.is_some() { <span class="scope">{"so far, still looking…"}</span> }
             <DeadlineField />
             if let Err(error) = deadlines {
                 <span class="error" role="alert">{format!("Please {error}")}</span>
@@ -75,24 +79,31 @@ fn DeadlineField() -> Html {
     }
 }
 
-/// The latest complete answer. The engine reads a slice for each query, so this keeps asking.
+/// The latest complete answer, and whether a part of the file is still to be searched.
+/// The engine reads a slice for each query, so this keeps asking.
 #[hook]
-fn use_report(deadlines: Vec<Deadline>) -> Option<Shared<Option<LateReport>>> {
+fn use_report(deadlines: Vec<Deadline>) -> (Option<Shared<Option<LateReport>>>, bool) {
     let phase = use_watch(|state| state.status.phase);
     let round = use_state(|| 0u32);
     let answer =
         use_query(GetFindings { deadlines, round: *round, is_final: phase == Phase::Done });
     let latest = use_mut_ref(|| None);
-    if answer.as_ref().is_some_and(|answer| answer.is_some()) {
+    let is_complete = answer.as_ref().is_some_and(|answer| answer.is_some());
+    if is_complete {
         latest.replace(answer.clone());
     }
+    let is_searching = phase == Phase::Loading || (phase == Phase::Done && !is_complete);
     use_effect_with((answer, phase), move |(answer, phase)| {
         let goes_on = *phase != Phase::Loading && answer.as_ref().is_some_and(|it| it.is_none());
-        let rest_ms = if *phase == Phase::Live { LIVE_REST_MS } else { 0 };
+        let rest_ms = match phase {
+            Phase::Live => LIVE_REST_MS,
+            _ if is_view_moving() => MOVING_REST_MS,
+            _ => 0,
+        };
         let next = goes_on.then(|| Timeout::new(rest_ms, move || round.set(round.wrapping_add(1))));
         move || drop(next)
     });
-    latest.borrow().clone()
+    (latest.borrow().clone(), is_searching)
 }
 
 fn parse(text: &str) -> Result<Vec<Deadline>, ParseDeadlineError> {
