@@ -59,7 +59,8 @@ fn Findings() -> Html {
                 <span class={if result.misses > 0 || result.checked == 0 { "error" } else { "scope" }}>{&result.text}</span>
             }
         </div>
-        { report.map(|report| body(report, &chosen, &Palette::new(dark))) }
+        // Yew matches children from the last, so a change in their number would remake the field.
+        if let Some(report) = report { { body(report, &chosen, &Palette::new(dark)) } }
     </> }
 }
 
