@@ -31,8 +31,9 @@ pub const VERSION: u32 = 1;
 /// The longest message that a collector accepts.
 pub const MAX_CLIENT_MESSAGE_BYTES: usize = 64 << 10;
 
-/// The most bytes of an input that one [`Data`] message carries.
-pub const MAX_DATA_BYTES: usize = 1 << 20;
+/// The most bytes of an input that one [`Data`] message carries. A browser shows no progress within
+/// a message, so a large one on a slow link would look like a link that is cut.
+pub const MAX_DATA_BYTES: usize = 64 << 10;
 
 /// What a viewer sends.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,6 +70,8 @@ pub enum ServerMessage {
     Gone { input: u32, message: String },
     /// The recording is no longer live. Data may still follow, up to each input's `End`.
     Stopped,
+    /// There has been no data to send for two seconds. Scripts in a browser cannot see pings.
+    Alive,
     /// To the oldest [`ClientMessage::Ask`] that has none yet.
     Answer { answer: Answer },
     /// The collector is about to close the connection.

@@ -19,15 +19,16 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::Semaphore;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 /// Viewers and connections that have yet to show the token, together.
 const MAX_SOCKETS: usize = 64;
 const HELLO_TIMEOUT: Duration = Duration::from_secs(5);
 /// How often a growing file is looked at. It adds to the lag of a live view.
 const TAIL_INTERVAL: Duration = Duration::from_millis(5);
-/// Pings keep proxies from closing a quiet connection, and let TCP notice a peer that is gone.
-const PING_INTERVAL: Duration = Duration::from_secs(20);
+/// Signs of life keep viewers and proxies from closing a quiet connection, and let TCP notice a
+/// peer that is gone.
+const ALIVE_INTERVAL: Duration = Duration::from_secs(2);
 
 struct Gate {
     token: Token,
@@ -110,12 +111,15 @@ impl Connection<'_> {
             inputs: offered.map(|(id, input)| input.info(id)).collect(),
         };
         send(self.socket, welcome).await?;
-        let mut expectant = None;
+        let (mut expectant, mut quiet_since) = (None, Instant::now());
         loop {
             if self.is_live() || !self.cursors.is_empty() {
                 expectant.get_or_insert_with(|| self.catalog.expect_more());
             }
             let sent = self.send_pieces().await?;
+            if sent {
+                quiet_since = Instant::now();
+            }
             expectant.take_if(|_| !self.is_live() && self.cursors.is_empty());
             let tailing = self.cursors.values().any(|cursor| cursor.credit_bytes > 0);
             tokio::select! {
@@ -126,11 +130,11 @@ impl Connection<'_> {
                     self.announce(inputs).await?;
                 }
                 () = std::future::ready(()), if sent => {}
-                () = sleep(TAIL_INTERVAL), if tailing => {}
-                () = sleep(PING_INTERVAL) => {
-                    let ping = Message::Ping(Default::default());
-                    self.socket.send(ping).await.map_err(|_| Ending::Closed)?;
+                () = sleep_until(quiet_since + ALIVE_INTERVAL) => {
+                    send(self.socket, ServerMessage::Alive).await?;
+                    quiet_since = Instant::now();
                 }
+                () = sleep(TAIL_INTERVAL), if tailing => {}
             }
         }
     }

@@ -16,7 +16,7 @@ use super::host::{self, Stop};
 use super::pace::Pace;
 use super::{SharedHost, now_ms};
 
-/// A recorder writes many times a second even when idle, and a link that is cut says nothing.
+/// A collector sends something every two seconds, and a link that is cut says nothing.
 const MAX_SILENCE_TICKS: u32 = 10;
 const FIRST_RETRY_MS: u32 = 100;
 const LONGEST_RETRY_MS: u32 = 2000;

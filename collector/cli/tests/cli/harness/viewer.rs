@@ -5,6 +5,7 @@ use ringscope_protocol::socket::{
     ClientMessage, Data, InputInfo, PATH, Refusal, ServerMessage, VERSION,
 };
 use std::net::TcpStream;
+use std::time::Instant;
 use tungstenite::{Message, WebSocket};
 
 pub struct Viewer {
@@ -62,8 +63,19 @@ impl Viewer {
         self.send(ClientMessage::Credit { input, bytes: credit_bytes });
     }
 
-    /// The next thing from the server. `Added` and `Stopped` also update this viewer's fields.
+    /// The next thing from the server, other than a sign of life.
     pub fn receive(&mut self) -> Received {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            match self.receive_any() {
+                Received::Message(ServerMessage::Alive) => assert!(Instant::now() < deadline),
+                other => return other,
+            }
+        }
+    }
+
+    /// `Added` and `Stopped` also update this viewer's fields.
+    pub fn receive_any(&mut self) -> Received {
         loop {
             match self.socket.read().unwrap() {
                 Message::Text(text) => {
