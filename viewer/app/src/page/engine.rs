@@ -8,13 +8,15 @@ use futures::channel::oneshot;
 use gloo::events::EventListener;
 use js_sys::{Array, Uint8Array};
 use ringscope_engine::model::{LabelId, TrackId};
-use ringscope_engine::view::{self, FromWorker, Query, Status, ToWorker};
+use ringscope_engine::view::{self, Export, FromWorker, Query, Status, ToWorker};
 use wasm_bindgen::JsCast;
-use web_sys::{ErrorEvent, File, MessageEvent, Worker, WorkerOptions, WorkerType};
+use web_sys::{Blob, ErrorEvent, File, MessageEvent, Worker, WorkerOptions, WorkerType};
 
 use super::store::Failure;
 
-type Waiting = Rc<RefCell<HashMap<u64, oneshot::Sender<Vec<u8>>>>>;
+type Waiting = Rc<RefCell<HashMap<u64, oneshot::Sender<Answer>>>>;
+/// Its bytes, and the file that goes with it.
+type Answer = (Vec<u8>, Option<Blob>);
 
 /// One worker, which holds one recording. Dropping this ends it, and frees all its memory.
 pub struct Engine {
@@ -41,14 +43,15 @@ impl Engine {
         let on_message = EventListener::new(&worker, "message", {
             let (waiting, report) = (waiting.clone(), report.clone());
             move |event| {
-                let bytes = Uint8Array::new(&event.unchecked_ref::<MessageEvent>().data()).to_vec();
+                let parts: Array = event.unchecked_ref::<MessageEvent>().data().unchecked_into();
+                let bytes = Uint8Array::new(&parts.get(0)).to_vec();
                 match view::decode(&bytes) {
                     FromWorker::Status(status) => report(Ok(status)),
                     FromWorker::Failed(message) => report(Err(Failure::Input(message))),
                     FromWorker::Answer { id, answer } => {
                         if let Some(asker) = waiting.borrow_mut().remove(&id) {
                             // The asker may have lost interest.
-                            _ = asker.send(answer.to_vec());
+                            _ = asker.send((answer.to_vec(), parts.get(1).dyn_into().ok()));
                         }
                     }
                 }
@@ -72,7 +75,7 @@ impl Engine {
     pub fn ask<Q: Query>(&self, query: &Q) -> impl Future<Output = Option<Q::Answer>> + use<Q> {
         let query = view::encode(query);
         let answer = self.request(|id| ToWorker::Ask { id, name: Q::name(), query: &query });
-        async { Some(view::decode(&answer.await.ok()?)) }
+        async { Some(view::decode(&answer.await.ok()?.0)) }
     }
 
     /// Adds a counter track for a field of the events with this label.
@@ -82,10 +85,22 @@ impl Engine {
         field: &str,
     ) -> impl Future<Output = Option<TrackId>> + use<> {
         let answer = self.request(|id| ToWorker::Plot { id, label, field });
-        async { Some(view::decode(&answer.await.ok()?)) }
+        async { Some(view::decode(&answer.await.ok()?.0)) }
     }
 
-    fn request<'a>(&self, message: impl FnOnce(u64) -> ToWorker<'a>) -> oneshot::Receiver<Vec<u8>> {
+    /// The file, or why there is none.
+    pub fn export(
+        &self,
+        export: Export,
+    ) -> impl Future<Output = Option<Result<Blob, String>>> + use<> {
+        let answer = self.request(|id| ToWorker::Export { id, export });
+        async {
+            let (outcome, file) = answer.await.ok()?;
+            view::decode::<Result<(), String>>(&outcome).map(|()| file).transpose()
+        }
+    }
+
+    fn request<'a>(&self, message: impl FnOnce(u64) -> ToWorker<'a>) -> oneshot::Receiver<Answer> {
         let id = self.last_id.get() + 1;
         self.last_id.set(id);
         let (sender, receiver) = oneshot::channel();

@@ -3,7 +3,7 @@
 use gloo::file::{Blob, ObjectUrl};
 use gloo::timers::callback::Timeout;
 use ringscope_engine::model::TrackKind;
-use ringscope_engine::view::{ExportFormat, GetExport};
+use ringscope_engine::view::{Export, ExportFormat};
 use wasm_bindgen::JsCast;
 use wasm_bindgen_futures::spawn_local;
 use web_sys::HtmlAnchorElement;
@@ -65,15 +65,15 @@ fn Formats() -> Html {
     let row = |choice: &Choice| {
         let lacks_samples =
             !has_samples && matches!(choice.format, ExportFormat::Folded | ExportFormat::Pprof);
-        let query = GetExport { format: choice.format, scope: scope.clone() };
+        let export = Export { format: choice.format, scope: scope.clone() };
         let (setter, ending) = (progress.setter(), choice.ending);
         let onclick = move |_| {
             setter.set(Progress::Writing);
             let (answer, setter, name) =
-                (recording::ask(&query), setter.clone(), file_name(ending));
+                (recording::export(export.clone()), setter.clone(), file_name(ending));
             spawn_local(async move {
                 setter.set(match answer.await {
-                    Some(Ok(bytes)) => download(&bytes, name),
+                    Some(Ok(file)) => download(file, name),
                     Some(Err(reason)) => Progress::Failed(reason),
                     None => Progress::Idle,
                 });
@@ -109,8 +109,9 @@ fn file_name(ending: &str) -> String {
     format!("{}.{ending}", if stem.is_empty() { "recording" } else { stem })
 }
 
-fn download(bytes: &[u8], name: String) -> Progress {
-    let url = ObjectUrl::from(Blob::new_with_options(bytes, Some("application/octet-stream")));
+fn download(file: web_sys::Blob, name: String) -> Progress {
+    let url =
+        ObjectUrl::from(Blob::new_with_options(Blob::from(file), Some("application/octet-stream")));
     let link = gloo::utils::document().create_element("a").expect("it is a tag name");
     let link: HtmlAnchorElement = link.unchecked_into();
     link.set_href(&url);

@@ -8,10 +8,10 @@ use gloo::events::EventListener;
 use gloo::utils::{body, document, window};
 use ringscope_engine::model::LabelId;
 use ringscope_engine::view::{
-    GetDetails, GetEventful, GetOutline, Link, Phase, Query, Remote, Status, ToWorker,
+    Export, GetDetails, GetEventful, GetOutline, Link, Phase, Query, Remote, Status, ToWorker,
 };
 use wasm_bindgen_futures::spawn_local;
-use web_sys::File;
+use web_sys::{Blob, File};
 
 use super::engine::Engine;
 use super::hooks::Shared;
@@ -100,6 +100,11 @@ pub fn ask_then<Q: Query>(query: &Q, apply: impl FnOnce(&mut State, Q::Answer) +
             store::update(|state| apply(state, answer));
         }
     });
+}
+
+/// The file, or why there is none.
+pub async fn export(export: Export) -> Option<Result<Blob, String>> {
+    RECORDING.with_borrow(|recording| Some(recording.as_ref()?.engine.export(export)))?.await
 }
 
 /// Pins a new counter track for a numeric field of the events with this label.

@@ -2,6 +2,7 @@
 
 mod budget;
 mod connection;
+mod download;
 mod files;
 mod host;
 mod pace;
@@ -19,7 +20,7 @@ use ringscope_engine::view::{self, FromWorker, ToWorker};
 use wasm_bindgen::JsCast;
 use wasm_bindgen::prelude::wasm_bindgen;
 use wasm_bindgen_futures::spawn_local;
-use web_sys::{DedicatedWorkerGlobalScope, File, MessageChannel, MessageEvent};
+use web_sys::{Blob, DedicatedWorkerGlobalScope, File, MessageChannel, MessageEvent};
 
 use budget::Budget;
 use host::Host;
@@ -70,6 +71,11 @@ pub fn start_worker(query: &str) {
                     answer: &view::encode(&host.borrow_mut().plot(label, field)),
                 });
             }
+            ToWorker::Export { id, export } => {
+                let file = download::write(&export, host.borrow().model());
+                let answer = view::encode(&file.as_ref().map(drop).map_err(ToString::to_string));
+                post_with(&FromWorker::Answer { id, answer: &answer }, file.ok());
+            }
             ToWorker::Close => scratch.peek().into_iter().flatten().for_each(ScratchFile::discard),
         }
     };
@@ -81,9 +87,13 @@ fn scope() -> DedicatedWorkerGlobalScope {
 }
 
 fn post(message: &FromWorker) {
+    post_with(message, None);
+}
+
+fn post_with(message: &FromWorker, file: Option<Blob>) {
     let bytes = Uint8Array::from(&view::encode(message)[..]);
     scope()
-        .post_message_with_transfer(&bytes, &Array::of1(&bytes.buffer()))
+        .post_message_with_transfer(&Array::of2(&bytes, &file.into()), &Array::of1(&bytes.buffer()))
         .expect("bytes can be transferred");
 }
 

@@ -17,6 +17,8 @@ pub enum ToWorker<'a> {
     Ask { id: u64, name: &'a str, query: &'a [u8] },
     /// Add a counter track for a field of an event. The answer is its `TrackId`.
     Plot { id: u64, label: LabelId, field: &'a str },
+    /// Write a file, which travels beside the answer. That is a `Result<(), String>`.
+    Export { id: u64, export: super::Export },
     /// The page is closing.
     Close,
 }

@@ -30,7 +30,7 @@ pub use details::{Arrow, Details, Fact, GetDetails, Spot, Value};
 pub use digest::GetDigest;
 pub use eventful::GetEventful;
 pub use events::{EventPage, EventPlace, EventRow, GetEvents, Locate};
-pub use export::{ExportFormat, GetExport};
+pub use export::{Export, ExportFormat};
 pub use findings::{AboutThread, Focus, GetDelays, GetExplanation, GetFindings, GetPath, Path};
 pub use items::{Found, Item, Neighbour, Pick};
 pub use message::{FromWorker, Link, Phase, Present, Remote, Status, ToWorker, decode, encode};
@@ -71,7 +71,6 @@ pub fn answer(model: &Model, name: &str, query: &[u8]) -> Vec<u8> {
         handler::<GetExplanation>(),
         handler::<GetFindings>(),
         handler::<GetPath>(),
-        handler::<GetExport>(),
         handler::<GetOutline>(),
         handler::<GetRegions>(),
         handler::<GetProfile>(),
