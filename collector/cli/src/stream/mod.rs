@@ -89,7 +89,7 @@ fn print(
     inputs: Vec<Input>,
     reading: &Reading,
     style: Style,
-    report: Option<Destination>,
+    mut report: Option<Destination>,
     at_end: fn(&Model),
 ) -> Result<()> {
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
@@ -101,15 +101,19 @@ fn print(
     let mut cursor = EventCursor::default();
     let mut print_new =
         |model: &Model| events::print(model, cursor.take_new(model), style.json, &mut out);
-    let model =
-        load::load(load::new_model(), &inputs, reading.binaries(), |model| match is_pipe {
-            true => Ok(print_new(model)?),
-            false => Ok(()),
-        })?;
+    let mut write_report = |model: &Model| match report.take() {
+        Some(report) => report.write(model, |out| write_chrome(model, &Filter::default(), out)),
+        None => Ok(()),
+    };
     // A reader of the lines who has seen enough must not cost the report.
-    if let Some(report) = report {
-        report.write(&model, |out| write_chrome(&model, &Filter::default(), out))?;
-    }
+    let model = load::load(load::new_model(), &inputs, reading.binaries(), |model| {
+        if is_pipe && let Err(error) = print_new(model) {
+            write_report(model)?;
+            return Err(error.into());
+        }
+        Ok(())
+    })?;
+    write_report(&model)?;
     let progress = is_stdout_a_file().then(|| Progress::busy("writing"));
     print_new(&model)?;
     drop(progress);

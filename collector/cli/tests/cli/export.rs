@@ -69,6 +69,23 @@ fn duckdb_finds_the_totals_of_the_reports_and_runs_the_documented_queries() {
 }
 
 #[test]
+fn files_with_one_name_stay_apart_in_a_fleet() {
+    let Some(duckdb) = reader("duckdb") else { return };
+    let sandbox = Sandbox::new();
+    for (host, stacks) in [("a", "main;read 3\n"), ("b", "main;send 5\n")] {
+        fs::write(sandbox.path("stacks"), stacks).unwrap();
+        sandbox.ringscope(&format!("export stacks --format parquet -o {host}")).succeeds();
+    }
+    let sql = "SELECT function, sum(samples)::INT AS n FROM '*/samples.parquet' \
+               JOIN '*/stacks.parquet' USING (recording, stack) WHERE depth = 0 \
+               GROUP BY ALL ORDER BY n";
+    assert_eq!(
+        sandbox.command(duckdb).args(["-json", "-c", sql]).succeeds().json(),
+        json!([{"function": "read", "n": 3}, {"function": "send", "n": 5}])
+    );
+}
+
+#[test]
 fn pprof_and_folded_stacks_have_the_samples_of_the_report() {
     let Some(pprof) = reader("pprof") else { return };
     let sandbox = Sandbox::new();
@@ -192,4 +209,21 @@ fn a_failed_export_loses_no_file() {
     }
     assert_eq!(fs::read_to_string(sandbox.path("old")).unwrap(), "kept");
     assert_eq!(fs::read_dir(sandbox.dir()).unwrap().count(), 2);
+}
+
+#[test]
+fn a_stream_that_nobody_reads_still_writes_its_trace() {
+    if !has_privilege() {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let stream = format!("stream -e {} --json-report live.json -- sh -c", crate::harness::EXEC);
+    let script = "until [ -s live.json ]; do sleep 0.05; done";
+    sandbox.ringscope(&stream).arg(script).stdout(writer).run();
+    let trace: Value =
+        serde_json::from_slice(&fs::read(sandbox.path("live.json")).unwrap()).unwrap();
+    let events = trace["traceEvents"].as_array().unwrap();
+    assert!(events.iter().any(|event| event["name"] == "sched_process_exec"));
 }

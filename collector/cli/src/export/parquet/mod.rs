@@ -28,10 +28,11 @@ pub fn export(
     let destinations: Vec<_> =
         paths.map(|path| Destination::create(&path, inputs)).collect::<Result<_>>()?;
     let model = read()?;
+    let keys = rows::new_keys(&model);
     for (layout, destination) in TABLES.iter().zip(destinations) {
         destination.write(&model, |out| {
             let written = Table::new(out, &layout.columns.concat()).and_then(|mut table| {
-                (layout.fill)(&Rows { model: &model, filter }, &mut table)?;
+                (layout.fill)(&Rows { model: &model, filter, keys: &keys }, &mut table)?;
                 table.finish()
             });
             written.map_err(io::Error::other)

@@ -10,7 +10,8 @@ use ringscope_engine::model::{
 };
 use ringscope_engine::report::{self, Filter};
 use ringscope_engine::store::{Class, Row};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 
 type Table<'a> = super::table::Table<&'a mut (dyn Write + Send + 'a)>;
@@ -30,7 +31,7 @@ const RANGE: Columns = &[("start_ns", Integer), ("duration_ns", Integer)];
 pub const TABLES: &[Layout] = &[
     Layout { name: "recordings", fill: recordings, columns: &[SOURCE, RANGE, &[
         ("wall_origin_ns", Integer), ("file", Text), ("kernel", Text), ("command", Text),
-        ("lost", Integer), ("complete", Flag),
+        ("lost", Integer), ("complete", Flag), ("id", Text),
     ]] },
     Layout { name: "sched", fill: sched, columns: &[SOURCE, OWNER, RANGE, &[
         ("state", Text), ("cpu", Integer), ("priority", Integer), ("ended_by", Text),
@@ -65,6 +66,18 @@ macro_rules! cells {
 pub struct Rows<'a> {
     pub model: &'a Model,
     pub filter: &'a Filter,
+    pub keys: &'a BTreeMap<SourceId, String>,
+}
+
+/// The `recording` column. Times and stack numbers hold within one export only, and files on many
+/// hosts have one name, so each key has a random part.
+pub fn new_keys(model: &Model) -> BTreeMap<SourceId, String> {
+    let random = RandomState::new();
+    let keys = model.sources.iter().map(|(id, source)| {
+        let name = source.files.first().map_or("", String::as_str);
+        (id, format!("{name}#{:016x}", random.hash_one(id)))
+    });
+    keys.collect()
 }
 
 fn recordings(rows: &Rows<'_>, table: &mut Table<'_>) -> Result<()> {
@@ -77,6 +90,7 @@ fn recordings(rows: &Rows<'_>, table: &mut Table<'_>) -> Result<()> {
             &rows.source(id),
             &cells![window.start - model.range().start, window.len_ns(), wall_origin_ns],
             &cells![file.map(String::as_str), kernel, &*command, source.lost, !source.is_broken],
+            &cells![Some(&*source.id).filter(|id| !id.is_empty())],
         ])?;
     }
     Ok(())
@@ -245,7 +259,7 @@ impl<'a> Rows<'a> {
         is_wanted: impl Fn(TrackKind) -> bool,
         mut visit: impl FnMut(&Track, &[Cell<'_>], u32, &Row) -> Result<()>,
     ) -> Result<()> {
-        let Self { model, filter } = *self;
+        let Self { model, filter, .. } = *self;
         let tracks = model.tracks.values();
         for track in tracks.filter(|it| is_wanted(it.kind) && filter.allows_owner(model, it.owner))
         {
@@ -258,11 +272,10 @@ impl<'a> Rows<'a> {
         Ok(())
     }
 
-    /// The cells of [`SOURCE`]. Another tool's file has no id, and goes by its name.
+    /// The cells of [`SOURCE`].
     fn source(&self, id: SourceId) -> [Cell<'a>; 2] {
-        let source = &self.model.sources[id];
-        let recording = Some(&source.id).filter(|id| !id.is_empty()).or(source.files.first());
-        cells![source.host.as_ref().map(|host| &*host.name), recording.map(String::as_str)]
+        let host = self.model.sources[id].host.as_ref();
+        cells![host.map(|host| &*host.name), &*self.keys[&id]]
     }
 
     /// The cells of [`SOURCE`] and [`OWNER`].
