@@ -18,6 +18,7 @@ mod record;
 mod report;
 mod sdk;
 mod serve;
+mod signals;
 mod stream;
 mod sudo;
 mod table;

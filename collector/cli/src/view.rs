@@ -4,6 +4,7 @@ use crate::inputs::Input;
 use crate::load;
 use crate::reading::Reading;
 use crate::serve::{self, Catalog, Server};
+use crate::signals::StopSignals;
 use crate::terminal::note;
 use anyhow::{Context, Result};
 use ringscope_engine::binaries::SavedNames;
@@ -42,7 +43,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         file.write_all(&names).context("cannot write a temporary file; set TMPDIR")?;
         catalog.add(SavedNames::INPUT_NAME.to_owned(), file, 0);
     }
-    let stop = serve::StopSignals::catch()?;
+    let stop = StopSignals::catch()?;
     server.start(catalog)?;
     stop.wait();
     Ok(ExitCode::SUCCESS)

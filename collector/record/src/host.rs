@@ -7,6 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use ringscope_perf::{CpuSet, now_ns};
 use ringscope_protocol::payload::{ClockPair, Header, Host, HostCpu};
+use rustix::thread::{CapabilitySet, capabilities};
 
 /// The kernel gives the first pid namespace this fixed inode number.
 const INITIAL_PID_NAMESPACE: u64 = 0xefff_fffc;
@@ -84,4 +85,10 @@ fn value_of(path: &str, keys: &[&str]) -> Option<String> {
 
 pub fn read_line(path: &str) -> Option<String> {
     Some(std::fs::read_to_string(path).ok()?.trim().to_owned())
+}
+
+/// Whether the limit on locked memory, which rings count against, leaves this process alone.
+pub fn may_lock_memory() -> bool {
+    rustix::process::geteuid().is_root()
+        || capabilities(None).is_ok_and(|sets| sets.effective.contains(CapabilitySet::IPC_LOCK))
 }

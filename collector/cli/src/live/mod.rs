@@ -4,12 +4,14 @@ mod budget;
 mod steering;
 
 use crate::record::{self, record_steered};
-use crate::serve::{self, Catalog, Growing, Server, StopSignals};
+use crate::serve::{self, Catalog, Growing, Server};
+use crate::signals::StopSignals;
 use crate::terminal::note;
 use anyhow::Result;
 use budget::Budget;
 use clap::error::ErrorKind;
 use ringscope_record::{Notice, Options, Output};
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -59,11 +61,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }));
 
     let live = Live { path, show, steering };
+    let is_service = options.command.is_empty() && !io::stderr().is_terminal();
     let status = live.record(options, || {})?;
     if !lock(&live.show).is_serving {
         return Ok(ExitCode::FAILURE);
     }
-    live.serve_until_quit(&next);
+    // Whatever supervises a service learns of a failure only by its exit.
+    if !is_service || status == ExitCode::SUCCESS {
+        live.serve_until_quit(&next);
+    }
     catalog.let_viewers_catch_up();
     Ok(status)
 }

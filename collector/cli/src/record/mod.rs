@@ -9,7 +9,7 @@ pub mod values;
 
 pub use options::RecordArgs;
 pub use output::OutputArgs;
-pub use session::{is_ignored, record, record_steered};
+pub use session::{record, record_steered};
 
 use anyhow::Result;
 use std::process::ExitCode;

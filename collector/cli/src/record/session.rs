@@ -1,6 +1,7 @@
 //! Runs one recording to its end: signals, the closing line and the exit status.
 
 use crate::progress::Progress;
+use crate::signals::is_ignored;
 use crate::terminal::note;
 use anyhow::{Result, bail};
 use clap::error::ErrorKind;
@@ -232,15 +233,6 @@ impl Session {
 
 fn is_request_to_end(signal: Caught) -> bool {
     matches!(signal.number, SIGINT | SIGTERM | SIGHUP)
-}
-
-/// Whether we were started with `signal` ignored, as by `nohup`.
-pub fn is_ignored(signal: i32) -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status
-        .lines()
-        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
 }
 
 fn exit_code(code: Option<i32>, signal: Option<i32>) -> ExitCode {

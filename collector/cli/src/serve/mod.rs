@@ -14,7 +14,6 @@ mod token;
 pub use assets::FILES as VIEWER_FILES;
 pub use catalog::{Catalog, Growing};
 
-use crate::record::is_ignored;
 use crate::terminal::note;
 use anyhow::{Context, Result, bail};
 use axum::Router;
@@ -22,8 +21,6 @@ use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use ringscope_protocol::request::{Answer, Request};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -212,31 +209,4 @@ async fn converse(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, 
         .with_upgrades();
     // A connection that fails concerns its client alone.
     let _ = connection.await;
-}
-
-/// Ctrl-C and SIGTERM, which are the ordinary way to end a server.
-pub struct StopSignals(Signals);
-
-impl StopSignals {
-    pub fn catch() -> Result<Self> {
-        let hang_up = (!is_ignored(SIGHUP)).then_some(SIGHUP);
-        Ok(Self(Signals::new([SIGINT, SIGTERM].into_iter().chain(hang_up))?))
-    }
-
-    /// Calls `then`, on a thread of its own, when one comes.
-    pub fn on_first(mut self, then: impl FnOnce() + Send + 'static) -> Result<()> {
-        thread::Builder::new().name("stop-signals".into()).spawn(move || {
-            self.0.forever().next();
-            then();
-        })?;
-        Ok(())
-    }
-
-    /// Returns at once if one has come since they were caught.
-    pub fn wait(mut self) {
-        if self.0.pending().next().is_none() {
-            note!("serving until Ctrl-C");
-            self.0.forever().next();
-        }
-    }
 }

@@ -1,7 +1,8 @@
 //! `live` as a service: TLS, the disk budget, control, and many clients.
 
 use crate::harness::{
-    EXEC, Received, Run, Running, Sandbox, Viewer, has_privilege, has_program, wait_until,
+    EXEC, RINGSCOPE, Received, Run, Running, Sandbox, Viewer, has_privilege, has_program,
+    wait_until,
 };
 use ringscope_protocol::request::{Answer, Request};
 use ringscope_protocol::socket::{ClientMessage, ServerMessage};
@@ -89,6 +90,71 @@ fn a_token_from_a_file_stays_out_of_the_system_log() {
     let read = |name| fs::read_to_string(sandbox.path(name)).unwrap();
     wait_until("it serves", || read("log").contains("serving until"));
     assert!(read("log").contains("http://") && !read("log").contains(read("token").trim()));
+}
+
+#[test]
+fn a_quiet_input_gives_signs_of_life_and_a_large_one_comes_in_small_pieces() {
+    let sandbox = Sandbox::new();
+    let mut view = sandbox.ringscope("view --no-open --listen 127.0.0.1:0 -");
+    let mut view = view.stdin(Stdio::piped()).start();
+    let stacks = "main;work 1\n".repeat(100_000);
+    view.child.stdin.as_mut().unwrap().write_all(stacks.as_bytes()).unwrap();
+    let mut viewer = Viewer::join(&view.url());
+    viewer.read(0, 0, u64::MAX);
+    let mut left_bytes = stacks.len();
+    while left_bytes > 0 {
+        let Received::Data { bytes, .. } = viewer.receive() else { panic!() };
+        assert!(bytes.len() <= 64 << 10);
+        left_bytes -= bytes.len();
+    }
+    assert_eq!(viewer.receive_any(), Received::Message(ServerMessage::Alive));
+}
+
+#[test]
+fn the_capabilities_of_the_documented_unit_give_what_root_gets() {
+    if !has_privilege() || !has_program("setpriv") {
+        return;
+    }
+    let page = include_str!("../../../../docs/serving.md");
+    let names = page.lines().find_map(|line| line.strip_prefix("AmbientCapabilities=")).unwrap();
+    let names = names.to_lowercase().replace("cap_", "+").replace(' ', ",");
+    let sandbox = Sandbox::new();
+    let record = |user: u32| {
+        let ids = format!("--reuid {user} --regid {user} --clear-groups");
+        let mut command = sandbox.command("setpriv");
+        command.args(ids.split(' ')).args(["--inh-caps", &names, "--ambient-caps", &names]);
+        let script = "grep perf_event /proc/$PPID/maps; sleep 0.1";
+        command.args([
+            RINGSCOPE,
+            "record",
+            "-a",
+            "-o",
+            &format!("{user}"),
+            "--",
+            "sh",
+            "-c",
+            script,
+        ]);
+        let ring_bytes = |line: &str| {
+            let (start, end) = line.split(' ').next().unwrap().split_once('-').unwrap();
+            u64::from_str_radix(end, 16).unwrap() - u64::from_str_radix(start, 16).unwrap()
+        };
+        let all_bytes: u64 = command.succeeds().stdout.lines().map(ring_bytes).sum();
+        let events = &sandbox.report(&format!("summary {user}"))["events"];
+        assert!(events["sched:sched_waking"].as_u64() > Some(0) && all_bytes > 0);
+        all_bytes
+    };
+    assert_eq!(record(0), record(65534));
+}
+
+#[test]
+fn a_service_whose_recording_fails_exits() {
+    if !has_privilege() {
+        return;
+    }
+    let script =
+        format!("ulimit -f 64; exec '{RINGSCOPE}' {LIVE} -a -z 0 -e raw_syscalls:sys_enter");
+    Sandbox::new().command("sh").args(["-c", &script]).exits(1).says("File too large");
 }
 
 #[test]

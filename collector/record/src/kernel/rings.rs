@@ -37,7 +37,7 @@ pub fn make(
     notifier: &Notifier,
 ) -> Result<Vec<Slot>, Error> {
     let (present, online) = (CpuSet::present()?, CpuSet::online()?);
-    let default_bytes = match rustix::process::geteuid().is_root() {
+    let default_bytes = match crate::host::may_lock_memory() {
         true => (DEFAULT_TOTAL_BYTES / present.len()).clamp(MODEST_BYTES, DEFAULT_BYTES),
         false => MODEST_BYTES,
     };

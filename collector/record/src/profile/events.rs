@@ -3,7 +3,7 @@
 use ringscope_perf::{self as perf, CpuSet, Schema, Scope, parse_events, sys};
 use ringscope_protocol::profile::{MAX_STACK_BYTES, STACK_TWIN_PREFIX};
 use ringscope_stacks::Arch;
-use rustix::process::{Resource, geteuid, getrlimit};
+use rustix::process::{Resource, getrlimit};
 
 use crate::kernel::{Planned, RingKind, set_rate, switch_records};
 use crate::source::Setup;
@@ -166,7 +166,8 @@ fn default_stack_bytes(ring_bytes: usize, hz: Option<usize>) -> Option<u32> {
 
 fn affordable_ring_bytes(cpu_count: usize) -> usize {
     // The other rings need some of the limit too.
-    let limit_bytes = getrlimit(Resource::Memlock).current.filter(|_| !geteuid().is_root());
+    let limit_bytes =
+        getrlimit(Resource::Memlock).current.filter(|_| !crate::host::may_lock_memory());
     let all_bytes = limit_bytes.map_or(ALL_RINGS_BYTES, |bytes| {
         usize::try_from(bytes / 4 * 3).unwrap_or(usize::MAX).min(ALL_RINGS_BYTES)
     });
