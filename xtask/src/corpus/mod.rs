@@ -65,6 +65,7 @@ impl Checker {
             same(function, found.and_then(|row| row["calls"].as_u64()).unwrap_or(0), Some(*count))?;
         }
         self.check_delays(file)?;
+        self.check_blame(file)?;
 
         self.browser.open(&self.start_page)?;
         self.browser.upload(&files_of(&file.path)?)?;
@@ -104,6 +105,17 @@ impl Checker {
                 "the longest delay of thread {tid} is {our_ns} ns, and {perf_ns} ns to perf"
             );
         }
+        Ok(())
+    }
+
+    /// Where a file has a stated delay, `hog` has preempted `periodic` for that long.
+    fn check_blame(&self, file: &Expected) -> Result<()> {
+        if file.longest_delay_ms.is_none() {
+            return Ok(());
+        }
+        let worst = &self.report("late", &file.path)?["incidents"][0];
+        let is_right = worst["name"] == "periodic" && worst["causes"][0]["name"] == "hog";
+        ensure!(is_right, "the first finding is {}", worst["text"]);
         Ok(())
     }
 
