@@ -2794,6 +2794,7 @@ impl<'a> Batch<'a> {
   pub const VT_OTHER_TIME_BACK: ::flatbuffers::VOffsetT = 14;
   pub const VT_WATERMARK_NS: ::flatbuffers::VOffsetT = 16;
   pub const VT_LOST_AFTER: ::flatbuffers::VOffsetT = 18;
+  pub const VT_ENTRY_WORDS: ::flatbuffers::VOffsetT = 20;
 
   #[inline]
   pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
@@ -2806,6 +2807,7 @@ impl<'a> Batch<'a> {
   ) -> ::flatbuffers::WIPOffset<Batch<'bldr>> {
     let mut builder = BatchBuilder::new(_fbb);
     builder.add_watermark_ns(args.watermark_ns);
+    if let Some(x) = args.entry_words { builder.add_entry_words(x); }
     if let Some(x) = args.times_high { builder.add_times_high(x); }
     if let Some(x) = args.times_low { builder.add_times_low(x); }
     if let Some(x) = args.picks { builder.add_picks(x); }
@@ -2837,6 +2839,9 @@ impl<'a> Batch<'a> {
     let other_time_back = self.other_time_back();
     let watermark_ns = self.watermark_ns();
     let lost_after = self.lost_after();
+    let entry_words = self.entry_words().map(|x| {
+      x.into_iter().collect()
+    });
     BatchT {
       entries,
       picks,
@@ -2846,10 +2851,11 @@ impl<'a> Batch<'a> {
       other_time_back,
       watermark_ns,
       lost_after,
+      entry_words,
     }
   }
 
-  /// The distinct records back to back, each with its time set to zero.
+  /// The distinct records, each with its time set to zero: back to back, or as `entry_words` says.
   #[inline]
   pub fn entries(&self) -> ::flatbuffers::Vector<'a, u8> {
     // Safety:
@@ -2913,6 +2919,15 @@ impl<'a> Batch<'a> {
     // which contains a valid value in this slot
     unsafe { self._tab.get::<bool>(Batch::VT_LOST_AFTER, Some(false)).unwrap()}
   }
+  /// Each entry's length in 32-bit words. If present, `entries` has the entries of each length
+  /// together, shortest first: the first word of each of them, then the second word of each, and so on.
+  #[inline]
+  pub fn entry_words(&self) -> Option<::flatbuffers::Vector<'a, u16>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u16>>>(Batch::VT_ENTRY_WORDS, None)}
+  }
 }
 
 impl ::flatbuffers::Verifiable for Batch<'_> {
@@ -2929,6 +2944,7 @@ impl ::flatbuffers::Verifiable for Batch<'_> {
      .visit_field::<u16>("other_time_back", Self::VT_OTHER_TIME_BACK, false)?
      .visit_field::<u64>("watermark_ns", Self::VT_WATERMARK_NS, false)?
      .visit_field::<bool>("lost_after", Self::VT_LOST_AFTER, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u16>>>("entry_words", Self::VT_ENTRY_WORDS, false)?
      .finish();
     Ok(())
   }
@@ -2942,6 +2958,7 @@ pub struct BatchArgs<'a> {
     pub other_time_back: u16,
     pub watermark_ns: u64,
     pub lost_after: bool,
+    pub entry_words: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u16>>>,
 }
 impl<'a> Default for BatchArgs<'a> {
   #[inline]
@@ -2955,6 +2972,7 @@ impl<'a> Default for BatchArgs<'a> {
       other_time_back: 0,
       watermark_ns: 0,
       lost_after: false,
+      entry_words: None,
     }
   }
 }
@@ -2997,6 +3015,10 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> BatchBuilder<'a, 'b, A> {
     self.fbb_.push_slot::<bool>(Batch::VT_LOST_AFTER, lost_after, false);
   }
   #[inline]
+  pub fn add_entry_words(&mut self, entry_words: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u16>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Batch::VT_ENTRY_WORDS, entry_words);
+  }
+  #[inline]
   pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> BatchBuilder<'a, 'b, A> {
     let start = _fbb.start_table();
     BatchBuilder {
@@ -3026,6 +3048,7 @@ impl ::core::fmt::Debug for Batch<'_> {
       ds.field("other_time_back", &self.other_time_back());
       ds.field("watermark_ns", &self.watermark_ns());
       ds.field("lost_after", &self.lost_after());
+      ds.field("entry_words", &self.entry_words());
       ds.finish()
   }
 }
@@ -3040,6 +3063,7 @@ pub struct BatchT {
   pub other_time_back: u16,
   pub watermark_ns: u64,
   pub lost_after: bool,
+  pub entry_words: Option<alloc::vec::Vec<u16>>,
 }
 impl Default for BatchT {
   fn default() -> Self {
@@ -3052,6 +3076,7 @@ impl Default for BatchT {
       other_time_back: 0,
       watermark_ns: 0,
       lost_after: false,
+      entry_words: None,
     }
   }
 }
@@ -3080,6 +3105,9 @@ impl BatchT {
     let other_time_back = self.other_time_back;
     let watermark_ns = self.watermark_ns;
     let lost_after = self.lost_after;
+    let entry_words = self.entry_words.as_ref().map(|x|{
+      _fbb.create_vector(x)
+    });
     Batch::create(_fbb, &BatchArgs{
       entries,
       picks,
@@ -3089,6 +3117,7 @@ impl BatchT {
       other_time_back,
       watermark_ns,
       lost_after,
+      entry_words,
     })
   }
 }

@@ -3,6 +3,8 @@
 //! Most records differ from an earlier one only in their time. A batch keeps each distinct record
 //! once, so zstd has a few bytes to compress for each event, and a reader decodes each only once.
 
+mod columns;
+
 use crate::frame::FrameError;
 use crate::limits::MAX_BATCH_BYTES;
 use crate::payload::Batch;
@@ -70,6 +72,9 @@ impl BatchPacker {
     /// Returns the batch, with no watermark yet, and starts the next.
     pub fn finish(&mut self) -> (Batch, BatchTotals) {
         let mut batch = std::mem::take(&mut self.batch);
+        if let Some((columns, lengths)) = columns::from_entries(&batch.entries) {
+            (batch.entries, batch.entry_words) = (columns, Some(lengths));
+        }
         batch.sample_time_at = self.layout.sample_time_at;
         batch.other_time_back = self.layout.other_time_back;
         self.entry_offsets.clear();
@@ -145,10 +150,15 @@ pub struct UnpackedBatch {
 }
 
 impl UnpackedBatch {
-    pub fn new(batch: Batch) -> Result<Self, FrameError> {
+    pub fn new(mut batch: Batch) -> Result<Self, FrameError> {
         let too_large = || FrameError::Malformed("its batch is over the size limit");
         if batch.entries.len() > MAX_BATCH_BYTES || batch.times_low.len() > MAX_BATCH_BYTES / 8 {
             return Err(too_large());
+        }
+        let disagreement = || FrameError::Malformed("the columns of its batch do not agree");
+        if let Some(lengths) = &batch.entry_words {
+            batch.entries =
+                columns::to_entries(&batch.entries, lengths).ok_or_else(disagreement)?;
         }
         let mut entry_offsets = vec![0];
         let mut offset = 0;
@@ -156,8 +166,7 @@ impl UnpackedBatch {
             offset += record.bytes().len() as u32;
             entry_offsets.push(offset);
         }
-        let (picks, ring_bytes) = read_picks(&batch, &entry_offsets)
-            .ok_or(FrameError::Malformed("the columns of its batch do not agree"))?;
+        let (picks, ring_bytes) = read_picks(&batch, &entry_offsets).ok_or_else(disagreement)?;
         if ring_bytes > MAX_BATCH_BYTES as u64 {
             return Err(too_large());
         }
