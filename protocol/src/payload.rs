@@ -39,9 +39,6 @@ pub trait Payload: Sized {
 /// Implements [`Payload`] for the owned form of a generated table.
 macro_rules! impl_payload {
     ($owned:ty, $table:ty, $kind:ident) => {
-        $crate::payload::impl_payload!($owned, $table, $kind, <$table>::unpack);
-    };
-    ($owned:ty, $table:ty, $kind:ident, $unpack:expr) => {
         impl $crate::payload::Payload for $owned {
             const KIND: $crate::frame::FrameKind = $crate::frame::FrameKind::$kind;
 
@@ -53,7 +50,7 @@ macro_rules! impl_payload {
             fn parse(bytes: &[u8]) -> Result<Self, $crate::frame::FrameError> {
                 let options = $crate::payload::verifier_options(bytes.len());
                 match flatbuffers::root_with_opts::<$table>(&options, bytes) {
-                    Ok(table) => Ok($unpack(&table)),
+                    Ok(table) => Ok(table.unpack()),
                     Err(_) => Err($crate::frame::FrameError::Malformed("not a valid FlatBuffer")),
                 }
             }
@@ -65,7 +62,7 @@ pub(crate) use impl_payload;
 impl_payload!(Header, wire::Header<'_>, HEADER);
 impl_payload!(Definitions, wire::Definitions<'_>, DEFINITIONS);
 impl_payload!(Checkpoint, wire::Checkpoint<'_>, CHECKPOINT);
-impl_payload!(Batch, wire::Batch<'_>, BATCH, unpack_batch);
+impl_payload!(Batch, wire::Batch<'_>, BATCH);
 impl_payload!(Progress, wire::Progress<'_>, PROGRESS);
 impl_payload!(Status, wire::Status<'_>, STATUS);
 impl_payload!(End, wire::End<'_>, END);
@@ -73,21 +70,6 @@ impl_payload!(Readings, wire::Readings<'_>, READINGS);
 impl_payload!(Trace2, trace2_generated::Trace2<'_>, TRACE2);
 impl_payload!(KernelCalls, kernel_calls_generated::KernelCalls<'_>, KERNEL_CALLS);
 impl_payload!(Excerpt, excerpt_generated::Excerpt<'_>, EXCERPT);
-
-/// The generated `unpack` copies byte by byte, which is slow for the bulk of a recording.
-fn unpack_batch(table: &wire::Batch<'_>) -> Batch {
-    Batch {
-        entries: table.entries().bytes().to_vec(),
-        picks: table.picks().bytes().to_vec(),
-        times_low: table.times_low().bytes().to_vec(),
-        times_high: table.times_high().bytes().to_vec(),
-        sample_time_at: table.sample_time_at(),
-        other_time_back: table.other_time_back(),
-        watermark_ns: table.watermark_ns(),
-        lost_after: table.lost_after(),
-        entry_words: table.entry_words().map(|lengths| lengths.iter().collect()),
-    }
-}
 
 /// Offsets may point at one string many times, so the size after unpacking needs its own bound.
 pub(crate) fn verifier_options(len_bytes: usize) -> VerifierOptions {

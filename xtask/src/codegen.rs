@@ -16,7 +16,7 @@ const GENERATED: &str = "protocol/src/generated";
 const GENERATED_SUFFIX: &str = "_generated.rs";
 
 /// Contents by file name.
-type Files = BTreeMap<OsString, Vec<u8>>;
+type Files = BTreeMap<OsString, String>;
 
 pub fn write() -> Result<()> {
     let dir = workspace_dir().join(GENERATED);
@@ -66,7 +66,19 @@ fn generate() -> Result<Files> {
     let out = tempfile::tempdir()?;
     let mut flatc = command(find_flatc()?, "--rust --gen-object-api -o");
     flatc.arg(out.path()).args(read(&schemas, ".fbs")?.keys()).current_dir(&schemas).run()?;
-    read(out.path(), GENERATED_SUFFIX)
+    let files = read(out.path(), GENERATED_SUFFIX)?;
+    Ok(files.into_iter().map(|(name, code)| (name, with_bulk_copies(&code))).collect())
+}
+
+/// flatc's `unpack` copies a `[ubyte]` byte by byte, and those vectors are the bulk of a recording.
+fn with_bulk_copies(code: &str) -> String {
+    let byte_vectors = code.lines().filter_map(|line| {
+        line.strip_prefix("  pub fn ")?.strip_suffix("(&self) -> ::flatbuffers::Vector<'a, u8> {")
+    });
+    byte_vectors.fold(code.to_owned(), |code, field| {
+        let copy = |how| format!("let x = self.{field}();\n      x.{how}");
+        code.replace(&copy("into_iter().collect()"), &copy("bytes().to_vec()"))
+    })
 }
 
 fn read(dir: &Path, suffix: &str) -> Result<Files> {
@@ -74,7 +86,7 @@ fn read(dir: &Path, suffix: &str) -> Result<Files> {
     for entry in fs::read_dir(dir)? {
         let entry = entry?;
         if entry.file_name().to_string_lossy().ends_with(suffix) {
-            files.insert(entry.file_name(), fs::read(entry.path())?);
+            files.insert(entry.file_name(), fs::read_to_string(entry.path())?);
         }
     }
     Ok(files)

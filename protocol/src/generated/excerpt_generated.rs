@@ -265,15 +265,15 @@ impl<'a> ExcerptRun<'a> {
     let lane = self.lane();
     let pauses_ns = {
       let x = self.pauses_ns();
-      x.into_iter().collect()
+      x.bytes().to_vec()
     };
     let lengths_ns = {
       let x = self.lengths_ns();
-      x.into_iter().collect()
+      x.bytes().to_vec()
     };
     let contents = {
       let x = self.contents();
-      x.into_iter().collect()
+      x.bytes().to_vec()
     };
     ExcerptRunT {
       lane,

@@ -639,11 +639,11 @@ impl<'a> ProbeRun<'a> {
     let in_gap = self.in_gap();
     let steps = {
       let x = self.steps();
-      x.into_iter().collect()
+      x.bytes().to_vec()
     };
     let deltas_ns = {
       let x = self.deltas_ns();
-      x.into_iter().collect()
+      x.bytes().to_vec()
     };
     let start_ns = self.start_ns();
     let dropped = self.dropped();

@@ -705,7 +705,7 @@ impl<'a> StackTable<'a> {
     let first_stack = self.first_stack();
     let stacks = {
       let x = self.stacks();
-      x.into_iter().collect()
+      x.bytes().to_vec()
     };
     StackTableT {
       epoch,
@@ -1208,31 +1208,31 @@ impl<'a> StackSamples<'a> {
     };
     let time_steps_ns = {
       let x = self.time_steps_ns();
-      x.into_iter().collect()
+      x.bytes().to_vec()
     };
     let event_indices = {
       let x = self.event_indices();
-      x.into_iter().collect()
+      x.bytes().to_vec()
     };
     let cpus = {
       let x = self.cpus();
-      x.into_iter().collect()
+      x.bytes().to_vec()
     };
     let pids = {
       let x = self.pids();
-      x.into_iter().collect()
+      x.bytes().to_vec()
     };
     let tids = {
       let x = self.tids();
-      x.into_iter().collect()
+      x.bytes().to_vec()
     };
     let stacks = {
       let x = self.stacks();
-      x.into_iter().collect()
+      x.bytes().to_vec()
     };
     let weights = {
       let x = self.weights();
-      x.into_iter().collect()
+      x.bytes().to_vec()
     };
     StackSamplesT {
       epoch,

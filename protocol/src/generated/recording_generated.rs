@@ -2079,7 +2079,7 @@ impl<'a> Schema<'a> {
     };
     let attr = {
       let x = self.attr();
-      x.into_iter().collect()
+      x.bytes().to_vec()
     };
     let ids = {
       let x = self.ids();
@@ -2821,19 +2821,19 @@ impl<'a> Batch<'a> {
   pub fn unpack(&self) -> BatchT {
     let entries = {
       let x = self.entries();
-      x.into_iter().collect()
+      x.bytes().to_vec()
     };
     let picks = {
       let x = self.picks();
-      x.into_iter().collect()
+      x.bytes().to_vec()
     };
     let times_low = {
       let x = self.times_low();
-      x.into_iter().collect()
+      x.bytes().to_vec()
     };
     let times_high = {
       let x = self.times_high();
-      x.into_iter().collect()
+      x.bytes().to_vec()
     };
     let sample_time_at = self.sample_time_at();
     let other_time_back = self.other_time_back();
