@@ -80,7 +80,11 @@ fn poll<Q: Query>(weak: &Weak<RefCell<Inner<Q>>>) {
     let (weak, answer, asked_at_ms) = (weak.clone(), recording::ask(&query), now_ms());
     spawn_local(async move {
         let (Some(answer), Some(strong)) = (answer.await, weak.upgrade()) else { return };
-        let rest_ms = MIN_REST_MS.max(REST_FACTOR * (now_ms() - asked_at_ms));
+        let rest_ms = match revision {
+            // There was nothing to ask about yet: that time went into starting the worker.
+            0 => 0.0,
+            _ => MIN_REST_MS.max(REST_FACTOR * (now_ms() - asked_at_ms)),
+        };
         let deliver = {
             let mut inner = strong.borrow_mut();
             (inner.busy, inner.rested_at_ms) = (false, now_ms() + rest_ms);
