@@ -21,6 +21,8 @@ pub struct Incident {
     pub expected_ns: Option<i64>,
     /// What happened and why, in one sentence.
     pub text: String,
+    /// The sentence's first reason, which may sum up many small `causes` of one kind.
+    pub main_cause: Option<String>,
     /// Largest first. They add up to `duration_ns`.
     pub causes: Vec<Cause>,
     pub priority_inversion: bool,

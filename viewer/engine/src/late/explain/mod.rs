@@ -51,7 +51,8 @@ pub(super) fn answer(walker: &mut Walker<'_>, question: Question) -> Incident {
     for share in shares.iter_mut().filter(|share| share.kind() == CauseKind::Running) {
         share.hot = walker.samples.hottest(share.subject(), &share.ranges);
     }
-    let text = match sentence::causes(model, &shares, range.len_ns()).as_str() {
+    let groups = sentence::groups(&shares);
+    let text = match sentence::causes(model, &groups, range.len_ns()).as_str() {
         "" => format!("{headline}."),
         causes => format!("{headline}: {causes}."),
     };
@@ -64,6 +65,7 @@ pub(super) fn answer(walker: &mut Walker<'_>, question: Question) -> Incident {
         duration_ns: range.len_ns(),
         expected_ns: question.expected_ns,
         text,
+        main_cause: groups.first().map(|group| sentence::phrase(model, group)),
         causes: shares.iter().map(|share| cause(model, share)).collect(),
         priority_inversion: false,
         notes: Vec::new(),

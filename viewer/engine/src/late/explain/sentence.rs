@@ -16,8 +16,8 @@ const NEGLIGIBLE: i64 = 25;
 /// It sums up what it left out, if that is more than one part in this many.
 const NOTICEABLE: i64 = 10;
 
-/// "2.9 ms preempted by a and b on CPU 1, 300 µs running"
-pub(super) fn causes(model: &Model, shares: &[Share], total_ns: i64) -> String {
+/// The shares that one phrase tells together, largest first.
+pub(super) fn groups(shares: &[Share]) -> Vec<Vec<&Share>> {
     let mut groups: Vec<Vec<&Share>> = Vec::new();
     let mut index_of = rustc_hash::FxHashMap::default();
     for share in shares {
@@ -32,6 +32,11 @@ pub(super) fn causes(model: &Model, shares: &[Share], total_ns: i64) -> String {
         groups[index].push(share);
     }
     groups.sort_by_key(|group| Reverse(sum(group)));
+    groups
+}
+
+/// "2.9 ms preempted by a and b on CPU 1, 300 µs running"
+pub(super) fn causes(model: &Model, groups: &[Vec<&Share>], total_ns: i64) -> String {
     let named = groups.iter().take(MAX_NAMED).enumerate();
     let named =
         named.take_while(|(index, group)| *index == 0 || sum(group) >= total_ns / NEGLIGIBLE);

@@ -52,6 +52,25 @@ fn rivals_are_named_with_their_priorities_and_cpu() {
 }
 
 #[test]
+fn many_small_rivals_are_the_main_cause_together() {
+    let incident = explain(&load(
+        "
+        task 10 app target
+        task 20 worker
+        task 30 worker
+        task 40 worker
+        0 0 switch 0 R 10
+        2300 0 switch 10 R 20
+        3200 0 switch 20 R 30
+        4100 0 switch 30 R 40
+        5000 0 switch 40 R 10
+        6000 0 end",
+    ));
+    assert_eq!(incident.causes[0].kind, CauseKind::Running);
+    assert_eq!(incident.main_cause.unwrap(), "preempted by 3 threads named worker on CPU 0");
+}
+
+#[test]
 fn a_wait_is_blamed_on_each_cpu_that_it_was_queued_on() {
     let told = why("
         task 20 first

@@ -141,7 +141,7 @@ fn body(report: &LateReport, chosen: &UseStateHandle<Option<Incident>>, palette:
                 { bar(incident, palette) }
                 <span class="what">
                     <b>{subject(incident)}</b>
-                    {" "}{ incident.causes.first().map(|cause| cause.text.as_str()) }
+                    {" "}{ incident.main_cause.as_deref() }
                 </span>
                 <span class={classes!("chip", (incident.kind == IncidentKind::MissedDeadline || incident.priority_inversion).then_some("warning"))}>{tag(incident)}</span>
                 <span class="amount share">{format::time_in_steps(incident.start_ns, 1_000_000, 1_000_000_000)}</span>
