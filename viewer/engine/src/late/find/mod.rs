@@ -2,6 +2,7 @@
 //! view pays only for what is new.
 
 mod interest;
+mod known;
 mod merge;
 mod rhythm;
 mod spans;
@@ -20,6 +21,7 @@ use crate::report::Filter;
 use crate::store::{Lane, Rows};
 use crate::time::TimeRange;
 use interest::Interest;
+use known::Known;
 use spans::SpanWatch;
 use suspect::{Score, Suspect};
 use thread::ThreadWatch;
@@ -64,6 +66,7 @@ pub struct LateReport {
 /// All findings in one go.
 pub fn report(model: &Model, filter: &Filter, options: &Options) -> LateReport {
     let mut finder = Finder::new(filter.clone(), options.clone());
+    finder.stop_following();
     loop {
         if let Some(report) = finder.step(model, u64::MAX, u64::MAX) {
             return report;
@@ -87,7 +90,8 @@ pub(crate) struct Finder {
     leaders: FxHashMap<ProcessId, ThreadId>,
     threads_seen: usize,
     draft: Option<Draft>,
-    is_final: bool,
+    /// `None` once the model grows no more.
+    known: Option<Known>,
 }
 
 /// A report whose incidents are being explained.
@@ -111,7 +115,7 @@ impl Finder {
             leaders: FxHashMap::default(),
             threads_seen: 0,
             draft: None,
-            is_final: false,
+            known: Some(Known::default()),
         }
     }
 
@@ -119,9 +123,9 @@ impl Finder {
         &self.options
     }
 
-    /// The model grows no more, so a report that was begun on less of it is dropped.
+    /// The model grows no more, so what was explained on less of it is dropped.
     pub fn stop_following(&mut self) {
-        if !std::mem::replace(&mut self.is_final, true) {
+        if self.known.take().is_some() {
             (self.next_track, self.draft) = (0, None);
         }
     }
@@ -132,11 +136,18 @@ impl Finder {
         let interest = Interest::new(model, &self.filter);
         let mut draft = match self.draft.take() {
             Some(draft) => draft,
-            None => self.advance(model, max_rows).then(|| self.conclude(model, &interest))?,
+            None if self.advance(model, max_rows) => {
+                self.known.iter_mut().for_each(Known::begin_report);
+                self.conclude(model, &interest)
+            }
+            None => return None,
         };
         let mut walker = Walker::after(model, draft.work);
         while let Some(suspect) = draft.unexplained.next() {
-            let incident = answer(&mut walker, suspect.question(model));
+            let incident = match &mut self.known {
+                Some(known) => known.answer(&mut walker, suspect.question(model)),
+                None => answer(&mut walker, suspect.question(model)),
+            };
             draft.report.incidents.extend(Some(incident).filter(|it| !interest.is_idling(it)));
             if walker.work() - draft.work > max_work {
                 self.draft = Some(Draft { work: walker.work(), ..draft });

@@ -164,3 +164,29 @@ fn findings_that_follow_a_growing_recording_end_up_the_same() {
     let ask = |round| GetFindings { round, is_final: true, ..query.clone() }.answer(loader.model());
     assert_eq!((0..100).find_map(ask), Some(whole));
 }
+
+#[test]
+fn old_findings_of_a_growing_recording_are_explained_only_once() {
+    let mut script = "task 10 loop target\ntask 20 other\n0 0 switch 10 S 20\n".to_owned();
+    // Preempted so often that explaining all cycles takes several slices.
+    for start in (1..=100).map(|n| n * 10_000) {
+        script += &format!("{start} 0 wake 10 0\n{start} 0 switch 20 R 10\n");
+        for time in (1..=200).map(|n| start + n * 10) {
+            script += &format!("{time} 0 switch 10 R 20\n{} 0 switch 20 R 10\n", time + 5);
+        }
+        script += &format!("{} 0 switch 10 S 20\n", start + 3000);
+    }
+    let model = load(&(script + &cycle(9_000_000, 10, 100)));
+    let mut options = Options::default();
+    options.deadlines = vec!["loop=2ms".parse().unwrap()];
+    let whole = late::report(&model, &Filter::default(), &options);
+    let slices = |is_final| {
+        let query = GetFindings { deadlines: options.deadlines.clone(), round: 0, is_final };
+        let (count, report) = (1..100).find_map(|n| Some((n, query.answer(&model)?))).unwrap();
+        assert_eq!(report, whole);
+        count
+    };
+    let first = slices(false);
+    assert!(first > 1);
+    assert_eq!([slices(false), slices(false), slices(true)], [1, 1, first]);
+}
