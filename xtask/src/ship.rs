@@ -50,6 +50,10 @@ pub fn check() -> Result<()> {
     let url = format!("file://{}", snapshot(&target.join("ship/repository.git"))?.display());
     let mut install = cargo("install --locked --debug ringscope --git");
     install.arg(url).arg("--root").arg(&installed).arg("--target-dir").arg(&target);
+    // These are compiled anew from the snapshot, and have few events to keep up with.
+    for name in ["ringscope-protocol", "ringscope-stacks"] {
+        install.arg("--config").arg(format!("profile.dev.package.{name}.opt-level=0"));
+    }
     install.env("RINGSCOPE_VIEWER_DIR", viewer).current_dir(scratch).run()?;
     command(installed.join("bin/ringscope"), "sdk").arg(installed.join("sdk")).read()?;
     try_out(&installed).context("what cargo installed does not work")

@@ -91,8 +91,10 @@ fn lint() -> Result<()> {
     cargo("clippy --locked --workspace --all-targets -- -D warnings").run()?;
     cargo("clippy --locked --package ringscope-probe --all-features --all-targets -- -D warnings")
         .run()?;
-    let wasm = format!("--package ringscope-viewer --target {WASM_TARGET}");
-    cargo(&format!("clippy --locked {wasm} -- -D warnings")).run()
+    // With the profile and the folder of the binary's own viewer, whose macros are built already.
+    let wasm = format!("--package ringscope-viewer --target {WASM_TARGET} --profile viewer-dev");
+    let mut clippy = cargo(&format!("clippy --locked {wasm} --target-dir"));
+    clippy.arg(cargo::target_dir()?.join("embedded")).args(["--", "-D", "warnings"]).run()
 }
 
 /// The crates that have code for each architecture, or call the kernel.
