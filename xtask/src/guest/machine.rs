@@ -11,7 +11,10 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 /// Four CPUs on two NUMA nodes: CPUs 0 and 1 on the first, 2 and 3 on the second.
-const HARDWARE: &str = "-accel tcg,thread=multi -machine pc -cpu qemu64 \
+///
+/// One thread emulates them all. With a thread each, the guest can hang while its kernel patches
+/// its own code, as it does to turn a tracepoint on or off.
+const HARDWARE: &str = "-accel tcg,thread=single -machine pc -cpu qemu64 \
     -nodefaults -no-user-config -nic none -display none -no-reboot \
     -m 1536 -smp 4,sockets=2,cores=2,threads=1 \
     -object memory-backend-ram,id=near,size=768M -numa node,nodeid=0,cpus=0-1,memdev=near \
