@@ -29,8 +29,8 @@ const CHECKS: &[(&str, Check)] = &[
     ("Access to tracefs, where tracepoints are listed", tracefs_access),
     ("Tracepoints: wakeups, interrupts, system calls", tracepoints),
     ("Names of kernel functions", kernel_symbols),
-    ("Probes in programs (uprobe:)", || probes("uprobe")),
-    ("Probes in the kernel (kprobe:)", || probes("kprobe")),
+    ("Events on functions of programs (uprobe:)", || dynamic_events("uprobe")),
+    ("Events on functions of the kernel (kprobe:)", || dynamic_events("kprobe")),
     ("Hardware counters (cycles, instructions)", hardware),
     ("Scheduler statistics (sched:sched_stat_wait)", schedstats),
     ("Exact counts of lost events", exact_losses),
@@ -137,7 +137,7 @@ fn kernel_symbols() -> Result<(), Obstacle> {
     }
 }
 
-fn probes(kind: &str) -> Result<(), Obstacle> {
+fn dynamic_events(kind: &str) -> Result<(), Obstacle> {
     if !fs::exists(format!("/sys/bus/event_source/devices/{kind}")).unwrap_or(true) {
         let option = format!("CONFIG_{}_EVENTS", kind.to_uppercase());
         return Err(Obstacle::Absent(format!("the kernel was built without {option}")));

@@ -10,7 +10,8 @@ use ringscope_perf::launch::Held;
 use ringscope_perf::user::User;
 use rustix::fs::Access;
 
-use crate::{Error, Options};
+use crate::error::Error;
+use crate::options::Options;
 
 /// The command, before it is forked. Sources add to its environment and its descriptors.
 pub struct Launch {

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::sync::mpsc;
 
-use crate::{Error, Summary};
+use crate::error::Error;
+use crate::summary::Summary;
 
 /// Called once with the outcome of a request, on whichever thread completes it.
 pub type Reply<T> = Box<dyn FnOnce(Result<T, Error>) + Send + Sync>;

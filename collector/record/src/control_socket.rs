@@ -12,8 +12,9 @@ use rustix::net::{self, AddressFamily, SendFlags, SocketAddrUnix, SocketFlags, S
 
 use crate::command::as_user;
 use crate::control::{Control, Reply, Request};
+use crate::error::Error;
+use crate::summary::Summary;
 use crate::threads::Watcher;
-use crate::{Error, Summary};
 
 const MAX_LINE_BYTES: usize = 4096;
 /// How long a silent client can keep the next one waiting.

@@ -13,11 +13,14 @@ use ringscope_protocol::payload::NoteKind;
 
 use crate::control::{Reply, Request};
 use crate::control_socket::ControlSocket;
-use crate::kernel::Kernel;
-use crate::output::{Cut, Entry, Writer};
+use crate::entry::{Cut, Entry};
+use crate::error::Error;
+use crate::notice::Notice;
+use crate::options::Options;
+use crate::output::Writer;
 use crate::source::{Context, Source};
+use crate::summary::Summary;
 use crate::target::{Target, Who};
-use crate::{Error, Notice, Options, Summary};
 
 /// How often to look whether the processes that were attached to still run.
 const TARGET_CHECK: Duration = Duration::from_millis(200);
@@ -27,7 +30,6 @@ const TRIGGER_CHECK: Duration = Duration::from_millis(10);
 pub struct Coordinator {
     options: Options,
     target: Target,
-    kernel: Kernel,
     writer: Writer,
     socket: Option<ControlSocket>,
     context: Context,
@@ -41,7 +43,6 @@ impl Coordinator {
     pub fn new(
         options: Options,
         target: Target,
-        kernel: Kernel,
         writer: Writer,
         socket: Option<ControlSocket>,
         context: Context,
@@ -50,7 +51,6 @@ impl Coordinator {
             enabled: !options.start_disabled,
             options,
             target,
-            kernel,
             writer,
             socket,
             context,
@@ -61,11 +61,11 @@ impl Coordinator {
     }
 
     pub fn start(&mut self, sources: Vec<Box<dyn Source>>) -> Result<(), Error> {
-        for mut source in sources {
+        for mut source in sources.into_iter().rev() {
             source.start(&self.context)?;
-            self.sources.push(source);
+            self.sources.insert(0, source);
         }
-        self.kernel.start(&self.options, &self.context)
+        Ok(())
     }
 
     pub fn run(mut self, inbox: Receiver<Request>) -> Result<Summary, Error> {
@@ -112,7 +112,9 @@ impl Coordinator {
 
     /// Stops the events, and waits until all that they recorded is written.
     pub fn finish(mut self) -> Result<Summary, Error> {
-        let end_ns = self.kernel.stop();
+        self.sources.iter_mut().for_each(|source| source.stop());
+        let end_ns = now_ns();
+        self.sources.iter_mut().for_each(|source| source.close_streams(end_ns));
         for source in &mut self.sources {
             source.finish();
         }
@@ -145,10 +147,8 @@ impl Coordinator {
                 reply(Ok(Summary { duration, enabled: self.enabled, ..self.writer.totals() }));
             }
             Request::CpuOnline(cpu) => {
-                let outcome = self.kernel.reopen(cpu, &self.target, self.enabled, &self.context);
                 let mut sources = self.sources.iter_mut();
-                let outcome =
-                    outcome.and(sources.try_for_each(|s| s.cpu_online(cpu, &self.target)));
+                let outcome = sources.try_for_each(|source| source.cpu_online(cpu, &self.target));
                 self.context.notifier.say(match outcome {
                     Ok(()) => format!("CPU {cpu} came online, and is recorded from here on"),
                     Err(error) => format!("CPU {cpu} came online, but is not recorded: {error}"),
@@ -166,14 +166,11 @@ impl Coordinator {
         if enabled {
             self.context.inlet.send_now(Entry::note(NoteKind::Enabled, ""));
         }
-        self.kernel.set_enabled(enabled)?;
+        self.sources.iter_mut().try_for_each(|source| source.set_enabled(enabled))?;
         if !enabled {
             self.context.inlet.send_now(Entry::note(NoteKind::Disabled, ""));
         }
         self.enabled = enabled;
-        for source in &mut self.sources {
-            source.set_enabled(enabled);
-        }
         Ok(())
     }
 
@@ -194,7 +191,7 @@ impl Coordinator {
             source.flush();
         }
         let cut = Cut::new(reply);
-        self.kernel.pass_on(&cut);
+        self.sources.iter().for_each(|source| source.pass_on(&cut));
         self.context.inlet.pass_on(cut);
     }
 }

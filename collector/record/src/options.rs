@@ -6,7 +6,11 @@ use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::{Batch, CpuSet, Functions, OnFull, Trace2Listen};
+use ringscope_perf::CpuSet;
+
+use crate::batch::Batch;
+use crate::probe_options::{Functions, OnFull};
+use crate::trace2_options::Trace2Listen;
 
 /// The settings of one recording. Start from the default, which records the scheduler on all CPUs.
 #[derive(Clone, Debug)]

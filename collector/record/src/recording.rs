@@ -1,7 +1,7 @@
 //! Starting a recording, and waiting for it.
 
-use std::path::{Path, PathBuf};
-use std::process::{Child, ExitStatus};
+use std::path::Path;
+use std::process::Child;
 use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
@@ -10,17 +10,22 @@ use std::time::Duration;
 use ringscope_perf::launch::Held;
 use ringscope_perf::now_ns;
 use ringscope_perf::user::User;
-use ringscope_protocol::payload::NoteKind;
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
 use crate::command::{Launch, cannot_run};
+use crate::control::Control;
 use crate::control_socket::ControlSocket;
 use crate::coordinator::Coordinator;
-use crate::kernel::{Kernel, Plan};
-use crate::output::{self, Entry, Inlet, Outlet, Writer};
-use crate::source::{self, Context, Setup, Source};
+use crate::entry::{self, Outlet};
+use crate::error::Error;
+use crate::layout::Layout;
+use crate::notice::{Notice, Notifier};
+use crate::options::{Options, Output};
+use crate::output::{self, Writer};
+use crate::source::{Context, Setup, Source};
+use crate::summary::Summary;
 use crate::target::Target;
-use crate::{Control, Error, Options, Output, threads};
+use crate::{sources, threads};
 
 /// How long events wait to be written. After a crash, the file lacks at most this much.
 const FILE_FLUSH: Duration = Duration::from_millis(400);
@@ -45,65 +50,9 @@ pub struct Prepared {
     invoker: Option<User>,
     target: Target,
     held: Option<Held>,
-    kernel: Kernel,
     sources: Vec<Box<dyn Source>>,
     notifier: Notifier,
     outlet: Outlet,
-}
-
-/// What a recording tells its host while it runs.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Notice {
-    /// Something that the user should know. It is stored in the recording too.
-    Message(String),
-    /// A file was created and has its header.
-    Opened(PathBuf),
-    /// A part or a snapshot is complete, and the recording goes on.
-    Finished(PathBuf),
-    /// Nothing more is recorded. What is on its way is still being named and written.
-    Finishing,
-}
-
-/// The totals of a recording.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Summary {
-    /// From the start of the recording.
-    pub duration: Duration,
-    /// Events that were recorded, including those overwritten since.
-    pub events: u64,
-    /// Events that found a ring full.
-    pub lost: u64,
-    /// The part of `lost` that is calls and regions, which do not pass through the kernel's rings.
-    pub lost_in_programs: u64,
-    /// Events that made way for newer ones.
-    pub overwritten: u64,
-    /// Over all parts and snapshots.
-    pub written_bytes: u64,
-    /// How many parts or snapshots were begun.
-    pub files: u64,
-    /// The newest file or directory.
-    pub path: Option<PathBuf>,
-    /// Whether events are being recorded.
-    pub enabled: bool,
-    /// The command's status, if it has ended and was not [taken](Recording::take_command).
-    pub exit_status: Option<ExitStatus>,
-}
-
-/// Carries notices to the host, and messages into the recording as well.
-#[derive(Clone)]
-pub struct Notifier {
-    pub host: Arc<dyn Fn(Notice) + Send + Sync>,
-    inlet: Inlet,
-}
-
-impl Notifier {
-    pub fn say(&self, message: impl Into<String>) {
-        let message = message.into();
-        self.inlet.send_now(Entry::note(NoteKind::Message, &message));
-        (self.host)(Notice::Message(message));
-    }
 }
 
 impl Recording {
@@ -119,32 +68,27 @@ impl Recording {
         on_notice: impl Fn(Notice) + Send + Sync + 'static,
     ) -> Result<Prepared, Error> {
         output::check(&options, &output)?;
-        let (inlet, outlet) = output::queue();
+        let (inlet, outlet) = entry::queue();
         let notifier = Notifier { host: Arc::new(on_notice), inlet };
         let invoker = options.act_as_sudo_user.then(User::behind_sudo).flatten();
         let mut launch = Launch::new(&options, invoker.as_ref())?;
         let mut target = Target::new(&options)?;
-        let mut plan = Plan::new(&options, &target, &notifier)?;
-        let output = match output {
-            Output::Batches(receive) => {
-                plan.hand_over_all(receive);
-                Output::Writer(Box::new(std::io::sink()))
-            }
-            output => output,
+        let (output, receive) = match output {
+            Output::Batches(receive) => (Output::Writer(Box::new(std::io::sink())), Some(receive)),
+            output => (output, None),
         };
-        let mut sources = source::prepare_all(&mut Setup {
+        let mut setup = Setup {
             options: &options,
             target: &target,
             invoker: invoker.as_ref(),
             launch: launch.as_mut(),
-            plan: &mut plan,
             notifier: &notifier,
-        })?;
+        };
+        let mut sources = sources::prepare(&mut setup, receive)?;
         let held = launch.map(Launch::fork).transpose()?;
         target.command_pid = held.as_ref().map(Held::pid);
-        let kernel = Kernel::open(plan, &options, &target, &notifier)?;
         sources.iter_mut().try_for_each(|source| source.attach(&target))?;
-        Ok(Prepared { options, output, invoker, target, held, kernel, sources, notifier, outlet })
+        Ok(Prepared { options, output, invoker, target, held, sources, notifier, outlet })
     }
 
     /// A handle for other threads.
@@ -182,31 +126,29 @@ impl Drop for Recording {
 impl Prepared {
     /// Creates the output, enables the events and lets the command run.
     pub fn start(self) -> Result<Recording, Error> {
-        let Self { options, output, invoker, target, held, kernel, sources, notifier, outlet } =
-            self;
+        let Self { options, output, invoker, target, held, mut sources, notifier, outlet } = self;
         let (requests, inbox) = mpsc::channel();
         let control = Control(requests);
         let listen = |path| ControlSocket::listen(path, invoker.as_ref(), control.clone());
         let socket = options.control_socket.as_deref().map(listen).transpose()?;
+        // Tasks are followed first and listed second, so that none falls between.
+        let (start_ns, mut layout) = (now_ns(), Layout::default());
+        sources.iter_mut().try_for_each(|source| source.declare(start_ns, &mut layout))?;
+        let program = options.command.first().cloned();
+        layout.definitions.tasks =
+            target.tasks(layout.sees_all_tasks(), program.as_ref().map(Path::new));
         let context = Context {
-            start_ns: now_ns(),
+            start_ns,
             flush_interval: flush_interval(&options, &output),
             control: control.clone(),
             inlet: notifier.inlet.clone(),
             notifier,
-            next_stream: Arc::new(AtomicU32::new(kernel.first_free_stream())),
+            next_stream: Arc::new(AtomicU32::new(layout.first_free_stream())),
             compression_level: options.compression_level,
         };
-        // Tasks are followed first and listed second, so that none falls between.
-        kernel.follow_tasks()?;
-        let program = options.command.first().cloned();
-        let mut definitions = kernel.definitions(context.start_ns);
-        definitions.tasks = target.tasks(kernel.sees_all_tasks(), program.as_ref().map(Path::new));
-        let layout = kernel.layout();
-        let writer =
-            Writer::start(output, &options, invoker, definitions, layout, &context, outlet)?;
+        let writer = Writer::start(output, &options, invoker, layout, &context, outlet)?;
 
-        let mut coordinator = Coordinator::new(options, target, kernel, writer, socket, context);
+        let mut coordinator = Coordinator::new(options, target, writer, socket, context);
         let started = coordinator.start(sources).and_then(|()| {
             let release =
                 |(held, program): (Held, _)| held.release().map_err(|e| cannot_run(program, e));

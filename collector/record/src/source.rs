@@ -1,6 +1,6 @@
-//! Where data that does not come from the kernel's rings joins a recording.
+//! How data of any kind joins a recording.
 //!
-//! A source is made in [`prepare_all`], and the recorder then calls it in the order of the methods
+//! A source is made from a [`Setup`], and the recorder then calls it in the order of the methods
 //! of [`Source`]. It sends frames through an [`Emitter`], from any thread. Rotation, snapshots and
 //! directories need nothing more from it than [`Emitter::define`].
 
@@ -15,26 +15,12 @@ use ringscope_protocol::payload::{Payload, StreamKind};
 
 use crate::command::Launch;
 use crate::control::Control;
-use crate::kernel::Plan;
-use crate::output::{Entry, Inlet};
-use crate::recording::Notifier;
+use crate::entry::{Cut, Entry, Inlet};
+use crate::error::Error;
+use crate::layout::Layout;
+use crate::notice::Notifier;
+use crate::options::Options;
 use crate::target::Target;
-use crate::{Error, Options};
-
-/// Makes the sources that `setup.options` ask for.
-pub fn prepare_all(setup: &mut Setup<'_>) -> Result<Vec<Box<dyn Source>>, Error> {
-    let makers: [Maker; _] = [
-        crate::profile::prepare,
-        crate::trace2::prepare,
-        crate::counters::prepare,
-        crate::probe::prepare,
-        crate::function_tracer::prepare,
-    ];
-    makers.into_iter().filter_map(|make| make(setup).transpose()).collect()
-}
-
-/// Makes one source, or `None` if this recording has no use for it.
-type Maker = fn(&mut Setup<'_>) -> Result<Option<Box<dyn Source>>, Error>;
 
 /// What a source can see and change before the command is forked and events are opened.
 pub struct Setup<'a> {
@@ -43,8 +29,6 @@ pub struct Setup<'a> {
     /// The user behind sudo, with whose credentials files and sockets are made.
     pub invoker: Option<&'a User>,
     pub launch: Option<&'a mut Launch>,
-    /// The perf events that will be opened.
-    pub plan: &'a mut Plan,
     pub notifier: &'a Notifier,
 }
 
@@ -55,11 +39,19 @@ pub trait Source: Send {
         Ok(())
     }
 
+    /// Adds its ordered streams and their schemas, which open at `start_ns`. The tasks that exist
+    /// are listed next, so a source that follows them does so from here on.
+    fn declare(&mut self, _start_ns: u64, _layout: &mut Layout) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// The output is open. The command runs once this returns.
     fn start(&mut self, context: &Context) -> Result<(), Error>;
 
     /// Recording was switched on or off. It begins as `Options::start_disabled` says.
-    fn set_enabled(&mut self, _enabled: bool) {}
+    fn set_enabled(&mut self, _enabled: bool) -> Result<(), Error> {
+        Ok(())
+    }
 
     /// A CPU has come online. Events that were open on it before it went offline are dead.
     fn cpu_online(&mut self, _cpu: u32, _target: &Target) -> Result<(), Error> {
@@ -69,9 +61,18 @@ pub trait Source: Send {
     /// Emits what it holds, because a snapshot or a new part follows.
     fn flush(&mut self) {}
 
-    /// Emits the rest and ends its threads. The rings are drained by now, and a command that has
+    /// A source with queues of its own sends a copy of `cut` through them, after what they hold.
+    fn pass_on(&self, _cut: &Cut) {}
+
+    /// Switches off what feeds its ordered streams. The recording's end is taken next.
+    fn stop(&mut self) {}
+
+    /// Delivers what its ordered streams hold, and closes them at `end_ns`.
+    fn close_streams(&mut self, _end_ns: u64) {}
+
+    /// Emits the rest and ends its threads. The ordered streams are closed by now, and a command that has
     /// exited is not yet reaped.
-    fn finish(&mut self);
+    fn finish(&mut self) {}
 }
 
 /// A source's way into the running recording.

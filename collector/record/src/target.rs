@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use ringscope_perf::CpuSet;
 use ringscope_protocol::payload::Task;
 
+use crate::error::Error;
+use crate::options::Options;
 use crate::procfs::{self, TaskStat};
-use crate::{Error, Options};
 
 pub struct Target {
     pub who: Who,

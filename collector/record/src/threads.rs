@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
 
-use crate::Error;
+use crate::error::Error;
 
 /// Starts a thread named `rs-NAME`, by which it can be told from the program in a trace.
 pub fn spawn<T: Send + 'static>(

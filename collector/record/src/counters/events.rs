@@ -5,7 +5,7 @@ use ringscope_perf::{CpuSet, Error as PerfError, Event, Schema, Scope, parse_eve
 
 use super::curves::{Curves, Quantity};
 use super::estimate::{Estimate, Reading};
-use crate::Error;
+use crate::error::Error;
 use crate::target::{Target, Who};
 
 const DEFAULT_SET: &[&str] = &[

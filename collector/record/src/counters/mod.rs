@@ -13,10 +13,11 @@ use std::time::{Duration, Instant};
 
 use ringscope_perf::now_ns;
 
+use crate::error::Error;
+use crate::procfs;
 use crate::source::{Context, Emitter, Setup, Source};
 use crate::target::{Target, Who};
 use crate::threads::{self, lock};
-use crate::{Error, procfs};
 use curves::Curves;
 use events::Counters;
 use processes::{Choice, Processes};
@@ -110,12 +111,13 @@ impl Source for Readings {
         Ok(())
     }
 
-    fn set_enabled(&mut self, enabled: bool) {
+    fn set_enabled(&mut self, enabled: bool) -> Result<(), Error> {
         let mut state = lock(&self.state);
         state.counters.set_enabled(enabled);
         state.enabled = true;
         state.read_counters();
         state.enabled = enabled;
+        Ok(())
     }
 
     fn cpu_online(&mut self, cpu: u32, target: &Target) -> Result<(), Error> {

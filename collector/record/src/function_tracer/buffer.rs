@@ -9,7 +9,7 @@ use ringscope_protocol::payload::KernelCallLoss;
 
 use super::instance::{Instance, read_at_once};
 use super::page::{Call, Layout};
-use crate::Error;
+use crate::error::Error;
 
 /// The lines of `stats` that count lost calls.
 const LOSSES: [&str; 3] = ["overrun", "commit overrun", "dropped events"];

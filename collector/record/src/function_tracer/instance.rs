@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use crate::Error;
+use crate::error::Error;
 
 /// A name goes on with the owner's pid and a number.
 const PREFIX: &str = "ringscope-";
@@ -41,7 +41,7 @@ impl Instance {
         // A killed recorder may have had this pid.
         let _ = fs::remove_dir(&instance.dir);
         fs::create_dir(&instance.dir).map_err(|cause| match cause.kind() {
-            io::ErrorKind::PermissionDenied => super::needs_root(),
+            io::ErrorKind::PermissionDenied => needs_root(),
             _ => Error::io(format!("create {}", instance.dir.display()), cause),
         })?;
         Ok(instance)
@@ -94,4 +94,9 @@ fn remove_leftovers(instances: &Path) {
             let _ = fs::remove_dir(entry.path());
         }
     }
+}
+
+pub fn needs_root() -> Error {
+    let (action, remedy) = ("trace kernel functions".to_owned(), "run with sudo".to_owned());
+    ringscope_perf::Error::Denied { action, remedy }.into()
 }

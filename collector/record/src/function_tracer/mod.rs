@@ -16,13 +16,14 @@ use std::time::{Duration, Instant};
 
 use ringscope_perf::{CpuSet, tracefs};
 
-use crate::recording::Notifier;
+use crate::error::Error;
+use crate::notice::Notifier;
 use crate::source::{Context, Emitter, Setup, Source};
 use crate::target::{Target, Who};
-use crate::{Error, threads};
+use crate::threads;
 use buffer::Buffer;
 use collector::Collector;
-use instance::Instance;
+use instance::{Instance, needs_root};
 use page::Layout;
 
 /// With the default buffer, this keeps up with five million calls a second on one CPU.
@@ -57,11 +58,6 @@ pub fn prepare(setup: &mut Setup<'_>) -> Result<Option<Box<dyn Source>>, Error> 
         reader: None,
         instance: None,
     })))
-}
-
-fn needs_root() -> Error {
-    let (action, remedy) = ("trace kernel functions".to_owned(), "run with sudo".to_owned());
-    ringscope_perf::Error::Denied { action, remedy }.into()
 }
 
 struct FunctionTracer {
@@ -105,10 +101,8 @@ impl Source for FunctionTracer {
         self.switch(!self.start_disabled)
     }
 
-    fn set_enabled(&mut self, enabled: bool) {
-        if let Err(error) = self.switch(enabled) {
-            self.notifier.say(error.to_string());
-        }
+    fn set_enabled(&mut self, enabled: bool) -> Result<(), Error> {
+        self.switch(enabled)
     }
 
     fn flush(&mut self) {

@@ -6,7 +6,7 @@ use std::path::Path;
 use ringscope_protocol::tracepoint::{Field, FormatError, TracepointFormat};
 
 use super::instance::read_at_once;
-use crate::Error;
+use crate::error::Error;
 
 /// In a page's `commit`: older pages were overwritten before they were read.
 const MISSED_EVENTS: i64 = 1 << 31;

@@ -11,9 +11,8 @@ use std::path::Path;
 
 use ringscope_perf::CpuSet;
 
-use super::instance::Instance;
-use super::needs_root;
-use crate::Error;
+use super::instance::{Instance, needs_root};
+use crate::error::Error;
 use crate::target::Target;
 
 /// The inode of `/proc/self/ns/pid` outside any container.

@@ -3,9 +3,10 @@
 use rustix::net::netlink::{KOBJECT_UEVENT, SocketAddrNetlink};
 use rustix::net::{self, AddressFamily, RecvFlags, SocketFlags, SocketType};
 
+use crate::control::Control;
 use crate::control::Request;
+use crate::error::Error;
 use crate::threads::Watcher;
-use crate::{Control, Error};
 
 /// The multicast group in which the kernel announces devices.
 const KERNEL_GROUP: u32 = 1;

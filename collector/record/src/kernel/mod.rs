@@ -9,27 +9,29 @@ mod reader;
 mod rings;
 mod tap;
 
-use std::collections::HashMap;
 use std::sync::mpsc;
 use std::thread::JoinHandle;
 
-use ringscope_perf::{self as perf, CpuSet, Scope, close_in_background, now_ns, sys};
+use ringscope_perf::{self as perf, CpuSet, Scope, close_in_background, sys};
 use ringscope_protocol::frame::FrameEncoder;
-use ringscope_protocol::payload::{Definitions, Schema, Stream, StreamKind};
+use ringscope_protocol::payload::{Schema, Stream, StreamKind};
 use ringscope_protocol::perf::TimeLayout;
 use ringscope_protocol::profile::STACK_TWIN_PREFIX;
 
 pub use open::allow_descriptors;
 pub use packer::REORDER_NS;
 pub use plan::{Plan, Planned, RingKind, set_rate, switch_records};
-pub use tap::{Batch, Tap};
+pub use tap::Tap;
 
-use crate::output::{self, Cut, Entry, Layout};
-use crate::recording::Notifier;
-use crate::source::Context;
+use crate::entry::{Cut, Entry};
+use crate::error::Error;
+use crate::layout::Layout;
+use crate::notice::Notifier;
+use crate::options::Options;
+use crate::source::{Context, Setup, Source};
 use crate::target::{Target, Who};
 use crate::threads::{self, Bell, Watcher, lock};
-use crate::{Error, Options, queue};
+use crate::{output, queue};
 use open::OpenEvent;
 use packer::{BatchOutput, Packer, StreamPacker};
 use placement::{Placement, Topology};
@@ -45,6 +47,9 @@ const SPARE_BUFFERS: usize = 4;
 
 pub struct Kernel {
     plan: Plan,
+    options: Options,
+    notifier: Notifier,
+    enabled: bool,
     /// The plan's events as the file describes them.
     schemas: Vec<Schema>,
     slots: Vec<Slot>,
@@ -59,90 +64,62 @@ struct RunningReader {
     threads: [JoinHandle<()>; 2],
 }
 
-impl Kernel {
+impl Source for Kernel {
     /// Opens all events, disabled, and connects them to their rings.
-    pub fn open(
-        mut plan: Plan,
-        options: &Options,
-        target: &Target,
-        notifier: &Notifier,
-    ) -> Result<Self, Error> {
+    fn attach(&mut self, target: &Target) -> Result<(), Error> {
         let present = CpuSet::present()?;
-        open::allow_descriptors((plan.events.len() + 4) * (present.len() + 1));
-        let vetted = open::vet(&mut plan, target, notifier);
-        let placements = Topology::read(&present).share_out(&target.cpus, options.threads);
-        let (schemas, slots, readers) = Default::default();
-        // From here on, a failure closes the events in the background.
-        let mut kernel = Self { plan, schemas, slots, placements, readers, hotplug: None };
-        vetted?;
+        open::allow_descriptors((self.plan.events.len() + 4) * (present.len() + 1));
+        open::vet(&mut self.plan, target, &self.notifier)?;
+        self.placements = Topology::read(&present).share_out(&target.cpus, self.options.threads);
 
-        for (planned, index) in kernel.plan.events.iter_mut().zip(0..) {
+        for (planned, index) in self.plan.events.iter_mut().zip(0..) {
             let scope = open::cpu_wide_scope(planned, target);
-            let is_on_at_start = planned.is_side() || !options.start_disabled;
+            let is_on_at_start = planned.is_side() || self.enabled;
             if scope.is_none() && matches!(target.who, Who::Command) && is_on_at_start {
                 planned.schema.attr_mut().set_enable_on_exec(1);
             }
             let mut schema = planned.schema.describe();
             (schema.index, schema.all_tasks) = (index, matches!(scope, Some(Scope::AllTasks)));
-            kernel.schemas.push(schema);
+            self.schemas.push(schema);
         }
-        kernel.slots = rings::make(&kernel.plan, options, target, notifier)?;
+        self.slots = rings::make(&self.plan, &self.options, target, &self.notifier)?;
         for cpu in present.iter() {
-            match open::on_cpu(&kernel.plan.events, target, cpu) {
+            match open::on_cpu(&self.plan.events, target, cpu) {
                 Err(perf::Error::CpuOffline(_)) => {}
-                events => kernel.add(events?, cpu)?,
+                events => self.add(events?, cpu)?,
             }
         }
-        for (cpu, events) in open::on_tasks(&kernel.plan.events, target, &present, notifier)? {
-            kernel.add(events, cpu)?;
+        for (cpu, events) in open::on_tasks(&self.plan.events, target, &present, &self.notifier)? {
+            self.add(events, cpu)?;
         }
-        if let Some(tap) = &kernel.plan.sample_tap {
-            let of_kind = |kind| kernel.slots.iter().filter(move |slot| slot.kind == kind);
+        if let Some(tap) = &self.plan.sample_tap {
+            let of_kind = |kind| self.slots.iter().filter(move |slot| slot.kind == kind);
             let cpus: Vec<u32> = of_kind(RingKind::Samples).map(|slot| slot.cpu).collect();
             tap.connect(&cpus, of_kind(RingKind::Mappings).map(|slot| slot.ring.clone()).collect());
         }
-        kernel.describe_to_taps();
-        Ok(kernel)
+        self.describe_to_taps();
+        Ok(())
     }
 
-    pub fn first_free_stream(&self) -> u32 {
-        self.slots.len() as u32 + 1
-    }
-
-    pub fn sees_all_tasks(&self) -> bool {
-        self.schemas.iter().any(|schema| schema.all_tasks)
-    }
-
-    /// The schemas, and the streams of the CPUs that are online.
-    pub fn definitions(&self, start_ns: u64) -> Definitions {
-        let streams =
-            self.streams().filter(|slot| slot.was_online).map(|slot| stream_of(slot, start_ns));
-        table!(Definitions { schemas: self.schemas.clone(), streams: streams.collect() })
-    }
-
-    pub fn layout(&self) -> Layout {
+    /// Enables the side events. The stream of an offline CPU is left until that has a record.
+    fn declare(&mut self, start_ns: u64, layout: &mut Layout) -> Result<(), Error> {
+        let online = self.streams().filter(|slot| slot.was_online);
+        layout.definitions.streams.extend(online.map(|slot| stream_of(slot, start_ns)));
+        layout.definitions.schemas.clone_from(&self.schemas);
+        layout.cpu_count = self.cpu_count();
+        layout.reader_count = self.placements.len();
+        layout.reader_of_stream.extend(self.slots.iter().map(|s| (s.stream, self.reader_of(s))));
         let is_side =
             |it: &Planned| it.is_side() || it.schema.name().starts_with(STACK_TWIN_PREFIX);
         let sides = self.plan.events.iter().zip(0..).filter(|(planned, _)| is_side(planned));
-        Layout {
-            cpu_count: self.cpu_count(),
-            reader_count: self.placements.len(),
-            reader_of_stream: HashMap::from_iter(
-                self.slots.iter().map(|s| (s.stream, self.reader_of(s))),
-            ),
-            side_schemas: sides.map(|(_, index)| index).collect(),
-        }
-    }
-
-    /// Enables the side events.
-    pub fn follow_tasks(&self) -> Result<(), Error> {
+        layout.side_schemas.extend(sides.map(|(_, index)| index));
         self.switch(true, |planned, _| planned.is_side() && !waits_for_exec(planned))
     }
 
     /// Starts the readers, and then the events.
-    pub fn start(&mut self, options: &Options, context: &Context) -> Result<(), Error> {
+    fn start(&mut self, context: &Context) -> Result<(), Error> {
         for index in 0..self.placements.len() {
-            let reader = self.start_reader(index, options, context)?;
+            let reader = self.start_reader(index, context)?;
             self.readers.push(reader);
         }
         if self.slots.iter().any(|slot| lock(&slot.events.0).iter().any(|open| open.is_cpu_wide)) {
@@ -154,22 +131,18 @@ impl Kernel {
             }
         }
         self.switch(true, |planned, _| {
-            !options.start_disabled && !planned.is_side() && !waits_for_exec(planned)
+            self.enabled && !planned.is_side() && !waits_for_exec(planned)
         })
     }
 
-    pub fn set_enabled(&self, enabled: bool) -> Result<(), Error> {
-        self.switch(enabled, |planned, _| !planned.is_side())
+    fn set_enabled(&mut self, enabled: bool) -> Result<(), Error> {
+        self.switch(enabled, |planned, _| !planned.is_side())?;
+        self.enabled = enabled;
+        Ok(())
     }
 
-    /// Replaces the CPU-wide events of a CPU that has come online.
-    pub fn reopen(
-        &mut self,
-        cpu: u32,
-        target: &Target,
-        enabled: bool,
-        context: &Context,
-    ) -> Result<(), Error> {
+    /// Replaces the CPU-wide events of that CPU.
+    fn cpu_online(&mut self, cpu: u32, target: &Target) -> Result<(), Error> {
         if !self.slots.iter().any(|slot| slot.cpu == cpu) {
             return Err(Error::refused("it was added to the machine after the recording began"));
         }
@@ -184,42 +157,49 @@ impl Kernel {
             if let Some(losses) =
                 slot.events.new_losses(slot.stream).filter(|losses| !losses.is_empty())
             {
-                context.inlet.send_now(Entry::Status(table!(Status { losses: losses })));
+                self.notifier.inlet.send_now(Entry::Status(table!(Status { losses: losses })));
             }
             old.extend(lock(&slot.events.0).extract_if(.., |open| open.is_cpu_wide));
         }
         let ids: Vec<_> = events.iter().map(|open| open.event.id()).collect();
         self.add(events, cpu)?;
         self.describe_to_taps();
-        context.inlet.send_now(Entry::Schemas(self.schemas.clone()));
+        self.notifier.inlet.send_now(Entry::Schemas(self.schemas.clone()));
         self.switch(true, |planned, open| {
-            (enabled || planned.is_side()) && ids.contains(&open.event.id())
+            (self.enabled || planned.is_side()) && ids.contains(&open.event.id())
         })
     }
 
-    /// Sends a copy of `cut` after all that the rings hold now.
-    pub fn pass_on(&self, cut: &Cut) {
+    fn pass_on(&self, cut: &Cut) {
         self.order(|| Order::Cut(cut.clone()));
     }
 
-    /// Disables the events, waits until their records have reached the writer's queue, and returns
-    /// the time at which they ended.
-    pub fn stop(&mut self) -> u64 {
+    fn stop(&mut self) {
         self.hotplug = None;
         // An event that cannot be disabled is closed soon anyway.
         let _ = self.set_enabled(false);
         let _ = self.switch(false, |planned, _| planned.is_side());
-        let end_ns = now_ns();
+    }
+
+    fn close_streams(&mut self, end_ns: u64) {
         self.order(|| Order::Finish(end_ns));
         self.readers.drain(..).flat_map(|reader| reader.threads).for_each(threads::join);
-        end_ns
+    }
+}
+
+impl Kernel {
+    pub fn new(plan: Plan, setup: &Setup<'_>) -> Self {
+        let (schemas, slots, placements, readers, hotplug) = Default::default();
+        let (options, notifier) = (setup.options.clone(), setup.notifier.clone());
+        let enabled = !options.start_disabled;
+        Self { plan, options, notifier, enabled, schemas, slots, placements, readers, hotplug }
     }
 
     fn add(&mut self, events: Vec<OpenEvent>, cpu: u32) -> Result<(), Error> {
         for open in &events {
             self.schemas[open.schema].ids.push(open.event.id());
         }
-        open::connect(events, &self.plan.events, &self.slots, cpu)
+        rings::connect(events, &self.plan.events, &self.slots, cpu)
     }
 
     /// The rings that readers drain.
@@ -264,12 +244,7 @@ impl Kernel {
         self.placements.iter().position(|placement| placement.cpus.contains(slot.cpu)).unwrap_or(0)
     }
 
-    fn start_reader(
-        &self,
-        index: usize,
-        options: &Options,
-        context: &Context,
-    ) -> Result<RunningReader, Error> {
+    fn start_reader(&self, index: usize, context: &Context) -> Result<RunningReader, Error> {
         let slots: Vec<_> = self.streams().filter(|slot| self.reader_of(slot) == index).collect();
         let (work_sender, work) = queue::bounded(PACKER_QUEUE_BYTES);
         let (spare_sender, spare_buffers) = mpsc::sync_channel(SPARE_BUFFERS);
@@ -289,9 +264,9 @@ impl Kernel {
             spare_buffers: spare_sender,
             control: context.control.clone(),
             output: BatchOutput {
-                encoder: FrameEncoder::new(options.compression_level),
+                encoder: FrameEncoder::new(self.options.compression_level),
                 inlet: context.inlet.clone(),
-                batch_bytes: self.batch_bytes(options),
+                batch_bytes: self.batch_bytes(),
             },
         };
         let packer = threads::spawn(&format!("packer-{index}"), move || {
@@ -321,7 +296,8 @@ impl Kernel {
     }
 
     /// A history and a part are made of whole batches, so small ones need small batches.
-    fn batch_bytes(&self, options: &Options) -> usize {
+    fn batch_bytes(&self) -> usize {
+        let options = &self.options;
         let of_history =
             options.overwrite.then(|| output::history_bytes_per_cpu(options, self.cpu_count()) / 4);
         let of_part = options.switch_bytes.and_then(|bytes| usize::try_from(bytes.get()).ok());

@@ -9,9 +9,8 @@ use ringscope_protocol::perf::{RecordKind, Records};
 use rustix::process::{Resource, getrlimit, setrlimit};
 
 use super::plan::{Plan, Planned};
-use super::rings::Slot;
-use crate::Error;
-use crate::recording::Notifier;
+use crate::error::Error;
+use crate::notice::Notifier;
 use crate::target::{Target, Who};
 use crate::threads::lock;
 
@@ -164,23 +163,6 @@ pub fn on_tasks(
         "the target kept starting threads while ringscope attached; some of those may be missing",
     );
     Ok(opened)
-}
-
-/// Connects events to the rings of their CPU.
-pub fn connect(
-    events: Vec<OpenEvent>,
-    plan: &[Planned],
-    slots: &[Slot],
-    cpu: u32,
-) -> Result<(), Error> {
-    let slots: Vec<&Slot> = slots.iter().filter(|slot| slot.cpu == cpu).collect();
-    for open in events {
-        if let Some(slot) = slots.iter().find(|slot| slot.kind == plan[open.schema].ring) {
-            open.event.write_to(&slot.ring)?;
-            lock(&slot.events.0).push(open);
-        }
-    }
-    Ok(())
 }
 
 /// Raises the soft limit on open files, if `count` more could reach it. The command is forked by now.

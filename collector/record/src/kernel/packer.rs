@@ -9,8 +9,9 @@ use ringscope_protocol::perf::{Record, RecordKind, Records, SideRecord, TimeLayo
 
 use super::open::RingEvents;
 use super::tap::Tap;
-use crate::Control;
-use crate::output::{Cut, Entry, Inlet, TaskEvent};
+use crate::control::Control;
+use crate::entry::{Cut, Entry, Inlet};
+use crate::task_table::TaskEvent;
 
 /// A record gets its time before it appears in the ring, and an interrupt can come between.
 pub const REORDER_NS: u64 = 2_000_000;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ringscope_perf::CpuSet;
 use rustix::thread::{CpuSet as Mask, sched_getaffinity, sched_setaffinity};
 
-use crate::Threads;
+use crate::options::Threads;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Placement {

@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use ringscope_perf::{self as perf, CpuSet, Event, Schema, Scope, parse_events, sys};
 
-use super::tap::{Batch, Handover, Tap};
-use crate::recording::Notifier;
+use super::tap::{Handover, Tap};
+use crate::batch::Receive;
+use crate::error::Error;
+use crate::host;
+use crate::notice::Notifier;
+use crate::options::{EventRequest, Options};
 use crate::target::{Target, Who};
-use crate::{Error, EventRequest, Options, host};
 
 /// Without the first of these, the others are not tried.
 const SCHEDULER: [&str; 4] =
@@ -125,7 +128,7 @@ impl Plan {
     }
 
     /// Gives all records to `receive`, and stores none.
-    pub fn hand_over_all(&mut self, receive: Box<dyn FnMut(Batch<'_>) + Send>) {
+    pub fn hand_over_all(&mut self, receive: Receive) {
         self.event_tap = Some(Arc::new(Handover::new(receive)));
         self.sample_tap.clone_from(&self.event_tap);
     }

@@ -8,7 +8,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::packer::Work;
 use super::placement::Placement;
-use crate::output::Cut;
+use crate::entry::Cut;
 use crate::queue;
 use crate::threads::Bell;
 

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use ringscope_perf::{self as perf, CpuSet, Ring};
 
-use super::open::{RingEvents, runs_on};
-use super::plan::{Plan, RingKind};
-use crate::recording::Notifier;
+use super::open::{OpenEvent, RingEvents, runs_on};
+use super::plan::{Plan, Planned, RingKind};
+use crate::error::Error;
+use crate::notice::Notifier;
+use crate::options::Options;
 use crate::target::Target;
-use crate::{Error, Options};
+use crate::threads::lock;
 
 /// Holds the busiest CPU's events for tens of milliseconds in which its reader cannot run.
 const DEFAULT_BYTES: usize = 4 << 20;
@@ -107,4 +109,21 @@ pub fn make(
             outcome => return Ok(outcome?),
         }
     }
+}
+
+/// Connects events to the rings of their CPU.
+pub fn connect(
+    events: Vec<OpenEvent>,
+    plan: &[Planned],
+    slots: &[Slot],
+    cpu: u32,
+) -> Result<(), Error> {
+    let slots: Vec<&Slot> = slots.iter().filter(|slot| slot.cpu == cpu).collect();
+    for open in events {
+        if let Some(slot) = slots.iter().find(|slot| slot.kind == plan[open.schema].ring) {
+            open.event.write_to(&slot.ring)?;
+            lock(&slot.events.0).push(open);
+        }
+    }
+    Ok(())
 }

@@ -1,13 +1,12 @@
 //! Ring bytes for someone other than the file.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use ringscope_perf::Ring;
 use ringscope_protocol::payload::Schema;
-use ringscope_protocol::perf::Record;
 
-use crate::output::Cut;
+use crate::batch::{Batch, Receive, Schemas};
+use crate::entry::Cut;
 use crate::threads::lock;
 
 /// Takes the records of some rings. Of those, the file then gets only losses and throttling.
@@ -36,40 +35,6 @@ pub trait Tap: Send + Sync {
     }
 }
 
-/// Records of one CPU, for [`Output::Batches`](crate::Output::Batches).
-#[derive(Clone, Copy)]
-pub struct Batch<'a> {
-    cpu: u32,
-    bytes: &'a [u8],
-    schemas: &'a Schemas,
-}
-
-impl<'a> Batch<'a> {
-    /// The CPU on which they were recorded.
-    pub fn cpu(&self) -> u32 {
-        self.cpu
-    }
-
-    /// Whole records, as [`Records`](ringscope_protocol::perf::Records) takes them.
-    pub fn bytes(&self) -> &'a [u8] {
-        self.bytes
-    }
-
-    /// The event that wrote one of the records.
-    pub fn schema_of(&self, record: Record<'_>) -> Option<&'a Schema> {
-        let index = self.schemas.index_of_id.get(&record.identifier()?)?;
-        self.schemas.all.get(*index)
-    }
-}
-
-#[derive(Default)]
-struct Schemas {
-    all: Vec<Schema>,
-    index_of_id: HashMap<u64, usize>,
-}
-
-type Receive = Box<dyn FnMut(Batch<'_>) + Send>;
-
 /// Hands batches to the program that embeds the recorder.
 pub struct Handover(Mutex<(Receive, Schemas)>);
 
@@ -81,9 +46,7 @@ impl Handover {
 
 impl Tap for Handover {
     fn describe(&self, all: &[Schema]) {
-        let ids =
-            all.iter().enumerate().flat_map(|(index, s)| s.ids.iter().map(move |&id| (id, index)));
-        lock(&self.0).1 = Schemas { all: all.to_vec(), index_of_id: ids.collect() };
+        lock(&self.0).1 = Schemas::new(all);
     }
 
     fn records(&self, cpu: u32, bytes: &[u8]) {

@@ -10,7 +10,8 @@ use std::time::SystemTime;
 use ringscope_perf::user::User;
 
 use crate::command::as_user;
-use crate::{Error, Options, Output};
+use crate::error::Error;
+use crate::options::{Options, Output};
 
 /// The empty files of one part.
 pub struct Opened {

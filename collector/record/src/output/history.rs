@@ -7,11 +7,12 @@ use std::collections::{BTreeMap, VecDeque};
 
 use ringscope_protocol::payload::{Loss, Note, NoteKind, Watermark};
 
-use super::Entry;
 use super::files::Opened;
 use super::part::{Framer, Part};
 use super::state::State;
-use crate::{Error, Options};
+use crate::entry::Entry;
+use crate::error::Error;
+use crate::options::Options;
 
 /// Ring bytes that are kept by default: about 300,000 scheduler events of each CPU.
 const DEFAULT_BYTES_PER_CPU: usize = 32 << 20;

@@ -3,14 +3,11 @@
 //! [`State`] always describes the recording as it stood before the oldest entry that is not yet in
 //! a file. A new part, a checkpoint and a snapshot are therefore all made in the same way.
 
-mod entry;
 mod files;
 mod history;
 mod part;
 mod state;
-mod tasks;
 
-use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
@@ -18,29 +15,22 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use ringscope_perf::user::User;
-use ringscope_protocol::payload::{Definitions, Loss};
+use ringscope_protocol::payload::Loss;
 
-pub use entry::{Cut, Entry, Inlet, Outlet, queue};
 pub use history::bytes_per_cpu as history_bytes_per_cpu;
-pub use tasks::TaskEvent;
 
+use crate::entry::{Entry, Inlet, Item, Outlet};
+use crate::error::Error;
+use crate::layout::Layout;
+use crate::notice::Notice;
+use crate::options::{Options, Output};
 use crate::source::Context;
+use crate::summary::Summary;
 use crate::threads::{self, lock};
-use crate::{Error, Notice, Options, Output, Summary};
-use entry::Item;
 use files::{Files, Opened};
 use history::History;
 use part::{Framer, Part};
 use state::State;
-
-/// What the writer has to know of the rings.
-pub struct Layout {
-    pub cpu_count: usize,
-    pub reader_count: usize,
-    pub reader_of_stream: HashMap<u32, usize>,
-    /// The schemas whose records describe tasks, mappings and the stacks of tracepoints, and are no events.
-    pub side_schemas: Vec<u32>,
-}
 
 /// Refuses the settings that make no sense together.
 pub fn check(options: &Options, output: &Output) -> Result<(), Error> {
@@ -75,7 +65,6 @@ impl Writer {
         output: Output,
         options: &Options,
         owner: Option<User>,
-        definitions: Definitions,
         layout: Layout,
         context: &Context,
         outlet: Outlet,
@@ -86,7 +75,7 @@ impl Writer {
         let host = context.notifier.host.clone();
         let mut framer =
             Framer::new(options, layout.reader_of_stream, totals.clone(), host.clone());
-        let state = State::new(definitions, context.start_ns, options.start_disabled);
+        let state = State::new(layout.definitions, context.start_ns, options.start_disabled);
         let mode = if options.overwrite {
             let history =
                 History::new(history::bytes_per_cpu(options, layout.cpu_count) * layout.cpu_count);

@@ -9,11 +9,15 @@ use ringscope_perf::{now_ns, wall_clock};
 use ringscope_protocol::frame::{EncodedFrame, FrameEncoder, FramePlace};
 use ringscope_protocol::payload::{Header, Payload};
 
-use super::Entry;
 use super::files::Opened;
 use super::state::State;
+use crate::entry::Entry;
+use crate::error::Error;
+use crate::host;
+use crate::notice::Notice;
+use crate::options::Options;
+use crate::summary::Summary;
 use crate::threads::lock;
-use crate::{Error, Notice, Options, Summary, host};
 
 const CHECKPOINT_INTERVAL_NS: u64 = 3_000_000_000;
 /// Checkpoints take at most about one byte in this many, however quiet the recording is.

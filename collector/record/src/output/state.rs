@@ -7,8 +7,8 @@ use ringscope_protocol::payload::{
     Checkpoint, Definitions, Note, NoteKind, Schema, Stream, StreamKind,
 };
 
-use super::Entry;
-use super::tasks::TaskTable;
+use crate::entry::Entry;
+use crate::task_table::TaskTable;
 
 /// Messages say what a recording lacks, so each part repeats them, up to this many.
 const MAX_MESSAGES: usize = 64;

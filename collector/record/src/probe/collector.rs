@@ -10,13 +10,14 @@ use ringscope_perf::now_ns;
 use ringscope_probe::collector::{Refusal, Segment};
 use rustc_hash::FxHashSet;
 
-use super::Waiting;
 use super::discovery;
-use super::functions::FunctionNames;
+use super::functions::{FunctionNames, Selector};
 use super::outbox::Outbox;
 use super::process::Process;
 use super::program::{Program, Reading};
 use super::rendezvous::Rendezvous;
+use super::timebase::Timebase;
+use crate::options::Options;
 use crate::source::Context;
 
 /// How long to sleep after a round that read many records, a few, or none. A ring of regions can
@@ -32,6 +33,15 @@ const DEFAULT_SAMPLE_INTERVAL: Duration = Duration::from_millis(10);
 const SEARCH_INTERVAL: Duration = Duration::from_millis(100);
 /// A search of very many descriptors is repeated less often, to keep its share of a CPU this low.
 const SEARCH_SHARE: u32 = 200;
+
+/// What is ready before the output is.
+pub struct Waiting {
+    pub options: Options,
+    pub rendezvous: Rendezvous,
+    pub timebase: Timebase,
+    pub selector: Selector,
+    pub attached: Vec<u32>,
+}
 
 pub struct Collector {
     rendezvous: Rendezvous,

@@ -13,8 +13,8 @@ use ringscope_probe::collector::{Code, ModuleFile};
 use ringscope_stacks::SymbolTable;
 use rustc_hash::FxHashMap;
 
-use super::Functions;
-use crate::Error;
+use crate::error::Error;
+use crate::probe_options::Functions;
 
 /// Further files are not told apart from code without a file.
 const MAX_FILES: usize = 65_536;

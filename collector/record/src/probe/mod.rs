@@ -8,7 +8,6 @@ mod deadlines;
 mod discovery;
 mod functions;
 mod lane;
-mod options;
 mod outbox;
 mod process;
 mod program;
@@ -25,16 +24,16 @@ use std::thread::JoinHandle;
 use ringscope_probe::collector::{self as shared, MAX_DEPTH_LIMIT, MAX_RING_CALLS, Settings};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use crate::error::Error;
+use crate::options::Options;
+use crate::probe_options::OnFull;
 use crate::source::{Context, Setup, Source};
 use crate::target::Who;
 use crate::threads::{self, Bell};
-use crate::{Error, Options};
-use collector::Collector;
+use collector::{Collector, Waiting};
 use functions::Selector;
 use rendezvous::Rendezvous;
 use timebase::Timebase;
-
-pub use options::{Functions, OnFull};
 
 /// Lets a thread make calls at full speed for several times as long as the collector sleeps.
 const DEFAULT_RING_CALLS: usize = 1 << 19;
@@ -114,15 +113,6 @@ struct Probes {
     running: Option<Running>,
 }
 
-/// What is ready before the output is.
-struct Waiting {
-    options: Options,
-    rendezvous: Rendezvous,
-    timebase: Timebase,
-    selector: Selector,
-    attached: Vec<u32>,
-}
-
 struct Running {
     requests: Sender<(Request, Sender<()>)>,
     bell: Bell,
@@ -161,8 +151,9 @@ impl Source for Probes {
         Ok(())
     }
 
-    fn set_enabled(&mut self, enabled: bool) {
+    fn set_enabled(&mut self, enabled: bool) -> Result<(), Error> {
         self.ask(Request::SetEnabled(enabled));
+        Ok(())
     }
 
     fn flush(&mut self) {

@@ -6,13 +6,13 @@ use std::ops::RangeInclusive;
 use ringscope_protocol::payload::{Readings, Series};
 use ringscope_protocol::probe::{Run, Steps, Totals};
 
-use super::Functions;
 use super::deadlines::Deadlines;
 use super::functions::FunctionNames;
 use super::sites::Sites;
 use super::tally::Tally;
 use super::timebase::Timebase;
-use crate::Options;
+use crate::options::Options;
+use crate::probe_options::Functions;
 use crate::source::{Context, Emitter};
 
 /// A frame is sent as soon as it has this much.

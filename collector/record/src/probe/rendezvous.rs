@@ -20,7 +20,7 @@ use rustix::net::{
 };
 use tempfile::TempDir;
 
-use crate::Error;
+use crate::error::Error;
 
 /// Programs that may have started without the recorder having seen them yet.
 const BACKLOG: i32 = 4096;

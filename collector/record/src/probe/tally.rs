@@ -5,7 +5,7 @@ use std::time::Duration;
 use ringscope_probe::collector::Shortfalls;
 use ringscope_protocol::probe::Run;
 
-use super::Functions;
+use crate::probe_options::Functions;
 
 #[derive(Default)]
 pub struct Tally {

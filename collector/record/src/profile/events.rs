@@ -5,9 +5,10 @@ use ringscope_protocol::profile::{MAX_STACK_BYTES, STACK_TWIN_PREFIX};
 use ringscope_stacks::Arch;
 use rustix::process::{Resource, getrlimit};
 
-use crate::kernel::{Planned, RingKind, set_rate, switch_records};
+use crate::error::Error;
+use crate::kernel::{Plan, Planned, RingKind, set_rate, switch_records};
+use crate::options::{CallGraph, Options};
 use crate::source::Setup;
-use crate::{CallGraph, Error, Options};
 
 /// What the samples of `--off-cpu` are called.
 pub const OFF_CPU: &str = "off-cpu";
@@ -28,15 +29,15 @@ const ALL_RINGS_BYTES: usize = 512 << 20;
 const MODEST_RING_BYTES: usize = 512 << 10;
 
 /// Adds to the plan what a profile needs. Returns false if nothing is sampled.
-pub fn plan(setup: &mut Setup<'_>) -> Result<bool, Error> {
+pub fn plan(setup: &Setup<'_>, plan: &mut Plan) -> Result<bool, Error> {
     let options = setup.options;
     if options.events.is_empty() {
-        add_default_event(setup);
+        add_default_event(setup, plan);
     }
     if options.off_cpu {
-        add_off_cpu(setup)?;
+        add_off_cpu(setup, plan)?;
     }
-    let events = &mut setup.plan.events;
+    let events = &mut plan.events;
     if options.call_graph.is_some_and(|call_graph| call_graph != CallGraph::None) {
         let is_asked_for = |event: &&Planned| event.schema.format().is_some() && !event.all_tasks;
         let twins: Vec<Planned> = events.iter().filter(is_asked_for).map(stack_twin).collect();
@@ -49,7 +50,7 @@ pub fn plan(setup: &mut Setup<'_>) -> Result<bool, Error> {
     let ring_bytes = asked_bytes.unwrap_or(affordable_ring_bytes(CpuSet::present()?.len()));
     for event in events.iter_mut().filter(|event| event.ring == RingKind::Samples) {
         if ask_for_stacks(&mut event.schema, options, ring_bytes)? {
-            setup.plan.sample_ring_bytes = Some(ring_bytes);
+            plan.sample_ring_bytes = Some(ring_bytes);
         }
     }
     let all_tasks = !setup.target.is_tasks();
@@ -58,7 +59,7 @@ pub fn plan(setup: &mut Setup<'_>) -> Result<bool, Error> {
 }
 
 /// Cycles if the processor can sample them, or else the clock.
-fn add_default_event(setup: &mut Setup<'_>) {
+fn add_default_event(setup: &Setup<'_>, plan: &mut Plan) {
     let sampled = |name: &str| {
         let mut schemas = parse_events(name).ok()?.concat();
         for schema in &mut schemas {
@@ -83,10 +84,10 @@ fn add_default_event(setup: &mut Setup<'_>) {
         parse_events("cycles:u").is_ok_and(|all| all.concat().iter().any(|s| try_open(s).is_ok()));
     let schemas = has_pmu.then(cycles).flatten().or_else(|| sampled("cpu-clock"));
     let planned = |schema| Planned { optional: true, ..Planned::new(schema) };
-    setup.plan.events.extend(schemas.into_iter().flatten().map(planned));
+    plan.events.extend(schemas.into_iter().flatten().map(planned));
 }
 
-fn add_off_cpu(setup: &mut Setup<'_>) -> Result<(), Error> {
+fn add_off_cpu(setup: &Setup<'_>, plan: &mut Plan) -> Result<(), Error> {
     if setup.options.call_graph == Some(CallGraph::None) {
         return Err(Error::refused("--off-cpu records stacks, so leave out --call-graph none"));
     }
@@ -98,7 +99,7 @@ fn add_off_cpu(setup: &mut Setup<'_>) -> Result<(), Error> {
              run with sudo, or allow it: sudo sysctl kernel.perf_event_paranoid=1",
         ));
     }
-    let events = &mut setup.plan.events;
+    let events = &mut plan.events;
     // The time off a CPU comes from the thread's states.
     let shows_arrivals = |event: &Planned| {
         event.schema.attr().context_switch() == 1

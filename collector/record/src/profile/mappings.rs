@@ -13,8 +13,8 @@ use ringscope_stacks::{AddressSpace, Files, Processes};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::kernel::allow_descriptors;
+use crate::notice::Notifier;
 use crate::procfs;
-use crate::recording::Notifier;
 use crate::threads::{Bell, lock};
 
 /// The pause after each wake-up, which a burst of mappings then shares.

@@ -12,10 +12,12 @@ mod tables;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
+use crate::error::Error;
+use crate::kernel::Plan;
+use crate::queue;
 use crate::source::{Context, Setup, Source};
 use crate::target::{Target, Who};
 use crate::threads::{self, Bell};
-use crate::{Error, queue};
 use mappings::{Existing, Mappings};
 use namer::{Namer, Work};
 use sampler::Sampler;
@@ -23,14 +25,14 @@ use sampler::Sampler;
 /// Unwound stacks that may wait for their names: seconds' worth, for reading a large debug file.
 const NAMER_QUEUE_BYTES: usize = 64 << 20;
 
-pub fn prepare(setup: &mut Setup<'_>) -> Result<Option<Box<dyn Source>>, Error> {
+pub fn prepare(setup: &Setup<'_>, plan: &mut Plan) -> Result<Option<Box<dyn Source>>, Error> {
     // A program that takes the records itself gets them as the kernel wrote them.
-    if setup.plan.sample_tap.is_some() || !events::plan(setup)? {
+    if plan.sample_tap.is_some() || !events::plan(setup, plan)? {
         return Ok(None);
     }
     let (namer, work) = queue::bounded(NAMER_QUEUE_BYTES);
     let mappings = Arc::new(Mappings::default());
-    setup.plan.sample_tap = Some(Arc::new(Sampler::new(mappings.clone(), namer.clone())));
+    plan.sample_tap = Some(Arc::new(Sampler::new(mappings.clone(), namer.clone())));
     let (work, stop) = (Some(work), Bell::new()?);
     Ok(Some(Box::new(Profile { mappings, namer, work, stop, threads: Vec::new() })))
 }

@@ -6,9 +6,9 @@ use ringscope_protocol::profile::{
 use ringscope_stacks::{Ending, Place};
 
 use super::tables::Tables;
-use crate::Notice;
+use crate::entry::Cut;
 use crate::kernel::REORDER_NS;
-use crate::output::Cut;
+use crate::notice::Notice;
 use crate::source::{Context, Emitter};
 
 /// Samples in one frame. It also bounds the new stacks, and so the frame that defines them.

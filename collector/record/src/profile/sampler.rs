@@ -13,8 +13,8 @@ use ringscope_stacks::{Arch, Place, Unwinder};
 use super::events::OFF_CPU;
 use super::mappings::Mappings;
 use super::namer::{Unwound, Work};
+use crate::entry::Cut;
 use crate::kernel::Tap;
-use crate::output::Cut;
 use crate::queue;
 use crate::threads::lock;
 

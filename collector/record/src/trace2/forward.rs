@@ -15,7 +15,7 @@ use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType, sockopt};
 use serde_json::Value;
 
-use crate::recording::Notifier;
+use crate::notice::Notifier;
 
 /// A target that takes nothing for this long is given up, so that it cannot hold up the recording.
 const PATIENCE: Duration = Duration::from_secs(2);

@@ -19,17 +19,15 @@ use ringscope_perf::user::User;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::command::as_user;
+use crate::error::Error;
+use crate::notice::Notice;
 use crate::source::{Context, Setup, Source};
 use crate::threads::{self, Bell};
-use crate::{Error, Notice};
 use forward::Forwarder;
 use frames::Frames;
-use listen::Listener;
-pub use listen::Trace2Listen;
+use listen::{FULL_NESTING, Listener};
 use spool::Spool;
 
-/// Deeper than Git ever nests. Its own default is 2, and 0 does not mean unlimited.
-const FULL_NESTING: &str = "100";
 /// How long lines wait while someone else expects them too.
 const FORWARD_INTERVAL: Duration = Duration::from_millis(25);
 /// How long the recorder waits for what Git has written, before a snapshot or a switch.
@@ -101,9 +99,10 @@ impl Source for Trace2 {
         Ok(())
     }
 
-    fn set_enabled(&mut self, enabled: bool) {
+    fn set_enabled(&mut self, enabled: bool) -> Result<(), Error> {
         self.ask(Request::SetEnabled(enabled));
         self.flush();
+        Ok(())
     }
 
     fn flush(&mut self) {

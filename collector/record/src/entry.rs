@@ -8,9 +8,9 @@ use ringscope_protocol::batch::BatchTotals;
 use ringscope_protocol::frame::EncodedFrame;
 use ringscope_protocol::payload::{NoteKind, Schema, Status, Stream, Watermark};
 
-use super::TaskEvent;
 use crate::control::Reply;
 use crate::queue;
+use crate::task_table::TaskEvent;
 
 /// Compressed bytes that may wait for the output: seconds of the heaviest load.
 const QUEUE_BYTES: usize = 16 << 20;
@@ -99,7 +99,7 @@ impl Cut {
         Self(Arc::new(reply))
     }
 
-    pub(super) fn arrive(self) -> Option<Reply<PathBuf>> {
+    pub fn arrive(self) -> Option<Reply<PathBuf>> {
         Arc::into_inner(self.0)
     }
 }
@@ -141,7 +141,7 @@ impl Inlet {
         self.0.is_full()
     }
 
-    pub(super) fn end(&self, end_ns: u64) {
+    pub fn end(&self, end_ns: u64) {
         self.0.send_now(Item::End(end_ns), 0);
     }
 }

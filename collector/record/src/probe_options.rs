@@ -46,7 +46,7 @@ impl Functions {
         }
     }
 
-    pub(super) fn is_selective(&self) -> bool {
+    pub(crate) fn is_selective(&self) -> bool {
         !self.include.is_empty() || !self.exclude.is_empty()
     }
 }
