@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use ringscope_engine::format;
+use ringscope_model::format;
 
 use crate::browser::{Browser, RUNNING};
 use crate::collector::Collector;

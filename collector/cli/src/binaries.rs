@@ -1,16 +1,17 @@
 //! The programs on this machine, lent to the engine to unwind and name a perf.data file's stacks.
 
-use ringscope_engine::binaries::{Binaries, Code, Unwound};
-use ringscope_engine::model::{CodeKind, Host};
-use ringscope_protocol::perf::{EventAttr, Sample, SideRecord};
-use ringscope_stacks::{self as stacks, Arch, Ending, Files, Place, PlaceKey, Processes};
-use ringscope_stacks::{Symbolizer, Unwinder};
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+
+use ringscope_ingest::binaries::{Binaries, Code, Unwound};
+use ringscope_model::{CodeKind, Host};
+use ringscope_protocol::perf::{EventAttr, Sample, SideRecord};
+use ringscope_stacks::{self as stacks, Arch, Ending, Files, Place, PlaceKey, Processes};
+use ringscope_stacks::{Symbolizer, Unwinder};
 use tempfile::NamedTempFile;
 
 /// perf's name for the kernel's mapping. A symbol follows, whose address is the "file offset".

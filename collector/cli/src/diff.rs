@@ -1,17 +1,19 @@
 //! `ringscope diff`: what changed between two recordings, and a gate on it.
 
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use ringscope_analysis::diff::{self, Change, DiffReport, Digest, Kind, Overview};
+use ringscope_model::format::{count, counted, duration};
+
 use crate::reading::Naming;
 use crate::table::Column::{Left, Right};
 use crate::table::Table;
 use crate::terminal::{note, write_json};
 use crate::{inputs, load, progress};
-use anyhow::{Result, ensure};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use ringscope_engine::diff::{self, Change, DiffReport, Digest, Kind, Overview};
-use ringscope_engine::format::{count, counted, duration};
-use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 #[derive(clap::Args)]
 pub struct Args {

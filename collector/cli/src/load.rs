@@ -1,18 +1,21 @@
 //! Hosts the engine natively: feeds it files, lends it a place to spill, and shows the progress.
 
-use crate::inputs::Input;
-use crate::progress::Progress;
-use crate::terminal::note;
-use anyhow::{Context, Result, anyhow};
-use ringscope_engine::binaries::{Binaries, SavedNames};
-use ringscope_engine::model::{Diagnostic, DiagnosticKind, Model};
-use ringscope_engine::store::{Spill, Store};
-use ringscope_engine::{Loader, format};
 use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::rc::Rc;
+
+use anyhow::{Context, Result, anyhow};
+use ringscope_engine::Loader;
+use ringscope_ingest::binaries::{Binaries, SavedNames};
+use ringscope_model::format;
+use ringscope_model::store::{Spill, Store};
+use ringscope_model::{Diagnostic, DiagnosticKind, Model};
+
+use crate::inputs::Input;
+use crate::progress::Progress;
+use crate::terminal::note;
 
 /// Sealed data beyond this goes to a temporary file, which the page cache keeps quick.
 const MEMORY_BUDGET_BYTES: u64 = 256 << 20;

@@ -1,18 +1,20 @@
 //! `ringscope view`: serves the viewer, with files or without.
 
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::{env, io, thread};
+
+use anyhow::{Context, Result};
+use ringscope_ingest::binaries::SavedNames;
+
 use crate::inputs::Input;
 use crate::load;
 use crate::reading::Reading;
 use crate::serve::{self, Catalog, Server};
 use crate::signals::StopSignals;
 use crate::terminal::note;
-use anyhow::{Context, Result};
-use ringscope_engine::binaries::SavedNames;
-use std::fs::File;
-use std::io::Write;
-use std::path::PathBuf;
-use std::process::ExitCode;
-use std::{env, io, thread};
 
 #[derive(clap::Args)]
 pub struct Args {

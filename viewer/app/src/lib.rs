@@ -15,4 +15,4 @@ mod timeline;
 #[cfg(target_arch = "wasm32")]
 mod worker;
 
-use ringscope_engine::format;
+use ringscope_model::format;

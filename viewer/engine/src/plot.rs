@@ -1,8 +1,8 @@
 //! A numeric field of an event, as a counter track.
 
-use crate::model::{LabelId, Model, Owner, TrackId, TrackKind, Unit};
-use crate::store::BlobId;
-use crate::time::{TimeNs, TimeRange};
+use ringscope_model::store::BlobId;
+use ringscope_model::time::{TimeNs, TimeRange};
+use ringscope_model::{LabelId, Model, Owner, TrackId, TrackKind, Unit};
 
 /// Plots `field` of the events called `label`. Asking again gives the same track, with the events
 /// that came in the meantime.

@@ -1,7 +1,8 @@
 //! A file of any format, loaded as a host loads it.
 
-use ringscope_engine::model::Model;
-use ringscope_engine::{LoadError, Loader};
+use ringscope_engine::Loader;
+use ringscope_ingest::LoadError;
+use ringscope_model::Model;
 
 use crate::questions;
 

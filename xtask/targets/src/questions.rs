@@ -3,13 +3,14 @@
 use std::hint::black_box;
 use std::io::sink;
 
-use ringscope_engine::model::{Model, TrackId};
+use ringscope_analysis::profile::{Selection, Transform, Weight, weigh};
+use ringscope_analysis::report::{self, Filter, ProfileParts};
+use ringscope_analysis::{diff, late};
 use ringscope_engine::plot::plot_field;
-use ringscope_engine::profile::{Selection, Transform, Weight, weigh};
-use ringscope_engine::report::{self, Filter, ProfileParts};
-use ringscope_engine::time::TimeRange;
 use ringscope_engine::view::*;
-use ringscope_engine::{diff, export, late};
+use ringscope_export as export;
+use ringscope_model::time::TimeRange;
+use ringscope_model::{Model, TrackId};
 
 /// How many tracks, threads or rows are looked at singly.
 const FEW: usize = 3;
@@ -121,7 +122,7 @@ fn tiles(question @ &Question { model, choice, .. }: &Question<'_>) {
     let loads = groups.iter().map(|group| Some(group.key)).chain([None]).map(Subject::Load);
     let tracks = question.tracks().into_iter();
     let subjects = tracks.flat_map(|track| match model.tracks[track].kind {
-        ringscope_engine::model::TrackKind::Counter { .. } => {
+        ringscope_model::TrackKind::Counter { .. } => {
             vec![Subject::Track(track), Subject::Rate(track)]
         }
         _ => vec![Subject::Track(track)],

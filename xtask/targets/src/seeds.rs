@@ -9,8 +9,8 @@ use std::io::Write;
 use std::path::Path;
 
 use flate2::write::GzEncoder;
-use ringscope_engine::export::write_rscope;
-use ringscope_engine::report::Filter;
+use ringscope_analysis::report::Filter;
+use ringscope_export::write_rscope;
 use ringscope_protocol::batch::UnpackedBatch;
 use ringscope_protocol::frame::{FrameDecoder, FrameEncoder, FramePlace, FrameSplitter, Piece};
 use ringscope_protocol::payload::*;

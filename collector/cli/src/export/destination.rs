@@ -1,16 +1,18 @@
 //! Where an export goes. A file appears whole or not at all, so a failure costs no older one.
 
-use crate::inputs::Input;
-use crate::progress::Progress;
-use crate::{load, sudo};
-use anyhow::{Context, Result, ensure};
-use ringscope_engine::model::Model;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use ringscope_model::Model;
 use tempfile::TempPath;
+
+use crate::inputs::Input;
+use crate::progress::Progress;
+use crate::{load, sudo};
 
 const BUFFER_BYTES: usize = 256 << 10;
 

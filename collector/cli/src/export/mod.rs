@@ -3,20 +3,21 @@
 mod destination;
 mod parquet;
 
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::error::ErrorKind;
 pub use destination::Destination;
+use ringscope_analysis::profile::{Profile, Weight, weigh};
+use ringscope_analysis::report::Filter;
+use ringscope_export::{write_chrome, write_folded, write_pprof, write_rscope};
+use ringscope_model::Model;
+use ringscope_model::format;
 
 use crate::load;
 use crate::reading::Reading;
 use crate::report::{Narrowing, SampleArgs};
-use anyhow::{Result, ensure};
-use clap::error::ErrorKind;
-use ringscope_engine::export::{write_chrome, write_folded, write_pprof, write_rscope};
-use ringscope_engine::format;
-use ringscope_engine::model::Model;
-use ringscope_engine::profile::{Profile, Weight, weigh};
-use ringscope_engine::report::Filter;
-use std::path::PathBuf;
-use std::process::ExitCode;
 
 #[derive(clap::Args)]
 pub struct Args {

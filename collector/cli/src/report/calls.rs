@@ -1,11 +1,13 @@
 //! `report calls`.
 
+use std::io::{self, Write};
+
+use ringscope_analysis::report::{CallEdge, CallsReport};
+use ringscope_model::format::{count, duration};
+
 use super::milliseconds;
 use crate::table::Column::{Left, Right};
 use crate::table::Table;
-use ringscope_engine::format::{count, duration};
-use ringscope_engine::report::{CallEdge, CallsReport};
-use std::io::{self, Write};
 
 /// How many functions get their callers and callees listed, and how many of each. JSON has all.
 const FUNCTIONS_IN_GRAPH: usize = 20;

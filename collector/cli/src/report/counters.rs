@@ -1,12 +1,14 @@
 //! `report counters`.
 
+use std::io::{self, Write};
+
+use ringscope_analysis::report::CountersReport;
+use ringscope_model::format::{count, percent};
+use ringscope_model::{CounterShare, CounterTotal, TimerTotal};
+
 use super::milliseconds;
 use crate::table::Column::{Left, Right};
 use crate::table::Table;
-use ringscope_engine::format::{count, percent};
-use ringscope_engine::model::{CounterShare, CounterTotal, TimerTotal};
-use ringscope_engine::report::CountersReport;
-use std::io::{self, Write};
 
 pub fn write(report: &CountersReport, out: &mut dyn Write) -> io::Result<()> {
     let (counters, timers) = (counters(&report.counters), timers(&report.timers));

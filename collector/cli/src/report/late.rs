@@ -1,20 +1,22 @@
 //! `report late`.
 
+use std::collections::HashSet;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::error::ErrorKind;
+use ringscope_analysis::late::{
+    self, Deadline, DelayProfile, Incident, IncidentKind, LateReport, Options,
+};
+use ringscope_analysis::report::Filter;
+use ringscope_model::Model;
+use ringscope_model::format::{count, counted, duration, percent, time_in_steps};
+use serde::Serialize;
+
 use super::{parse_offset_ns, print};
 use crate::table::Column::{Left, Right};
 use crate::table::Table;
 use crate::terminal::{note, plain};
-use clap::error::ErrorKind;
-use ringscope_engine::format::{count, counted, duration, percent, time_in_steps};
-use ringscope_engine::late::{
-    self, Deadline, DelayProfile, Incident, IncidentKind, LateReport, Options,
-};
-use ringscope_engine::model::Model;
-use ringscope_engine::report::Filter;
-use serde::Serialize;
-use std::collections::HashSet;
-use std::io::{self, Write};
-use std::process::ExitCode;
 
 /// Causes in an incident's table, and frames in a stack. The JSON has all.
 const MAX_CAUSES: usize = 5;

@@ -10,20 +10,21 @@ mod regions;
 mod sched;
 mod summary;
 
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::error::ErrorKind;
 pub use profile::SampleArgs;
+use ringscope_analysis::report::{self, Filter};
+use ringscope_model::format;
+use serde::Serialize;
 
 use crate::reading::Reading;
 use crate::record::values;
 use crate::terminal::{note, write_json};
 use crate::{load, progress};
-use anyhow::Result;
-use clap::error::ErrorKind;
-use ringscope_engine::format;
-use ringscope_engine::report::{self, Filter};
-use serde::Serialize;
-use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
-use std::process::ExitCode;
 
 #[derive(clap::Args)]
 pub struct Args {

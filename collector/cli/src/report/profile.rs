@@ -1,13 +1,15 @@
 //! `report profile`.
 
+use std::io::{self, Write};
+
+use anyhow::{Result, bail};
+use ringscope_analysis::profile::{Selection, Weight, WeightUnit};
+use ringscope_analysis::report::{self, Filter, FunctionShare, ProfileParts, ProfileReport};
+use ringscope_model::format::{count, counted, duration};
+use ringscope_model::{Measure, Model};
+
 use crate::table::Column::{Left, Right};
 use crate::table::Table;
-use anyhow::{Result, bail};
-use ringscope_engine::format::{count, counted, duration};
-use ringscope_engine::model::{Measure, Model};
-use ringscope_engine::profile::{Selection, Weight, WeightUnit};
-use ringscope_engine::report::{self, Filter, FunctionShare, ProfileParts, ProfileReport};
-use std::io::{self, Write};
 
 /// Deeper levels of the tree get no more indentation, and a number instead.
 const MAX_INDENT: u32 = 60;

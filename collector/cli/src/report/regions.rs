@@ -1,11 +1,13 @@
 //! `report regions`.
 
+use std::io::{self, Write};
+
+use ringscope_analysis::report::RegionsReport;
+use ringscope_model::format::count;
+
 use super::milliseconds;
 use crate::table::Column::{Left, Right};
 use crate::table::Table;
-use ringscope_engine::format::count;
-use ringscope_engine::report::RegionsReport;
-use std::io::{self, Write};
 
 pub fn write(report: &RegionsReport, out: &mut dyn Write) -> io::Result<()> {
     if report.regions.is_empty() {

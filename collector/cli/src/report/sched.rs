@@ -1,11 +1,13 @@
 //! `report sched`.
 
+use std::io::{self, Write};
+
+use ringscope_analysis::report::SchedReport;
+use ringscope_model::format::{count, time_in_steps};
+
 use super::milliseconds;
 use crate::table::Column::{Left, Right};
 use crate::table::Table;
-use ringscope_engine::format::{count, time_in_steps};
-use ringscope_engine::report::SchedReport;
-use std::io::{self, Write};
 
 pub fn write(report: &SchedReport, out: &mut dyn Write) -> io::Result<()> {
     if report.threads.is_empty() {

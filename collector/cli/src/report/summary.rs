@@ -1,14 +1,16 @@
 //! `report summary`.
 
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use ringscope_analysis::report::SummaryReport;
+use ringscope_model::format::{count, counted, duration};
+use ringscope_model::{EventSettings, Host, Source};
+
 use crate::load::diagnostic_text;
 use crate::table::Column::{Left, Right};
 use crate::table::Table;
 use crate::terminal::plain;
-use ringscope_engine::format::{count, counted, duration};
-use ringscope_engine::model::{EventSettings, Host, Source};
-use ringscope_engine::report::SummaryReport;
-use std::collections::BTreeMap;
-use std::io::{self, Write};
 
 pub fn write(report: &SummaryReport, out: &mut dyn Write) -> io::Result<()> {
     writeln!(

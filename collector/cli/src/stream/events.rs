@@ -1,12 +1,14 @@
 //! Decoded events, one a line.
 
-use crate::terminal::{plain, write_json};
-use ringscope_engine::model::{Event, FieldValue, LabelKind, Model};
-use ringscope_engine::report::CALLER_FIELD;
-use ringscope_engine::time::TimeNs;
-use serde::{Serialize, Serializer};
 use std::fmt::{self, Write as _};
 use std::io::{self, Write};
+
+use ringscope_model::CALLER_FIELD;
+use ringscope_model::time::TimeNs;
+use ringscope_model::{Event, FieldValue, LabelKind, Model};
+use serde::{Serialize, Serializer};
+
+use crate::terminal::{plain, write_json};
 
 #[derive(Serialize)]
 struct Line<'a> {

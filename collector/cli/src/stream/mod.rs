@@ -5,23 +5,25 @@
 mod events;
 mod raw;
 
+use std::io::{self, BufWriter};
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::{panic, thread};
+
+use anyhow::Result;
+use ringscope_analysis::report::Filter;
+use ringscope_export::write_chrome;
+use ringscope_model::{EventCursor, Model};
+use ringscope_record::Output;
+use rustix::fs::{FileType, fstat};
+
 use crate::export::Destination;
 use crate::inputs::Input;
 use crate::load;
 use crate::progress::Progress;
 use crate::reading::Reading;
 use crate::record::{RecordArgs, record};
-use anyhow::Result;
-use ringscope_engine::export::write_chrome;
-use ringscope_engine::model::{EventCursor, Model};
-use ringscope_engine::report::Filter;
-use ringscope_record::Output;
-use rustix::fs::{FileType, fstat};
-use std::io::{self, BufWriter};
-use std::os::fd::OwnedFd;
-use std::path::PathBuf;
-use std::process::ExitCode;
-use std::{panic, thread};
 
 #[derive(clap::Args)]
 #[command(arg_required_else_help = true)]

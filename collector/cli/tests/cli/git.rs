@@ -1,17 +1,19 @@
 //! Real Git, recorded, and checked against Git's own logs of the same run.
 
-use crate::harness::{Run, Sandbox, has_privilege, has_program};
-use ringscope_engine::Loader;
-use ringscope_engine::model::{LabelKind, Model, Owner, TrackKind};
-use ringscope_engine::time::TimeRange;
-use rustix::process::Signal;
-use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
 use std::process::Command;
+
+use ringscope_engine::Loader;
+use ringscope_model::time::TimeRange;
+use ringscope_model::{LabelKind, Model, Owner, TrackKind};
+use rustix::process::Signal;
+use serde_json::Value;
+
+use crate::harness::{Run, Sandbox, has_privilege, has_program};
 
 /// Nothing detaches, so no Git outlives the recording.
 const CONFIG: &str = "[user]\nname = A\nemail = a@example.com\n[safe]\ndirectory = *\n\

@@ -80,7 +80,7 @@ fn ticks(view: &Viewport, zero: i64) -> Vec<(f64, String)> {
 
 #[cfg(test)]
 mod tests {
-    use ringscope_engine::time::TimeRange;
+    use ringscope_model::time::TimeRange;
 
     use super::*;
 

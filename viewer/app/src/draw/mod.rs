@@ -14,8 +14,8 @@ mod slices;
 pub use list::{DrawList, Fill, Font, Rect};
 pub use palette::{Color, Palette};
 pub use raster::Raster;
-use ringscope_engine::model::{Gap, Owner, TrackKind};
-use ringscope_engine::time::TimeRange;
+use ringscope_model::time::TimeRange;
+use ringscope_model::{Gap, Owner, TrackKind};
 
 use crate::timeline::{
     Cover, HEADER_HEIGHT_PX, Hit, PADDING_PX, Placed, RowKey, Timeline, Viewport,

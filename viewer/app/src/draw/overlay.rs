@@ -1,8 +1,8 @@
 //! What lies over the tracks: the selection and its ruler, marks, arrows and the pointer.
 
-use ringscope_engine::model::TrackId;
-use ringscope_engine::time::TimeRange;
 use ringscope_engine::view::{Arrow, Spot};
+use ringscope_model::TrackId;
+use ringscope_model::time::TimeRange;
 
 use super::{Color, Frame, Rect};
 use crate::format;

@@ -1,6 +1,6 @@
 //! The colours of the canvas. `web/static/base.css` gives the page the same surfaces.
 
-use ringscope_engine::store::Class;
+use ringscope_model::store::Class;
 
 /// The hues of threads and spans. Stepping by `TINT_STRIDE` puts neighbouring ids far apart.
 const TINTS: usize = 23;

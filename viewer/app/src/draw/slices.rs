@@ -1,8 +1,8 @@
 //! Tracks of slices and instants: who ran, a thread's states, spans, events and samples.
 
-use ringscope_engine::model::TrackKind;
-use ringscope_engine::store::Class;
 use ringscope_engine::view::{Crowd, Slice};
+use ringscope_model::TrackKind;
+use ringscope_model::store::Class;
 
 use super::{Color, Frame, Rect};
 use crate::timeline::Cover;

@@ -1,8 +1,8 @@
 //! The drawer under the timeline: a row of tabs, the legend, and the chosen panel.
 
 use gloo::utils::{document, window};
-use ringscope_engine::model::TrackKind;
-use ringscope_engine::store::Class;
+use ringscope_model::TrackKind;
+use ringscope_model::store::Class;
 use wasm_bindgen::JsCast;
 use web_sys::HtmlElement;
 use yew::prelude::*;

@@ -7,8 +7,8 @@ use std::rc::Rc;
 use futures::channel::oneshot;
 use gloo::events::EventListener;
 use js_sys::{Array, Uint8Array};
-use ringscope_engine::model::{LabelId, TrackId};
 use ringscope_engine::view::{self, Export, FromWorker, Query, Status, ToWorker};
+use ringscope_model::{LabelId, TrackId};
 use wasm_bindgen::JsCast;
 use web_sys::{Blob, ErrorEvent, File, MessageEvent, Worker, WorkerOptions, WorkerType};
 

@@ -2,8 +2,8 @@
 
 use gloo::file::{Blob, ObjectUrl};
 use gloo::timers::callback::Timeout;
-use ringscope_engine::model::TrackKind;
 use ringscope_engine::view::{Export, ExportFormat};
+use ringscope_model::TrackKind;
 use wasm_bindgen::JsCast;
 use wasm_bindgen_futures::spawn_local;
 use web_sys::HtmlAnchorElement;

@@ -6,10 +6,10 @@ use std::rc::Rc;
 
 use gloo::events::EventListener;
 use gloo::utils::{body, document, window};
-use ringscope_engine::model::LabelId;
 use ringscope_engine::view::{
     Export, GetDetails, GetEventful, GetOutline, Link, Phase, Query, Remote, Status, ToWorker,
 };
+use ringscope_model::LabelId;
 use wasm_bindgen_futures::spawn_local;
 use web_sys::{Blob, File};
 

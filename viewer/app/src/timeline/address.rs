@@ -2,9 +2,9 @@
 //!
 //! `view=START_END&range=START_END_ROW_ROW&item=TRACK_LANE_INDEX_START_END&pins=TRACK_TRACK&mark=START_END_NOTE`
 
-use ringscope_engine::model::{ProcessId, SourceId, TrackId};
-use ringscope_engine::time::TimeRange;
 use ringscope_engine::view::{Found, GroupKey, Item};
+use ringscope_model::time::TimeRange;
+use ringscope_model::{ProcessId, SourceId, TrackId};
 
 use super::{Follow, Mark, RowKey, SelectedRange, Timeline};
 

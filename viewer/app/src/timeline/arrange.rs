@@ -1,6 +1,6 @@
 //! Pinning, hiding, moving, resizing and collapsing rows.
 
-use ringscope_engine::model::{TrackId, TrackKind};
+use ringscope_model::{TrackId, TrackKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Row, RowKey, Timeline};

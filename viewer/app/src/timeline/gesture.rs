@@ -1,7 +1,7 @@
 //! What the pointer does on the canvas.
 
-use ringscope_engine::time::TimeRange;
 use ringscope_engine::view::Pick;
+use ringscope_model::time::TimeRange;
 
 use super::{Follow, HEADER_HEIGHT_PX, Hit, OVERVIEW_HEIGHT_PX, RowKey, SelectedRange, Timeline};
 

@@ -1,7 +1,7 @@
 //! Shows one explained stretch: its tracks together, and its critical path over them.
 
-use ringscope_engine::time::TimeRange;
 use ringscope_engine::view::Path;
+use ringscope_model::time::TimeRange;
 
 use super::{Step, Timeline};
 

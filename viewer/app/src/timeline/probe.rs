@@ -1,8 +1,8 @@
 //! What lies under the pointer, found in the tiles, so that hovering needs no trip to the worker.
 
-use ringscope_engine::model::TrackId;
-use ringscope_engine::time::TimeRange;
 use ringscope_engine::view::{Crowd, Level, Subject};
+use ringscope_model::TrackId;
+use ringscope_model::time::TimeRange;
 
 use super::gesture::REACH_PX;
 use super::{PADDING_PX, Placed, RowKey, Timeline};

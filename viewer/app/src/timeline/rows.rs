@@ -5,8 +5,8 @@
 
 use std::rc::Rc;
 
-use ringscope_engine::model::{Owner, TrackId, TrackKind};
 use ringscope_engine::view::{Group, GroupKey, Outline, TrackInfo};
+use ringscope_model::{Owner, TrackId, TrackKind};
 use rustc_hash::FxHashMap;
 
 use super::Arrangement;

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use ringscope_engine::model::TrackId;
-use ringscope_engine::time::TimeRange;
 use ringscope_engine::view::{Found, Scope};
+use ringscope_model::TrackId;
+use ringscope_model::time::TimeRange;
 
 use super::{Follow, RowKey, Timeline};
 

@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use ringscope_engine::Loader;
-use ringscope_engine::model::{Model, Owner, SourceId, TrackId, TrackKind};
-use ringscope_engine::store::{Class, Row};
-use ringscope_engine::time::TimeRange;
 use ringscope_engine::view::{GetEventful, GetOutline, GetTiles, Query};
+use ringscope_model::store::{Class, Row};
+use ringscope_model::time::TimeRange;
+use ringscope_model::{Model, Owner, SourceId, TrackId, TrackKind};
 
 use super::{Follow, HEADER_HEIGHT_PX, RowKey, Timeline};
 use crate::draw::{self, Font, Palette};

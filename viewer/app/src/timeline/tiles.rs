@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use ringscope_engine::time::TimeRange;
 use ringscope_engine::view::{Level, Subject, Tile, TileKey, TileRequest};
+use ringscope_model::time::TimeRange;
 
 use super::Viewport;
 

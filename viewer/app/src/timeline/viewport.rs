@@ -3,7 +3,7 @@
 //! The left edge is an integer time plus a fraction, so that a nanosecond stays exact however
 //! large the clock's values are.
 
-use ringscope_engine::time::TimeRange;
+use ringscope_model::time::TimeRange;
 
 /// The closest zoom.
 const MIN_SPAN_NS: f64 = 10.0;

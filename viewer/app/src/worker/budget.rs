@@ -1,7 +1,7 @@
 //! How much the worker may hold.
 
 use js_sys::{ArrayBuffer, WebAssembly};
-use ringscope_engine::store::Store;
+use ringscope_model::store::Store;
 use wasm_bindgen::JsCast;
 
 use super::spill::ScratchFile;

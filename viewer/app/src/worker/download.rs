@@ -3,8 +3,8 @@
 use std::io::{self, BufWriter, Write};
 
 use js_sys::{Array, Uint8Array};
-use ringscope_engine::model::Model;
 use ringscope_engine::view::Export;
+use ringscope_model::Model;
 use wasm_bindgen::JsValue;
 use web_sys::Blob;
 

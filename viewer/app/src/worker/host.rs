@@ -2,11 +2,12 @@
 
 use std::collections::VecDeque;
 
-use ringscope_engine::binaries::SavedNames;
-use ringscope_engine::model::{LabelId, Model, TrackId};
+use ringscope_engine::Loader;
 use ringscope_engine::plot::plot_field;
 use ringscope_engine::view::{FromWorker, Phase, Status};
-use ringscope_engine::{InputId, LoadError, Loader};
+use ringscope_ingest::binaries::SavedNames;
+use ringscope_ingest::{InputId, LoadError};
+use ringscope_model::{LabelId, Model, TrackId};
 use ringscope_protocol::socket::InputInfo;
 
 use super::budget::Budget;

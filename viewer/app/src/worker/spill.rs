@@ -8,7 +8,7 @@ use std::io;
 use futures::StreamExt;
 use gloo::timers::future::{IntervalStream, TimeoutFuture};
 use js_sys::{Date, IteratorNext, Math, Object, Promise, Reflect};
-use ringscope_engine::store::Spill;
+use ringscope_model::store::Spill;
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::spawn_local;
 use web_sys::{

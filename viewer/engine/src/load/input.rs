@@ -1,7 +1,7 @@
 //! One file's bytes between the host and a reader, with any compression taken off.
 
-use crate::compression::{Decompressor, Ending, MAGIC_BYTES};
-use crate::model::{DiagnosticKind, Model};
+use ringscope_ingest::compression::{Decompressor, Ending, MAGIC_BYTES};
+use ringscope_model::{DiagnosticKind, Model};
 
 #[derive(Default)]
 pub(super) struct Input {

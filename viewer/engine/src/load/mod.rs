@@ -4,30 +4,22 @@
 //! another does no harm, but its bytes are held until their turn. Recordings are read first, so
 //! that other files can join their clock and their threads.
 
-mod formats;
-mod frames;
 mod input;
 mod queue;
 
-use ringscope_protocol::frame::{FORMAT_VERSION, SYNC};
-
-pub(crate) use formats::{Head, Importer};
-use frames::FrameFiles;
 use input::{Input, Supply};
 use queue::Queue;
-
-use crate::binaries::Binaries;
-use crate::limits::{MAX_RECORDINGS, MAX_TRACKS};
-use crate::model::{DiagnosticKind, Model};
+use ringscope_ingest::binaries::Binaries;
+use ringscope_ingest::formats::rscope::files::{self, FrameFiles};
+use ringscope_ingest::{InputId, LoadError, check_limits};
+use ringscope_model::{DiagnosticKind, Model};
+use ringscope_protocol::frame::SYNC;
 
 /// A file's format is decided from this much of it.
 const HEAD_BYTES: usize = 64 << 10;
 
 /// A recording's first whole frame is looked for this far.
 const FIRST_FRAME_SEARCH_BYTES: usize = 4 << 20;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct InputId(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -38,29 +30,6 @@ pub struct Wanted {
     /// Where in the file the next bytes must come from. Unless the host [can
     /// seek](Loader::allow_seeking), that is always where the last ones ended.
     pub offset: u64,
-}
-
-/// Why loading cannot go on. The model keeps what was read before.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum LoadError {
-    #[error("{name} is empty, so it is not a recording")]
-    Empty { name: String },
-    #[error("{name} is not a recording; ringscope reads {}", formats::names())]
-    UnknownFormat { name: String },
-    #[error(
-        "{name} has format version {version}, and this ringscope reads up to {FORMAT_VERSION}; upgrade ringscope"
-    )]
-    NewerFormat { name: String, version: u8 },
-    /// `problem` names the cause and the remedy.
-    #[error("{name}: {problem}")]
-    Unreadable { name: String, problem: String },
-    #[error("the trace has more than {MAX_TRACKS} threads or tracks; open a shorter part of it")]
-    TooManyTracks,
-    #[error("these are more than {MAX_RECORDINGS} recordings; open fewer of them at once")]
-    TooManyRecordings,
-    #[error("{0}")]
-    Store(String),
 }
 
 pub struct Loader {
@@ -205,7 +174,7 @@ impl Loader {
         let supply = input.fill(FIRST_FRAME_SEARCH_BYTES);
         let (name, head) =
             (&input.name, &input.held[..input.held.len().min(FIRST_FRAME_SEARCH_BYTES)]);
-        let header = match (frames::header_from_head(head, name), input.problem()) {
+        let header = match (files::header_from_head(head, name), input.problem()) {
             (Some(header), _) => header?,
             _ if supply == Supply::Dry => return Ok(false),
             (_, Some((_, problem))) => {
@@ -220,7 +189,7 @@ impl Loader {
                 return Ok(true);
             }
             _ if head.is_empty() => return Err(LoadError::Empty { name: name.clone() }),
-            _ if starts_as_recording => frames::stand_in_header(name, 0),
+            _ if starts_as_recording => files::stand_in_header(name, 0),
             _ => return Err(LoadError::UnknownFormat { name: name.clone() }),
         };
         self.frame_files.add(id, name, header, input.shift_ns);
@@ -255,11 +224,4 @@ impl Loader {
         }
         check_limits(&self.model)
     }
-}
-
-fn check_limits(model: &Model) -> Result<(), LoadError> {
-    if model.is_overfull() {
-        return Err(LoadError::TooManyTracks);
-    }
-    model.store().fault().map_or(Ok(()), |fault| Err(LoadError::Store(fault)))
 }

@@ -5,14 +5,15 @@
 
 use std::collections::BTreeMap;
 
-use super::formats::{FORMATS, Head};
+use ringscope_ingest::binaries::{Binaries, SavedNames};
+use ringscope_ingest::formats::perf::{self, PerfReader};
+use ringscope_ingest::formats::trace2::Logs;
+use ringscope_ingest::importer::{FORMATS, Head, Importer};
+use ringscope_ingest::{InputId, LoadError, check_limits};
+use ringscope_model::limits::MAX_SAVED_NAMES_BYTES;
+use ringscope_model::{Model, SourceId};
+
 use super::input::{Input, Supply};
-use super::{Importer, InputId, LoadError, check_limits};
-use crate::binaries::{Binaries, SavedNames};
-use crate::import::perf::{self, PerfReader};
-use crate::limits::MAX_SAVED_NAMES_BYTES;
-use crate::model::{Model, SourceId};
-use crate::trace2::Logs;
 
 #[derive(Default)]
 pub(super) struct Queue {

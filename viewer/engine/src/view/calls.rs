@@ -1,13 +1,13 @@
 //! The traced functions of a selection.
 
+use ringscope_analysis::report::{self, FunctionCalls};
+use ringscope_model::store::Lane;
+use ringscope_model::{Model, TrackKind};
 use serde::{Deserialize, Serialize};
 
 use super::counters::find;
 use super::totals::MAX_SUMMED_SPANS;
 use super::{Found, Query, Scope};
-use crate::model::{Model, TrackKind};
-use crate::report::{self, FunctionCalls};
-use crate::store::Lane;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GetCalls {

@@ -1,13 +1,13 @@
 //! The totals of counters and timers, and the statistics of regions.
 
+use ringscope_analysis::report::{self, CountersReport, Filter, RegionStats, SpanPlace};
+use ringscope_model::time::TimeRange;
+use ringscope_model::{Model, TrackKind};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::totals::MAX_SUMMED_SPANS;
 use super::{Found, Query, Scope};
-use crate::model::{Model, TrackKind};
-use crate::report::{self, CountersReport, Filter, RegionStats, SpanPlace};
-use crate::time::TimeRange;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GetCounters;

@@ -1,14 +1,14 @@
 //! Everything that is known about one item.
 
+use ringscope_model::store::{Class, Row};
+use ringscope_model::time::{TimeNs, TimeRange};
+use ringscope_model::{
+    CpuId, CpuRun, LabelId, Model, Owner, ThreadId, ThreadState, Track, TrackId, TrackKind,
+    WaitReason, Waker, naming,
+};
 use serde::{Deserialize, Serialize};
 
-use super::{Found, Item, Query, naming};
-use crate::model::{
-    CpuId, CpuRun, LabelId, Model, Owner, ThreadId, ThreadState, Track, TrackId, TrackKind,
-    WaitReason, Waker,
-};
-use crate::store::{Class, Row};
-use crate::time::{TimeNs, TimeRange};
+use super::{Found, Item, Query};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GetDetails(pub Item);

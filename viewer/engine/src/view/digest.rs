@@ -1,10 +1,10 @@
 //! A recording as the Compare panel needs it.
 
+use ringscope_analysis::diff::Digest;
+use ringscope_model::Model;
 use serde::{Deserialize, Serialize};
 
 use super::Query;
-use crate::diff::Digest;
-use crate::model::Model;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GetDigest;

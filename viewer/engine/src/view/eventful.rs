@@ -3,12 +3,12 @@
 //! A recorder starts before its events are on and ends after they are off. Around a short command,
 //! that is most of the recording.
 
+use ringscope_model::store::{Class, Row};
+use ringscope_model::time::TimeRange;
+use ringscope_model::{Model, TrackKind};
 use serde::{Deserialize, Serialize};
 
 use super::Query;
-use crate::model::{Model, TrackKind};
-use crate::store::{Class, Row};
-use crate::time::TimeRange;
 
 /// Answers `None` if nothing happened.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use ringscope_model::time::{TimeNs, TimeRange};
+use ringscope_model::{Event, LabelId, Model, Owner, ThreadId, TrackKind, naming};
 use serde::{Deserialize, Serialize};
 
-use super::{Found, Query, Scope, naming};
-use crate::model::{Event, LabelId, Model, Owner, ThreadId, TrackKind};
-use crate::time::{TimeNs, TimeRange};
+use super::{Found, Query, Scope};
 
 const PAGE_ROWS: usize = 500;
 /// The work for one page, in events that are passed over. Decoding one counts as several.

@@ -2,12 +2,12 @@
 
 use std::io::{self, Write};
 
+use ringscope_analysis::profile::{Selection, Weight, weigh};
+use ringscope_export as export;
+use ringscope_model::Model;
 use serde::{Deserialize, Serialize};
 
 use super::Scope;
-use crate::export;
-use crate::model::Model;
-use crate::profile::{Selection, Weight, weigh};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ExportFormat {

@@ -2,17 +2,17 @@
 
 use std::cmp::Reverse;
 
+use ringscope_analysis::late::{
+    self, CauseKind, Deadline, DelayProfile, Finder, Incident, LateReport, PathStep,
+};
+use ringscope_analysis::report::Filter;
+use ringscope_model::store::Class;
+use ringscope_model::time::TimeRange;
+use ringscope_model::{CpuRun, LabelKind, Model, Owner, ThreadId, TrackId, TrackKind};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Item, Query, Scope};
-use crate::late::{
-    self, CauseKind, Deadline, DelayProfile, Finder, Incident, LateReport, PathStep,
-};
-use crate::model::{CpuRun, LabelKind, Model, Owner, ThreadId, TrackId, TrackKind};
-use crate::report::Filter;
-use crate::store::Class;
-use crate::time::TimeRange;
 
 /// Rows that one query reads: about a frame's worth of time.
 const SLICE_ROWS: u64 = 400_000;
@@ -75,19 +75,22 @@ impl Query for GetFindings {
     type Answer = Option<LateReport>;
 
     fn answer(&self, model: &Model) -> Option<LateReport> {
-        let mut kept = model.finder.borrow_mut();
-        kept.take_if(|finder| finder.options().deadlines != self.deadlines);
-        let finder = kept.get_or_insert_with(|| {
+        let mut kept = model.query_state.borrow_mut();
+        let earlier = kept.take().and_then(|state| state.downcast::<Finder>().ok());
+        let earlier = earlier.filter(|finder| finder.options().deadlines == self.deadlines);
+        let mut finder = earlier.unwrap_or_else(|| {
             let (deadlines, max_misses) = (self.deadlines.clone(), MAX_LISTED_MISSES);
-            Finder::new(
+            Box::new(Finder::new(
                 Filter::default(),
                 late::Options { deadlines, max_misses, ..Default::default() },
-            )
+            ))
         });
         if self.is_final {
             finder.stop_following();
         }
-        let mut report = finder.step(model, SLICE_ROWS, SLICE_WORK)?;
+        let report = finder.step(model, SLICE_ROWS, SLICE_WORK);
+        *kept = Some(finder);
+        let mut report = report?;
         report.incidents.iter_mut().for_each(|it| it.causes.truncate(MAX_LISTED_CAUSES));
         Some(report)
     }
@@ -214,7 +217,7 @@ impl Query for GetPath {
 impl GetPath {
     /// The victim's tracks that have a span of just this range.
     fn span_tracks(&self, model: &Model) -> impl Iterator<Item = TrackId> {
-        let is_it = |row: crate::store::Row| {
+        let is_it = |row: ringscope_model::store::Row| {
             row.range() == self.range
                 && row.label().is_some_and(|label| model.labels[label].kind != LabelKind::Syscall)
         };

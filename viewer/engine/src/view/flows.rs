@@ -1,8 +1,9 @@
 //! The flows that begin or end in a span, and where they lead.
 
+use ringscope_model::time::{TimeNs, TimeRange};
+use ringscope_model::{Flow, Model, Owner, ThreadId, TrackKind};
+
 use super::items::Found;
-use crate::model::{Flow, Model, Owner, ThreadId, TrackKind};
-use crate::time::{TimeNs, TimeRange};
 
 /// A long span may hold thousands.
 const MAX_LISTED: usize = 20;

@@ -1,11 +1,11 @@
 //! Single rows of the model as the user selects them: by pointing, or by stepping from another.
 
+use ringscope_model::store::{Lane, Row};
+use ringscope_model::time::{TimeNs, TimeRange};
+use ringscope_model::{Model, Track, TrackId, TrackKind};
 use serde::{Deserialize, Serialize};
 
 use super::Query;
-use crate::model::{Model, Track, TrackId, TrackKind};
-use crate::store::{Lane, Row};
-use crate::time::{TimeNs, TimeRange};
 
 /// Lanes only grow, so an item stays the same row for good.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

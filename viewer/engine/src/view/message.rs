@@ -1,9 +1,8 @@
 //! The messages between the page and its worker.
 
+use ringscope_model::LabelId;
+use ringscope_model::time::TimeRange;
 use serde::{Deserialize, Serialize};
-
-use crate::model::LabelId;
-use crate::time::TimeRange;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToWorker<'a> {

@@ -14,7 +14,6 @@ mod findings;
 mod flows;
 mod items;
 mod message;
-pub(crate) mod naming;
 mod outline;
 mod profile;
 mod ranking;
@@ -36,6 +35,7 @@ pub use items::{Found, Item, Neighbour, Pick};
 pub use message::{FromWorker, Link, Phase, Present, Remote, Status, ToWorker, decode, encode};
 pub use outline::{GetOutline, Group, GroupKey, Outline, TrackInfo};
 pub use profile::{FunctionName, GetProfile, HotLine, ProfileAnswer, ProfileContent, ProfileForm};
+use ringscope_model::Model;
 pub use scope::Scope;
 pub use search::{Match, Search, SearchResult};
 use serde::Serialize;
@@ -43,8 +43,6 @@ use serde::de::DeserializeOwned;
 pub use summary::GetSummary;
 pub use tiles::{Crowd, GetTiles, Level, Slice, Subject, Tile, TileKey, TileLane, TileRequest};
 pub use totals::{CounterTotals, CpuTotals, GetTotals, SpanTotals, ThreadTotals, Totals, TotalsBy};
-
-use crate::model::Model;
 
 /// A question with its kind of answer. Ids in it may come from a URL, and so be of no recording.
 pub trait Query: Clone + PartialEq + Serialize + DeserializeOwned + 'static {

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use ringscope_model::{
+    Gap, LabelKind, Model, Owner, ProcessId, SourceId, TREE_TRACK, Track, TrackId, TrackKind,
+    naming,
+};
 use serde::{Deserialize, Serialize};
 
-use super::{Query, naming, ranking};
-use crate::model::{Gap, LabelKind, Model, Owner, ProcessId, SourceId, Track, TrackId, TrackKind};
-use crate::trace2::TREE_TRACK;
+use super::{Query, ranking};
 
 /// A machine with more CPUs starts with them collapsed, so that its threads are on screen.
 const MAX_OPEN_CPUS: usize = 8;

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ringscope_analysis::profile::{
+    CallNode, FunctionWeight, Neighbours, Paths, Selection, Transform, Weight, WeightUnit, weigh,
+};
+use ringscope_model::{CodeKind, FunctionId, LabelId, LabelKind, Measure, Model, SampledEventId};
 use serde::{Deserialize, Serialize};
 
 use super::{Query, Scope};
-use crate::model::{CodeKind, FunctionId, LabelId, LabelKind, Measure, Model, SampledEventId};
-use crate::profile::{
-    CallNode, FunctionWeight, Neighbours, Paths, Selection, Transform, Weight, WeightUnit, weigh,
-};
 
 /// What is sent of a tree or a table: the heaviest. A focus brings out the rest.
 const MAX_ROWS: usize = 30_000;

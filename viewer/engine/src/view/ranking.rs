@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use ringscope_model::store::{Class, Summary};
+use ringscope_model::time::TimeRange;
+use ringscope_model::{CpuRun, Model, ProcessId, ThreadId, ThreadState, TrackKind};
+
 use super::{Group, GroupKey};
-use crate::model::{CpuRun, Model, ProcessId, ThreadId, ThreadState, TrackKind};
-use crate::store::{Class, Summary};
-use crate::time::TimeRange;
 
 /// Groups open from the top until they hold this many tracks.
 const MAX_OPEN_TRACKS: usize = 400;

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use ringscope_analysis::report::Filter;
+use ringscope_model::time::TimeRange;
+use ringscope_model::{CpuId, CpuRun, Model, Owner, ThreadId, Track, TrackId, TrackKind};
 use serde::{Deserialize, Serialize};
-
-use crate::model::{CpuId, CpuRun, Model, Owner, ThreadId, Track, TrackId, TrackKind};
-use crate::report::Filter;
-use crate::time::TimeRange;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Scope {

@@ -1,11 +1,11 @@
 //! Finding text: in the names of threads and counters first, then in items, in the order of time.
 
+use ringscope_model::store::{Lane, Row};
+use ringscope_model::time::{TimeNs, TimeRange};
+use ringscope_model::{Model, Owner, StackId, Track, TrackId, TrackKind, naming};
 use serde::{Deserialize, Serialize};
 
-use super::{Found, Item, Query, naming};
-use crate::model::{Model, Owner, StackId, Track, TrackId, TrackKind};
-use crate::store::{Lane, Row};
-use crate::time::{TimeNs, TimeRange};
+use super::{Found, Item, Query};
 
 /// With more rows than this, a search stops at the first match instead of counting them all.
 const MAX_COUNTED_ROWS: u64 = 4_000_000;

@@ -1,10 +1,10 @@
 //! `report summary`, for the page.
 
+use ringscope_analysis::report::{self, Filter, SummaryReport};
+use ringscope_model::Model;
 use serde::{Deserialize, Serialize};
 
 use super::Query;
-use crate::model::Model;
-use crate::report::{self, Filter, SummaryReport};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GetSummary;

@@ -1,12 +1,12 @@
 //! Exact sums over a selection: by thread, by CPU, by span name and by counter.
 
+use ringscope_model::store::{Class, Summary};
+use ringscope_model::time::TimeRange;
+use ringscope_model::{LabelId, Model, Owner, ThreadId, Track, TrackId, TrackKind, naming};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Found, Query, Scope, naming};
-use crate::model::{LabelId, Model, Owner, ThreadId, Track, TrackId, TrackKind};
-use crate::store::{Class, Summary};
-use crate::time::TimeRange;
+use super::{Found, Query, Scope};
 
 /// Spans are summed one by one. More than this many would hold up the timeline for seconds.
 pub(super) const MAX_SUMMED_SPANS: u64 = 10_000_000;

@@ -1,6 +1,6 @@
 //! Function calls from the probe's frames, over a thread's scheduling.
 
-use ringscope_engine::report::{self, Filter};
+use ringscope_analysis::report::{self, Filter};
 use ringscope_protocol::frame::{FrameEncoder, FramePlace};
 use ringscope_protocol::payload::Payload;
 use ringscope_protocol::probe::Step::{self, *};

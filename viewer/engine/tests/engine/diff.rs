@@ -1,7 +1,7 @@
 //! Two models compared: what counts as change, and what as noise.
 
-use ringscope_engine::diff::{Digest, Kind, call_tree, compare};
-use ringscope_engine::model::*;
+use ringscope_analysis::diff::{Digest, Kind, call_tree, compare};
+use ringscope_model::*;
 
 use crate::scenario::load;
 

@@ -3,9 +3,10 @@
 use insta::assert_snapshot;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use ringscope_engine::model::Model;
-use ringscope_engine::report::{Filter, sched, summary};
-use ringscope_engine::{LoadError, Loader};
+use ringscope_analysis::report::{Filter, sched, summary};
+use ringscope_engine::Loader;
+use ringscope_ingest::LoadError;
+use ringscope_model::Model;
 use ringscope_protocol::frame::{FrameHeader, FrameKind, HEADER_BYTES};
 
 use crate::scenario::{load_files, record, record_frames};

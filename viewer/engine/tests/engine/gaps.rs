@@ -1,5 +1,5 @@
 use insta::assert_snapshot;
-use ringscope_engine::report::{Filter, summary};
+use ringscope_analysis::report::{Filter, summary};
 
 use crate::scenario::load;
 use crate::text::{sched, timeline};

@@ -1,9 +1,10 @@
 //! Limits that take too long to reach through a file alone, and those that only a query meets.
 
-use ringscope_engine::limits::{MAX_NESTED_LANES, MAX_SPAN_DEPTH, MAX_TRACKS};
-use ringscope_engine::model::{Model, Owner, SourceId, Thread, TrackKind};
-use ringscope_engine::time::TimeRange;
-use ringscope_engine::{LoadError, Loader};
+use ringscope_engine::Loader;
+use ringscope_ingest::LoadError;
+use ringscope_model::limits::{MAX_NESTED_LANES, MAX_SPAN_DEPTH, MAX_TRACKS};
+use ringscope_model::time::TimeRange;
+use ringscope_model::{Model, Owner, SourceId, Thread, TrackKind};
 use ringscope_protocol::frame::{FrameEncoder, FramePlace};
 use ringscope_protocol::profile::{SampledEvent, StackSample, StackSamples};
 

@@ -1,9 +1,9 @@
 //! Stacks: reading them, weighing them, and summing them up.
 
 use insta::assert_snapshot;
-use ringscope_engine::model::*;
-use ringscope_engine::profile::{Paths, Selection, Transform, Weight, weigh};
-use ringscope_engine::report::Filter;
+use ringscope_analysis::profile::{Paths, Selection, Transform, Weight, weigh};
+use ringscope_analysis::report::Filter;
+use ringscope_model::*;
 use ringscope_protocol::frame::{FrameEncoder, FramePlace};
 use ringscope_protocol::payload::Payload;
 use ringscope_protocol::profile::{

@@ -1,7 +1,7 @@
 //! Recordings in each released format version. They are never made again: they must keep opening.
 
-use ringscope_engine::profile::{Selection, Weight, weigh};
-use ringscope_engine::report::{self, Filter};
+use ringscope_analysis::profile::{Selection, Weight, weigh};
+use ringscope_analysis::report::{self, Filter};
 
 use crate::scenario::load_files;
 

@@ -24,7 +24,7 @@
 use std::collections::BTreeMap;
 
 use ringscope_engine::Loader;
-use ringscope_engine::model::Model;
+use ringscope_model::Model;
 use ringscope_protocol::batch::BatchPacker;
 use ringscope_protocol::frame::{FrameEncoder, FramePlace};
 use ringscope_protocol::payload::*;

@@ -1,8 +1,8 @@
 use insta::assert_snapshot;
-use ringscope_engine::model::{LabelKind, Model, Owner, TrackKind};
+use ringscope_analysis::report::{Filter, regions, summary};
 use ringscope_engine::plot::plot_field;
-use ringscope_engine::report::{Filter, regions, summary};
-use ringscope_engine::time::TimeRange;
+use ringscope_model::time::TimeRange;
+use ringscope_model::{LabelKind, Model, Owner, TrackKind};
 
 use crate::scenario::load;
 use crate::text::timeline;

@@ -1,9 +1,9 @@
 //! A model as text that a test can expect. Times are microseconds from the start.
 
-use ringscope_engine::model::*;
-use ringscope_engine::report::{self, Filter};
-use ringscope_engine::store::{Class, Row};
-use ringscope_engine::time::TimeRange;
+use ringscope_analysis::report::{self, Filter};
+use ringscope_model::store::{Class, Row};
+use ringscope_model::time::TimeRange;
+use ringscope_model::*;
 
 /// A line for each lane that has rows, and one for each diagnostic.
 pub fn timeline(model: &Model) -> String {

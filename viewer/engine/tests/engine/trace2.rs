@@ -1,11 +1,11 @@
 //! Trace2 logs in each format and dialect, and as people save them.
 
 use insta::assert_snapshot;
+use ringscope_analysis::report::{self, Filter};
 use ringscope_engine::Loader;
-use ringscope_engine::model::{LabelKind, Model, TrackKind};
 use ringscope_engine::plot::plot_field;
-use ringscope_engine::report::{self, Filter};
-use ringscope_engine::time::TimeRange;
+use ringscope_model::time::TimeRange;
+use ringscope_model::{LabelKind, Model, TrackKind};
 
 use crate::scenario::load_files;
 use crate::text::timeline;
@@ -33,7 +33,7 @@ fn load(text: &str) -> Model {
 
 fn totals(model: &Model) -> String {
     let report = report::counters(model, &Filter::default());
-    let shares = |shares: &[ringscope_engine::model::CounterShare]| {
+    let shares = |shares: &[ringscope_model::CounterShare]| {
         shares.iter().map(|share| format!(" {}={}", share.thread, share.value)).collect::<String>()
     };
     let counters = report

@@ -1,9 +1,9 @@
 //! The viewer's queries, asked as the page asks them.
 
-use ringscope_engine::model::{LabelKind, Model, Owner, SourceId, TrackId, TrackKind, Unit};
-use ringscope_engine::store::Class;
-use ringscope_engine::time::TimeRange;
 use ringscope_engine::view::{self, *};
+use ringscope_model::store::Class;
+use ringscope_model::time::TimeRange;
+use ringscope_model::{LabelKind, Model, Owner, SourceId, TrackId, TrackKind, Unit};
 
 use crate::scenario::{START_NS, load};
 use crate::scheduling::PING_PONG;

@@ -3,16 +3,18 @@
 mod rows;
 mod table;
 
+use std::io;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use ringscope_analysis::report::Filter;
+use ringscope_model::Model;
+use rows::{Rows, TABLES};
+use table::Table;
+
 use super::Destination;
 use crate::inputs::Input;
 use crate::sudo;
-use anyhow::{Context, Result, ensure};
-use ringscope_engine::model::Model;
-use ringscope_engine::report::Filter;
-use rows::{Rows, TABLES};
-use std::io;
-use std::path::Path;
-use table::Table;
 
 /// Every table is written, even without rows, so that one query fits all exports.
 pub fn export(

@@ -1,18 +1,20 @@
 //! The tables' columns, and their rows from the model.
 
-use super::table::Type::{Flag, Float, Integer, Text};
-use super::table::{Cell, Type};
-use parquet::errors::Result;
-use ringscope_engine::export::{fields, rows_within};
-use ringscope_engine::model::{
-    LabelKind, Left, Measure, Model, Owner, SourceId, StackId, ThreadState, Track, TrackKind, Unit,
-    WaitReason, Waker,
-};
-use ringscope_engine::report::{self, Filter};
-use ringscope_engine::store::{Class, Row};
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
+
+use parquet::errors::Result;
+use ringscope_analysis::report::{self, Filter};
+use ringscope_export::{fields, rows_within};
+use ringscope_model::store::{Class, Row};
+use ringscope_model::{
+    LabelKind, Left, Measure, Model, Owner, SourceId, StackId, ThreadState, Track, TrackKind, Unit,
+    WaitReason, Waker,
+};
+
+use super::table::Type::{Flag, Float, Integer, Text};
+use super::table::{Cell, Type};
 
 type Table<'a> = super::table::Table<&'a mut (dyn Write + Send + 'a)>;
 type Columns = &'static [(&'static str, Type)];

@@ -1,8 +1,8 @@
 //! The traced functions, and the callers and callees of one of them.
 
-use ringscope_engine::model::LabelKind;
-use ringscope_engine::report::{CallEdge, FunctionCalls};
+use ringscope_analysis::report::{CallEdge, FunctionCalls};
 use ringscope_engine::view::{Calls, Found, GetCalls};
+use ringscope_model::LabelKind;
 use yew::prelude::*;
 
 use super::Panel;

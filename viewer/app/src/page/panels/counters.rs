@@ -1,8 +1,8 @@
 //! The totals of counters and timers, and each thread's share of the one that is picked.
 
-use ringscope_engine::model::CounterShare;
-use ringscope_engine::report::imbalance;
+use ringscope_analysis::report::imbalance;
 use ringscope_engine::view::{Counters, GetCounters};
+use ringscope_model::CounterShare;
 use yew::prelude::*;
 
 use super::Panel;

@@ -1,7 +1,7 @@
 //! The files that form the timeline, each with the offset by which the user moves it.
 
-use ringscope_engine::model::{DiagnosticKind, Source};
 use ringscope_engine::view::{GetSummary, Phase};
+use ringscope_model::{DiagnosticKind, Source};
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
 

@@ -1,8 +1,8 @@
 //! How long the regions of each name took, and the spread of the one that is picked.
 
-use ringscope_engine::model::LabelKind;
-use ringscope_engine::report::RegionStats;
+use ringscope_analysis::report::RegionStats;
 use ringscope_engine::view::{Found, GetRegions};
+use ringscope_model::LabelKind;
 use yew::prelude::*;
 
 use super::Panel;

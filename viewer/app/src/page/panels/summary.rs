@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ringscope_engine::model::{Diagnostic, EventSettings, Source};
 use ringscope_engine::view::GetSummary;
+use ringscope_model::{Diagnostic, EventSettings, Source};
 use yew::prelude::*;
 
 use super::Panel;

@@ -1,9 +1,9 @@
 //! Sums over the selected range, or over the whole recording.
 
-use ringscope_engine::model::TrackKind;
 use ringscope_engine::view::{
     CounterTotals, CpuTotals, GetTotals, SpanTotals, ThreadTotals, Totals, TotalsBy,
 };
+use ringscope_model::TrackKind;
 use yew::prelude::*;
 
 use super::Panel;

@@ -6,8 +6,8 @@ use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
 use gloo::utils::document;
-use ringscope_engine::time::TimeNs;
 use ringscope_engine::view::{GetTiles, Phase};
+use ringscope_model::time::TimeNs;
 use web_sys::HtmlCanvasElement;
 
 use crate::page::{now_ms, recording, store};

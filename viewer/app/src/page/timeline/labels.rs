@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use ringscope_engine::model::{Owner, TrackKind};
+use ringscope_model::{Owner, TrackKind};
 use yew::prelude::*;
 
 use crate::draw::Palette;

@@ -1,6 +1,6 @@
 //! How durations are spread, on a logarithmic axis.
 
-use ringscope_engine::report::HistogramBar;
+use ringscope_analysis::report::HistogramBar;
 use yew::prelude::*;
 
 use crate::format;

@@ -2,10 +2,11 @@
 
 use std::cmp::Reverse;
 
+use ringscope_model::store::{Class, Lane, Row};
+use ringscope_model::time::{TimeNs, TimeRange};
+use ringscope_model::{Model, Owner, Track, TrackKind};
+
 use super::{BUCKETS, Level, TileKey};
-use crate::model::{Model, Owner, Track, TrackKind};
-use crate::store::{Class, Lane, Row};
-use crate::time::{TimeNs, TimeRange};
 use crate::view::GroupKey;
 use crate::view::outline::group_key;
 

@@ -7,13 +7,13 @@ mod slices;
 
 use std::hash::{Hash, Hasher};
 
+use ringscope_model::store::{Class, Lane};
+use ringscope_model::time::{TimeNs, TimeRange};
+use ringscope_model::{Model, Track, TrackId, TrackKind};
 use rustc_hash::{FxHashMap, FxHasher};
 use serde::{Deserialize, Serialize};
 
 use super::{GroupKey, Query};
-use crate::model::{Model, Track, TrackId, TrackKind};
-use crate::store::{Class, Lane};
-use crate::time::{TimeNs, TimeRange};
 
 const BUCKET_BITS: u8 = 8;
 const BUCKETS: usize = 1 << BUCKET_BITS;

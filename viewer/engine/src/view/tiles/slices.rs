@@ -1,11 +1,11 @@
 //! Tiles of tracks whose rows are spans or instants.
 
+use ringscope_model::naming;
+use ringscope_model::store::{Lane, Row, Summary};
+use ringscope_model::{Model, Track, TrackKind};
 use rustc_hash::FxHashMap;
 
 use super::{BUCKETS, Crowd, Slice, Tile, TileKey, TileLane};
-use crate::model::{Model, Track, TrackKind};
-use crate::store::{Lane, Row, Summary};
-use crate::view::naming;
 
 /// A row this many buckets long fills at least one, which is how it is found among many.
 const MIN_SLICE_BUCKETS: i64 = 2;

@@ -4,9 +4,9 @@ use std::fmt::Write;
 use std::io;
 
 use ringscope_engine::Loader;
-use ringscope_engine::model::Model;
-use ringscope_engine::store::{Spill, Store};
-use ringscope_engine::time::TimeRange;
+use ringscope_model::Model;
+use ringscope_model::store::{Spill, Store};
+use ringscope_model::time::TimeRange;
 
 use crate::text;
 

@@ -1,7 +1,7 @@
 use insta::assert_snapshot;
 use ringscope_engine::Loader;
-use ringscope_engine::model::Model;
-use ringscope_engine::time::TimeRange;
+use ringscope_model::Model;
+use ringscope_model::time::TimeRange;
 
 use super::{error, read, try_load};
 use crate::text;

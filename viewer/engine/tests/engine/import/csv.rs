@@ -1,6 +1,6 @@
 use insta::assert_snapshot;
-use ringscope_engine::model::Event;
-use ringscope_engine::time::TimeRange;
+use ringscope_model::Event;
+use ringscope_model::time::TimeRange;
 
 use super::{error, read, try_load};
 

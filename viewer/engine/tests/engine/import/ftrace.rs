@@ -1,5 +1,5 @@
 use insta::assert_snapshot;
-use ringscope_engine::report::{Filter, calls};
+use ringscope_analysis::report::{Filter, calls};
 
 use super::{read, try_load};
 

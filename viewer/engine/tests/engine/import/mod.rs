@@ -7,8 +7,9 @@ mod ftrace;
 mod stacks;
 mod together;
 
-use ringscope_engine::model::Model;
-use ringscope_engine::{LoadError, Loader};
+use ringscope_engine::Loader;
+use ringscope_ingest::LoadError;
+use ringscope_model::Model;
 
 use crate::text;
 

@@ -1,5 +1,5 @@
 use insta::assert_snapshot;
-use ringscope_engine::profile::{Selection, weigh};
+use ringscope_analysis::profile::{Selection, weigh};
 
 use super::try_load;
 

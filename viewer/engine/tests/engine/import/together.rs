@@ -2,7 +2,7 @@ use std::io::Write;
 
 use insta::assert_snapshot;
 use ringscope_engine::Loader;
-use ringscope_engine::model::Model;
+use ringscope_model::Model;
 
 use super::{error, try_load};
 use crate::scenario::record;

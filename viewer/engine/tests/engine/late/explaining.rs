@@ -1,8 +1,8 @@
 use insta::assert_snapshot;
-use ringscope_engine::late::{self, CauseKind, Incident};
-use ringscope_engine::model::{FrameName, Measure, Model, StackId};
-use ringscope_engine::time::TimeRange;
+use ringscope_analysis::late::{self, CauseKind, Incident};
 use ringscope_engine::view::{GetPath, Query};
+use ringscope_model::time::TimeRange;
+use ringscope_model::{FrameName, Measure, Model, StackId};
 
 use super::{thread, told};
 use crate::scenario::{START_NS, load};

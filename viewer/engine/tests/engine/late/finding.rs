@@ -1,9 +1,9 @@
 use insta::assert_snapshot;
+use ringscope_analysis::late::{self, Options};
+use ringscope_analysis::report::Filter;
 use ringscope_engine::Loader;
-use ringscope_engine::late::{self, Options};
-use ringscope_engine::model::{LabelKind, Model, Owner, TrackKind};
-use ringscope_engine::report::Filter;
 use ringscope_engine::view::{GetFindings, Query};
+use ringscope_model::{LabelKind, Model, Owner, TrackKind};
 
 use super::thread;
 use crate::scenario::{START_NS, load, record_frames};

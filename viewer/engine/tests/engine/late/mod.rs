@@ -4,8 +4,8 @@ mod explaining;
 mod finding;
 mod sums;
 
-use ringscope_engine::late::Incident;
-use ringscope_engine::model::{Model, ThreadId};
+use ringscope_analysis::late::Incident;
+use ringscope_model::{Model, ThreadId};
 
 fn thread(model: &Model, tid: u32) -> ThreadId {
     model.threads.iter().find(|(_, thread)| thread.tid == tid).unwrap().0

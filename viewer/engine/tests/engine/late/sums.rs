@@ -2,10 +2,10 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use ringscope_engine::late::{self, CauseKind, Incident, Options};
-use ringscope_engine::report::Filter;
-use ringscope_engine::store::Class;
-use ringscope_engine::time::TimeRange;
+use ringscope_analysis::late::{self, CauseKind, Incident, Options};
+use ringscope_analysis::report::Filter;
+use ringscope_model::store::Class;
+use ringscope_model::time::TimeRange;
 
 use crate::scenario::{START_NS, load};
 

@@ -2,7 +2,7 @@
 
 use futures::StreamExt;
 use futures::channel::mpsc;
-use ringscope_engine::diff::Digest;
+use ringscope_analysis::diff::Digest;
 use ringscope_engine::view::{GetDigest, Phase};
 use wasm_bindgen_futures::spawn_local;
 use web_sys::File;

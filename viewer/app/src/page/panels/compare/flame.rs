@@ -1,6 +1,6 @@
 //! A flame graph of one run, coloured by how each path differs in the other.
 
-use ringscope_engine::diff::{DiffNode, Unit};
+use ringscope_analysis::diff::{DiffNode, Unit};
 use yew::prelude::*;
 
 use crate::flame::FlameNode;

@@ -5,7 +5,7 @@ mod flame;
 
 pub use baseline::Baseline;
 use flame::DiffFlame;
-use ringscope_engine::diff::{self, Change, Digest, Kind, Unit};
+use ringscope_analysis::diff::{self, Change, Digest, Kind, Unit};
 use ringscope_engine::view::GetDigest;
 use web_sys::HtmlInputElement;
 use yew::prelude::*;

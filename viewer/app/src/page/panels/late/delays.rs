@@ -1,9 +1,9 @@
 //! One thread's waits for a CPU: their histogram, their course over time, and who caused them.
 
-use ringscope_engine::late::DelayProfile;
-use ringscope_engine::model::ThreadId;
-use ringscope_engine::report::HistogramBar;
+use ringscope_analysis::late::DelayProfile;
+use ringscope_analysis::report::HistogramBar;
 use ringscope_engine::view::GetDelays;
+use ringscope_model::ThreadId;
 use yew::prelude::*;
 
 use super::explanation::causes;

@@ -1,7 +1,7 @@
 //! An incident's causes, as a bar and a table.
 
-use ringscope_engine::late::{Cause, CauseKind, HotStack, Incident};
-use ringscope_engine::store::Class;
+use ringscope_analysis::late::{Cause, CauseKind, HotStack, Incident};
+use ringscope_model::store::Class;
 use yew::prelude::*;
 
 use crate::draw::Palette;

@@ -1,9 +1,9 @@
 //! What was late, worst first, beside the explanation of the chosen finding.
 
 use gloo::timers::callback::Timeout;
-use ringscope_engine::late::{Deadline, Incident, IncidentKind, LateReport, ParseDeadlineError};
-use ringscope_engine::model::LabelKind;
+use ringscope_analysis::late::{Deadline, Incident, IncidentKind, LateReport, ParseDeadlineError};
 use ringscope_engine::view::{GetFindings, Phase};
+use ringscope_model::LabelKind;
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
 

@@ -5,9 +5,9 @@ mod explanation;
 pub mod findings;
 pub mod why;
 
-use ringscope_engine::model::{ThreadId, TrackKind};
-use ringscope_engine::time::TimeRange;
 use ringscope_engine::view::{AboutThread, Focus, GetPath};
+use ringscope_model::time::TimeRange;
+use ringscope_model::{ThreadId, TrackKind};
 use yew::prelude::*;
 
 use crate::page::hooks::{use_scope, use_watch};

@@ -1,7 +1,7 @@
 //! The bars above and below a profile.
 
-use ringscope_engine::model::{FunctionId, LabelId, SampledEventId};
-use ringscope_engine::profile::{Transform, Weight};
+use ringscope_analysis::profile::{Transform, Weight};
+use ringscope_model::{FunctionId, LabelId, SampledEventId};
 use web_sys::HtmlSelectElement;
 use yew::prelude::*;
 

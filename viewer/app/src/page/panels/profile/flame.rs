@@ -1,8 +1,8 @@
 //! The profile as a flame graph.
 
-use ringscope_engine::model::{CodeKind, FunctionId};
-use ringscope_engine::profile::CallNode;
+use ringscope_analysis::profile::CallNode;
 use ringscope_engine::view::FunctionName;
+use ringscope_model::{CodeKind, FunctionId};
 use yew::prelude::*;
 
 use super::{Shown, pick};

@@ -7,11 +7,11 @@ mod tree;
 
 use std::collections::BTreeSet;
 
-use ringscope_engine::model::{FunctionId, LabelId, SampledEventId, TrackKind};
-use ringscope_engine::profile::{Transform, Weight, WeightUnit};
+use ringscope_analysis::profile::{Transform, Weight, WeightUnit};
 use ringscope_engine::view::{
     FunctionName, GetProfile, ProfileAnswer, ProfileContent, ProfileForm,
 };
+use ringscope_model::{FunctionId, LabelId, SampledEventId, TrackKind};
 use yew::prelude::*;
 
 use super::Panel;

@@ -1,8 +1,8 @@
 //! The profile by function and by line.
 
-use ringscope_engine::model::FunctionId;
-use ringscope_engine::profile::{FunctionWeight, Neighbours};
+use ringscope_analysis::profile::{FunctionWeight, Neighbours};
 use ringscope_engine::view::HotLine;
+use ringscope_model::FunctionId;
 use yew::prelude::*;
 
 use super::{Shown, pick};

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use ringscope_engine::profile::CallNode;
+use ringscope_analysis::profile::CallNode;
 use ringscope_engine::view::ProfileContent;
 use web_sys::HtmlElement;
 use yew::prelude::*;

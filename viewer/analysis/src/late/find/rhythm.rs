@@ -1,0 +1,175 @@
+//! Infers the period of a series of wakeups, and finds the cycles that missed it.
+//!
+//! Cycles are judged against their neighbours, some hundreds at a time, so memory stays bounded
+//! and a thread may change its period.
+
+use ringscope_model::ThreadId;
+use ringscope_model::time::{TimeNs, TimeRange};
+
+use super::suspect::{Charge, Suspect, WorstFew};
+
+/// Cycles that are judged at once, with as many more to show what is usual.
+const BATCH: usize = 128;
+
+/// From one wakeup to the next.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Cycle {
+    pub woke: TimeNs,
+    /// The start of the sleep that ends it.
+    pub slept: TimeNs,
+    pub next: TimeNs,
+    /// Whether a timer ended that sleep.
+    pub by_timer: bool,
+}
+
+impl Cycle {
+    fn len_ns(&self) -> i64 {
+        self.next - self.woke
+    }
+
+    fn busy_ns(&self) -> i64 {
+        self.slept - self.woke
+    }
+}
+
+/// What it takes for wakeups to count as regular.
+pub(super) struct Standard {
+    min_cycles: usize,
+    min_period_ns: i64,
+    /// Of the cycles, this many in a hundred must be within an eighth of the median.
+    min_percent: usize,
+}
+
+/// A thread that sleeps on a timer means to keep time.
+pub(super) const TIMERS: Standard =
+    Standard { min_cycles: 6, min_period_ns: 50_000, min_percent: 60 };
+
+/// Other wakeups may be regular by chance, as in a pipeline that runs at full speed.
+pub(super) const ANY_WAKEUPS: Standard =
+    Standard { min_cycles: 12, min_period_ns: 1_000_000, min_percent: 70 };
+
+#[derive(Clone)]
+pub(super) struct Rhythm {
+    standard: &'static Standard,
+    pending: Vec<Cycle>,
+    verdict: Verdict,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Verdict {
+    cycles: usize,
+    regular_cycles: usize,
+    /// The start of the first regular cycle. What comes before is the thread's start.
+    pub since: Option<TimeNs>,
+    pub missed: WorstFew,
+}
+
+impl Verdict {
+    pub fn is_regular(&self) -> bool {
+        self.regular_cycles > self.cycles / 2
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Beat {
+    period_ns: i64,
+    busy_ns: i64,
+}
+
+impl Rhythm {
+    pub fn new(standard: &'static Standard) -> Self {
+        Self { standard, pending: Vec::new(), verdict: Verdict::default() }
+    }
+
+    #[inline]
+    pub fn add(&mut self, thread: ThreadId, cycle: Cycle) {
+        self.pending.push(cycle);
+        if self.pending.len() == 2 * BATCH {
+            let mut verdict = std::mem::take(&mut self.verdict);
+            self.judge(thread, BATCH, &mut verdict);
+            self.verdict = verdict;
+            self.pending.drain(..BATCH);
+        }
+    }
+
+    /// Takes the `work` of a cycle whose end is not known, if that alone makes it a long one.
+    pub fn add_cut(&mut self, thread: ThreadId, work: TimeRange, by_timer: bool) {
+        if self.pending.last().is_some_and(|last| work.len_ns() > last.len_ns()) {
+            self.add(thread, Cycle { woke: work.start, slept: work.end, next: work.end, by_timer });
+        }
+    }
+
+    /// The verdict on all cycles so far.
+    pub fn conclude(&self, thread: ThreadId) -> Verdict {
+        let mut verdict = self.verdict.clone();
+        self.judge(thread, self.pending.len(), &mut verdict);
+        verdict
+    }
+
+    fn judge(&self, thread: ThreadId, count: usize, verdict: &mut Verdict) {
+        verdict.cycles += count;
+        let Some(beat) = self.beat() else { return };
+        verdict.regular_cycles += count;
+        for (index, cycle) in self.pending[..count].iter().enumerate() {
+            verdict.since = verdict.since.or(beat.fits(cycle).then_some(cycle.woke));
+            if let Some((range, charge)) = beat.miss(cycle, &self.pending[index + 1..])
+                && verdict.since.is_some()
+            {
+                verdict.missed.add(Suspect { thread, range, charge });
+            }
+        }
+    }
+
+    fn beat(&self) -> Option<Beat> {
+        let (cycles, standard) = (&self.pending, self.standard);
+        let span_ns = cycles.last()?.next - cycles[0].woke;
+        // The median is at most twice the mean, which rules out a storm of wakeups at no cost.
+        if cycles.len() < standard.min_cycles
+            || span_ns / (cycles.len() as i64) < standard.min_period_ns / 2
+        {
+            return None;
+        }
+        let median = |measure: fn(&Cycle) -> i64| {
+            let mut values: Vec<i64> = cycles.iter().map(measure).collect();
+            *values.select_nth_unstable(cycles.len() / 2).1
+        };
+        let beat = Beat { period_ns: median(Cycle::len_ns), busy_ns: median(Cycle::busy_ns) };
+        let fitting = cycles.iter().filter(|cycle| beat.fits(cycle)).count();
+        let is_regular = fitting * 100 >= cycles.len() * standard.min_percent
+            && beat.period_ns >= standard.min_period_ns
+            // A thread that hardly sleeps keeps the pace of its work, not of a clock.
+            && beat.busy_ns < beat.period_ns - beat.period_ns / 10;
+        is_regular.then_some(beat)
+    }
+}
+
+impl Beat {
+    fn fits(&self, cycle: &Cycle) -> bool {
+        (cycle.len_ns() - self.period_ns).abs() <= self.period_ns / 8
+    }
+
+    fn miss(&self, cycle: &Cycle, later: &[Cycle]) -> Option<(TimeRange, Charge)> {
+        let period_ns = self.period_ns;
+        let late_ns = cycle.len_ns() - period_ns;
+        if late_ns < period_ns / 2 {
+            return None;
+        }
+        let overran =
+            cycle.busy_ns() > period_ns || cycle.busy_ns() - self.busy_ns >= period_ns / 2;
+        // After a sleep that is merely long, only the return of the rhythm shows that it was due.
+        let resumes = later.iter().take(4).any(|cycle| self.fits(cycle));
+        if overran && (resumes || cycle.by_timer) {
+            return Some((TimeRange::new(cycle.woke, cycle.slept), Charge::Overrun { period_ns }));
+        }
+        // A thread may choose a longer sleep. It did not if it woke off its beat and then on it.
+        let is_on_beat = |time: TimeNs| {
+            let phase_ns = (time - cycle.woke) % period_ns;
+            phase_ns.min(period_ns - phase_ns) <= period_ns / 32
+        };
+        let was_due =
+            !cycle.by_timer || (!is_on_beat(cycle.next) && is_on_beat(later.first()?.next));
+        let range = TimeRange::new(cycle.woke + period_ns, cycle.next);
+        (resumes && was_due && late_ns >= period_ns)
+            .then_some((range, Charge::LateWakeup { period_ns }))
+    }
+}

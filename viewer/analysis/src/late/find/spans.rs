@@ -1,0 +1,133 @@
+//! Watches spans for those that miss a deadline or take far longer than is usual for their name.
+
+use ringscope_model::store::{Class, Row};
+use ringscope_model::{Id, LabelId, LabelKind, Model, ThreadId};
+
+use super::suspect::{Charge, Score, Suspect, WorstFew};
+use crate::late::Deadline;
+use crate::late::explain::is_hook;
+
+/// A span is slow only if it takes this much longer than usual.
+const MIN_EXCESS_NS: i64 = 2_000_000;
+
+/// A Git hook is slow from this long on, if it also takes a fifth of its command's time.
+const MIN_HOOK_NS: i64 = 80_000_000;
+
+/// With fewer spans of a name, nothing is usual yet.
+const MIN_SPANS: usize = 5;
+
+/// The durations that are kept of each name, as a random sample.
+const SAMPLE_SIZE: usize = 255;
+
+#[derive(Default)]
+pub(super) struct SpanWatch {
+    /// By label.
+    names: Vec<Option<Box<Name>>>,
+    random: u64,
+}
+
+struct Name {
+    count: u64,
+    sample: Vec<i64>,
+    longest: WorstFew,
+    /// The index and the limit of each deadline that names it.
+    deadlines: Vec<(usize, i64)>,
+}
+
+impl SpanWatch {
+    #[inline]
+    pub fn take(
+        &mut self,
+        model: &Model,
+        thread: ThreadId,
+        row: Row,
+        deadlines: &[Deadline],
+        scores: &mut [Score],
+    ) {
+        let Some(label) = row.label() else { return };
+        if self.names.len() <= label.index() {
+            self.names.resize_with(label.index() + 1, || None);
+        }
+        let name =
+            self.names[label.index()].get_or_insert_with(|| Name::new(model, label, deadlines));
+        let (range, is_whole) = (row.range(), row.class != Class::Unclosed);
+        for &(index, limit_ns) in &name.deadlines {
+            let charge = Charge::Deadline { label: Some(label), limit_ns };
+            scores[index].check(Suspect { thread, range, charge }, is_whole);
+        }
+        if !is_whole {
+            return;
+        }
+        name.count += 1;
+        if name.sample.len() < SAMPLE_SIZE {
+            name.sample.push(row.len_ns());
+        } else {
+            // Knuth's linear congruential generator: the same input gives the same findings.
+            self.random = self.random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            let slot = (u128::from(self.random) * u128::from(name.count)) >> 64;
+            if slot < SAMPLE_SIZE as u128 {
+                name.sample[slot as usize] = row.len_ns();
+            }
+        }
+        if row.len_ns() >= MIN_EXCESS_NS {
+            name.longest.add(Suspect {
+                thread,
+                range,
+                charge: Charge::Slow { label, usual_ns: 0 },
+            });
+        }
+    }
+
+    pub fn conclude(&self, model: &Model, suspects: &mut Vec<Suspect>) {
+        for (index, name) in self.names.iter().enumerate() {
+            let label = LabelId::from_index(index);
+            let Some(name) = name else { continue };
+            let longest = name.longest.longest();
+            if is_hook(model, label) {
+                let is_slow = |hook: &&Suspect| {
+                    hook.len_ns()
+                        >= MIN_HOOK_NS
+                            .max(model.threads[hook.thread].life_in(model.range()).len_ns() / 5)
+                };
+                suspects.extend(
+                    longest
+                        .iter()
+                        .filter(is_slow)
+                        .map(|&hook| Suspect { charge: Charge::Hook { label }, ..hook }),
+                );
+            }
+            let is_judged = matches!(
+                model.labels[label].kind,
+                LabelKind::Region | LabelKind::Function | LabelKind::Process
+            );
+            if longest.is_empty() || name.sample.len() < MIN_SPANS || !is_judged {
+                continue;
+            }
+            let (usual_ns, slow_ns) = name.usual_and_slow_ns();
+            let slow = longest.into_iter().filter(|suspect| suspect.len_ns() >= slow_ns);
+            suspects.extend(
+                slow.map(|suspect| Suspect { charge: Charge::Slow { label, usual_ns }, ..suspect }),
+            );
+        }
+    }
+}
+
+impl Name {
+    fn new(model: &Model, label: LabelId, deadlines: &[Deadline]) -> Box<Self> {
+        let named =
+            deadlines.iter().enumerate().filter(|(_, deadline)| deadline.names_label(model, label));
+        let deadlines = named.map(|(index, deadline)| (index, deadline.limit_ns)).collect();
+        Box::new(Self { count: 0, sample: Vec::new(), longest: WorstFew::default(), deadlines })
+    }
+
+    /// The median, and Tukey's far fence on a logarithmic scale: the more a name's durations vary,
+    /// the longer one must be to stand out.
+    fn usual_and_slow_ns(&self) -> (i64, i64) {
+        let mut sorted = self.sample.clone();
+        sorted.sort_unstable();
+        let [low, median, high] = [1, 2, 3].map(|quarter| sorted[(sorted.len() - 1) * quarter / 4]);
+        let spread = high as f64 / low.max(1) as f64;
+        let fence_ns = (high as f64 * spread.powi(3).max(3.0)) as i64;
+        (median, fence_ns.max(median.saturating_add(MIN_EXCESS_NS)))
+    }
+}

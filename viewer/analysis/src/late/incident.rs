@@ -1,0 +1,129 @@
+//! An explained stretch of time. The fields are the keys of `report late --json`.
+
+use ringscope_model::{Model, Priority, ThreadId};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Incident {
+    pub kind: IncidentKind,
+    pub pid: u32,
+    pub tid: u32,
+    /// The thread's name.
+    pub name: String,
+    /// The region or function, if it is about one.
+    pub span: Option<String>,
+    /// From the start of the recording.
+    pub start_ns: i64,
+    pub duration_ns: i64,
+    /// The deadline, the period or the usual duration that it is measured against.
+    pub expected_ns: Option<i64>,
+    /// What happened and why, in one sentence.
+    pub text: String,
+    /// The sentence's first reason, which may sum up many small `causes` of one kind.
+    pub main_cause: Option<String>,
+    /// Largest first. They add up to `duration_ns`.
+    pub causes: Vec<Cause>,
+    pub priority_inversion: bool,
+    /// What else the data shows, and what it cannot show.
+    pub notes: Vec<String>,
+    pub advice: Vec<String>,
+    /// The thread belongs to what was asked to be recorded.
+    pub target: bool,
+    /// Tells apart threads that had the same tid.
+    pub thread: ThreadId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum IncidentKind {
+    MissedDeadline,
+    /// A region or a function that took far longer than is usual for its name.
+    SlowSpan,
+    /// A Git hook that took much of its command's time.
+    SlowHook,
+    MissedPeriod,
+    /// A long wait for a CPU.
+    Delay,
+    /// Not a finding: somebody asked about this stretch.
+    Selection,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Cause {
+    pub kind: CauseKind,
+    /// The task, interrupt, timer or disk that took the time.
+    pub name: String,
+    /// Set, as is `thread`, if `name` is a task.
+    pub tid: Option<u32>,
+    pub ns: i64,
+    /// In words that can follow the duration.
+    pub text: String,
+    /// The kernel's number for the task: below 100 is real time, and 120 is nice 0.
+    pub priority: Option<Priority>,
+    /// The numbers of the CPUs on which it happened.
+    pub cpus: Vec<u32>,
+    /// The wakers that lead to it: the victim waited for the first, and it happened to the last.
+    pub chain: Vec<Task>,
+    /// The task is ringscope itself.
+    pub recorder: bool,
+    /// Where it was sampled while it ran, hottest first.
+    pub stacks: Vec<HotStack>,
+    pub thread: Option<ThreadId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CauseKind {
+    Running,
+    /// Runnable, while another task had its CPU.
+    Preempted,
+    Irq,
+    Softirq,
+    Blocked,
+    Io,
+    /// Runnable, while the CPU that it was queued on was idle.
+    CpuIdle,
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Task {
+    pub name: String,
+    pub tid: u32,
+    pub thread: ThreadId,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HotStack {
+    pub samples: u64,
+    /// Innermost first.
+    pub frames: Vec<String>,
+}
+
+impl CauseKind {
+    /// A word or two for a table or a legend.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Preempted => "preempted",
+            Self::Irq => "interrupt",
+            Self::Softirq => "soft interrupt",
+            Self::Blocked => "blocked",
+            Self::Io => "I/O",
+            Self::CpuIdle => "CPU idle",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+impl Task {
+    pub(super) fn new(model: &Model, thread: ThreadId) -> Self {
+        Self { name: super::words::thread(model, thread), tid: model.threads[thread].tid, thread }
+    }
+}

@@ -1,0 +1,18 @@
+//! Finds the moments at which something was late, and says why.
+//!
+//! [`report`] picks stretches of a thread's time. [`explain`] splits any such stretch into causes
+//! that add up to it exactly. `docs/late.md` gives the rules in the user's terms.
+
+mod deadline;
+mod delays;
+mod explain;
+mod find;
+mod incident;
+mod interrupts;
+mod words;
+
+pub use deadline::{Deadline, DeadlineResult, ParseDeadlineError};
+pub use delays::{DelayProfile, delays};
+pub use explain::{PathStep, critical_path, explain};
+pub use find::{Finder, LateReport, Options, report};
+pub use incident::{Cause, CauseKind, HotStack, Incident, IncidentKind, Task};

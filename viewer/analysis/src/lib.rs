@@ -1,0 +1,6 @@
+//! Answers questions about a model. No analysis knows a format, or how its result is drawn.
+
+pub mod diff;
+pub mod late;
+pub mod profile;
+pub mod report;

@@ -1,0 +1,215 @@
+//! From the samples of a selection to one weight for each distinct stack.
+
+use ringscope_model::store::{Class, Lane, Row};
+use ringscope_model::time::{TimeNs, TimeRange};
+use ringscope_model::{
+    LabelId, Measure, Model, Owner, SampledEventId, StackId, ThreadId, TrackKind,
+};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::report::Filter;
+
+/// Which samples count, and for how much. The default is every sample of the main event.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Selection {
+    pub filter: Filter,
+    pub weight: Weight,
+    /// `None` for the one that tells best what ran.
+    pub event: Option<SampledEventId>,
+    /// Only while the thread was in a span with this label.
+    pub region: Option<LabelId>,
+}
+
+impl Selection {
+    pub fn new(filter: Filter, weight: Weight) -> Self {
+        Self { filter, weight, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Weight {
+    /// One for each sample.
+    #[default]
+    Samples,
+    /// What each sample stands for: time, cycles, faults.
+    OnCpu,
+    /// The time from leaving a CPU to running again.
+    OffCpu,
+    /// Time on and off a CPU.
+    Wall,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WeightUnit {
+    #[default]
+    Samples,
+    Nanoseconds,
+    /// Of the sampled event.
+    Occurrences,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Profile {
+    /// The event whose samples these are, beside any off-CPU stacks.
+    pub event: Option<SampledEventId>,
+    pub unit: WeightUnit,
+    /// Heaviest first.
+    pub stacks: Vec<WeightedStack>,
+    pub samples: u64,
+    pub weight: u64,
+}
+
+impl Profile {
+    /// Those whose stack does not reach its root.
+    pub fn cut_short_samples(&self, model: &Model) -> u64 {
+        let cut_short = self.stacks.iter().filter(|sum| model.stacks.is_cut_short(sum.stack));
+        cut_short.map(|sum| sum.samples).fold(0, u64::saturating_add)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct WeightedStack {
+    pub stack: StackId,
+    pub samples: u64,
+    pub weight: u64,
+}
+
+pub fn weigh(model: &Model, selection: &Selection) -> Profile {
+    let events = model.samples.events();
+    let chosen = selection.event.filter(|&event| events.get(event).is_some());
+    let event = chosen.or_else(|| main_event(model, selection.weight));
+    let mut sums = Sums::default();
+    for &(track_event, thread, track) in model.samples.tracks() {
+        let measure = events[track_event].measure;
+        let is_waiting = measure == Measure::OffCpu && selection.weight != Weight::Samples;
+        let is_wanted = match selection.weight {
+            Weight::Samples => Some(track_event) == event,
+            Weight::OnCpu => Some(track_event) == event && !is_waiting,
+            Weight::OffCpu => is_waiting,
+            Weight::Wall => Some(track_event) == event || is_waiting,
+        };
+        if !is_wanted || !selection.filter.allows_thread(model, thread) {
+            continue;
+        }
+        let lane = model.tracks[track].lane();
+        for range in ranges(model, selection, thread) {
+            match model.states(thread) {
+                Some(states) if is_waiting => sums.add_waits(lane, states, range),
+                None if is_waiting => {}
+                _ => lane
+                    .rows(range)
+                    .for_each(|row| sums.add_sample(&row, measure, selection.weight)),
+            }
+        }
+    }
+    let unit = match (selection.weight, event.map(|event| events[event].measure)) {
+        (Weight::Samples, _) | (Weight::OnCpu, Some(Measure::Samples)) => WeightUnit::Samples,
+        (Weight::OnCpu, Some(Measure::Occurrences { .. })) => WeightUnit::Occurrences,
+        _ => WeightUnit::Nanoseconds,
+    };
+    sums.into_profile(event, unit)
+}
+
+/// The first event that is sampled by time, or else the first of any kind.
+fn main_event(model: &Model, weight: Weight) -> Option<SampledEventId> {
+    let rank = |measure| match measure {
+        Measure::OffCpu if weight == Weight::OffCpu => 0,
+        Measure::CpuTime | Measure::Occurrences { interval_ns: Some(_) } => 1,
+        Measure::Occurrences { .. } | Measure::Samples => 2,
+        Measure::OffCpu => 3,
+    };
+    let with_samples = model.samples.tracks().iter().map(|&(event, ..)| event);
+    with_samples.min_by_key(|&event| (rank(model.samples.events()[event].measure), event))
+}
+
+/// The stretches of `thread` that are selected, in order and without overlaps.
+fn ranges(model: &Model, selection: &Selection, thread: ThreadId) -> Vec<TimeRange> {
+    let window = selection.filter.search_range(model);
+    let Some(region) = selection.region else { return vec![window] };
+    let tracks = model.tracks.values();
+    let mut spans: Vec<TimeRange> = tracks
+        .filter(|track| track.kind == TrackKind::Spans && track.owner == Owner::Thread(thread))
+        .flat_map(|track| track.lanes())
+        .flat_map(|lane| lane.rows(window))
+        .filter(|row| row.label() == Some(region))
+        .map(|row| row.range().clip(window))
+        .collect();
+    spans.sort_unstable_by_key(|span| span.start);
+    spans.dedup_by(|later, earlier| {
+        let overlaps = later.start <= earlier.end;
+        if overlaps {
+            earlier.end = earlier.end.max(later.end);
+        }
+        overlaps
+    });
+    spans
+}
+
+#[derive(Default)]
+struct Sums(FxHashMap<StackId, WeightedStack>);
+
+impl Sums {
+    fn add(&mut self, stack: StackId, samples: u64, weight: u64) {
+        let sum = self.0.entry(stack).or_insert(WeightedStack { stack, samples: 0, weight: 0 });
+        sum.samples = sum.samples.saturating_add(samples);
+        sum.weight = sum.weight.saturating_add(weight);
+    }
+
+    fn add_sample(&mut self, row: &Row, measure: Measure, kind: Weight) {
+        let samples = if measure == Measure::Samples { row.aux } else { 1 };
+        let weight = match (kind, measure) {
+            (Weight::Samples, _) => samples,
+            (Weight::OnCpu, _) | (_, Measure::CpuTime) => row.aux,
+            (_, Measure::Occurrences { interval_ns: Some(interval_ns) }) => interval_ns,
+            _ => return,
+        };
+        self.add(row.stack(), samples, weight);
+    }
+
+    /// Gives each stretch off a CPU to the stack that was sampled as it began.
+    fn add_waits(&mut self, departures: &Lane, states: &Lane, range: TimeRange) {
+        // The wait that the range begins in follows a sample from before the range.
+        let from = departures.last_row_from(range.start).map_or(range.start, |row| row.start);
+        let search = TimeRange::new(from, range.end);
+        let mut departures = departures.rows(search).peekable();
+        let mut blocked_at: Option<StackId> = None;
+        let mut is_counted = false;
+        let mut previous_end: TimeNs = from;
+        for state in states.rows(search) {
+            if state.start > previous_end || !is_off_cpu(state.class) {
+                blocked_at = None;
+            }
+            previous_end = state.end;
+            // The sample comes just before a context-switch record, and just after `sched_switch`.
+            while let Some(departure) = departures.next_if(|row| row.start < state.end) {
+                (blocked_at, is_counted) = (Some(departure.stack()), false);
+            }
+            let off_ns = state.range().clip(range).len_ns();
+            if let Some(stack) = blocked_at.filter(|_| is_off_cpu(state.class) && off_ns > 0) {
+                self.add(stack, u64::from(!is_counted), off_ns as u64);
+                is_counted = true;
+            }
+        }
+    }
+
+    fn into_profile(self, event: Option<SampledEventId>, unit: WeightUnit) -> Profile {
+        let mut stacks: Vec<WeightedStack> = self.0.into_values().collect();
+        stacks.sort_unstable_by_key(|sum| (std::cmp::Reverse(sum.weight), sum.stack));
+        let total =
+            |part: fn(&WeightedStack) -> u64| stacks.iter().map(part).fold(0, u64::saturating_add);
+        Profile {
+            event,
+            unit,
+            samples: total(|sum| sum.samples),
+            weight: total(|sum| sum.weight),
+            stacks,
+        }
+    }
+}
+
+fn is_off_cpu(class: Class) -> bool {
+    class.is_blocked() || class.is_waiting_for_cpu()
+}

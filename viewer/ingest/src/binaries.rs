@@ -1,0 +1,142 @@
+//! What only the recorded programs themselves can tell: callers, and the names of functions.
+//!
+//! A perf.data file holds addresses and copies of stacks. A host that has the programs lends them
+//! as [`Binaries`]. Their answers can be [saved](SavedNames), for a viewer that has not.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use ringscope_model::{CodeKind, Host};
+use ringscope_protocol::perf::{EventAttr, Sample, SideRecord};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::LoadError;
+
+const MAGIC: &[u8] = b"ringscope names 1\n";
+
+pub trait Binaries {
+    /// Another recording begins. It lists these paths with their build ids.
+    fn begin(&mut self, host: &Host, build_ids: &mut dyn Iterator<Item = (&[u8], &[u8])>);
+
+    /// Takes in what is not a sample, in time order.
+    fn follow(&mut self, record: &SideRecord<'_>);
+
+    fn unwind(&mut self, sample: &Sample<'_>, attr: &EventAttr) -> Unwound;
+
+    /// What lies at one of [`Unwound::places`].
+    fn code(&mut self, place: u32) -> Code;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Unwound {
+    /// Innermost first. A number stands for the same code in all recordings.
+    pub places: Vec<u32>,
+    pub is_cut_short: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Code {
+    /// The name of its file, without the directory.
+    pub module: String,
+    pub kind: CodeKind,
+    /// The function, file and line, and then those of each function that was inlined there.
+    pub frames: Vec<(String, String, u32)>,
+    /// False if the function is called `module+0xoffset`.
+    pub has_name: bool,
+}
+
+/// The answers that some [`Binaries`] gave. Loaded as a further input, they stand in for those.
+#[derive(Default, Serialize, Deserialize)]
+pub struct SavedNames {
+    codes: BTreeMap<u32, Code>,
+    stacks: Vec<Unwound>,
+    /// Indices into `stacks`.
+    samples: BTreeMap<SampleKey, u32>,
+}
+
+/// Its time, thread and address.
+type SampleKey = (u64, u32, u64);
+
+impl SavedNames {
+    /// What a server calls the input. It is no file of the user's.
+    pub const INPUT_NAME: &str = "function names";
+
+    /// Wraps `binaries` so that their answers are added to `saved`.
+    pub fn gather(saved: Rc<RefCell<Self>>, binaries: Box<dyn Binaries>) -> Box<dyn Binaries> {
+        Box::new(Gatherer { saved, binaries, stack_indices: FxHashMap::default() })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.samples.is_empty()
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        postcard::to_extend(self, MAGIC.to_vec()).expect("names are plain data")
+    }
+
+    pub fn is_in(head: &[u8]) -> bool {
+        head.starts_with(MAGIC)
+    }
+
+    pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self, LoadError> {
+        postcard::from_bytes(&bytes[MAGIC.len()..]).map_err(|_| LoadError::Unreadable {
+            name: name.to_owned(),
+            problem: "the list of function names is damaged".to_owned(),
+        })
+    }
+}
+
+impl Binaries for SavedNames {
+    fn begin(&mut self, _: &Host, _: &mut dyn Iterator<Item = (&[u8], &[u8])>) {}
+
+    fn follow(&mut self, _: &SideRecord<'_>) {}
+
+    fn unwind(&mut self, sample: &Sample<'_>, _: &EventAttr) -> Unwound {
+        let index = self.samples.get(&key(sample));
+        index.and_then(|&index| self.stacks.get(index as usize)).cloned().unwrap_or_default()
+    }
+
+    fn code(&mut self, place: u32) -> Code {
+        self.codes.get(&place).cloned().unwrap_or_default()
+    }
+}
+
+struct Gatherer {
+    saved: Rc<RefCell<SavedNames>>,
+    binaries: Box<dyn Binaries>,
+    stack_indices: FxHashMap<Unwound, u32>,
+}
+
+impl Binaries for Gatherer {
+    fn begin(&mut self, host: &Host, build_ids: &mut dyn Iterator<Item = (&[u8], &[u8])>) {
+        self.binaries.begin(host, build_ids);
+    }
+
+    fn follow(&mut self, record: &SideRecord<'_>) {
+        self.binaries.follow(record);
+    }
+
+    fn unwind(&mut self, sample: &Sample<'_>, attr: &EventAttr) -> Unwound {
+        let (unwound, mut saved) = (self.binaries.unwind(sample, attr), self.saved.borrow_mut());
+        let index = *self.stack_indices.entry(unwound.clone()).or_insert_with(|| {
+            saved.stacks.push(unwound.clone());
+            saved.stacks.len() as u32 - 1
+        });
+        saved.samples.insert(key(sample), index);
+        unwound
+    }
+
+    fn code(&mut self, place: u32) -> Code {
+        let code = self.binaries.code(place);
+        self.saved.borrow_mut().codes.insert(place, code.clone());
+        code
+    }
+}
+
+fn key(sample: &Sample<'_>) -> SampleKey {
+    (sample.origin.time_ns.unwrap_or(0), sample.origin.tid.unwrap_or(0), sample.ip.unwrap_or(0))
+}

@@ -1,0 +1,20 @@
+//! A reader for each format. `docs/import.md` says what each becomes.
+
+mod async_spans;
+pub(crate) mod chrome;
+pub(crate) mod csv;
+mod decimal;
+mod excerpt;
+mod file;
+pub(crate) mod folded;
+pub(crate) mod ftrace;
+mod kernel_calls;
+mod kernel_text;
+mod lines;
+pub mod perf;
+pub mod rscope;
+pub(crate) mod script;
+mod series;
+pub mod trace2;
+
+pub(crate) use file::{File, OwnClock, note_unaligned};

@@ -1,0 +1,51 @@
+//! What the probe library and the function hooks recorded, to tracks and totals.
+
+mod lane;
+mod sites;
+mod totals;
+
+use std::collections::BTreeMap;
+
+use lane::Lane;
+use ringscope_model::limits::MAX_TRACKS;
+use ringscope_model::time::TimeNs;
+use ringscope_protocol::frame::{Frame, FrameError, FrameKind};
+use ringscope_protocol::probe::Steps;
+use sites::Sites;
+use totals::Totals;
+
+use super::{Context, FrameReader};
+
+#[derive(Default)]
+pub(super) struct ProbeReader {
+    sites: Sites,
+    lanes: BTreeMap<u64, Lane>,
+    totals: Totals,
+}
+
+impl FrameReader for ProbeReader {
+    fn reads(&self, kind: FrameKind) -> bool {
+        [FrameKind::PROBE_SITES, FrameKind::PROBE_STEPS, FrameKind::PROBE_TOTALS].contains(&kind)
+    }
+
+    fn read(&mut self, frame: &Frame<'_>, context: &mut Context<'_>) -> Result<(), FrameError> {
+        match frame.header.kind {
+            FrameKind::PROBE_SITES => self.sites.define(context.decode(frame)?),
+            FrameKind::PROBE_TOTALS => {
+                self.totals.replace(context.decode(frame)?, context.model);
+                Ok(())
+            }
+            _ => context.decode::<Steps>(frame)?.runs.iter().try_for_each(|run| {
+                if context.model.is_overfull() || self.lanes.len() >= MAX_TRACKS {
+                    return Err(FrameError::Malformed("too many threads"));
+                }
+                let lane = self.lanes.entry(run.lane).or_insert_with(|| Lane::new(run, context));
+                lane.read(run, &mut self.sites, context)
+            }),
+        }
+    }
+
+    fn finish(&mut self, end: TimeNs, context: &mut Context<'_>) {
+        self.lanes.values_mut().for_each(|lane| lane.finish(end, context.model));
+    }
+}

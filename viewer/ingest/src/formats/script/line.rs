@@ -1,0 +1,204 @@
+//! The columns of a sample's line, and the parts of a frame's.
+
+use ringscope_model::{CodeKind, FrameId, FrameName, Model};
+
+use crate::formats::decimal;
+use crate::formats::file::base_name;
+use crate::formats::kernel_text::Context;
+
+const UNNAMED_EVENT: &str = "samples";
+const ADDRESS_WIDTH: usize = 16;
+const PERIOD_WIDTH: usize = 10;
+
+/// Without times, a line alone does not say whether it is a sample or a frame.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Layout {
+    Timed,
+    /// A line of columns, which may be none; its frames; an empty line.
+    Chains,
+    /// Columns, and then one frame.
+    Flat,
+}
+
+pub(super) struct SampleLine<'a> {
+    pub context: Context<'a>,
+    pub has_time: bool,
+    pub period: Option<u64>,
+    pub event: &'a str,
+    pub rest: &'a str,
+}
+
+impl Layout {
+    /// `None` if a file that starts with `text` is not from `perf script`.
+    pub fn find(text: &str) -> Option<Self> {
+        let is_content = |line: &&str| !line.trim().is_empty() && !line.starts_with('#');
+        let lines: Vec<&str> = text.lines().filter(is_content).take(20).collect();
+        let is_timed = |(index, line): (usize, &&str)| {
+            let has_frames = lines.get(index + 1).is_some_and(|next| is_frame(next));
+            SampleLine::parse(line).is_some_and(|sample| {
+                let has_ids = sample.context.tid.is_some() || sample.context.cpu.is_some();
+                has_frames || has_ids || sample.event != UNNAMED_EVENT
+            })
+        };
+        let is_chained = |line: &&str| line.starts_with('\t') && address_end(line).is_some();
+        let starts_chain = |pair: &[&str]| {
+            let sample = SampleLine::parse_untimed(pair[0], Self::Chains);
+            sample.is_some_and(|it| it.is_unmistakable())
+                && is_frame(pair[1])
+                && address_end(pair[0]).is_none()
+        };
+        let flat_frames: Vec<&str> =
+            lines.iter().filter_map(|line| Some(&line[address_end(line)?..])).collect();
+        Some(match () {
+            _ if text.trim_start().starts_with('{') || is_json_list(text) => return None,
+            _ if lines.iter().enumerate().any(is_timed) => Self::Timed,
+            _ if lines.iter().any(is_chained) || lines.windows(2).any(starts_chain) => Self::Chains,
+            // Source lines may come between. A table of numbers may be as wide, but names no function.
+            _ if 3 * flat_frames.len() > lines.len()
+                && flat_frames.iter().any(|name| name.contains(char::is_alphabetic)) =>
+            {
+                Self::Flat
+            }
+            _ if text.contains("\n# captured on") => Self::Timed,
+            _ => return None,
+        })
+    }
+}
+
+/// A line may also start with a CPU, as in `[001]`.
+fn is_json_list(text: &str) -> bool {
+    let inside = text.trim_start().strip_prefix('[');
+    inside.is_some_and(|inside| !inside.starts_with(|first: char| first.is_ascii_digit()))
+}
+
+/// Where the first address ends. perf pads one to a fixed width, which no other column has.
+fn address_end(line: &str) -> Option<usize> {
+    let bytes = line.as_bytes();
+    (ADDRESS_WIDTH + 1..=bytes.len()).find(|&end| {
+        let digits = bytes[end - ADDRESS_WIDTH..end].trim_ascii_start();
+        bytes.get(end).is_none_or(|&next| next == b' ')
+            && bytes[end - ADDRESS_WIDTH - 1].is_ascii_whitespace()
+            && !digits.is_empty()
+            && digits.iter().all(u8::is_ascii_hexdigit)
+    })
+}
+
+/// An indented address. A task's name may look like one, but is followed by a time.
+pub(super) fn is_frame(line: &str) -> bool {
+    let address = line.split_whitespace().next().unwrap_or("-");
+    line.starts_with([' ', '\t'])
+        && u64::from_str_radix(address, 16).is_ok()
+        && (line.starts_with('\t') || SampleLine::parse(line).is_none())
+}
+
+impl<'a> SampleLine<'a> {
+    /// `None` for a line without a time.
+    pub fn parse(line: &'a str) -> Option<Self> {
+        let (context, rest) = label_ends(line).take(3).find_map(|end| {
+            let (columns, time) = last_word(&line[..end]);
+            let time_ns = decimal::ns_from_seconds(time).filter(|_| time.contains('.'))?;
+            Some((Context { time_ns, ..columns_before_time(columns) }, &line[end + 1..]))
+        })?;
+        let (first, after_first) = first_word(rest);
+        let (second, after_second) = first_word(after_first);
+        let (period, event, rest) =
+            match (first.strip_suffix(':'), first.parse().ok(), second.strip_suffix(':')) {
+                (Some(event), ..) => (None, event, after_first),
+                (None, Some(period), Some(event)) => (Some(period), event, after_second),
+                _ if first.starts_with("PERF_RECORD_") => (None, first, after_first),
+                _ => (None, UNNAMED_EVENT, rest.trim()),
+            };
+        Some(Self { context, has_time: true, period, event, rest })
+    }
+
+    pub fn parse_untimed(line: &'a str, layout: Layout) -> Option<Self> {
+        let frame_start = address_end(line).map(|end| end - ADDRESS_WIDTH);
+        let (mut columns, mut rest) = line.split_at(frame_start.unwrap_or(line.len()));
+        let mut event = UNNAMED_EVENT;
+        if let Some(end) = label_ends(columns).next() {
+            ((columns, event), rest) = (last_word(&line[..end]), &line[end + 1..]);
+        } else if frame_start.is_none() && layout != Layout::Chains {
+            return None;
+        }
+        // Only its width tells a period from a thread's id.
+        let columns = columns.trim_end();
+        let padded = columns.len().checked_sub(PERIOD_WIDTH).and_then(|at| columns.get(at..));
+        let period = padded.and_then(|padded| padded.trim_start().parse().ok());
+        let context =
+            columns_before_time(if period.is_some() { last_word(columns).0 } else { columns });
+        let is_sample = layout != Layout::Timed || context.tid.is_some();
+        is_sample.then(|| Self { context, has_time: false, period, event, rest: rest.trim() })
+    }
+
+    /// Prose has neither a time, nor both an id and an event.
+    pub fn is_unmistakable(&self) -> bool {
+        self.has_time || self.context.tid.is_some() && self.event != UNNAMED_EVENT
+    }
+
+    /// Modifiers such as `:u` follow an event's name in the same way as a name follows its system.
+    pub fn is_tracepoint(&self) -> bool {
+        let after_colon = self.event.split(':').nth(1);
+        after_colon.is_some_and(|name| !name.chars().all(|letter| "ukhpPGHISDWeb".contains(letter)))
+    }
+}
+
+/// The colons that end a word.
+fn label_ends(line: &str) -> impl Iterator<Item = usize> {
+    let colons = memchr::memchr_iter(b':', line.as_bytes());
+    colons.filter(|&colon| matches!(line.as_bytes().get(colon + 1), None | Some(b' ')))
+}
+
+fn last_word(text: &str) -> (&str, &str) {
+    text.trim_end().rsplit_once(' ').unwrap_or(("", text.trim_end()))
+}
+
+fn first_word(text: &str) -> (&str, &str) {
+    let (word, rest) = text.trim().split_once(' ').unwrap_or((text.trim(), ""));
+    (word, rest.trim_start())
+}
+
+/// `name pid/tid [cpu]`, of which any may be left out.
+fn columns_before_time(columns: &str) -> Context<'_> {
+    let mut context = Context::default();
+    let mut rest = columns;
+    let (before, word) = last_word(rest);
+    if let Some(cpu) = word.strip_prefix('[').and_then(|word| word.strip_suffix(']')) {
+        (context.cpu, rest) = (cpu.parse().ok(), before);
+    }
+    let (before, word) = last_word(rest);
+    let (pid, tid) = word.split_once('/').unwrap_or(("", word));
+    if tid.parse::<i32>().is_ok() && (pid.is_empty() || pid.parse::<i32>().is_ok()) {
+        (context.pid, context.tid, rest) = (pid.parse().ok(), tid.parse().ok(), before);
+    }
+    // perf calls a task whose name it does not know by a colon and its id.
+    Context {
+        task_name: Some(rest.trim()).filter(|name| !name.starts_with(':')).unwrap_or(""),
+        ..context
+    }
+}
+
+/// `address function+0x1c (module)`, of which the last two may be left out.
+pub(super) fn parse_frame(model: &mut Model, text: &str) -> Option<FrameId> {
+    let (address, rest) = first_word(text);
+    let address = u64::from_str_radix(address, 16).ok()?;
+    let with_module = rest.strip_suffix(" (deleted))").or(rest.strip_suffix(')'));
+    let (function, path) = with_module
+        .and_then(|it| it.rsplit_once(" (").or(it.strip_prefix('(').map(|path| ("", path))))
+        .unwrap_or((rest, ""));
+    let (module, kind) = match base_name(path) {
+        _ if address >> 63 == 1 || path.starts_with("[kernel") => ("[kernel]", CodeKind::Kernel),
+        name if name.starts_with("perf-") && name.ends_with(".map") => ("[jit]", CodeKind::Jit),
+        "[unknown]" | "inlined" => ("", CodeKind::User),
+        name => (name, CodeKind::User),
+    };
+    let unnamed;
+    let function = match function.rsplit_once("+0x").map_or(function, |(name, _)| name) {
+        "" | "[unknown]" if module.is_empty() => "[unknown]",
+        "" | "[unknown]" => {
+            unnamed = format!("{module}+{address:#x}");
+            &unnamed
+        }
+        name => name,
+    };
+    Some(model.frame(&FrameName { kind, ..FrameName::new(function, module) }))
+}

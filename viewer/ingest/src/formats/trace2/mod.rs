@@ -1,0 +1,20 @@
+//! Git's Trace2: from the frames of a recording, and from logs in each of its three formats.
+//!
+//! Every format becomes the same [events](event::Event), and one [`Session`](session::Session)
+//! turns those into processes, spans, instants and totals.
+
+mod children;
+mod event;
+mod frames;
+mod json;
+mod logs;
+mod naming;
+mod process;
+mod session;
+mod spans;
+mod text;
+mod totals;
+mod tree;
+
+pub(crate) use frames::Trace2Reader;
+pub use logs::Logs;

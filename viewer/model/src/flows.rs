@@ -1,0 +1,11 @@
+//! Links that a program states between two moments, such as from posting a task to running it.
+
+use super::{LabelId, ThreadId};
+use crate::time::TimeNs;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Flow {
+    pub label: LabelId,
+    pub from: (ThreadId, TimeNs),
+    pub to: (ThreadId, TimeNs),
+}
