@@ -6,6 +6,7 @@ mod arena;
 mod clues;
 mod details;
 mod diagnostics;
+pub mod escape;
 mod events;
 mod facts;
 mod flows;
