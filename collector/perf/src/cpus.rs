@@ -5,7 +5,8 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
-use crate::{Error, read_line};
+use crate::error::Error;
+use crate::text::read_line;
 
 const SYSFS_CPUS: &str = "/sys/devices/system/cpu";
 /// Far above any kernel's `NR_CPUS`; it bounds what a range such as `0-4000000000` allocates.
@@ -54,6 +55,11 @@ impl CpuSet {
     /// Whether `cpu` is in the set.
     pub fn contains(&self, cpu: u32) -> bool {
         self.0.contains(&cpu)
+    }
+
+    /// Whether a CPU is in both sets.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        !self.0.is_disjoint(&other.0)
     }
 
     /// The CPUs, in ascending order.

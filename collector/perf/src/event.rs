@@ -6,15 +6,19 @@ use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::net::UnixDatagram;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use perf_event::events::Software;
-use perf_event::{Builder, Counter, ReadFormat};
+use perf_event::{Builder, Counter};
+use perf_event_open_sys::bindings::{self as sys, perf_event_attr};
 use perf_event_open_sys::ioctls;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 
-use crate::probe::Probe;
-use crate::{Error, Ring, Schema, read_line, sys};
+use crate::cpus::CpuSet;
+use crate::dynamic_event::DynamicEvent;
+use crate::error::Error;
+use crate::permission;
+use crate::schema::Schema;
 
 /// Whose activity an event observes.
 #[derive(Clone, Copy, Debug)]
@@ -38,8 +42,8 @@ pub struct Event {
     counter: Counter,
     name: String,
     tracepoint: Option<u64>,
-    /// Declared after the counter, because a probe can be removed only once it is closed.
-    probe: Option<Arc<Probe>>,
+    /// Declared after the counter, because a kprobe or uprobe can be removed only once it is closed.
+    dynamic_event: Option<Arc<DynamicEvent>>,
 }
 
 /// What an event has counted so far, its inheriting tasks included.
@@ -56,12 +60,30 @@ pub struct Count {
     pub lost: Option<u64>,
 }
 
+impl Schema {
+    /// Opens the event, disabled. Without a CPU it follows its task everywhere, and can count but
+    /// not write to a [`Ring`](crate::Ring).
+    pub fn open(&self, scope: Scope<'_>, cpu: Option<u32>) -> Result<Event, Error> {
+        Event::open(self, scope, cpu, None)
+    }
+
+    /// Opens the event in the group of `leader`, with which it is then enabled and scheduled.
+    pub fn open_in_group(
+        &self,
+        scope: Scope<'_>,
+        cpu: Option<u32>,
+        leader: &mut Event,
+    ) -> Result<Event, Error> {
+        Event::open(self, scope, cpu, Some(leader))
+    }
+}
+
 impl Event {
-    pub(crate) fn open(
+    fn open(
         schema: &Schema,
         scope: Scope<'_>,
         cpu: Option<u32>,
-        leader: Option<&mut Event>,
+        mut leader: Option<&mut Event>,
     ) -> Result<Self, Error> {
         let mut builder = Builder::new(Software::DUMMY);
         *builder.attrs_mut() = *schema.attr();
@@ -77,15 +99,18 @@ impl Event {
         if let Some(cpu) = cpu {
             builder.one_cpu(cpu as usize);
         }
-        let counter = match leader {
-            Some(leader) => builder.enabled(true).build_with_group(&mut leader.counter),
-            None => builder.build(),
-        };
+        let counter = with_either_guest_mode(*builder.attrs(), |attr| {
+            *builder.attrs_mut() = attr;
+            match &mut leader {
+                Some(leader) => builder.enabled(true).build_with_group(&mut leader.counter),
+                None => builder.build(),
+            }
+        });
         let event = Self {
             counter: counter.map_err(|cause| explain(cause, schema, scope, cpu))?,
             name: schema.name().to_owned(),
             tracepoint: schema.format().map(|_| schema.attr().config),
-            probe: schema.probe.clone(),
+            dynamic_event: schema.dynamic_event.clone(),
         };
         if let Some(filter) = schema.filter() {
             event.set_filter(filter).map_err(|_| refused_filter(schema, filter))?;
@@ -96,13 +121,6 @@ impl Event {
     /// The number by which the event's records name it.
     pub fn id(&self) -> u64 {
         self.counter.id()
-    }
-
-    /// Sends the event's records to `ring`, which must belong to the same CPU.
-    pub fn write_to(&self, ring: &Ring) -> Result<(), Error> {
-        // SAFETY: the request takes a descriptor by value, and both are open.
-        let status = unsafe { ioctls::SET_OUTPUT(self.fd(), ring.as_fd().as_raw_fd()) };
-        self.check("connect a ring to", status)
     }
 
     /// Starts the event, and with a leader its group.
@@ -136,11 +154,11 @@ impl Event {
         self.check("filter", unsafe { ioctls::SET_FILTER(self.fd(), text.as_ptr().cast_mut()) })
     }
 
-    fn fd(&self) -> i32 {
+    pub(crate) fn fd(&self) -> i32 {
         self.counter.as_raw_fd()
     }
 
-    fn check(&self, action: &str, status: i32) -> Result<(), Error> {
+    pub(crate) fn check(&self, action: &str, status: i32) -> Result<(), Error> {
         if status >= 0 {
             return Ok(());
         }
@@ -169,7 +187,7 @@ pub fn close_in_background(mut events: Vec<Event>) {
     let Ok((sender, holder)) = UnixDatagram::pair() else { return };
     events.sort_by_key(|event| event.tracepoint);
     let slow = events.chunk_by(|a, b| a.tracepoint == b.tracepoint).map(|same| &same[0]);
-    let slow = slow.filter(|event| event.tracepoint.is_some() && event.probe.is_none());
+    let slow = slow.filter(|event| event.tracepoint.is_some() && event.dynamic_event.is_none());
     let slow: Vec<_> = slow.filter(|event| event.disable().is_ok()).map(Event::as_fd).collect();
     for batch in slow.chunks(BATCH) {
         let fds = [batch, &[holder.as_fd()]].concat();
@@ -184,18 +202,24 @@ pub fn close_in_background(mut events: Vec<Event>) {
     drop(events);
 }
 
-/// The totals that [`Event::read`] asks for: lost records too, where the kernel counts them.
-pub(crate) fn read_format() -> u64 {
-    static COUNTS_LOST: OnceLock<bool> = OnceLock::new();
-    let times = ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING;
-    let all = times | ReadFormat::LOST;
-    let opens = || Builder::new(Software::DUMMY).read_format(all).build().is_ok();
-    if *COUNTS_LOST.get_or_init(opens) { all.bits() } else { times.bits() }
+/// Some units open an event only with `exclude_guest` set (Apple's cores), and some only with it
+/// clear (`msr`, `power`, AMD's IBS). Nothing in sysfs says which, so a refusal is tried the other way.
+fn with_either_guest_mode<T>(
+    mut attr: perf_event_attr,
+    mut open: impl FnMut(perf_event_attr) -> io::Result<T>,
+) -> io::Result<T> {
+    open(attr).or_else(|refusal| match refusal.raw_os_error() {
+        Some(libc::EINVAL | libc::EOPNOTSUPP) => {
+            attr.set_exclude_guest(1 - attr.exclude_guest());
+            open(attr).map_err(|_| refusal)
+        }
+        _ => Err(refusal),
+    })
 }
 
 fn explain(cause: io::Error, schema: &Schema, scope: Scope<'_>, cpu: Option<u32>) -> Error {
     let (name, attr) = (schema.name(), schema.attr());
-    let is_offline = |cpu| crate::CpuSet::online().is_ok_and(|online| !online.contains(cpu));
+    let is_offline = |cpu| CpuSet::online().is_ok_and(|online| !online.contains(cpu));
     let is_kernel_event = matches!(attr.type_, sys::PERF_TYPE_SOFTWARE | sys::PERF_TYPE_TRACEPOINT);
     match (cause.raw_os_error().unwrap_or(0), scope, cpu) {
         (libc::ESRCH, Scope::Task { tid, .. }, _) => Error::NoSuchTask(tid),
@@ -231,16 +255,7 @@ fn denied(schema: &Schema, scope: Scope<'_>) -> Error {
     if schema.format().is_some() {
         level = -1;
     }
-    let paranoid = read_line("/proc/sys/kernel/perf_event_paranoid").and_then(|p| p.parse().ok());
-    let remedy = if rustix::process::geteuid().is_root() {
-        "the kernel refuses it even to root: some events cannot be sampled, \
-         and a container needs CAP_PERFMON"
-            .to_owned()
-    } else if paranoid.is_some_and(|paranoid: i32| paranoid > level) {
-        format!("run with sudo, or allow it: sudo sysctl kernel.perf_event_paranoid={level}")
-    } else {
-        "run with sudo (another user's task needs it), and in a container grant CAP_PERFMON".into()
-    };
+    let remedy = permission::remedy(level);
     Error::Denied { action: format!("record {} of {whom}", schema.name()), remedy }
 }
 
@@ -260,4 +275,30 @@ fn refused_filter(schema: &Schema, filter: &str) -> Error {
         filter,
         format!("the kernel refused this filter; {name} has the fields {fields}"),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_unit_gets_the_guest_mode_that_it_insists_on() {
+        for (given, wanted, errno) in [(0, 1, libc::EOPNOTSUPP), (1, 0, libc::EINVAL)] {
+            let mut attr = perf_event_attr::default();
+            attr.set_exclude_guest(given);
+            let unit = |attr: perf_event_attr| match attr.exclude_guest() {
+                mode if mode == wanted => Ok(mode),
+                _ => Err(io::Error::from_raw_os_error(errno)),
+            };
+            assert_eq!(with_either_guest_mode(attr, unit).unwrap(), wanted);
+        }
+    }
+
+    #[test]
+    fn the_first_refusal_is_the_one_that_is_explained() {
+        let mut errnos = [libc::EINVAL, libc::EACCES].into_iter();
+        let unit = |_| Err::<(), _>(io::Error::from_raw_os_error(errnos.next().unwrap()));
+        let refusal = with_either_guest_mode(perf_event_attr::default(), unit).unwrap_err();
+        assert_eq!(refusal.raw_os_error(), Some(libc::EINVAL));
+    }
 }

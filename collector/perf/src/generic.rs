@@ -1,6 +1,6 @@
 //! The software, hardware and cache events that have the same names on every machine.
 
-use crate::sys::{PERF_TYPE_HARDWARE, PERF_TYPE_HW_CACHE, PERF_TYPE_SOFTWARE};
+use perf_event_open_sys::bindings::{PERF_TYPE_HARDWARE, PERF_TYPE_HW_CACHE, PERF_TYPE_SOFTWARE};
 
 /// Each event's names, the usual one first, at the index that is its `config`.
 const SOFTWARE: &[&[&str]] = &[

@@ -6,10 +6,12 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
-use std::thread::JoinHandle;
+use std::sync::mpsc::{self, Receiver};
 
 use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
+use crate::inherited;
 use crate::user::User;
 
 /// A child that has not run its program yet. If this is dropped, it never will.
@@ -17,7 +19,7 @@ pub struct Held {
     pid: u32,
     gate: UnixStream,
     /// `Command::spawn` returns only after `exec`, so it needs a thread.
-    spawner: Option<JoinHandle<io::Result<Child>>>,
+    spawned: Option<Receiver<io::Result<Child>>>,
 }
 
 impl Held {
@@ -30,6 +32,7 @@ impl Held {
             // sees the end of the stream if the parent dies.
             unsafe { libc::close(parent_end) };
             fds.iter().try_for_each(|fd| fcntl_setfd(fd, FdFlags::empty()))?;
+            inherited::restore();
             user.as_ref().map_or(Ok(()), User::assume)?;
             (&child_gate).write_all(&std::process::id().to_ne_bytes())?;
             if (&child_gate).read_exact(&mut [0]).is_err() {
@@ -40,12 +43,23 @@ impl Held {
         };
         // SAFETY: the closure only makes system calls; it neither allocates nor locks.
         unsafe { command.pre_exec(before_exec) };
-        let spawner = std::thread::Builder::new().spawn(move || command.spawn())?;
+        let (sender, spawned) = mpsc::channel();
+        std::thread::Builder::new().name("rs-parent".into()).spawn(move || {
+            let child = command.spawn();
+            drop(command);
+            let pid = child.as_ref().map(Pid::from_child).ok();
+            let _ = sender.send(child);
+            // The end of this thread would send the child its `PR_SET_PDEATHSIG` signal.
+            if let Some(pid) = pid {
+                let flags = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+                let _ = rustix::io::retry_on_intr(|| waitid(WaitId::Pid(pid), flags));
+            }
+        })?;
 
         let mut pid = [0; 4];
         match gate.read_exact(&mut pid) {
-            Ok(()) => Ok(Self { pid: u32::from_ne_bytes(pid), gate, spawner: Some(spawner) }),
-            Err(ended) => Err(join(spawner).err().unwrap_or(ended)),
+            Ok(()) => Ok(Self { pid: u32::from_ne_bytes(pid), gate, spawned: Some(spawned) }),
+            Err(ended) => Err(outcome(spawned).err().unwrap_or(ended)),
         }
     }
 
@@ -57,19 +71,19 @@ impl Held {
     pub fn release(mut self) -> io::Result<Child> {
         // A child that was killed meanwhile reads nothing; its status tells.
         let _ = rustix::net::send(&self.gate, &[1], rustix::net::SendFlags::NOSIGNAL);
-        join(self.spawner.take().expect("only `release` and `drop` take it"))
+        outcome(self.spawned.take().expect("only `release` and `drop` take it"))
     }
 }
 
 impl Drop for Held {
     fn drop(&mut self) {
         let _ = self.gate.shutdown(Shutdown::Both);
-        if let Some(Ok(mut child)) = self.spawner.take().map(join) {
+        if let Some(Ok(mut child)) = self.spawned.take().map(outcome) {
             let _ = child.wait();
         }
     }
 }
 
-fn join(spawner: JoinHandle<io::Result<Child>>) -> io::Result<Child> {
-    spawner.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+fn outcome(spawned: Receiver<io::Result<Child>>) -> io::Result<Child> {
+    spawned.recv().map_err(io::Error::other)?
 }

@@ -24,15 +24,19 @@
 #![allow(unsafe_code)]
 #![warn(missing_docs)]
 
+mod clock;
 mod cpus;
+mod dynamic_event;
 mod error;
 mod event;
 mod generic;
+mod inherited;
 mod names;
+mod permission;
 mod pmu;
-mod probe;
 mod ring;
 mod schema;
+mod text;
 
 // These serve the other ringscope crates, and are no part of the stable interface.
 #[doc(hidden)]
@@ -46,6 +50,7 @@ pub mod user;
 #[doc(hidden)]
 pub mod wall_clock;
 
+pub use clock::now_ns;
 pub use cpus::CpuSet;
 pub use error::Error;
 pub use event::{Count, Event, Scope, close_in_background};
@@ -54,22 +59,3 @@ pub use names::{EventKind, list_events, parse_events};
 pub use perf_event_open_sys::bindings as sys;
 pub use ring::Ring;
 pub use schema::Schema;
-
-/// The time on the clock that stamps every record, `CLOCK_MONOTONIC`, in nanoseconds.
-pub fn now_ns() -> u64 {
-    let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
-    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
-}
-
-/// The text of a one-line file under `/proc` or `/sys`.
-fn read_line(path: impl AsRef<std::path::Path>) -> Option<String> {
-    Some(std::fs::read_to_string(path).ok()?.trim().to_owned())
-}
-
-/// A decimal number, or a hexadecimal one after `0x`.
-fn parse_number(text: &str) -> Option<u64> {
-    match text.strip_prefix("0x") {
-        Some(hex) => u64::from_str_radix(hex, 16).ok(),
-        None => text.parse().ok(),
-    }
-}

@@ -1,39 +1,77 @@
 //! Turns event names, as `perf record -e` takes them, into schemas.
 
 use glob::Pattern;
+use perf_event_open_sys::bindings as sys;
 
+use crate::dynamic_event::DynamicEvent;
+use crate::error::Error;
+use crate::event::Scope;
 use crate::pmu::Pmu;
-use crate::probe::Probe;
-use crate::{Error, Schema, Scope, generic, parse_number, sys, tracefs};
+use crate::schema::Schema;
+use crate::text::{nearest, parse_number};
+use crate::{generic, tracefs};
+
+impl Schema {
+    /// The one event of this name; [`parse_events`] lists the forms.
+    pub fn from_name(name: &str) -> Result<Self, Error> {
+        match <[Self; 1]>::try_from(parse_events(name)?.concat()) {
+            Ok([schema]) => Ok(schema),
+            Err(all) => Err(Error::invalid(name, format!("it names {} events", all.len()))),
+        }
+    }
+}
 
 /// Reads a comma-separated list of events. Each inner list is a group, whose first event leads;
-/// most have one member.
+/// most have one member. A hybrid processor gets an event, or a group, for each kind of core.
 ///
 /// | Form | Example |
 /// |---|---|
 /// | Tracepoint, or a glob of them | `sched:sched_switch`, `sched/sched_switch`, `irq:*` |
 /// | Software, hardware or cache event | `cpu-clock`, `cycles:u`, `LLC-load-misses`, `r1a8` |
 /// | Event with terms | `cpu/event=0x3c,umask=1/`, `page-faults/period=100/` |
-/// | Probe | `kprobe:vfs_read`, `uretprobe:/bin/bash:readline` |
+/// | kprobe or uprobe | `kprobe:vfs_read`, `uretprobe:/bin/bash:readline` |
 /// | Group | `{cycles,instructions}` |
 pub fn parse_events(list: &str) -> Result<Vec<Vec<Schema>>, Error> {
+    parse_for_cores(list, Pmu::hybrid_cores())
+}
+
+/// `cores` has a unit for each kind of core, if there are several kinds.
+fn parse_for_cores(list: &str, cores: &[Pmu]) -> Result<Vec<Vec<Schema>>, Error> {
     let mut groups = Vec::new();
     for item in split_list(list)? {
         let Some(group) = item.strip_prefix('{') else {
-            groups.extend(parse_one(item)?.into_iter().map(|schema| vec![schema]));
+            groups.extend(parse_one(item, cores)?.into_iter().map(|schema| vec![schema]));
             continue;
         };
         let (members, modifiers) = group.rsplit_once('}').unwrap_or_default();
         let mut schemas = Vec::new();
         for member in split_list(members)? {
-            schemas.extend(parse_one(member)?);
+            schemas.extend(parse_one(member, cores)?);
         }
         for schema in &mut schemas {
             apply_modifiers(schema, item, modifiers.trim_start_matches(':'))?;
         }
-        groups.push(schemas);
+        groups.extend(split_by_core(schemas, cores));
     }
     Ok(groups)
+}
+
+/// The kernel refuses a group with events of two kinds of core. A member of neither kind joins
+/// each group, and counts there on that kind alone.
+fn split_by_core(members: Vec<Schema>, cores: &[Pmu]) -> Vec<Vec<Schema>> {
+    let mut kinds: Vec<_> = cores.iter().map(Pmu::cpus).collect();
+    kinds.retain(|kind| members.iter().any(|member| member.cpus() == kind.as_ref()));
+    if kinds.len() < 2 {
+        return vec![members];
+    }
+    let group_on = |kind: &Option<_>| {
+        let joins = |it: &&Schema| it.cpus().is_none() || it.cpus() == kind.as_ref();
+        members.iter().filter(joins).map(|member| member.clone().on_cpus(kind.clone())).collect()
+    };
+    let is_of_other_unit =
+        |it: &&Schema| it.cpus().is_some() && !kinds.contains(&it.cpus().cloned());
+    let others = members.iter().filter(is_of_other_unit).map(|member| vec![member.clone()]);
+    kinds.iter().map(group_on).chain(others).collect()
 }
 
 /// The families of events that [`list_events`] can name.
@@ -58,7 +96,7 @@ pub fn list_events(kind: EventKind) -> Result<Vec<String>, Error> {
     };
     let opens = |name: &String| {
         let scope = Scope::Task { tid: std::process::id(), inherit: false };
-        let schemas = parse_one(&format!("{name}:u")).unwrap_or_default();
+        let schemas = parse_one(&format!("{name}:u"), Pmu::hybrid_cores()).unwrap_or_default();
         schemas.into_iter().any(|schema| schema.counting().open(scope, None).is_ok())
     };
     let of_pmu = |pmu: Pmu| pmu.events().into_iter().map(move |e| format!("{}/{e}/", pmu.name));
@@ -98,7 +136,8 @@ fn split_terms(text: &str) -> Option<(&str, &str, &str)> {
     let (unit, rest) = text.split_once('/')?;
     let (terms, rest) = rest.split_once('/')?;
     let modifiers = rest.split(',').next()?.trim().trim_start_matches(':');
-    let is_terms = !unit.contains(',') && !Probe::is_named_by(text) && is_modifiers(modifiers);
+    let is_terms =
+        !unit.contains(',') && !DynamicEvent::is_named_by(text) && is_modifiers(modifiers);
     is_terms.then_some((unit, terms, modifiers))
 }
 
@@ -106,9 +145,9 @@ fn is_modifiers(text: &str) -> bool {
     text.chars().all(|letter| "ukp".contains(letter))
 }
 
-fn parse_one(text: &str) -> Result<Vec<Schema>, Error> {
-    if Probe::is_named_by(text) {
-        return Ok(vec![Schema::from_probe(text, Probe::define(text)?)?]);
+fn parse_one(text: &str, cores: &[Pmu]) -> Result<Vec<Schema>, Error> {
+    if DynamicEvent::is_named_by(text) {
+        return Ok(vec![Schema::from_dynamic_event(text, DynamicEvent::define(text)?)?]);
     }
     let (name, terms, modifiers) =
         split_terms(text).unwrap_or_else(|| match text.rsplit_once(':') {
@@ -119,7 +158,7 @@ fn parse_one(text: &str) -> Result<Vec<Schema>, Error> {
     let pmu = split_terms(text).and_then(|_| Pmu::find(name));
     let mut schemas = match &pmu {
         Some(pmu) => vec![Schema::new(text, pmu.pmu_type, 0).on_cpus(pmu.cpus())],
-        None => look_up(name, text)?,
+        None => look_up(name, text, cores)?,
     };
     for schema in &mut schemas {
         apply_modifiers(schema, text, modifiers)?;
@@ -131,13 +170,9 @@ fn parse_one(text: &str) -> Result<Vec<Schema>, Error> {
 }
 
 /// The events that `name` stands for. `text` is the name with its modifiers, as the user wrote it.
-fn look_up(name: &str, text: &str) -> Result<Vec<Schema>, Error> {
+fn look_up(name: &str, text: &str, cores: &[Pmu]) -> Result<Vec<Schema>, Error> {
     if let Some(event) = generic::find(name) {
-        let cores = match event.pmu_type {
-            sys::PERF_TYPE_SOFTWARE => Vec::new(),
-            _ => Pmu::hybrid_cores(),
-        };
-        if cores.is_empty() {
+        if cores.is_empty() || event.pmu_type == sys::PERF_TYPE_SOFTWARE {
             return Ok(vec![Schema::new(text, event.pmu_type, event.config)]);
         }
         let on_core = |pmu: &Pmu| {
@@ -147,7 +182,11 @@ fn look_up(name: &str, text: &str) -> Result<Vec<Schema>, Error> {
         return Ok(cores.iter().map(on_core).collect());
     }
     if let Some(config) = name.strip_prefix('r').and_then(|hex| u64::from_str_radix(hex, 16).ok()) {
-        return Ok(vec![Schema::new(text, sys::PERF_TYPE_RAW, config)]);
+        let on_core = |pmu: &Pmu| Schema::new(text, pmu.pmu_type, config).on_cpus(pmu.cpus());
+        return Ok(match cores {
+            [] => vec![Schema::new(text, sys::PERF_TYPE_RAW, config)],
+            _ => cores.iter().map(on_core).collect(),
+        });
     }
     let name = name.replacen('/', ":", 1);
     let mut schemas = Vec::new();
@@ -177,6 +216,8 @@ fn apply_modifiers(schema: &mut Schema, text: &str, modifiers: &str) -> Result<(
     }
     if modifiers.contains('p') {
         schema.attr_mut().set_precise_ip(modifiers.matches('p').count().min(3) as u64);
+        // Most processors cannot take precise samples in a guest.
+        schema.attr_mut().set_exclude_guest(1);
     }
     Ok(())
 }
@@ -194,25 +235,6 @@ fn apply_term(schema: &mut Schema, term: &str, pmu: Option<&Pmu>) -> Result<(), 
         (_, None) => return Err(Error::invalid(term, "the terms are period=, freq= and name=")),
     }
     Ok(())
-}
-
-/// Up to three of `known` that the user may have meant by `name`, the likeliest first.
-pub(crate) fn nearest(name: &str, known: impl Iterator<Item = String>) -> Vec<String> {
-    fn without_system(name: &str) -> &str {
-        name.split_once(':').map_or(name, |(_, event)| event)
-    }
-    let likeness = |other: &str| {
-        let whole = strsim::normalized_damerau_levenshtein(name, other);
-        let (event, other_event) = (without_system(name), without_system(other));
-        let part = strsim::normalized_damerau_levenshtein(event, other_event);
-        let contained = if other_event.contains(event) { 0.6 + part / 4.0 } else { 0.0 };
-        whole.max(part * 0.95).max(contained)
-    };
-    let mut scored: Vec<_> = known.map(|other| (likeness(&other), other)).collect();
-    scored.retain(|(score, _)| *score >= 0.55);
-    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(&b.1)));
-    scored.dedup();
-    scored.into_iter().take(3).map(|(_, name)| name).collect()
 }
 
 #[cfg(test)]
@@ -241,6 +263,35 @@ mod tests {
         let (faults, clock) = (groups[0][0].attr(), groups[1][0].attr());
         assert_eq!((faults.config, faults.sample_period, faults.exclude_kernel()), (2, 100, 1));
         assert_eq!((clock.freq(), clock.exclude_user(), clock.exclude_kernel()), (1, 1, 0));
+    }
+
+    #[test]
+    fn each_kind_of_core_gets_a_group_of_its_own() {
+        let sysfs = tempfile::tempdir().unwrap();
+        let cores =
+            [("cpu_core", "4", "0-3"), ("cpu_atom", "10", "4-7")].map(|(name, id, cpus)| {
+                let dir = sysfs.path().join(name);
+                std::fs::create_dir(&dir).unwrap();
+                std::fs::write(dir.join("type"), id).unwrap();
+                std::fs::write(dir.join("cpus"), cpus).unwrap();
+                Pmu::at(dir).unwrap()
+            });
+        let groups = |list| {
+            let describe = |it: &Schema| {
+                let cpus = it.cpus().map_or("all".to_owned(), ToString::to_string);
+                format!("{}:{:x} on {cpus}", it.attr().type_, it.attr().config)
+            };
+            let group =
+                |members: &Vec<_>| members.iter().map(describe).collect::<Vec<_>>().join(", ");
+            parse_for_cores(list, &cores).unwrap().iter().map(group).collect::<Vec<_>>()
+        };
+        let expected = [
+            "0:400000000 on 0-3, 0:400000001 on 0-3, 1:2 on 0-3",
+            "0:a00000000 on 4-7, 0:a00000001 on 4-7, 1:2 on 4-7",
+        ];
+        assert_eq!(groups("{cycles,instructions,faults}"), expected);
+        assert_eq!(groups("r1a8"), ["4:1a8 on 0-3", "10:1a8 on 4-7"]);
+        assert_eq!(groups("{faults,cs}"), ["1:2 on all, 1:3 on all"]);
     }
 
     #[test]

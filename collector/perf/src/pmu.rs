@@ -1,9 +1,13 @@
 //! Performance monitoring units as sysfs describes them, and their `name=value` terms.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-use crate::sys::perf_event_attr;
-use crate::{CpuSet, Error, parse_number, read_line};
+use perf_event_open_sys::bindings::perf_event_attr;
+
+use crate::cpus::CpuSet;
+use crate::error::Error;
+use crate::text::{parse_number, read_line};
 
 const DEVICES: &str = "/sys/bus/event_source/devices";
 
@@ -18,7 +22,7 @@ impl Pmu {
         Self::at(Path::new(DEVICES).join(name))
     }
 
-    fn at(dir: PathBuf) -> Option<Self> {
+    pub fn at(dir: PathBuf) -> Option<Self> {
         let pmu_type = read_line(dir.join("type"))?.parse().ok()?;
         Some(Self { name: dir.file_name()?.to_str()?.to_owned(), pmu_type, dir })
     }
@@ -28,10 +32,11 @@ impl Pmu {
     }
 
     /// One unit for each kind of core, on a machine that has several kinds; otherwise none.
-    pub fn hybrid_cores() -> Vec<Self> {
-        let mut cores = Self::all();
-        cores.retain(|pmu| pmu.dir.join("cpus").exists());
-        if cores.len() > 1 { cores } else { Vec::new() }
+    pub fn hybrid_cores() -> &'static [Self] {
+        static CORES: LazyLock<Vec<Pmu>> = LazyLock::new(|| {
+            Pmu::all().into_iter().filter(|pmu| pmu.dir.join("cpus").exists()).collect()
+        });
+        if CORES.len() > 1 { &CORES } else { &[] }
     }
 
     /// The CPUs on which its events open, if not on all.

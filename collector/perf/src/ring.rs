@@ -3,18 +3,21 @@
 //! The kernel publishes `head` only at the end of a record, so `tail..head` is always whole records
 //! and can be copied without a look at them.
 
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::ptr::{NonNull, null_mut};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use perf_event_open_sys::bindings::perf_event_mmap_page;
+use perf_event_open_sys::ioctls;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 use rustix::mm::{MapFlags, ProtFlags};
 
-use crate::sys::perf_event_mmap_page;
-use crate::{Error, Event, Schema, Scope};
+use crate::error::Error;
+use crate::event::{Event, Scope};
+use crate::schema::Schema;
 
 /// The most that piles up before [`Ring::poll`] returns. More means fewer wake-ups, but batches
 /// that no longer fit a core's cache.
@@ -129,6 +132,15 @@ impl Ring {
     fn tail(&self) -> &AtomicU64 {
         // SAFETY: as for the head.
         unsafe { AtomicU64::from_ptr(&raw mut (*self.page.as_ptr()).data_tail) }
+    }
+}
+
+impl Event {
+    /// Sends the event's records to `ring`, which must belong to the same CPU.
+    pub fn write_to(&self, ring: &Ring) -> Result<(), Error> {
+        // SAFETY: the request takes a descriptor by value, and both are open.
+        let status = unsafe { ioctls::SET_OUTPUT(self.fd(), ring.as_fd().as_raw_fd()) };
+        self.check("connect a ring to", status)
     }
 }
 

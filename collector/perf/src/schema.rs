@@ -1,12 +1,16 @@
 //! What to record: one event's attributes, and the description of its bytes.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use perf_event::events::Software;
+use perf_event::{Builder, ReadFormat};
+use perf_event_open_sys::bindings::{self as sys, perf_event_attr};
 use ringscope_protocol::payload;
 
-use crate::probe::Probe;
-use crate::sys::{self, perf_event_attr};
-use crate::{CpuSet, Error, Event, Scope, parse_events, tracefs};
+use crate::cpus::CpuSet;
+use crate::dynamic_event::DynamicEvent;
+use crate::error::Error;
+use crate::tracefs;
 
 /// Samples a second of a clock or a hardware event, as in perf.
 const DEFAULT_FREQUENCY_HZ: u64 = 4000;
@@ -16,7 +20,7 @@ const SAMPLE_PREFIX: u64 =
 
 /// An event that can be opened, on any number of CPUs and tasks.
 ///
-/// A tracepoint, a probe or a software event such as `page-faults` records every hit.
+/// A tracepoint, a kprobe, a uprobe or a software event such as `page-faults` records every hit.
 /// A clock or a hardware event samples 4000 times a second.
 #[derive(Clone, Debug)]
 pub struct Schema {
@@ -25,21 +29,13 @@ pub struct Schema {
     format: Option<Arc<str>>,
     filter: Option<String>,
     cpus: Option<CpuSet>,
-    pub(crate) probe: Option<Arc<Probe>>,
+    pub(crate) dynamic_event: Option<Arc<DynamicEvent>>,
     from_glob: bool,
     has_own_modes: bool,
     has_own_rate: bool,
 }
 
 impl Schema {
-    /// The one event of this name; [`parse_events`] lists the forms.
-    pub fn from_name(name: &str) -> Result<Self, Error> {
-        match <[Self; 1]>::try_from(parse_events(name)?.concat()) {
-            Ok([schema]) => Ok(schema),
-            Err(all) => Err(Error::invalid(name, format!("it names {} events", all.len()))),
-        }
-    }
-
     pub(crate) fn new(name: &str, pmu_type: u32, config: u64) -> Self {
         let mut attr = perf_event_attr::default();
         attr.size = size_of::<perf_event_attr>() as u32;
@@ -49,7 +45,7 @@ impl Schema {
             sys::PERF_TYPE_TRACEPOINT => sys::PERF_SAMPLE_RAW,
             _ => sys::PERF_SAMPLE_IP,
         });
-        attr.read_format = crate::event::read_format();
+        attr.read_format = read_format();
         attr.set_disabled(1);
         attr.set_sample_id_all(1);
         attr.set_use_clockid(1);
@@ -66,7 +62,7 @@ impl Schema {
             format: None,
             filter: None,
             cpus: None,
-            probe: None,
+            dynamic_event: None,
             from_glob: false,
             has_own_modes: false,
             has_own_rate: false,
@@ -91,11 +87,15 @@ impl Schema {
         }))
     }
 
-    pub(crate) fn from_probe(text: &str, probe: Probe) -> Result<Self, Error> {
-        let schema = Self::from_tracepoint(&format!("{}:{}", probe.group, probe.event))?
-            .ok_or_else(|| Error::invalid(text, "the kernel made no event of it"))?;
+    pub(crate) fn from_dynamic_event(
+        text: &str,
+        dynamic_event: DynamicEvent,
+    ) -> Result<Self, Error> {
+        let schema =
+            Self::from_tracepoint(&format!("{}:{}", dynamic_event.group, dynamic_event.event))?
+                .ok_or_else(|| Error::invalid(text, "the kernel made no event of it"))?;
         let name = text.split(' ').next().unwrap_or(text).to_owned();
-        Ok(Self { name, probe: Some(Arc::new(probe)), ..schema })
+        Ok(Self { name, dynamic_event: Some(Arc::new(dynamic_event)), ..schema })
     }
 
     pub(crate) fn on_cpus(self, cpus: Option<CpuSet>) -> Self {
@@ -135,7 +135,7 @@ impl Schema {
         may_change
     }
 
-    /// The same event as a counter, which takes no samples and is read with [`Event::read`].
+    /// The same event as a counter, which takes no samples and is read with `Event::read`.
     #[must_use]
     pub fn counting(mut self) -> Self {
         self.attr.set_freq(0);
@@ -168,7 +168,7 @@ impl Schema {
         self.has_own_rate
     }
 
-    /// Keeps only the hits of a tracepoint or probe that match, such as `prev_pid == 1`.
+    /// Keeps only the hits of a tracepoint, kprobe or uprobe that match, such as `prev_pid == 1`.
     /// The kernel checks the expression when the event is opened.
     pub fn set_filter(&mut self, filter: &str) {
         self.filter = Some(filter.to_owned());
@@ -184,7 +184,7 @@ impl Schema {
         &self.name
     }
 
-    /// The kernel's description of a tracepoint's or a probe's fields.
+    /// The kernel's description of the fields of a tracepoint, kprobe or uprobe.
     pub fn format(&self) -> Option<&str> {
         self.format.as_deref()
     }
@@ -223,20 +223,13 @@ impl Schema {
         described.filter.clone_from(&self.filter);
         described
     }
+}
 
-    /// Opens the event, disabled. Without a CPU it follows its task everywhere, and can count but
-    /// not write to a [`Ring`](crate::Ring).
-    pub fn open(&self, scope: Scope<'_>, cpu: Option<u32>) -> Result<Event, Error> {
-        Event::open(self, scope, cpu, None)
-    }
-
-    /// Opens the event in the group of `leader`, with which it is then enabled and scheduled.
-    pub fn open_in_group(
-        &self,
-        scope: Scope<'_>,
-        cpu: Option<u32>,
-        leader: &mut Event,
-    ) -> Result<Event, Error> {
-        Event::open(self, scope, cpu, Some(leader))
-    }
+/// The totals that a read asks for: lost records too, where the kernel counts them.
+fn read_format() -> u64 {
+    static COUNTS_LOST: OnceLock<bool> = OnceLock::new();
+    let times = ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING;
+    let all = times | ReadFormat::LOST;
+    let opens = || Builder::new(Software::DUMMY).read_format(all).build().is_ok();
+    if *COUNTS_LOST.get_or_init(opens) { all.bits() } else { times.bits() }
 }

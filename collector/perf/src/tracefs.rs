@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rustix::mount::{MountFlags, mount};
 
-use crate::Error;
+use crate::error::Error;
 
 const MOUNT_POINT: &str = "/sys/kernel/tracing";
 const UNDER_DEBUGFS: &str = "/sys/kernel/debug/tracing";

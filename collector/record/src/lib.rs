@@ -43,6 +43,7 @@ mod options;
 mod output;
 mod probe;
 mod probe_options;
+mod process_tree;
 mod procfs;
 mod profile;
 mod queue;

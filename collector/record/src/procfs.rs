@@ -2,6 +2,9 @@
 
 use std::path::Path;
 
+use procfs::FromRead;
+use procfs::process::{Schedstat, Stat, StatFlags, Status};
+
 /// What `/proc/PID/task/TID/stat` says of one thread.
 pub struct TaskStat {
     pub name: String,
@@ -14,24 +17,17 @@ pub struct TaskStat {
     pub resident_bytes: u64,
 }
 
-const PF_KTHREAD: u64 = 0x0020_0000;
-
 impl TaskStat {
     pub fn read(pid: u32, tid: u32) -> Option<Self> {
-        let bytes = std::fs::read(format!("/proc/{pid}/task/{tid}/stat")).ok()?;
-        let text = String::from_utf8_lossy(&bytes);
-        // The name may itself hold parentheses and spaces.
-        let (name, rest) = text.split_once('(')?.1.rsplit_once(") ")?;
-        let fields: Vec<&str> = rest.split(' ').collect();
+        let stat = Stat::from_file(format!("/proc/{pid}/task/{tid}/stat")).ok()?;
         Some(Self {
-            name: name.to_owned(),
-            parent_pid: fields.get(1)?.parse().ok()?,
-            has_exited: matches!(fields[0], "Z" | "X"),
-            start_time: fields.get(19)?.parse().ok()?,
-            thread_count: fields.get(17)?.parse().ok()?,
-            is_kernel_thread: fields.get(6)?.parse::<u64>().ok()? & PF_KTHREAD != 0,
-            resident_bytes: fields.get(21)?.parse::<u64>().ok()?
-                * rustix::param::page_size() as u64,
+            parent_pid: stat.ppid as u32,
+            has_exited: matches!(stat.state, 'Z' | 'X'),
+            start_time: stat.starttime,
+            thread_count: stat.num_threads as u64,
+            is_kernel_thread: stat.flags & StatFlags::PF_KTHREAD.bits() != 0,
+            resident_bytes: stat.rss * procfs::page_size(),
+            name: stat.comm,
         })
     }
 }
@@ -51,11 +47,26 @@ pub fn threads_of(pid: u32) -> Vec<u32> {
 }
 
 pub fn process_of(tid: u32) -> Option<u32> {
-    let status = std::fs::read(format!("/proc/{tid}/status")).ok()?;
-    let status = String::from_utf8_lossy(&status);
-    status.lines().find_map(|line| line.strip_prefix("Tgid:")?.trim().parse().ok())
+    Some(status(tid)?.tgid as u32)
 }
 
+/// The id by which a thread knows itself, in its own pid namespace.
+pub fn innermost_id(tid: u32) -> Option<u32> {
+    Some(*status(tid)?.nspid?.last()? as u32)
+}
+
+/// How long a thread has waited in run queues; `None` on a kernel without CONFIG_SCHED_INFO.
+pub fn run_delay_ns(pid: u32, tid: u32) -> Option<u64> {
+    Some(Schedstat::from_file(format!("/proc/{pid}/task/{tid}/schedstat")).ok()?.run_delay)
+}
+
+fn status(tid: u32) -> Option<Status> {
+    let bytes = std::fs::read(format!("/proc/{tid}/status")).ok()?;
+    // The kernel cuts a name within a character, and the parser takes only UTF-8.
+    Status::from_read(String::from_utf8_lossy(&bytes).as_bytes()).ok()
+}
+
+/// The procfs crate's iterators would open each entry.
 fn numbers_in(dir: &str) -> Vec<u32> {
     let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()

@@ -73,6 +73,7 @@ impl Recording {
         let invoker = options.act_as_sudo_user.then(User::behind_sudo).flatten();
         let mut launch = Launch::new(&options, invoker.as_ref())?;
         let mut target = Target::new(&options)?;
+        target.left_out().into_iter().for_each(|message| notifier.say(message));
         let (output, receive) = match output {
             Output::Batches(receive) => (Output::Writer(Box::new(std::io::sink())), Some(receive)),
             output => (output, None),

@@ -3,13 +3,16 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
-use ringscope_perf::CpuSet;
+use ringscope_perf::{self as perf, CpuSet, Schema, Scope};
 use ringscope_protocol::payload::Task;
 
 use crate::error::Error;
 use crate::options::Options;
+use crate::process_tree::ProcessTree;
 use crate::procfs::{self, TaskStat};
+use crate::threads::lock;
 
 pub struct Target {
     pub who: Who,
@@ -17,6 +20,8 @@ pub struct Target {
     pub cpus: CpuSet,
     /// The launched command, once it is forked. It need not be what is recorded.
     pub command_pid: Option<u32>,
+    /// The processes that were attached to, with their descendants.
+    tree: Mutex<ProcessTree>,
 }
 
 pub enum Who {
@@ -29,7 +34,7 @@ pub enum Who {
 /// A process or a thread that was running already.
 pub struct Attached {
     pub pid: u32,
-    /// `None` for all threads of the process.
+    /// `None` for all threads of the process and of its descendants.
     pub tid: Option<u32>,
     start_time: u64,
 }
@@ -64,7 +69,10 @@ impl Target {
         if !cpus.iter().any(|cpu| online.contains(cpu)) {
             return Err(Error::refused(format!("none of those CPUs is online; {online} are")));
         }
-        Ok(Self { who, cpus, command_pid: None })
+        let tree = Mutex::new(ProcessTree::new(
+            options.pids.iter().copied().filter_map(procfs::process_of),
+        ));
+        Ok(Self { who, cpus, command_pid: None, tree })
     }
 
     /// Whether events are opened on tasks, not on whole CPUs.
@@ -82,13 +90,44 @@ impl Target {
                 threads.extend(tids.filter_map(|tid| Some((procfs::process_of(tid)?, tid))));
             }
             Who::Attached(attached) => {
-                for &Attached { pid, tid, .. } in attached {
-                    let tids = tid.map_or_else(|| procfs::threads_of(pid), |tid| vec![tid]);
-                    threads.extend(tids.into_iter().map(|tid| (pid, tid)));
+                threads.extend(attached.iter().filter_map(|it| Some((it.pid, it.tid?))));
+                for pid in self.descendants().into_iter().filter(|&pid| !self.is_left_out(pid)) {
+                    threads.extend(procfs::threads_of(pid).into_iter().map(|tid| (pid, tid)));
                 }
             }
         }
         threads
+    }
+
+    /// The processes of [`threads`](Self::threads).
+    pub fn processes(&self) -> BTreeSet<u32> {
+        self.threads().into_iter().map(|(pid, _)| pid).collect()
+    }
+
+    /// What to tell the user of descendants that they may not record.
+    pub fn left_out(&self) -> Option<String> {
+        let pids = self.descendants().into_iter().filter(|&pid| self.is_left_out(pid));
+        let pids: Vec<_> = pids.map(|pid| pid.to_string()).collect();
+        let more = if pids.len() > 8 { ", ..." } else { "" };
+        let listed = pids.chunks(8).next()?.join(", ");
+        Some(format!("left out the child processes {listed}{more}, which only root may record"))
+    }
+
+    /// The processes that `-p` named and all below them, but for the command.
+    fn descendants(&self) -> BTreeSet<u32> {
+        let mut pids = lock(&self.tree).scan();
+        pids.retain(|&pid| Some(pid) != self.command_pid);
+        pids
+    }
+
+    /// A process that the user named is never left out, so that its refusal is an error.
+    fn is_left_out(&self, pid: u32) -> bool {
+        let is_named =
+            matches!(&self.who, Who::Attached(all) if all.iter().any(|it| it.pid == pid));
+        // Whoever may read the link may record the process, and the link is far cheaper to try.
+        let is_foreign = || std::fs::read_link(format!("/proc/{pid}/exe")).is_err();
+        let open = || Schema::dummy("dummy").open(Scope::Task { tid: pid, inherit: false }, None);
+        !is_named && is_foreign() && matches!(open(), Err(perf::Error::Denied { .. }))
     }
 
     /// Whether everything that was attached to has ended.
@@ -147,15 +186,13 @@ impl Attached {
 
 /// Finds a cgroup by its directory, or by its path in the hierarchy that perf events use.
 fn open_cgroup(name: &Path) -> Result<Who, Error> {
-    let mounts = std::fs::read_to_string("/proc/mounts").unwrap_or_default();
-    let mount_point = |wanted: fn(&str, &str) -> bool| {
-        mounts.lines().find_map(|line| match line.split(' ').collect::<Vec<_>>()[..] {
-            [_, dir, kind, flags, ..] if wanted(kind, flags) => Some(Path::new(dir)),
-            _ => None,
-        })
-    };
-    let root = mount_point(|kind, flags| kind == "cgroup" && flags.contains("perf_event"))
-        .or_else(|| mount_point(|kind, _| kind == "cgroup2"))
+    let mounts = ::procfs::mounts().unwrap_or_default();
+    let of_type = |name| mounts.iter().filter(move |mount| mount.fs_vfstype == name);
+    let version_1 = of_type("cgroup").filter(|mount| mount.fs_mntops.contains_key("perf_event"));
+    let root = version_1
+        .chain(of_type("cgroup2"))
+        .map(|mount| Path::new(&mount.fs_file))
+        .next()
         .ok_or_else(|| {
             Error::refused("no cgroup hierarchy that supports perf events is mounted")
         })?;

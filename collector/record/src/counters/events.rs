@@ -25,6 +25,7 @@ pub(super) struct Counters {
     groups: Vec<Vec<Schema>>,
     totals: Vec<Total>,
     sites: Vec<Site>,
+    online: CpuSet,
 }
 
 struct Total {
@@ -44,6 +45,9 @@ struct Site {
 #[derive(Default)]
 struct Tally {
     events: Vec<Event>,
+    /// It counts a task on some kinds of core only. Time on the others cannot be told from time in
+    /// which it waited for its turn, so it is not scaled.
+    is_partial: bool,
     estimate: Estimate,
 }
 
@@ -71,7 +75,10 @@ impl Counters {
             for schema in group {
                 let schema = allowed_form(schema.counting(), target)?;
                 let is_same = |other: &Schema| {
-                    other.name() == schema.name() && other.attr().config == schema.attr().config
+                    let cpus = other.cpus().zip(schema.cpus());
+                    other.name() == schema.name()
+                        && other.attr().config == schema.attr().config
+                        && cpus.is_none_or(|(theirs, ours)| theirs.overlaps(ours))
                 };
                 if self.groups.iter().flatten().chain(&members).any(is_same) {
                     continue;
@@ -92,6 +99,7 @@ impl Counters {
         for schema in self.groups.iter_mut().flatten() {
             schema.attr_mut().set_enable_on_exec(at_exec.into());
         }
+        self.online = CpuSet::online()?;
         let ids: Vec<u32> = match target.is_tasks() {
             true => target.threads().into_iter().map(|(_, tid)| tid).collect(),
             false => target.cpus.iter().collect(),
@@ -120,7 +128,11 @@ impl Counters {
     /// `id` is a thread's if the target is tasks, and else a CPU's.
     fn open_site(&self, target: &Target, id: u32) -> Result<Site, PerfError> {
         let (scope, cpu) = place(target, id);
-        let mut tallies: Vec<_> = self.totals.iter().map(|_| Tally::default()).collect();
+        let tally = |total: &Total| {
+            let is_partial = cpu.is_none() && !self.counts_everywhere(&total.name);
+            Tally { is_partial, ..Tally::default() }
+        };
+        let mut tallies: Vec<_> = self.totals.iter().map(tally).collect();
         for group in &self.groups {
             let mut opened: Vec<(&str, Event)> = Vec::new();
             for schema in group {
@@ -139,6 +151,12 @@ impl Counters {
             }
         }
         Ok(Site { cpu, tallies })
+    }
+
+    fn counts_everywhere(&self, name: &str) -> bool {
+        let schemas = || self.groups.iter().flatten().filter(|schema| schema.name() == name);
+        let counts_on = |cpu| schemas().any(|it| it.cpus().is_none_or(|cpus| cpus.contains(cpu)));
+        self.online.iter().all(counts_on)
     }
 
     pub fn set_enabled(&self, enabled: bool) {
@@ -174,6 +192,9 @@ impl Tally {
             sum.running_ns += count.running_ns;
             // Each is enabled all the time, and runs while the task is on its kind of core.
             sum.enabled_ns = sum.enabled_ns.max(count.enabled_ns);
+        }
+        if self.is_partial {
+            sum.enabled_ns = sum.running_ns;
         }
         Ok(self.estimate.growth(sum))
     }

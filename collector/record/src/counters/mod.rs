@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use ringscope_perf::now_ns;
 
 use crate::error::Error;
+use crate::process_tree::ProcessTree;
 use crate::procfs;
 use crate::source::{Context, Emitter, Setup, Source};
 use crate::target::{Target, Who};
@@ -90,7 +91,7 @@ impl Source for Readings {
         let choice = match &target.who {
             Who::AllTasks if self.is_asked => Choice::Active,
             Who::Cgroup { path, .. } => Choice::Cgroup(path.clone()),
-            _ => Choice::Family(target.threads().into_iter().map(|(pid, _)| pid).collect()),
+            _ => Choice::Family(ProcessTree::new(target.processes())),
         };
         state.processes = procfs::is_ours().then(|| Processes::new(choice));
         Ok(())

@@ -1,12 +1,12 @@
 //! CPU use, resident memory and run-queue wait of each recorded process, from `/proc`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::PathBuf;
 
 use ringscope_perf::{cpu_time, now_ns};
 
 use super::curves::{Curves, Quantity};
+use crate::process_tree::ProcessTree;
 use crate::procfs::{self, TaskStat};
 use crate::target::threads_in_cgroup;
 
@@ -17,7 +17,7 @@ const WAIT: Quantity = Quantity { name: "Run-queue wait", unit: "ns", cumulative
 /// Which processes to follow.
 pub(super) enum Choice {
     /// These, and those that they start.
-    Family(BTreeSet<u32>),
+    Family(ProcessTree),
     /// The members of the cgroup with this directory.
     Cgroup(PathBuf),
     /// Any, from the time when it first runs: most sleep all along.
@@ -45,9 +45,8 @@ struct Process {
 impl Processes {
     pub fn new(choice: Choice) -> Self {
         let mut processes = Self { choice, followed: BTreeMap::new(), seen: BTreeSet::new() };
-        if let Choice::Family(roots) = &processes.choice {
-            processes.seen = procfs::processes().into_iter().collect();
-            roots.clone().into_iter().for_each(|pid| processes.follow(pid));
+        if matches!(processes.choice, Choice::Family(_)) {
+            processes.find_newcomers();
         }
         processes
     }
@@ -65,24 +64,15 @@ impl Processes {
     }
 
     fn find_newcomers(&mut self) {
-        let present: BTreeSet<u32> = match &self.choice {
+        let present: BTreeSet<u32> = match &mut self.choice {
+            Choice::Family(tree) => tree.scan(),
             Choice::Cgroup(dir) => {
                 threads_in_cgroup(dir).into_iter().filter_map(procfs::process_of).collect()
             }
-            _ => procfs::processes().into_iter().collect(),
+            Choice::Active => procfs::processes().into_iter().collect(),
         };
-        let newcomers = present.difference(&self.seen);
-        let mut newcomers: Vec<_> =
-            newcomers.filter_map(|&pid| Some((TaskStat::read(pid, pid)?, pid))).collect();
-        // Parents first, even where process ids have wrapped around.
-        newcomers.sort_by_key(|(stat, pid)| (stat.start_time, *pid));
-        for (stat, pid) in newcomers {
-            if !matches!(self.choice, Choice::Family(_))
-                || self.followed.contains_key(&stat.parent_pid)
-            {
-                self.follow(pid);
-            }
-        }
+        let newcomers: Vec<u32> = present.difference(&self.seen).copied().collect();
+        newcomers.into_iter().for_each(|pid| self.follow(pid));
         self.seen = present;
     }
 
@@ -147,9 +137,6 @@ impl Process {
 
 /// Empty on a kernel without CONFIG_SCHED_INFO.
 fn thread_waits_ns(pid: u32) -> BTreeMap<u32, u64> {
-    let wait_of = |tid| {
-        let line = fs::read_to_string(format!("/proc/{pid}/task/{tid}/schedstat")).ok()?;
-        Some((tid, line.split(' ').nth(1)?.parse().ok()?))
-    };
+    let wait_of = |tid| Some((tid, procfs::run_delay_ns(pid, tid)?));
     procfs::threads_of(pid).into_iter().filter_map(wait_of).collect()
 }

@@ -31,12 +31,9 @@ fn is_memory(link: &Path) -> bool {
 
 /// Our id for the thread that a process in another pid namespace knows as `inner_tid`.
 pub fn outer_tid(pid: u32, inner_tid: u32) -> Option<u32> {
-    let innermost_id = |tid: u32| -> Option<u32> {
-        let status = fs::read(format!("/proc/{pid}/task/{tid}/status")).ok()?;
-        let status = String::from_utf8_lossy(&status);
-        let ids = status.lines().find_map(|line| line.strip_prefix("NSpid:"))?;
-        ids.split_whitespace().next_back()?.parse().ok()
-    };
     // New threads come last.
-    procfs::threads_of(pid).into_iter().rev().find(|&tid| innermost_id(tid) == Some(inner_tid))
+    procfs::threads_of(pid)
+        .into_iter()
+        .rev()
+        .find(|&tid| procfs::innermost_id(tid) == Some(inner_tid))
 }

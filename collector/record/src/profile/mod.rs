@@ -49,9 +49,7 @@ impl Source for Profile {
     fn attach(&mut self, target: &Target) -> Result<(), Error> {
         self.mappings.expect(match &target.who {
             Who::Command => return Ok(()),
-            Who::Attached(attached) => {
-                Existing::These(attached.iter().map(|task| task.pid).collect())
-            }
+            Who::Attached(_) => Existing::These(target.processes().into_iter().collect()),
             Who::AllTasks | Who::Cgroup { .. } => Existing::All,
         });
         Ok(())

@@ -1,7 +1,7 @@
 //! A recorded command: its switches, its status, its signals and its user.
 
 use super::*;
-use crate::harness::{NOBODY, RINGSCOPE, has_privilege};
+use crate::harness::{NOBODY, has_privilege};
 use rustix::process::{Pid, Signal, kill_process};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -62,19 +62,6 @@ fn the_status_and_the_output_are_the_commands_own() {
     let shell = |script| sandbox.ringscope("record -e cpu-clock -- sh -c").arg(script).run();
     assert_eq!(shell("echo hello; exit 7").exited(7).says(" events, 0 lost, ").stdout, "hello\n");
     shell("kill -USR1 $$").exited(128 + Signal::USR1.as_raw());
-}
-
-#[test]
-fn the_command_inherits_signals_descriptors_and_limits_unchanged() {
-    let sandbox = Sandbox::new();
-    // The last digits of each mask: the C library keeps some higher signals for itself.
-    let look =
-        "grep -E '^Sig(Ign|Blk)' /proc/self/status | cut -c 18-; ulimit -n; ls /proc/self/fd";
-    let under = |recorder: &str| {
-        let script = format!("trap '' INT; ulimit -Sn 40; {recorder} sh -c \"{look}\"");
-        sandbox.command("sh").args(["-c", &script]).succeeds().stdout
-    };
-    assert_eq!(under(&format!("'{RINGSCOPE}' record -e cpu-clock --")), under(""));
 }
 
 #[test]

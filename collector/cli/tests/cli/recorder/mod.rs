@@ -3,9 +3,11 @@
 mod commands;
 mod events;
 mod faults;
+mod inheritance;
 mod outputs;
 mod stored;
 mod targets;
+mod trees;
 
 use crate::harness::{Run, Running, Sandbox};
 use std::io::Write;

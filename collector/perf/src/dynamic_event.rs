@@ -11,19 +11,21 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use object::{Object, ObjectSegment, ObjectSymbol};
 
-use crate::{Error, parse_number, tracefs};
+use crate::error::Error;
+use crate::text::{nearest, parse_number};
+use crate::tracefs;
 
 const GROUP_PREFIX: &str = "ringscope_";
 
-/// A probe in tracefs, which is removed on drop. Its events must be closed by then.
+/// A kprobe or uprobe in tracefs, which is removed on drop. Its events must be closed by then.
 #[derive(Debug)]
-pub(crate) struct Probe {
+pub(crate) struct DynamicEvent {
     control_file: &'static str,
     pub group: String,
     pub event: String,
 }
 
-impl Probe {
+impl DynamicEvent {
     pub fn is_named_by(text: &str) -> bool {
         ["kprobe:", "kretprobe:", "uprobe:", "uretprobe:"].iter().any(|kind| text.starts_with(kind))
     }
@@ -34,7 +36,7 @@ impl Probe {
 
         // The kernel would take what follows a line break for a second command.
         if text.contains(char::is_control) {
-            return Err(Error::invalid(text, "a probe is written on one line"));
+            return Err(Error::invalid(text, "a kprobe or uprobe is written on one line"));
         }
         let (kind, rest) = text.split_once(':').unwrap_or_default();
         let (place, arguments) = rest.split_once(' ').unwrap_or((rest, ""));
@@ -49,7 +51,7 @@ impl Probe {
         remove_leftovers(control_file);
 
         let group = format!("{GROUP_PREFIX}{}", std::process::id());
-        let event = format!("probe_{}", NEXT.fetch_add(1, Ordering::Relaxed));
+        let event = format!("event_{}", NEXT.fetch_add(1, Ordering::Relaxed));
         let (letter, result) = match kind.ends_with("retprobe") {
             true if arguments.is_empty() => ('r', "retval=$retval:s64"),
             true => ('r', ""),
@@ -70,20 +72,22 @@ impl Probe {
                 ErrorKind::NotFound => Error::invalid(text, "the kernel has no such function"),
                 _ => Error::invalid(
                     text,
-                    format!("the kernel refused the probe ({error}); tracefs's error_log says why"),
+                    format!(
+                        "the kernel refused the {kind} ({error}); tracefs's error_log says why"
+                    ),
                 ),
             }),
         }
     }
 }
 
-impl Drop for Probe {
+impl Drop for DynamicEvent {
     fn drop(&mut self) {
         remove(self.control_file, &format!("{}/{}", self.group, self.event));
     }
 }
 
-/// Removes the probes of recorders that were killed. The kernel keeps any that is in use.
+/// Removes the events of recorders that were killed. The kernel keeps any that is in use.
 fn remove_leftovers(control_file: &str) {
     for line in tracefs::read(control_file).unwrap_or_default().lines() {
         let name = line.split([':', ' ']).nth(1).unwrap_or_default();
@@ -97,13 +101,13 @@ fn remove_leftovers(control_file: &str) {
 
 fn remove(control_file: &str, name: &str) {
     if let Ok(root) = tracefs::root() {
-        // A probe that stays is inert, and the next recorder that defines one tries again.
+        // An event that stays is inert, and the next recorder that defines one tries again.
         let _ = send(&root.join(control_file), &format!("-:{name}"));
     }
 }
 
 fn send(control_file: &Path, command: &str) -> std::io::Result<()> {
-    // Without `append`, opening the file would remove everybody's probes.
+    // Without `append`, opening the file would remove everybody's events.
     OpenOptions::new().append(true).open(control_file)?.write_all(format!("{command}\n").as_bytes())
 }
 
@@ -128,7 +132,7 @@ fn locate(text: &str, place: &str) -> Result<(File, u64), Error> {
     };
     let Some(address) = functions().find(|s| s.name() == Ok(symbol)).map(|s| s.address()) else {
         let names = functions().filter_map(|s| Some(s.name().ok()?.to_owned()));
-        let nearest = crate::names::nearest(symbol, names);
+        let nearest = nearest(symbol, names);
         let nearest = nearest.iter().map(|name| text.replacen(place, &format!("{path}:{name}"), 1));
         return match nearest.collect::<Vec<_>>() {
             none if none.is_empty() => {
