@@ -26,7 +26,11 @@ impl TracepointFormat {
                 fields.push(Field::parse(rest).ok_or(FormatError::BadField(index + 1))?);
             }
         }
-        symbols::attach(print_format, &mut fields);
+        for (name, symbols) in symbols::calls(print_format) {
+            if let Some(field) = fields.iter_mut().find(|field| field.name() == name) {
+                field.symbols.get_or_insert(symbols);
+            }
+        }
         Ok(Self {
             name: name.ok_or(FormatError::MissingLine("name:"))?,
             id: id.ok_or(FormatError::MissingLine("ID:"))?,

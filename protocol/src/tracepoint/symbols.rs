@@ -2,7 +2,6 @@
 //!
 //! Only pairs whose value is a plain literal are taken: the rest would need a C compiler.
 
-use super::Field;
 use crate::limits::MAX_FIELDS;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,23 +25,19 @@ impl Symbols {
     }
 }
 
-/// Gives each field the names that the first call about it lists.
-pub(super) fn attach(print_format: &str, fields: &mut [Field]) {
-    for call in print_format.split("__print_").skip(1).take(MAX_FIELDS) {
-        let Some((function, arguments)) = call.split_once('(') else { continue };
+/// Each call that lists names, with the name of the field that it is about.
+pub(super) fn calls(print_format: &str) -> impl Iterator<Item = (&str, Symbols)> {
+    print_format.split("__print_").skip(1).take(MAX_FIELDS).filter_map(|call| {
+        let (function, arguments) = call.split_once('(')?;
         let are_flags = function.starts_with("flags");
         if !are_flags && !function.starts_with("symbolic") {
-            continue;
+            return None;
         }
         let mut pieces = arguments.split('{');
-        let Some(name) = pieces.next().and_then(field_name) else { continue };
+        let field = field_name(pieces.next()?)?;
         let names: Vec<_> = pieces.take(MAX_FIELDS).filter_map(pair).collect();
-        if let Some(field) = fields.iter_mut().find(|field| field.name() == name)
-            && !names.is_empty()
-        {
-            field.symbols.get_or_insert(Symbols { are_flags, names });
-        }
-    }
+        (!names.is_empty()).then_some((field, Symbols { are_flags, names }))
+    })
 }
 
 /// The field in `REC->name` or `REC->name & MASK`. A shifted field means other values.
