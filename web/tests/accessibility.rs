@@ -6,7 +6,7 @@ use fantoccini::key::Key;
 
 use crate::browser::Browser;
 use crate::collector::{Collector, profile_dir};
-use crate::needs::unmet;
+use ringscope_harness::unmet;
 
 #[test]
 fn axe_finds_no_serious_fault() {

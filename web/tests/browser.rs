@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 use tokio::runtime::{self, Runtime};
 
 use crate::collector::profile_dir;
-use crate::needs::has_program;
 use crate::process::{Run, Running, wait_until};
+use ringscope_harness::has_program;
 
 /// The colour of a running thread.
 pub const RUNNING: [u8; 3] = [0x2a, 0xa7, 0x83];

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use crate::browser::Browser;
 use crate::collector::Collector;
-use crate::needs::{has_privilege, reader};
 use crate::process::{Run, wait_until};
 use crate::static_files::serve;
+use ringscope_harness::{has_privilege, reader};
 
 const WORKLOAD: &str = "git init -q repo && git -C repo status | sort > /dev/null; sleep 0.1";
 

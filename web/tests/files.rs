@@ -6,8 +6,8 @@ use ringscope_model::format;
 
 use crate::browser::{Browser, RUNNING};
 use crate::collector::Collector;
-use crate::needs::has_privilege;
 use crate::process::{Run, wait_until};
+use ringscope_harness::has_privilege;
 
 /// The sizes of the files in the viewer's scratch folder.
 const SCRATCH_SIZES: &str = "

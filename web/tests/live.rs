@@ -10,8 +10,8 @@ use fantoccini::key::Key;
 
 use crate::browser::{Browser, RUNNING};
 use crate::collector::Collector;
-use crate::needs::has_privilege;
 use crate::process::{Running, wait_until};
+use ringscope_harness::has_privilege;
 
 /// A link to a collector that can be cut.
 struct Link {

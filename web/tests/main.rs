@@ -2,11 +2,12 @@
 //!
 //! `cargo test --workspace` builds that binary first. To run these alone, `cargo build` before.
 
+#[macro_use(test)]
+extern crate ringscope_harness;
+use ringscope_harness::main;
+
 mod browser;
 mod collector;
-#[allow(dead_code)]
-#[path = "../../collector/cli/tests/cli/harness/needs.rs"]
-mod needs;
 #[allow(dead_code)]
 #[path = "../../collector/cli/tests/cli/harness/process.rs"]
 mod process;

@@ -12,8 +12,8 @@ use serde_json::json;
 
 use crate::browser::{Browser, RUNNING};
 use crate::collector::{Collector, profile_dir};
-use crate::needs::{has_privilege, has_program};
 use crate::process::{Run, Running, wait_until};
+use ringscope_harness::{has_privilege, has_program};
 
 /// In a range that is set aside for examples, and only ever within the test's own namespaces.
 const ROBOT_ADDRESS: &str = "192.0.2.1";

@@ -4,8 +4,8 @@ use fantoccini::key::Key;
 
 use crate::browser::Browser;
 use crate::collector::Collector;
-use crate::needs::has_privilege;
 use crate::process::{Run, wait_until};
+use ringscope_harness::has_privilege;
 
 /// A thread's name of 15 bytes: a formula, an element and a terminal's escape.
 const HOSTILE_NAME: &str = "=<img src=x>\x1b[m";

@@ -1,5 +1,9 @@
 //! End-to-end tests: the built binary against the real kernel. One module for each topic.
 
+#[macro_use(test)]
+extern crate ringscope_harness;
+use ringscope_harness::main;
+
 mod harness;
 
 mod counters;

@@ -1,12 +1,11 @@
 //! Runs the built binary as a user would, each test in a directory of its own.
 
-mod needs;
 mod process;
 mod sdk;
 mod viewer;
 
-pub use needs::{has_privilege, has_program, reader, unmet};
 pub use process::{Finished, Run, Running, wait_until};
+pub use ringscope_harness::{has_privilege, has_program, reader, unmet};
 pub use viewer::{Received, Viewer, split_url};
 
 use std::fs::{self, Permissions};

@@ -1,12 +1,16 @@
-//! What a test needs from the machine. A test that lacks it says so and returns:
+//! What a test needs from the machine. A test that lacks it returns, and counts as skipped:
 //!
 //!     if !has_privilege() { return }
 //!
 //! With `CI=true` it fails instead, so that nothing goes untested there.
 
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-use std::{env, thread};
+use std::cell::OnceCell;
+use std::env;
+use std::path::PathBuf;
+
+thread_local! {
+    static UNMET: OnceCell<String> = const { OnceCell::new() };
+}
 
 /// Whether the tests run as root.
 #[must_use]
@@ -27,17 +31,20 @@ pub fn has_program(name: &str) -> bool {
 /// One of the programs that `cargo xtask test readers` fetches, or that are in `$RINGSCOPE_READERS`.
 #[track_caller]
 pub fn reader(name: &str) -> Option<PathBuf> {
-    let fetched = || Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("readers");
+    // A test's program is target/PROFILE/deps/NAME.
+    let fetched = || env::current_exe().unwrap().ancestors().nth(3).unwrap().join("readers");
     let path = env::var_os("RINGSCOPE_READERS").map_or_else(fetched, PathBuf::from).join(name);
     (path.exists() || unmet(&format!("{name}, from `cargo xtask test readers`"))).then_some(path)
 }
 
-/// Says that the running test lacks `need`, and returns false.
+/// Marks the test on this thread as skipped for lack of `need`, and returns false.
 #[track_caller]
 pub fn unmet(need: &str) -> bool {
-    let test = thread::current().name().unwrap_or("a test").to_owned();
-    assert!(env::var("CI").as_deref() != Ok("true"), "{test} needs {need}");
-    // `eprintln!` would be captured, and never shown for a test that passes.
-    let _ = writeln!(io::stderr(), "NOT RUN: {test} needs {need}");
+    assert!(env::var("CI").as_deref() != Ok("true"), "this test needs {need}");
+    UNMET.with(|first| _ = first.set(need.to_owned()));
     false
+}
+
+pub(crate) fn first_unmet() -> Option<String> {
+    UNMET.with(|first| first.get().cloned())
 }
