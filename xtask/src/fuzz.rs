@@ -23,7 +23,7 @@ pub fn run(names: &[&str]) -> Result<()> {
     let all: Vec<_> = all.lines().map(|name| (name, ())).collect();
     let root = cargo::target_dir()?.join("fuzz");
     let mut failed = Vec::new();
-    for (name, ()) in crate::chosen(&all, names)? {
+    for (name, ()) in crate::choice::chosen(&all, names)? {
         let dir = root.join(name);
         fuzzer("build", name, &root).run()?;
         if !fuzz(fuzzer("run", name, &root), &dir, seconds)? {

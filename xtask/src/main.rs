@@ -4,11 +4,13 @@ mod apt;
 mod bench;
 mod browser;
 mod cargo;
+mod choice;
 mod codegen;
 mod corpus;
 mod dist;
 mod fuzz;
 mod guest;
+mod imports;
 mod process;
 mod programs;
 mod readers;
@@ -63,14 +65,4 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
-}
-
-/// The entries of `table` that the command line names, or all of them if it names none.
-fn chosen<'a, T>(table: &'a [(&str, T)], names: &[&str]) -> anyhow::Result<Vec<(&'a str, &'a T)>> {
-    let known: Vec<&str> = table.iter().map(|(name, _)| *name).collect();
-    if let Some(unknown) = names.iter().find(|name| !known.contains(name)) {
-        anyhow::bail!("there is no `{unknown}`; choose from {}", known.join(", "));
-    }
-    let wanted = table.iter().filter(|(name, _)| names.is_empty() || names.contains(name));
-    Ok(wanted.map(|(name, entry)| (*name, entry)).collect())
 }

@@ -2,7 +2,7 @@
 
 use crate::cargo::{self, WASM_TARGET, cargo};
 use crate::process::{Run, command, on_path};
-use crate::{codegen, programs, readers, ship};
+use crate::{codegen, imports, programs, readers, ship};
 use anyhow::{Result, ensure};
 use std::env;
 use std::time::Instant;
@@ -19,6 +19,7 @@ const STEPS: &[(&str, Step)] = &[
     ("readers", || readers::install().or_else(tolerate_outside_ci)),
     ("geckodriver", || install_geckodriver().or_else(tolerate_outside_ci)),
     ("format", check_format),
+    ("imports", imports::check),
     ("codegen", check_generated_code),
     ("scripts", check_scripts),
     ("lints", lint),
@@ -29,7 +30,7 @@ const STEPS: &[(&str, Step)] = &[
 
 pub fn run(names: &[&str]) -> Result<()> {
     let mut failed = Vec::new();
-    for (name, step) in crate::chosen(STEPS, names)? {
+    for (name, step) in crate::choice::chosen(STEPS, names)? {
         eprintln!("xtask: {name}");
         let start = Instant::now();
         match step() {
@@ -47,7 +48,7 @@ pub fn run(names: &[&str]) -> Result<()> {
 /// A missing tool leaves the other checks worth running, but CI must run them all.
 fn tolerate_outside_ci(error: anyhow::Error) -> Result<()> {
     ensure!(env::var("CI").as_deref() != Ok("true"), error);
-    eprintln!("xtask: NOT RUN: {error:#}");
+    eprintln!("xtask: skipped: {error:#}");
     Ok(())
 }
 

@@ -1,8 +1,8 @@
 //! What the probe library and the function hooks cost the program.
 
 use super::cost::measure;
+use super::round::{Round, number_after};
 use super::table::{Figure, Table, Target, Unit};
-use super::{Round, number_after};
 use crate::process::Run;
 use crate::programs;
 use anyhow::{Result, ensure};

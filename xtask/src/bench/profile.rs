@@ -1,7 +1,7 @@
 //! Seven seconds of Python, sampled 4,000 times a second with 16 KiB of stack each.
 
-use super::Round;
 use super::cost::measure;
+use super::round::{Round, number_after};
 use super::table::{Figure, Table, Target, Unit};
 use crate::process::Run;
 use anyhow::Result;
@@ -36,7 +36,7 @@ pub fn python(round: &Round, table: &mut Table) -> Result<()> {
     // perf prints this line for each event, and only if it lost some.
     let lost = stats
         .rsplit_once("stats:")
-        .and_then(|(_, of_event)| super::number_after("LOST_SAMPLES events:", of_event).ok());
+        .and_then(|(_, of_event)| number_after("LOST_SAMPLES events:", of_event).ok());
     let figure_lost = figure("Samples lost", Unit::Count, Target::Zero);
     table.add(figure_lost, round.summary("ours", "lost")?, lost.unwrap_or(0.0));
     let size = figure("File size", Unit::Bytes, Target::Ratio(0.1));

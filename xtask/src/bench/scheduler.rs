@@ -1,8 +1,8 @@
 //! Recording the scheduler under load, and reporting on it.
 
 use super::cost::{Cost, measure};
+use super::round::{Round, number_after};
 use super::table::{Figure, Table, Target, Unit};
-use super::{Round, number_after};
 use anyhow::Result;
 
 pub const EVENTS: &str = "-a -e sched:sched_switch -e sched:sched_waking";

@@ -1,7 +1,7 @@
 //! The fixed cost of a recording.
 
-use super::Round;
 use super::cost::measure;
+use super::round::Round;
 use super::table::{Figure, Table, Target, Unit};
 use anyhow::Result;
 

@@ -1,7 +1,7 @@
 //! Six million system calls from two processes, as fast as they can make them.
 
-use super::Round;
 use super::cost::measure;
+use super::round::Round;
 use super::table::{Figure, Table, Target, Unit};
 use anyhow::{Context, Result};
 

@@ -18,13 +18,15 @@ pub enum Unit {
     Nanoseconds,
     Bytes,
     Count,
+    Factor,
+    Percent,
 }
 
 #[derive(Clone, Copy)]
 pub enum Target {
     /// At most this many times the peer's figure.
     Ratio(f64),
-    /// At most this much. There is no peer.
+    /// At most this much, whatever the peer's figure.
     AtMost(f64),
     /// Zero in every round, whatever the peer's figure.
     Zero,
@@ -88,6 +90,8 @@ impl Unit {
             Self::Milliseconds => format!("{value:.1} ms"),
             Self::Nanoseconds => format!("{value:.2} ns"),
             Self::Bytes => format!("{:.1} MB", value / 1e6),
+            Self::Factor => format!("{value:.3}"),
+            Self::Percent => format!("{value:.2}%"),
             Self::Count => format!("{value:.0}"),
         }
     }

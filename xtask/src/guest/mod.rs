@@ -4,26 +4,19 @@
 //! A case is a shell script that runs as root in the guest, and a function that then checks, on
 //! the host, the files that the script left. One boot serves all cases.
 
+mod case;
 mod cases;
 mod initramfs;
 mod machine;
 
 use crate::cargo;
-use crate::process::{Run, command};
 use anyhow::{Context, Result, ensure};
+use case::Outcome;
 use machine::Machine;
-use serde_json::Value;
 use std::fs;
-use std::path::{Path, PathBuf};
-
-pub struct Case {
-    /// Runs under `sh -ex` in an empty directory, after `prelude.sh`.
-    script: &'static str,
-    check: fn(&Outcome) -> Result<()>,
-}
 
 pub fn run(names: &[&str]) -> Result<()> {
-    let cases = crate::chosen(cases::ALL, names)?;
+    let cases = crate::choice::chosen(cases::ALL, names)?;
     let dir = cargo::target_dir()?.join("guest");
     let machine = Machine::fetch(&dir.join("packages"))?;
     let ringscope = match std::env::var_os("RINGSCOPE_GUEST_BINARY") {
@@ -55,37 +48,4 @@ pub fn run(names: &[&str]) -> Result<()> {
     }
     ensure!(failed.is_empty(), "{} failed; see {}", failed.join(", "), results.display());
     Ok(())
-}
-
-/// The files that a case's script left.
-pub struct Outcome<'a> {
-    dir: PathBuf,
-    ringscope: &'a Path,
-}
-
-impl Outcome<'_> {
-    fn script_succeeded(&self) -> Result<()> {
-        let status = self.text("status")?;
-        ensure!(status.trim() == "0", "the script exited with {}", status.trim());
-        Ok(())
-    }
-
-    pub fn text(&self, file: &str) -> Result<String> {
-        fs::read_to_string(self.dir.join(file)).with_context(|| format!("cannot read {file}"))
-    }
-
-    /// `ringscope report ARGUMENTS --json`.
-    pub fn report(&self, arguments: &str) -> Result<Value> {
-        Ok(serde_json::from_str(&self.ringscope(&format!("report {arguments} --json"))?)?)
-    }
-
-    /// Every event in `file`, as `ringscope stream --json` prints it.
-    pub fn events(&self, file: &str) -> Result<Vec<Value>> {
-        let lines = self.ringscope(&format!("stream --json -l {file}"))?;
-        Ok(lines.lines().map(serde_json::from_str).collect::<Result<_, _>>()?)
-    }
-
-    fn ringscope(&self, arguments: &str) -> Result<String> {
-        command(self.ringscope, arguments).current_dir(&self.dir).read()
-    }
 }

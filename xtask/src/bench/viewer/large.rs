@@ -1,8 +1,8 @@
 //! How time and memory grow with the size of a recording.
 
 use super::page::{self, Page, number};
-use crate::bench::Round;
 use crate::bench::cost::measure;
+use crate::bench::round::Round;
 use crate::bench::scheduler::EVENTS;
 use crate::bench::table::{Figure, Table, Target, Unit};
 use anyhow::{Result, ensure};

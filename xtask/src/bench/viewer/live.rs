@@ -1,7 +1,7 @@
 //! From an event in the kernel to its pixel in a live view.
 
 use super::page::{self, number};
-use crate::bench::Round;
+use crate::bench::round::Round;
 use crate::bench::table::{Table, Target, Unit};
 use crate::browser::{self, Browser};
 use crate::process::Run;

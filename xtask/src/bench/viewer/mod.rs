@@ -3,6 +3,7 @@
 mod chrome_trace;
 mod large;
 mod live;
+mod load;
 mod page;
 mod perfetto;
 mod protobuf;
@@ -10,23 +11,15 @@ mod protobuf;
 pub use large::{huge, scaling};
 pub use live::live;
 
-use super::Round;
 use super::cost::measure;
+use super::round::Round;
 use super::scheduler::{EVENTS, MANY_TASKS, SWITCH_LOAD};
 use super::table::{Figure, Table, Target, Unit};
 use anyhow::{Result, ensure};
+use load::Load;
 use page::Page;
 
 const CHROME_TRACE_BYTES: u64 = 200_000_000;
-
-/// What opening a file took, in a browser that had opened no other.
-struct Load {
-    /// From choosing the file until all of it is read and drawn.
-    drawn_s: f64,
-    /// The renderer's peak, and by how much loading raised it.
-    peak_bytes: f64,
-    grown_bytes: f64,
-}
 
 pub fn switch_load(round: &Round, table: &mut Table) -> Result<()> {
     scheduling(SWITCH_LOAD, round, table)

@@ -1,7 +1,7 @@
 //! Our viewer, timed from within by `page.js`.
 
-use super::Load;
-use crate::bench::Round;
+use super::load::Load;
+use crate::bench::round::Round;
 use crate::browser::{self, Background, Browser};
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -17,7 +17,7 @@ pub struct Page {
 
 impl Page {
     pub fn load(round: &Round, file: &Path) -> Result<(Self, Load)> {
-        let (server, url) = browser::serve(&round.binary, &[])?;
+        let (server, url) = browser::serve(round.binary(), &[])?;
         let browser = Browser::start()?;
         browser.open(&url)?;
         call(&browser, "watchLoading()")?;

@@ -1,6 +1,6 @@
 //! Perfetto UI, timed as our viewer is.
 
-use super::Load;
+use super::load::Load;
 use crate::browser::Browser;
 use crate::{cargo, readers, static_files};
 use anyhow::{Context, Result};

@@ -1,6 +1,6 @@
 //! CPUs that are offline at the start, or go offline and return.
 
-use crate::guest::{Case, Outcome};
+use crate::guest::case::{Case, Outcome};
 use anyhow::{Result, ensure};
 
 pub const CASE: Case = Case { script: SCRIPT, check };

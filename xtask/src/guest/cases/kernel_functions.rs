@@ -1,6 +1,6 @@
 //! The kernel's function tracer: whom it traces, what it hooks, what it loses and what it leaves.
 
-use crate::guest::{Case, Outcome};
+use crate::guest::case::{Case, Outcome};
 use anyhow::{Result, ensure};
 use serde_json::Value;
 

@@ -1,6 +1,6 @@
 //! Probes on a kernel function's entry and return.
 
-use crate::guest::{Case, Outcome};
+use crate::guest::case::{Case, Outcome};
 use anyhow::{Result, ensure};
 
 pub const CASE: Case = Case { script: SCRIPT, check };

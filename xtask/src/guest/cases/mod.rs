@@ -6,7 +6,7 @@ mod kprobes;
 mod numa;
 mod schedstats;
 
-use super::Case;
+use super::case::Case;
 
 pub const ALL: &[(&str, Case)] = &[
     ("hotplug", hotplug::CASE),

@@ -1,6 +1,6 @@
 //! Where the reader threads may run.
 
-use crate::guest::{Case, Outcome};
+use crate::guest::case::{Case, Outcome};
 use anyhow::{Result, ensure};
 
 pub const CASE: Case = Case { script: SCRIPT, check };

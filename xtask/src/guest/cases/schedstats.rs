@@ -1,6 +1,6 @@
 //! The `sched_stat_*` events, which only a kernel with schedstats has.
 
-use crate::guest::{Case, Outcome};
+use crate::guest::case::{Case, Outcome};
 use anyhow::{Result, ensure};
 
 pub const CASE: Case = Case { script: SCRIPT, check };
