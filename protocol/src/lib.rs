@@ -16,3 +16,4 @@ pub mod request;
 pub mod socket;
 pub mod tracepoint;
 pub mod varint;
+pub mod waits;

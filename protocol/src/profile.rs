@@ -16,6 +16,9 @@ impl_payload!(StackSamples, wire::StackSamples<'_>, STACK_SAMPLES);
 /// records are the events, so these samples are not counted.
 pub const STACK_TWIN_PREFIX: &str = "stack at ";
 
+/// With an event's name, that of its samples of threads which the target waited for.
+pub const WAITED_FOR_PREFIX: &str = "waited for: ";
+
 /// The lower ids are those of [`StackRoot`].
 pub const FIRST_STACK: u32 = 8;
 

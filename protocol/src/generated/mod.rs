@@ -14,3 +14,5 @@ pub mod kernel_calls_generated;
 pub mod recording_generated;
 #[rustfmt::skip]
 pub mod trace2_generated;
+#[rustfmt::skip]
+pub mod waits_generated;

@@ -208,7 +208,7 @@ impl SampleMeasure {
   pub const Occurrences: Self = Self(0);
   /// The weight is nanoseconds on a CPU.
   pub const CpuTime: Self = Self(1);
-  /// The thread is leaving its CPU.
+  /// The thread is leaving its CPU. The weight is how many such moments the sample stands for.
   pub const OffCpu: Self = Self(2);
 
   pub const ENUM_MIN: u8 = 0;
@@ -666,6 +666,8 @@ impl<'a> StackTable<'a> {
   pub const VT_RENAMED_FRAMES: ::flatbuffers::VOffsetT = 12;
   pub const VT_FIRST_STACK: ::flatbuffers::VOffsetT = 14;
   pub const VT_STACKS: ::flatbuffers::VOffsetT = 16;
+  pub const VT_ADDRESSES: ::flatbuffers::VOffsetT = 18;
+  pub const VT_BUILD_IDS: ::flatbuffers::VOffsetT = 20;
 
   #[inline]
   pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
@@ -677,6 +679,8 @@ impl<'a> StackTable<'a> {
     args: &'args StackTableArgs<'args>
   ) -> ::flatbuffers::WIPOffset<StackTable<'bldr>> {
     let mut builder = StackTableBuilder::new(_fbb);
+    if let Some(x) = args.build_ids { builder.add_build_ids(x); }
+    if let Some(x) = args.addresses { builder.add_addresses(x); }
     if let Some(x) = args.stacks { builder.add_stacks(x); }
     builder.add_first_stack(args.first_stack);
     if let Some(x) = args.renamed_frames { builder.add_renamed_frames(x); }
@@ -707,6 +711,12 @@ impl<'a> StackTable<'a> {
       let x = self.stacks();
       x.bytes().to_vec()
     };
+    let addresses = self.addresses().map(|x| {
+      x.into_iter().collect()
+    });
+    let build_ids = self.build_ids().map(|x| {
+      x.into_iter().collect()
+    });
     StackTableT {
       epoch,
       first_string,
@@ -715,6 +725,8 @@ impl<'a> StackTable<'a> {
       renamed_frames,
       first_stack,
       stacks,
+      addresses,
+      build_ids,
     }
   }
 
@@ -774,6 +786,23 @@ impl<'a> StackTable<'a> {
     // which contains a valid value in this slot
     unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(StackTable::VT_STACKS, None).unwrap()}
   }
+  /// For each of `frames`: the address in its module, as `addr2line` takes it. In the kernel it
+  /// counts from `_stext`. 0 if not known, and in a frame that another was inlined into.
+  #[inline]
+  pub fn addresses(&self) -> Option<::flatbuffers::Vector<'a, u64>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u64>>>(StackTable::VT_ADDRESSES, None)}
+  }
+  /// For each of `frames`: a string, the build id of its module in hexadecimal.
+  #[inline]
+  pub fn build_ids(&self) -> Option<::flatbuffers::Vector<'a, u32>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u32>>>(StackTable::VT_BUILD_IDS, None)}
+  }
 }
 
 impl ::flatbuffers::Verifiable for StackTable<'_> {
@@ -789,6 +818,8 @@ impl ::flatbuffers::Verifiable for StackTable<'_> {
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, StackFrame>>>("renamed_frames", Self::VT_RENAMED_FRAMES, true)?
      .visit_field::<u32>("first_stack", Self::VT_FIRST_STACK, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("stacks", Self::VT_STACKS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u64>>>("addresses", Self::VT_ADDRESSES, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u32>>>("build_ids", Self::VT_BUILD_IDS, false)?
      .finish();
     Ok(())
   }
@@ -801,6 +832,8 @@ pub struct StackTableArgs<'a> {
     pub renamed_frames: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, StackFrame>>>,
     pub first_stack: u32,
     pub stacks: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
+    pub addresses: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u64>>>,
+    pub build_ids: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u32>>>,
 }
 impl<'a> Default for StackTableArgs<'a> {
   #[inline]
@@ -813,6 +846,8 @@ impl<'a> Default for StackTableArgs<'a> {
       renamed_frames: None, // required field
       first_stack: 0,
       stacks: None, // required field
+      addresses: None,
+      build_ids: None,
     }
   }
 }
@@ -851,6 +886,14 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StackTableBuilder<'a, 'b, A> 
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StackTable::VT_STACKS, stacks);
   }
   #[inline]
+  pub fn add_addresses(&mut self, addresses: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u64>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StackTable::VT_ADDRESSES, addresses);
+  }
+  #[inline]
+  pub fn add_build_ids(&mut self, build_ids: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u32>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StackTable::VT_BUILD_IDS, build_ids);
+  }
+  #[inline]
   pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> StackTableBuilder<'a, 'b, A> {
     let start = _fbb.start_table();
     StackTableBuilder {
@@ -879,6 +922,8 @@ impl ::core::fmt::Debug for StackTable<'_> {
       ds.field("renamed_frames", &self.renamed_frames());
       ds.field("first_stack", &self.first_stack());
       ds.field("stacks", &self.stacks());
+      ds.field("addresses", &self.addresses());
+      ds.field("build_ids", &self.build_ids());
       ds.finish()
   }
 }
@@ -892,6 +937,8 @@ pub struct StackTableT {
   pub renamed_frames: alloc::vec::Vec<StackFrameT>,
   pub first_stack: u32,
   pub stacks: alloc::vec::Vec<u8>,
+  pub addresses: Option<alloc::vec::Vec<u64>>,
+  pub build_ids: Option<alloc::vec::Vec<u32>>,
 }
 impl Default for StackTableT {
   fn default() -> Self {
@@ -903,6 +950,8 @@ impl Default for StackTableT {
       renamed_frames: Default::default(),
       first_stack: 0,
       stacks: Default::default(),
+      addresses: None,
+      build_ids: None,
     }
   }
 }
@@ -930,6 +979,12 @@ impl StackTableT {
       let x = &self.stacks;
       _fbb.create_vector(x)
     });
+    let addresses = self.addresses.as_ref().map(|x|{
+      _fbb.create_vector(x)
+    });
+    let build_ids = self.build_ids.as_ref().map(|x|{
+      _fbb.create_vector(x)
+    });
     StackTable::create(_fbb, &StackTableArgs{
       epoch,
       first_string,
@@ -938,6 +993,8 @@ impl StackTableT {
       renamed_frames,
       first_stack,
       stacks,
+      addresses,
+      build_ids,
     })
   }
 }
