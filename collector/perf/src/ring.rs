@@ -104,6 +104,15 @@ impl Ring {
 
     /// Moves all records to the end of `bytes`, and returns how many bytes that was.
     pub fn read(&self, bytes: &mut Vec<u8>) -> usize {
+        self.read_in_place(|pieces| {
+            bytes.reserve(pieces[0].len() + pieces[1].len());
+            pieces.into_iter().for_each(|piece| bytes.extend_from_slice(piece));
+        })
+    }
+
+    /// Lends all records to `read` and then frees them. They come in two pieces, since they may
+    /// run over the end of the ring, and one record may lie in both.
+    pub fn read_in_place(&self, read: impl FnOnce([&[u8]; 2])) -> usize {
         let _reading = self.reading.lock();
         let head = self.head().load(Ordering::Acquire);
         let tail = self.tail().load(Ordering::Relaxed);
@@ -111,15 +120,14 @@ impl Ring {
         assert!(len <= self.len_bytes, "the kernel never passes the tail");
         let start = tail as usize % self.len_bytes;
         let before_wrap = len.min(self.len_bytes - start);
-        bytes.reserve(len);
-        for (offset, len) in [(start, before_wrap), (0, len - before_wrap)] {
+        read([(start, before_wrap), (0, len - before_wrap)].map(|(offset, len)| {
             // SAFETY: the data follows the first page, and both pieces lie within it. The kernel
             // has finished writing them, and leaves them alone until the tail moves.
-            bytes.extend_from_slice(unsafe {
+            unsafe {
                 let data = self.page.cast::<u8>().add(rustix::param::page_size());
                 std::slice::from_raw_parts(data.add(offset).as_ptr(), len)
-            });
-        }
+            }
+        }));
         self.tail().store(head, Ordering::Release);
         len
     }

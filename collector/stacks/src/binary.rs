@@ -87,6 +87,10 @@ impl Elf {
         })
     }
 
+    pub fn build_id(&self) -> &[u8] {
+        &self.build_id
+    }
+
     /// Any file has the empty id. perf pads a short one with zeros.
     pub fn has_build_id(&self, wanted: &[u8]) -> bool {
         let padding = wanted.strip_prefix(&self.build_id[..]);

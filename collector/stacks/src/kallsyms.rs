@@ -17,6 +17,7 @@ pub struct KernelSymbols {
     unread: Option<BufReader<File>>,
     symbols: Vec<Symbol>,
     texts: String,
+    text_start: Option<u64>,
 }
 
 struct Symbol {
@@ -37,7 +38,12 @@ impl KernelSymbols {
     /// `path` is `/proc/kallsyms` or a copy. If it cannot be read, nothing has a name.
     pub fn open(path: &Path) -> Self {
         let unread = File::open(path).ok().map(BufReader::new);
-        Self { unread, symbols: Vec::new(), texts: String::new() }
+        Self { unread, symbols: Vec::new(), texts: String::new(), text_start: None }
+    }
+
+    /// The address of `_stext`, once a name has been found.
+    pub(crate) fn text_start(&self) -> Option<u64> {
+        self.text_start
     }
 
     pub fn find(&mut self, address: u64) -> Option<KernelSymbol<'_>> {
@@ -66,6 +72,9 @@ impl KernelSymbols {
                 self.unread = None;
                 self.symbols.sort_by_key(|symbol| symbol.address);
             } else if let Some((start, name)) = parse_line(&line) {
+                if name == "_stext" {
+                    self.text_start = Some(start);
+                }
                 let is_in_module = line.trim_end().ends_with(']');
                 is_sorted &=
                     !is_in_module && self.symbols.last().is_none_or(|z| z.address <= start);

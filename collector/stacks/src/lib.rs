@@ -22,4 +22,4 @@ pub use processes::Processes;
 pub use space::{AddressSpace, Place, PlaceKey};
 pub use symbol_table::SymbolTable;
 pub use symbolizer::{CodeKind, FrameName, Named, Symbolizer};
-pub use unwinder::{Arch, Ending, Unwinder};
+pub use unwinder::{Arch, Ending, RawStack, Unwinder, UserRegisters};

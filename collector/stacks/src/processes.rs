@@ -74,6 +74,16 @@ impl Processes {
         }
     }
 
+    /// What the text of a `/proc/PID/maps` amounts to, for a process that is not followed.
+    pub fn space_from_maps(&mut self, pid: u32, maps: &[u8]) -> Arc<AddressSpace> {
+        let followed = self.by_pid.remove(&pid);
+        self.add_existing(pid, maps, &[]);
+        let space = self.space(pid, u64::MAX).clone();
+        self.by_pid.remove(&pid);
+        self.by_pid.extend(followed.map(|process| (pid, process)));
+        space
+    }
+
     /// Empty for a process that is not known.
     pub fn space(&self, pid: u32, time_ns: u64) -> &Arc<AddressSpace> {
         let history = self.by_pid.get(&pid).map(|process| &process.history);

@@ -45,6 +45,11 @@ pub struct Named {
     pub frames: Vec<FrameName>,
     /// False if the one frame is called `module+0xoffset`. Generated code may get a name later.
     pub has_name: bool,
+    /// In the module, as `addr2line` takes it. In the kernel it counts from `_stext`, and so does
+    /// not tell where that was loaded. 0 if not known.
+    pub address: u64,
+    /// That of the module. Empty if not known.
+    pub build_id: Vec<u8>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -68,7 +73,7 @@ impl Named {
         let has_name = function.is_some();
         let function = function.map_or_else(|| format!("{module}+{offset:#x}"), shortened);
         let frames = vec![FrameName { function, ..FrameName::default() }];
-        Self { module: module.to_owned(), kind, frames, has_name }
+        Self { module: module.to_owned(), kind, frames, has_name, address: 0, build_id: Vec::new() }
     }
 }
 
@@ -93,14 +98,23 @@ impl Symbolizer {
             Code::Kernel => {
                 let symbol = self.kernel.as_mut().and_then(|symbols| symbols.find(offset));
                 let module = symbol.and_then(|symbol| symbol.module).unwrap_or(KERNEL);
-                Named::new(module, CodeKind::Kernel, symbol.map(|symbol| symbol.name), offset)
+                let named =
+                    Named::new(module, CodeKind::Kernel, symbol.map(|symbol| symbol.name), offset);
+                let text_start = self.kernel.as_ref().and_then(KernelSymbols::text_start);
+                match text_start.filter(|_| named.has_name && named.module == KERNEL) {
+                    Some(start) => Named { address: offset.wrapping_sub(start), ..named },
+                    None => named,
+                }
             }
             Code::Binary(binary) => self.name_in_binary(binary, offset),
             Code::Jit(code) => {
                 let new = || (Arc::downgrade(code), JitMap::default());
                 let (_, map) = self.jit_maps.entry(code.id).or_insert_with(new);
                 map.refresh(code);
-                Named::new(JIT, CodeKind::Jit, map.name(offset), offset)
+                Named {
+                    address: offset,
+                    ..Named::new(JIT, CodeKind::Jit, map.name(offset), offset)
+                }
             }
             Code::Unmapped => Named::new(UNKNOWN, CodeKind::User, Some(UNKNOWN), 0),
         }
@@ -144,14 +158,15 @@ impl Symbolizer {
         };
         let new = || (Arc::downgrade(binary), ElfNames::new(elf, true));
         let (_, names) = self.binaries.entry(binary.id).or_insert_with(new);
-        match elf.is_intact().then(|| names.frames(address)).flatten() {
+        let named = match elf.is_intact().then(|| names.frames(address)).flatten() {
             Some(frames) => Named { frames, has_name: true, ..unnamed(0) },
             // The start of its function keeps the samples of one nameless function together.
             None => {
                 let start = elf.unwind_table().and_then(|table| table.function_start(address));
                 unnamed(start.unwrap_or(address))
             }
-        }
+        };
+        Named { address, build_id: elf.build_id().to_vec(), ..named }
     }
 }
 

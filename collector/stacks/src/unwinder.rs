@@ -66,6 +66,42 @@ pub enum Ending {
     FramePointers,
 }
 
+/// Where a thread is in its own code. A register that is not known is 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct UserRegisters {
+    pub ip: u64,
+    pub sp: u64,
+    pub fp: u64,
+    /// The link register of aarch64.
+    pub lr: u64,
+}
+
+/// A thread's stack that was taken by other means than a perf sample.
+#[derive(Clone, Debug, Default)]
+pub struct RawStack {
+    /// Return addresses, innermost first.
+    pub kernel: Vec<u64>,
+    pub user: Option<UserRegisters>,
+    /// The user's memory from the stack pointer up.
+    pub bytes: Vec<u8>,
+    /// The stack may go on past `bytes`.
+    pub is_cut_off: bool,
+}
+
+impl RawStack {
+    /// About the memory that it takes.
+    pub fn len_bytes(&self) -> usize {
+        size_of::<Self>() + size_of_val(&self.kernel[..]) + self.bytes.len()
+    }
+}
+
+struct StackCopy<'a> {
+    registers: UserRegisters,
+    bytes: &'a [u8],
+    is_cut_off: bool,
+    is_64_bit: bool,
+}
+
 /// Holds caches, so each thread needs one of its own.
 pub struct Unwinder {
     arch: Option<Arch>,
@@ -105,7 +141,10 @@ impl Unwinder {
         let has_copy = attr.sample_type & sample_type::STACK_USER != 0 && sample.user_abi != 0;
         let ending = match has_copy {
             _ if has_user_chain => Ending::FramePointers,
-            true => self.unwind_copy(sample, attr, space, places),
+            true => match self.copy_in(sample, attr) {
+                Some(copy) => self.unwind_copy(&copy, space, places),
+                None => Ending::NoUnwindInfo,
+            },
             false => Ending::Whole,
         };
         if places.len() == first {
@@ -114,17 +153,37 @@ impl Unwinder {
         ending
     }
 
-    fn unwind_copy(
+    /// The same for a stack that is no sample.
+    pub fn unwind_raw(
         &mut self,
-        sample: &Sample<'_>,
-        attr: &EventAttr,
+        stack: &RawStack,
         space: &AddressSpace,
         places: &mut Vec<Place>,
     ) -> Ending {
-        let Some((ip, sp, mut registers)) = self.registers(sample, attr) else {
-            return Ending::NoUnwindInfo;
+        places.extend(stack.kernel.iter().map(|address| Place::in_kernel(address.wrapping_sub(1))));
+        let Some(registers) = stack.user else { return Ending::Whole };
+        let is_64_bit = registers.sp > u32::MAX.into();
+        let copy =
+            StackCopy { registers, bytes: &stack.bytes, is_cut_off: stack.is_cut_off, is_64_bit };
+        self.unwind_copy(&copy, space, places)
+    }
+
+    fn unwind_copy(
+        &mut self,
+        copy: &StackCopy<'_>,
+        space: &AddressSpace,
+        places: &mut Vec<Place>,
+    ) -> Ending {
+        let UserRegisters { ip, sp, fp, lr } = copy.registers;
+        let mut registers = match self.arch {
+            Some(Arch::X86_64) => Registers::X86_64(UnwindRegsX86_64::new(ip, sp, fp)),
+            Some(Arch::Aarch64) => {
+                let mask = PtrAuthMask::from_max_known_address(AARCH64_MAX_ADDRESS);
+                Registers::Aarch64(UnwindRegsAarch64::new_with_ptr_auth_mask(mask, lr, sp, fp))
+            }
+            None => return Ending::NoUnwindInfo,
         };
-        let stack = sample.user_stack;
+        let stack = copy.bytes;
         let mut read_stack = |address: u64| {
             let at = address.checked_sub(sp).and_then(|at| usize::try_from(at).ok());
             let word = at.and_then(|at| stack.get(at..)?.first_chunk());
@@ -148,7 +207,7 @@ impl Unwinder {
                 .unwrap_or(FrameAddress::from_instruction_pointer(lookup));
             is_caller = true;
             let step = match &mut registers {
-                _ if sample.user_abi != ABI_64_BIT => Err(Error::DidNotAdvance),
+                _ if !copy.is_64_bit => Err(Error::DidNotAdvance),
                 Registers::X86_64(registers) if table.is_signal_trampoline(lookup) => {
                     is_caller = false;
                     leave_signal_frame(registers, &mut read_stack)
@@ -163,13 +222,11 @@ impl Unwinder {
             let is_at_entry = elf.is_some_and(|elf| elf.is_at_entry(lookup));
             let is_described = elf.is_some();
             places.push(place);
-            // A copy that the kernel did not fill reaches to the top of the stack.
-            let is_copy_full = stack.len() >= (attr.sample_stack_user as usize).min(60 << 10);
             match step {
                 Ok(Some(caller)) if !is_at_entry || space.covers(caller) => address = caller,
                 _ if is_at_entry => return Ending::Whole,
                 Ok(None) if is_described => return Ending::Whole,
-                Err(Error::CouldNotReadStack(at)) if is_copy_full && is_near(sp, at) => {
+                Err(Error::CouldNotReadStack(at)) if copy.is_cut_off && is_near(sp, at) => {
                     return Ending::CopyTooSmall;
                 }
                 _ => break,
@@ -178,27 +235,20 @@ impl Unwinder {
         Ending::NoUnwindInfo
     }
 
-    /// The instruction and stack pointers, and all that framehop needs.
-    fn registers(&self, sample: &Sample<'_>, attr: &EventAttr) -> Option<(u64, u64, Registers)> {
+    fn copy_in<'a>(&self, sample: &Sample<'a>, attr: &EventAttr) -> Option<StackCopy<'a>> {
         let (arch, mask) = (self.arch?, attr.sample_regs_user);
         let register = |index: usize| {
             let bit = Some(1u64 << arch.register_numbers()[index]).filter(|bit| mask & bit != 0)?;
             sample.user_regs.iter().nth((mask & (bit - 1)).count_ones() as usize)
         };
-        let (ip, sp, fp) = (register(0)?, register(1)?, register(2)?);
-        let registers = match arch {
-            Arch::X86_64 => Registers::X86_64(UnwindRegsX86_64::new(ip, sp, fp)),
-            Arch::Aarch64 => {
-                let mask = PtrAuthMask::from_max_known_address(AARCH64_MAX_ADDRESS);
-                Registers::Aarch64(UnwindRegsAarch64::new_with_ptr_auth_mask(
-                    mask,
-                    register(3)?,
-                    sp,
-                    fp,
-                ))
-            }
-        };
-        Some((ip, sp, registers))
+        let lr = if arch == Arch::Aarch64 { register(3)? } else { 0 };
+        Some(StackCopy {
+            registers: UserRegisters { ip: register(0)?, sp: register(1)?, fp: register(2)?, lr },
+            bytes: sample.user_stack,
+            // A copy that the kernel did not fill reaches to the top of the stack.
+            is_cut_off: sample.user_stack.len() >= (attr.sample_stack_user as usize).min(60 << 10),
+            is_64_bit: sample.user_abi == ABI_64_BIT,
+        })
     }
 }
 

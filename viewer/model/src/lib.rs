@@ -25,6 +25,7 @@ mod text_details;
 pub mod time;
 mod totals;
 mod track;
+mod waits;
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
@@ -50,6 +51,7 @@ pub use stacks::{CodeKind, Frame, FrameName, Function, Stacks};
 pub use tasks::{Cpu, Process, Thread};
 pub use totals::{CounterShare, CounterTotal, TimerTotal};
 pub use track::{Owner, TREE_TRACK, Track, TrackKind, Unit};
+pub use waits::{Resource, ResourceKind, SocketRole, Wait, WaitDetails, WaitEnding, Waits};
 
 use crate::limits::MAX_TRACKS;
 use crate::store::{BlobId, Blobs, Lane, Store};
@@ -69,6 +71,7 @@ pub struct Model {
     pub labels: Labels,
     pub stacks: Stacks,
     pub samples: Samples,
+    pub waits: Waits,
     pub gaps: Vec<Gap>,
     pub flows: Vec<Flow>,
     pub counters: Vec<CounterTotal>,
@@ -130,6 +133,7 @@ impl Model {
             labels: Labels::default(),
             stacks: Stacks::default(),
             samples: Samples::default(),
+            waits: Waits::default(),
             gaps: Vec::new(),
             flows: Vec::new(),
             counters: Vec::new(),

@@ -42,6 +42,10 @@ pub struct Frame {
     pub line: u32,
     /// The call that the compiler replaced with this function's body.
     pub inlined_into: Option<FrameId>,
+    /// In its module, as `addr2line` takes it; in the kernel, from `_stext`. 0 if not known.
+    pub address: u64,
+    /// That of its module, in hexadecimal. Empty if not known.
+    pub build_id: StrId,
 }
 
 /// A [`Frame`] before it is interned.
@@ -53,6 +57,8 @@ pub struct FrameName<'a> {
     pub file: &'a str,
     pub line: u32,
     pub inlined_into: Option<FrameId>,
+    pub address: u64,
+    pub build_id: &'a str,
 }
 
 impl<'a> FrameName<'a> {
@@ -205,6 +211,8 @@ impl Model {
             file: self.strings.intern(name.file),
             line: name.line,
             inlined_into: name.inlined_into,
+            address: name.address,
+            build_id: self.strings.intern(name.build_id),
         }
     }
 }

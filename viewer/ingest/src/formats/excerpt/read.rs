@@ -173,6 +173,7 @@ impl ExcerptReader {
             file: &saved.file,
             line: saved.line,
             inlined_into: saved.inlined_into.and_then(|outer| self.frames.get(&outer).copied()),
+            ..FrameName::default()
         };
         self.frames.insert(saved.id, model.frame(&name));
     }

@@ -10,10 +10,12 @@ mod probe;
 mod readings;
 mod ring;
 mod schemas;
+mod stack_table;
 mod stacks;
 mod status;
 mod timeline;
 mod unordered;
+mod waits;
 
 use std::cell::Cell;
 

@@ -2,16 +2,17 @@
 
 use ringscope_model::time::TimeNs;
 use ringscope_model::{
-    CodeKind, DiagnosticKind, FieldValue, FrameId, FrameName, LabelId, LabelKind, LogId, Measure,
-    Model, SampledEventId, StackId,
+    DiagnosticKind, FieldValue, LabelId, LabelKind, LogId, Measure, Model, SampledEventId, StackId,
 };
 use ringscope_protocol::frame::{Frame, FrameError, FrameKind};
 use ringscope_protocol::profile::{
-    self as wire, FIRST_STACK, STACK_TWIN_PREFIX, SampleMeasure, StackFrame, StackRoot,
-    StackSample, StackSamples, StackTable,
+    self as wire, FIRST_STACK, STACK_TWIN_PREFIX, SampleMeasure, StackRoot, StackSample,
+    StackSamples, StackTable,
 };
-use rustc_hash::FxHashMap;
+use ringscope_protocol::waits::Waits;
 
+use super::stack_table::StackIds;
+use super::waits::WaitsReader;
 use super::{Context, FrameReader, note_broken};
 
 /// Any program has a few moments without unwind information, such as in `exec`. They are worth a
@@ -21,23 +22,13 @@ const NOTABLE_SHARE_DIVISOR: u64 = 100;
 
 #[derive(Default)]
 pub(super) struct StacksReader {
-    tables: Tables,
+    tables: StackIds,
+    waits: WaitsReader,
     log: Option<LogId>,
     next_sample: u64,
     /// Samples by the root of their stack.
     roots: [u64; FIRST_STACK as usize],
     stack_bytes: u32,
-}
-
-/// What the recording's ids mean in the model. After damage, some are missing until a checkpoint.
-#[derive(Default)]
-struct Tables {
-    epoch: u32,
-    strings: FxHashMap<u32, String>,
-    /// With whether it may be renamed.
-    frames: FxHashMap<u32, (FrameId, bool)>,
-    /// With its root.
-    stacks: FxHashMap<u32, (StackId, u8)>,
 }
 
 struct Event {
@@ -49,17 +40,21 @@ struct Event {
 
 impl FrameReader for StacksReader {
     fn reads(&self, kind: FrameKind) -> bool {
-        kind == FrameKind::STACK_TABLE || kind == FrameKind::STACK_SAMPLES
+        [FrameKind::STACK_TABLE, FrameKind::STACK_SAMPLES, FrameKind::WAITS].contains(&kind)
     }
 
     fn read(&mut self, frame: &Frame<'_>, context: &mut Context<'_>) -> Result<(), FrameError> {
         if frame.header.kind == FrameKind::STACK_TABLE {
             let table: StackTable = context.decode(frame)?;
-            self.enter_epoch(table.epoch);
+            self.tables.enter_epoch(table.epoch);
             self.tables.define(context.model, table);
+        } else if frame.header.kind == FrameKind::WAITS {
+            let waits: Waits = context.decode(frame)?;
+            self.tables.enter_epoch(waits.epoch);
+            self.waits.read(&waits, &self.tables, context);
         } else {
             let samples: StackSamples = context.decode(frame)?;
-            self.enter_epoch(samples.epoch);
+            self.tables.enter_epoch(samples.epoch);
             self.read_samples(&samples, context);
         }
         Ok(())
@@ -89,12 +84,6 @@ impl FrameReader for StacksReader {
 }
 
 impl StacksReader {
-    fn enter_epoch(&mut self, epoch: u32) {
-        if epoch != self.tables.epoch {
-            self.tables = Tables { epoch, ..Tables::default() };
-        }
-    }
-
     fn read_samples(&mut self, frame: &StackSamples, context: &mut Context<'_>) {
         let mut events: Vec<Event> =
             frame.events.iter().map(|event| Event::new(context.model, event)).collect();
@@ -178,66 +167,6 @@ impl Event {
             id: model.sampled_event(tracepoint.unwrap_or(&event.name), measure),
             label,
             count: 0,
-        }
-    }
-}
-
-impl Tables {
-    fn define(&mut self, model: &mut Model, mut table: StackTable) {
-        let strings = std::mem::take(&mut table.strings);
-        self.strings.extend((table.first_string.max(1)..u32::MAX).zip(strings));
-        for frame in &table.frames {
-            if !self.frames.contains_key(&frame.id)
-                && let Some(name) = self.name(frame)
-            {
-                let id =
-                    if frame.provisional { model.add_frame(&name) } else { model.frame(&name) };
-                self.frames.insert(frame.id, (id, frame.provisional));
-            }
-        }
-        for frame in &table.renamed_frames {
-            if let Some(&(id, true)) = self.frames.get(&frame.id)
-                && let Some(name) = self.name(frame)
-            {
-                model.rename_frame(id, &name);
-            }
-        }
-        for (id, call) in table.calls() {
-            if let Some((caller, root)) = self.stack(model, call.caller)
-                && let Some(&(frame, _)) = self.frames.get(&call.frame)
-            {
-                self.stacks.entry(id).or_insert_with(|| (model.stacks.push(caller, frame), root));
-            }
-        }
-    }
-
-    fn name(&self, frame: &StackFrame) -> Option<FrameName<'_>> {
-        let text =
-            |id: u32| if id == 0 { Some("") } else { self.strings.get(&id).map(String::as_str) };
-        let inlined_into = match frame.inlined_into {
-            0 => None,
-            // Nothing is inlined into a frame that may be renamed, so frames form no loop.
-            outer => Some(self.frames.get(&outer).filter(|(_, provisional)| !provisional)?.0),
-        };
-        Some(FrameName {
-            function: text(frame.function)?,
-            module: text(frame.module)?,
-            kind: match frame.kind {
-                wire::CodeKind::Kernel => CodeKind::Kernel,
-                wire::CodeKind::Jit => CodeKind::Jit,
-                _ => CodeKind::User,
-            },
-            file: text(frame.file)?,
-            line: frame.line,
-            inlined_into,
-        })
-    }
-
-    fn stack(&self, model: &mut Model, id: u32) -> Option<(StackId, u8)> {
-        match id {
-            0 => Some((StackId::EMPTY, 0)),
-            1..FIRST_STACK => Some((model.cut_short_stack(), id as u8)),
-            _ => self.stacks.get(&id).copied(),
         }
     }
 }
