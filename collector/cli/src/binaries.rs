@@ -20,12 +20,12 @@ const KERNEL_PATH: &[u8] = b"[kernel.kallsyms]";
 pub struct LocalBinaries {
     symfs: PathBuf,
     kallsyms: Option<PathBuf>,
-    recording: Option<Recording>,
+    machine: Option<RecordedMachine>,
     /// With whether a chain of frame pointers that ends there is whole.
     codes: Vec<(Code, bool)>,
 }
 
-struct Recording {
+struct RecordedMachine {
     processes: Processes,
     unwinder: Unwinder,
     symbolizer: Symbolizer,
@@ -37,7 +37,7 @@ struct Recording {
 
 impl LocalBinaries {
     pub fn new(symfs: Option<PathBuf>, kallsyms: Option<PathBuf>) -> Self {
-        Self { symfs: symfs.unwrap_or("/".into()), kallsyms, recording: None, codes: Vec::new() }
+        Self { symfs: symfs.unwrap_or("/".into()), kallsyms, machine: None, codes: Vec::new() }
     }
 }
 
@@ -50,7 +50,7 @@ impl Binaries for LocalBinaries {
         let kallsyms = self.kallsyms.clone().or(is_our_kernel.then(|| "/proc/kallsyms".into()));
         // A file from a killed perf does not name its machine.
         let arch = if host.arch.is_empty() { std::env::consts::ARCH } else { &host.arch };
-        self.recording = Some(Recording {
+        self.machine = Some(RecordedMachine {
             processes: Processes::new(files),
             unwinder: Unwinder::new(Arch::from_name(arch)),
             symbolizer: Symbolizer::new(kallsyms.as_deref()),
@@ -63,23 +63,23 @@ impl Binaries for LocalBinaries {
 
     // Records and samples come in order, so only the newest state matters, and all times are 0.
     fn follow(&mut self, record: &SideRecord<'_>) {
-        let Some(recording) = &mut self.recording else { return };
+        let Some(machine) = &mut self.machine else { return };
         if let SideRecord::Mmap(mapping) = record
             && let Some(symbol) = mapping.path.strip_prefix(KERNEL_PATH)
         {
-            recording.move_kernel(&String::from_utf8_lossy(symbol), mapping.file_offset);
+            machine.move_kernel(&String::from_utf8_lossy(symbol), mapping.file_offset);
         }
-        recording.processes.apply(0, record);
+        machine.processes.apply(0, record);
     }
 
     fn unwind(&mut self, sample: &Sample<'_>, attr: &EventAttr) -> Unwound {
         let mut unwound = Unwound::default();
-        let Some(recording) = &mut self.recording else { return unwound };
-        let space = recording.processes.space(sample.origin.pid.unwrap_or(0), 0);
-        let ending = recording.unwinder.unwind(sample, attr, space, &mut recording.places);
-        for place in recording.places.drain(..) {
-            let index = recording.code_indices.entry(place.key()).or_insert_with(|| {
-                let named = recording.symbolizer.name(&place);
+        let Some(machine) = &mut self.machine else { return unwound };
+        let space = machine.processes.space(sample.origin.pid.unwrap_or(0), 0);
+        let ending = machine.unwinder.unwind(sample, attr, space, &mut machine.places);
+        for place in machine.places.drain(..) {
+            let index = machine.code_indices.entry(place.key()).or_insert_with(|| {
+                let named = machine.symbolizer.name(&place);
                 self.codes.push((code_from_named(&named), named.is_root()));
                 self.codes.len() as u32 - 1
             });
@@ -99,7 +99,7 @@ impl Binaries for LocalBinaries {
     }
 }
 
-impl Recording {
+impl RecordedMachine {
     /// A kernel lies elsewhere after each boot. In the recorded one, `symbol` was at `address`.
     fn move_kernel(&mut self, symbol: &str, address: u64) {
         let Some(kallsyms) = &self.kallsyms else { return };

@@ -1,10 +1,9 @@
 //! `ringscope extras`: what a package installs beside the binary.
 
-use crate::Cli;
 use crate::serve::VIEWER_FILES;
 use crate::terminal::note;
 use anyhow::{Context, Result};
-use clap::CommandFactory;
+use clap::Command;
 use clap_complete::Shell;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -16,13 +15,14 @@ pub struct Args {
     dir: PathBuf,
 }
 
-pub fn run(Args { dir }: Args) -> Result<ExitCode> {
-    write_all(&dir).with_context(|| format!("cannot write to {}", dir.display()))?;
+/// `command` describes all of the command line.
+pub fn run(Args { dir }: Args, command: Command) -> Result<ExitCode> {
+    write_all(&dir, command).with_context(|| format!("cannot write to {}", dir.display()))?;
     note!("wrote viewer/, completions/ and man/ in {}", dir.display());
     Ok(ExitCode::SUCCESS)
 }
 
-fn write_all(dir: &Path) -> io::Result<()> {
+fn write_all(dir: &Path, command: Command) -> io::Result<()> {
     let folder = |path: PathBuf| fs::create_dir_all(&path).map(|()| path);
     for (name, contents) in VIEWER_FILES {
         let path = dir.join("viewer").join(name);
@@ -31,7 +31,7 @@ fn write_all(dir: &Path) -> io::Result<()> {
     }
     let completions = folder(dir.join("completions"))?;
     for shell in [Shell::Bash, Shell::Fish, Shell::Zsh] {
-        clap_complete::generate_to(shell, &mut Cli::command(), "ringscope", &completions)?;
+        clap_complete::generate_to(shell, &mut command.clone(), "ringscope", &completions)?;
     }
-    clap_mangen::generate_to(Cli::command(), folder(dir.join("man/man1"))?)
+    clap_mangen::generate_to(command, folder(dir.join("man/man1"))?)
 }

@@ -25,10 +25,9 @@ mod table;
 mod terminal;
 mod view;
 
-use clap::{Parser, Subcommand};
-use std::io;
+use clap::{CommandFactory, Parser, Subcommand};
 use std::process::ExitCode;
-use terminal::note;
+use terminal::{is_closed_pipe, note};
 
 /// Records what a Linux machine and its programs did, and shows it in a browser.
 #[derive(Parser)]
@@ -79,7 +78,7 @@ fn main() -> ExitCode {
         Command::List(args) => list::run(args),
         Command::Doctor => doctor::run(),
         Command::Sdk(args) => sdk::run(args),
-        Command::Extras(args) => extras::run(args),
+        Command::Extras(args) => extras::run(args, Cli::command()),
     };
     outcome.unwrap_or_else(|error| exit_code_from_error(&error))
 }
@@ -96,21 +95,12 @@ fn exit_code_from_error(error: &anyhow::Error) -> ExitCode {
     ExitCode::FAILURE
 }
 
-/// Whether the reader of our output has seen enough, as `head` does.
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.chain().any(|cause| {
-        let kind = cause.downcast_ref::<io::Error>().map(io::Error::kind);
-        let kind = kind.or_else(|| cause.downcast_ref::<serde_json::Error>()?.io_error_kind());
-        kind == Some(io::ErrorKind::BrokenPipe)
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn the_options_of_every_command_fit_together() {
-        <Cli as clap::CommandFactory>::command().debug_assert();
+        Cli::command().debug_assert();
     }
 }

@@ -19,6 +19,15 @@ pub fn print_note(message: fmt::Arguments) {
     crate::progress::make_way(|| _ = io::stderr().write_all(text.as_bytes()));
 }
 
+/// Whether the reader of our output has seen enough, as `head` does.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| {
+        let kind = cause.downcast_ref::<io::Error>().map(io::Error::kind);
+        let kind = kind.or_else(|| cause.downcast_ref::<serde_json::Error>()?.io_error_kind());
+        kind == Some(io::ErrorKind::BrokenPipe)
+    })
+}
+
 /// Spells out every character that could move the cursor, start an escape sequence or reorder
 /// the line. All text from a trace passes through here on its way to a terminal.
 pub fn plain(text: &str) -> Cow<'_, str> {

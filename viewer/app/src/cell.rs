@@ -1,6 +1,6 @@
 //! The values in tables: how each kind is shown, sorted and copied.
 
-use crate::format;
+use ringscope_model::format;
 
 /// One value in a table.
 #[derive(Clone, Debug, PartialEq)]

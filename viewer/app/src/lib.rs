@@ -11,8 +11,8 @@ mod draw;
 mod flame;
 #[cfg(target_arch = "wasm32")]
 mod page;
+#[cfg(test)]
+mod tests;
 mod timeline;
 #[cfg(target_arch = "wasm32")]
 mod worker;
-
-use ringscope_model::format;

@@ -21,6 +21,7 @@ use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use ringscope_protocol::request::{Answer, Request};
+use socket::Answerer;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -67,9 +68,6 @@ pub struct Options {
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
 }
-
-/// Answers what a viewer asks of a recorder. It may block.
-type Answerer = Arc<dyn Fn(Request) -> Result<Answer> + Send + Sync>;
 
 fn parse_listen(text: &str) -> Result<String, &'static str> {
     match text.rsplit_once(':') {

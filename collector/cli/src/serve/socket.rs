@@ -3,8 +3,8 @@
 //! A connection holds at most one piece of data at a time, however slowly its viewer reads.
 
 use super::catalog::{Catalog, Served};
+use super::present;
 use super::token::Token;
-use super::{Answerer, present};
 use anyhow::Context;
 use axum::Router;
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
@@ -29,6 +29,9 @@ const TAIL_INTERVAL: Duration = Duration::from_millis(5);
 /// Signs of life keep viewers and proxies from closing a quiet connection, and let TCP notice a
 /// peer that is gone.
 const ALIVE_INTERVAL: Duration = Duration::from_secs(2);
+
+/// Answers what a viewer asks of a recorder. It may block.
+pub type Answerer = Arc<dyn Fn(Request) -> anyhow::Result<Answer> + Send + Sync>;
 
 struct Gate {
     token: Token,

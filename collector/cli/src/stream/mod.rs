@@ -24,6 +24,18 @@ use crate::load;
 use crate::progress::Progress;
 use crate::reading::Reading;
 use crate::record::{RecordArgs, record};
+use crate::terminal::is_closed_pipe;
+use anyhow::Result;
+use ringscope_export::write_chrome;
+use ringscope_model::{EventCursor, Model};
+use ringscope_analysis::report::Filter;
+use ringscope_record::Output;
+use rustix::fs::{FileType, fstat};
+use std::io::{self, BufWriter};
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::{panic, thread};
 
 #[derive(clap::Args)]
 #[command(arg_required_else_help = true)]
@@ -82,7 +94,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         .spawn(move || print(vec![kernel], &reading, style, report, |_| {}))?;
     let status = record(options, Output::Writer(Box::new(writer)), |_| {})?;
     match printer.join().unwrap_or_else(|panic| panic::resume_unwind(panic)) {
-        Err(error) if !crate::is_closed_pipe(&error) => Err(error),
+        Err(error) if !is_closed_pipe(&error) => Err(error),
         _ => Ok(status),
     }
 }

@@ -21,7 +21,7 @@ const FRAME_NAMES: &[&str] =
 
 pub fn print(mut input: Input, json: bool, out: &mut impl Write) -> Result<()> {
     let file = input.path.display().to_string();
-    let mut dump = Dump { file: &file, json, out, definitions: Known::default() };
+    let mut dump = Dump { file: &file, json, out, definitions: Definitions::default() };
     let (mut splitter, mut decoder) = (FrameSplitter::default(), FrameDecoder::default());
     let mut buffer = vec![0; 1 << 20];
     let mut has_frames = false;
@@ -55,11 +55,11 @@ struct Dump<'a, W> {
     file: &'a str,
     json: bool,
     out: &'a mut W,
-    definitions: Known,
+    definitions: Definitions,
 }
 
 #[derive(Default)]
-struct Known {
+struct Definitions {
     event_by_id: HashMap<u64, Rc<str>>,
     cpu_by_stream: HashMap<u32, i32>,
 }
@@ -146,7 +146,7 @@ impl<W: Write> Dump<'_, W> {
     }
 }
 
-impl Known {
+impl Definitions {
     /// Takes in what `frame` defines, or returns its records.
     fn read(
         &mut self,

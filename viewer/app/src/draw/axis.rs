@@ -2,9 +2,10 @@
 
 use ringscope_engine::view::Subject;
 
-use super::{Frame, Rect};
-use crate::format;
+use super::frame::Frame;
+use super::list::Rect;
 use crate::timeline::{HEADER_HEIGHT_PX, OVERVIEW_HEIGHT_PX, Viewport};
+use ringscope_model::format;
 
 /// Room for the longest label.
 const MIN_TICK_SPACING_PX: f64 = 110.0;

@@ -1,6 +1,6 @@
 //! One frame as data: rectangles, then lines, then text, in CSS pixels.
 
-use super::Color;
+use super::palette::Color;
 
 /// Ends a label that was cut to fit.
 const ELLIPSIS: char = '…';

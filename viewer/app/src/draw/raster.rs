@@ -4,7 +4,8 @@
 //! handing the canvas one image spares a hundred thousand calls into the browser, and puts every
 //! edge on a device pixel.
 
-use super::{Color, Fill};
+use super::list::Fill;
+use super::palette::Color;
 
 /// The distance between the lines of a hatch, in CSS pixels.
 const HATCH_PERIOD_PX: f64 = 6.0;
@@ -83,7 +84,7 @@ fn blend(pixel: &mut [u8; 4], color: Color) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::draw::Rect;
+    use crate::draw::list::Rect;
 
     #[test]
     fn the_thinnest_rectangle_takes_a_pixel_and_faded_ones_blend() {

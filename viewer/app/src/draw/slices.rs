@@ -4,7 +4,9 @@ use ringscope_engine::view::{Crowd, Slice};
 use ringscope_model::TrackKind;
 use ringscope_model::store::Class;
 
-use super::{Color, Frame, Rect};
+use super::frame::Frame;
+use super::list::Rect;
+use super::palette::Color;
 use crate::timeline::Cover;
 
 /// The states of a crowd, stacked from the bottom. Sleeping is the space that is left.

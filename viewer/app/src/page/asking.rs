@@ -8,7 +8,7 @@ use gloo::timers::future::TimeoutFuture;
 use ringscope_protocol::request::{Answer, Recorder, Request};
 use ringscope_protocol::socket::{ClientMessage, ServerMessage, VERSION};
 
-use super::now_ms;
+use super::steady_clock::now_ms;
 use crate::clock::Offset;
 
 /// Starting a recording takes seconds on a busy machine.

@@ -1,4 +1,6 @@
 //! The collectors that the page shows, and what is known of their clocks.
+//!
+//! Their tokens stay in the tab's session storage.
 
 use std::cell::{Cell, RefCell};
 
@@ -7,13 +9,15 @@ use gloo::timers::callback::Interval;
 use ringscope_engine::view::{Present, Remote};
 use ringscope_protocol::request::{Answer, Recorder, Request};
 use wasm_bindgen_futures::spawn_local;
+use web_sys::Storage;
 
 use super::asking::Line;
+use super::recording;
 use super::store::{self, Failure};
-use super::{connect, recording};
 use crate::clock::Offset;
 
 const LEVEL_CHECK_MS: u32 = 1000;
+const STORAGE_KEY: &str = "ringscope.collector";
 
 #[derive(Clone, PartialEq)]
 pub struct Collector {
@@ -78,6 +82,28 @@ pub fn forget() {
     WISH.set(WISH.get() + 1);
     SHOWN.take();
     LACKS_PAST.set(false);
+    if let Some(storage) = storage() {
+        _ = storage.remove_item(STORAGE_KEY);
+    }
+}
+
+/// Those that this tab showed before it was reloaded.
+pub fn remembered() -> Option<Vec<Collector>> {
+    let stored = storage()?.get_item(STORAGE_KEY).ok()??;
+    let pairs = stored.lines().filter_map(|line| line.split_once(' '));
+    Some(pairs.map(|(url, token)| Collector::new(url.into(), token.into())).collect())
+}
+
+fn remember(collectors: &[Collector]) {
+    let lines: Vec<_> = collectors.iter().map(|one| format!("{} {}", one.url, one.token)).collect();
+    if let Some(storage) = storage() {
+        // Without storage, only a reload loses the connection.
+        _ = storage.set_item(STORAGE_KEY, &lines.join("\n"));
+    }
+}
+
+fn storage() -> Option<Storage> {
+    gloo::utils::window().session_storage().ok()?
 }
 
 /// Whether reading began at what was then the present.
@@ -153,7 +179,7 @@ fn read(collectors: Vec<Collector>, presents: Vec<Option<Present>>, panel: Optio
         present,
     };
     recording::connect(collectors.iter().zip(presents).map(remote).collect());
-    connect::remember(&collectors);
+    remember(&collectors);
     SHOWN.set(collectors);
     store::update(|state| state.panel = panel);
 }

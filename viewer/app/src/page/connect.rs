@@ -1,13 +1,11 @@
-//! Connecting to a collector by its URL. The token stays in the tab's session storage.
+//! Connecting to a collector by its URL.
 
 use gloo::utils::window;
-use web_sys::{HtmlInputElement, Storage, Url};
+use web_sys::{HtmlInputElement, Url};
 use yew::prelude::*;
 
 use super::collectors::{self, Beginning, Collector};
 use super::store;
-
-const STORAGE_KEY: &str = "ringscope.collector";
 
 pub fn token_in(fragment: &str) -> Option<String> {
     let mut pairs = form_urlencoded::parse(fragment.trim_start_matches('#').as_bytes());
@@ -21,28 +19,8 @@ pub fn resume(token: Option<String>) {
         return;
     };
     let own = token.and_then(|token| Some(vec![Collector::new(socket_url(&page)?, token)]));
-    let stored = || {
-        let stored = storage()?.get_item(STORAGE_KEY).ok()??;
-        let pairs = stored.lines().filter_map(|line| line.split_once(' '));
-        Some(pairs.map(|(url, token)| Collector::new(url.into(), token.into())).collect())
-    };
-    if let Some(all) = own.or_else(stored) {
+    if let Some(all) = own.or_else(collectors::remembered) {
         collectors::show(all, beginning_in(&page), None);
-    }
-}
-
-pub fn remember(collectors: &[Collector]) {
-    let lines: Vec<_> = collectors.iter().map(|one| format!("{} {}", one.url, one.token)).collect();
-    if let Some(storage) = storage() {
-        // Without storage, only a reload loses the connection.
-        _ = storage.set_item(STORAGE_KEY, &lines.join("\n"));
-    }
-}
-
-pub fn forget_collector() {
-    collectors::forget();
-    if let Some(storage) = storage() {
-        _ = storage.remove_item(STORAGE_KEY);
     }
 }
 
@@ -104,8 +82,4 @@ fn socket_url(page: &Url) -> Option<String> {
         _ => return None,
     });
     Some(url.href())
-}
-
-fn storage() -> Option<Storage> {
-    window().session_storage().ok()?
 }

@@ -11,7 +11,7 @@ use yew::prelude::*;
 
 use super::hooks::{use_scope, use_watch};
 use super::widgets::{Modal, ScopeNote};
-use super::{recording, store};
+use super::{current_engine, store};
 
 /// The browser reads a download's bytes after the click, and does not say when it is done.
 const DOWNLOAD_MS: u32 = 60_000;
@@ -70,7 +70,7 @@ fn Formats() -> Html {
         let onclick = move |_| {
             setter.set(Progress::Writing);
             let (answer, setter, name) =
-                (recording::export(export.clone()), setter.clone(), file_name(ending));
+                (current_engine::export(export.clone()), setter.clone(), file_name(ending));
             spawn_local(async move {
                 setter.set(match answer.await {
                     Some(Ok(file)) => download(file, name),

@@ -11,8 +11,8 @@ use web_sys::{
 };
 use yew::prelude::*;
 
-use super::recording;
 use super::store::{self, Failure};
+use super::{collectors, recording};
 
 const INPUT_ID: &str = "files";
 const EXAMPLE: &str = "example.rscope";
@@ -107,6 +107,7 @@ fn open(mut files: Vec<File>) {
         );
     }
     files.sort_by_cached_key(File::name);
+    collectors::forget();
     recording::open(&files);
 }
 

@@ -1,18 +1,13 @@
 //! How components read the state and ask the engine.
 
 use std::cell::RefCell;
-use std::ops::Deref;
-use std::rc::Rc;
 
 use ringscope_engine::view::{Query, Scope};
 use yew::prelude::*;
 
-use super::standing::Standing;
+use super::shared::Shared;
 use super::store::{self, State};
-
-/// A value that is cheap to clone and to compare: it equals only its own clones.
-#[derive(Debug, Default)]
-pub struct Shared<T>(pub Rc<T>);
+use super::watched_query::WatchedQuery;
 
 /// A part of the state. The component renders again when that part changes, and only then.
 #[hook]
@@ -50,39 +45,13 @@ where
 {
     let answer = use_memo((), |()| RefCell::new(None));
     let render = use_force_update();
-    let standing = use_memo((), |()| {
+    let watched = use_memo((), |()| {
         let answer = answer.clone();
-        Standing::new(move |_: Q, latest, _| {
+        WatchedQuery::new(move |_: Q, latest, _| {
             answer.replace(Some(Shared::new(latest)));
             render.force_update();
         })
     });
-    use_effect_with(query, move |query| standing.set(Some(query.clone())));
+    use_effect_with(query, move |query| watched.set(Some(query.clone())));
     answer.borrow().clone()
-}
-
-impl<T> Shared<T> {
-    pub fn new(value: T) -> Self {
-        Self(Rc::new(value))
-    }
-}
-
-impl<T> Clone for Shared<T> {
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
-    }
-}
-
-impl<T> PartialEq for Shared<T> {
-    fn eq(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-impl<T> Deref for Shared<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.0
-    }
 }

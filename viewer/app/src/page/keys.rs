@@ -9,9 +9,10 @@ use ringscope_engine::view::Neighbour;
 use wasm_bindgen::JsCast;
 use web_sys::{Element, HtmlElement, HtmlInputElement, KeyboardEvent};
 
+use super::steady_clock::now_ms;
 use super::store::{self, Dialog};
-use super::{files, now_ms, panels, recording, search, theme, timeline};
-use crate::timeline::{RowKey, Timeline};
+use super::{current_engine, files, panels, search, theme, timeline};
+use crate::timeline::{RowKey, TimelineState};
 
 /// A tap moves the view as far as holding the key for this long does. Holding starts after it.
 const TAP_MS: f64 = 120.0;
@@ -33,27 +34,27 @@ pub const EVERYWHERE: &[Binding] = &[
     Binding {
         keys: &["F"],
         does: "Fit the selection, then everything",
-        run: |_| store::timeline(Timeline::fit),
+        run: |_| store::timeline(TimelineState::fit),
     },
     Binding {
         keys: &["M"],
         does: "Mark the selection or the pointer",
-        run: |_| store::timeline(Timeline::toggle_mark),
+        run: |_| store::timeline(TimelineState::toggle_mark),
     },
     Binding {
         keys: &["R"],
         does: "Select the item's range",
-        run: |_| select_range(Timeline::select_range_of_item),
+        run: |_| select_range(TimelineState::select_range_of_item),
     },
     Binding {
         keys: &["V"],
         does: "Select the range in view",
-        run: |_| select_range(Timeline::select_range_in_view),
+        run: |_| select_range(TimelineState::select_range_in_view),
     },
     Binding {
         keys: &["Escape"],
         does: "Clear the selection",
-        run: |_| store::timeline(Timeline::clear_selection),
+        run: |_| store::timeline(TimelineState::clear_selection),
     },
     Binding { keys: &["/"], does: "Search", run: |_| focus(search::INPUT_ID) },
     Binding { keys: &["\\"], does: "Filter the tracks", run: |_| focus(timeline::FILTER_ID) },
@@ -71,7 +72,7 @@ pub const ON_TRACKS: &[Binding] = &[
     Binding {
         keys: &["Space"],
         does: "Follow a live recording",
-        run: |_| store::timeline(Timeline::toggle_following),
+        run: |_| store::timeline(TimelineState::toggle_following),
     },
     Binding {
         keys: &["↑", "↓"],
@@ -101,14 +102,14 @@ pub const ON_TRACKS: &[Binding] = &[
     Binding {
         keys: &["Enter"],
         does: "Collapse or open",
-        run: |_| on_focused(Timeline::toggle_open),
+        run: |_| on_focused(TimelineState::toggle_open),
     },
-    Binding { keys: &["P"], does: "Pin or unpin", run: |_| on_focused(Timeline::toggle_pin) },
-    Binding { keys: &["H"], does: "Hide", run: |_| on_focused(Timeline::hide) },
+    Binding { keys: &["P"], does: "Pin or unpin", run: |_| on_focused(TimelineState::toggle_pin) },
+    Binding { keys: &["H"], does: "Hide", run: |_| on_focused(TimelineState::hide) },
     Binding {
         keys: &["C"],
         does: "A counter's value or rate",
-        run: |_| on_focused(Timeline::toggle_rate),
+        run: |_| on_focused(TimelineState::toggle_rate),
     },
     Binding {
         keys: &["Shift+↑", "Shift+↓"],
@@ -231,7 +232,7 @@ fn focus(id: &str) {
     element.dyn_ref().into_iter().for_each(HtmlInputElement::select);
 }
 
-fn select_range(select: fn(&mut Timeline)) {
+fn select_range(select: fn(&mut TimelineState)) {
     store::update(|state| {
         select(&mut state.timeline);
         panels::show_range(state);
@@ -242,7 +243,7 @@ fn move_focus(rows_down: isize) {
     store::timeline(|timeline| timeline.move_focus(rows_down));
 }
 
-fn on_focused(command: impl FnOnce(&mut Timeline, RowKey)) {
+fn on_focused(command: impl FnOnce(&mut TimelineState, RowKey)) {
     store::timeline(|timeline| timeline.focus.map(|key| command(timeline, key)));
 }
 
@@ -274,7 +275,7 @@ fn step((later, deeper): (i8, i8)) {
         })
     });
     if let Some(query) = query {
-        recording::ask_then(&query, |state, found| {
+        current_engine::ask_then(&query, |state, found| {
             if let Some(found) = found {
                 state.timeline.show_item(found);
                 state.panel = Some("details");

@@ -4,6 +4,7 @@ mod app;
 mod asking;
 mod collectors;
 mod connect;
+mod current_engine;
 mod drawer;
 mod engine;
 mod export;
@@ -12,15 +13,19 @@ mod help;
 mod history;
 mod hooks;
 mod keys;
+mod panel_state;
 mod panels;
 mod recording;
 mod search;
-mod standing;
+mod shared;
 mod start;
+mod steady_clock;
 mod store;
 mod theme;
+mod tile_fetcher;
 mod timeline;
 mod top_bar;
+mod watched_query;
 mod widgets;
 
 use wasm_bindgen::prelude::wasm_bindgen;
@@ -33,12 +38,8 @@ pub fn start_page() {
     root.set_text_content(None);
     theme::start();
     recording::start();
+    collectors::hold_memory_level();
     history::start();
     keys::start();
     yew::Renderer::<app::App>::with_root(root).render();
-}
-
-/// Milliseconds on a steady clock.
-fn now_ms() -> f64 {
-    gloo::utils::window().performance().map_or(0.0, |performance| performance.now())
 }

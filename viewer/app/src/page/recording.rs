@@ -1,33 +1,26 @@
-//! The recording that the page shows: opening it, asking about it, and keeping the state in step.
+//! The recording that the page shows: opening it, and keeping the state in step.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use gloo::events::EventListener;
 use gloo::utils::{body, document, window};
 use ringscope_engine::view::{
-    Export, GetDetails, GetEventful, GetOutline, Link, Phase, Query, Remote, Status, ToWorker,
+    GetDetails, GetEventful, GetOutline, Link, Phase, Remote, Status, ToWorker,
 };
-use ringscope_model::LabelId;
-use wasm_bindgen_futures::spawn_local;
-use web_sys::{Blob, File};
+use web_sys::File;
 
 use super::engine::Engine;
-use super::hooks::Shared;
-use super::standing::Standing;
+use super::shared::Shared;
 use super::store::{self, Failure, State};
+use super::watched_query::WatchedQuery;
+use super::{current_engine, tile_fetcher};
 use crate::timeline::Follow;
-
-struct Recording {
-    engine: Engine,
-    /// Whether the engine has been given an input. A fresh one waits, so that opening is quick.
-    used: bool,
-}
 
 /// The queries that the timeline itself needs answered.
 struct Followers {
-    _outline: Standing<GetOutline>,
+    _outline: WatchedQuery<GetOutline>,
     _details: store::Subscription,
 }
 
@@ -41,20 +34,18 @@ struct Origin {
 
 thread_local! {
     static ORIGIN: RefCell<Option<Origin>> = RefCell::default();
-    static RECORDING: RefCell<Option<Recording>> = RefCell::default();
+    /// The engine has been given no input. One is kept waiting, so that opening is quick.
+    static IS_ENGINE_FRESH: Cell<bool> = Cell::default();
     static FOLLOWERS: RefCell<Option<Followers>> = RefCell::default();
 }
 
 pub fn start() {
     start_engine();
-    super::collectors::hold_memory_level();
     store::subscribe(|| store::read(publish)).forget();
     EventListener::new(&window(), "pagehide", |event| {
         // A page that the browser keeps for Back still needs its scratch file.
         if js_sys::Reflect::get(event, &"persisted".into()).is_ok_and(|kept| kept.is_falsy()) {
-            RECORDING.with_borrow(|recording| {
-                recording.iter().for_each(|open| open.engine.send(&ToWorker::Close, &[]))
-            });
+            current_engine::with(|engine| engine.send(&ToWorker::Close, &[]));
         }
     })
     .forget();
@@ -62,7 +53,6 @@ pub fn start() {
 
 /// Shows `files` as one recording, in place of the present one.
 pub fn open(files: &[File]) {
-    super::connect::forget_collector();
     let files = files.to_vec();
     begin(Origin { feed: Rc::new(move |engine| engine.open(&files)), shifts: BTreeMap::new() });
 }
@@ -86,60 +76,26 @@ pub fn shift_of(name: &str) -> i64 {
     ORIGIN.with_borrow(|origin| origin.as_ref()?.shifts.get(name).copied()).unwrap_or(0)
 }
 
-/// Asks once. For an answer that stays current, see [`super::hooks::use_query`].
-pub fn ask<Q: Query>(query: &Q) -> impl Future<Output = Option<Q::Answer>> + use<Q> {
-    let answer = RECORDING.with_borrow(|recording| Some(recording.as_ref()?.engine.ask(query)));
-    async { answer?.await }
-}
-
-/// Asks once, and changes the state by the answer.
-pub fn ask_then<Q: Query>(query: &Q, apply: impl FnOnce(&mut State, Q::Answer) + 'static) {
-    let answer = ask(query);
-    spawn_local(async {
-        if let Some(answer) = answer.await {
-            store::update(|state| apply(state, answer));
-        }
-    });
-}
-
-/// The file, or why there is none.
-pub async fn export(export: Export) -> Option<Result<Blob, String>> {
-    RECORDING.with_borrow(|recording| Some(recording.as_ref()?.engine.export(export)))?.await
-}
-
-/// Pins a new counter track for a numeric field of the events with this label.
-pub fn plot(label: LabelId, field: &str) {
-    let Some(track) =
-        RECORDING.with_borrow(|recording| Some(recording.as_ref()?.engine.plot(label, field)))
-    else {
-        return;
-    };
-    spawn_local(async {
-        if let Some(track) = track.await {
-            store::timeline(|timeline| timeline.pin(&[track]));
-        }
-    });
-}
-
 fn start_engine() {
     let report = |news: Result<Status, Failure>| {
         // A server that offers only the viewer leaves the engine as good as new.
         if news.as_ref().is_ok_and(|status| status.phase == Phase::Empty) {
-            RECORDING.with_borrow_mut(|recording| {
-                recording.iter_mut().for_each(|recording| recording.used = false)
-            });
+            IS_ENGINE_FRESH.set(true);
         }
         store::update(|state| match news {
             Ok(status) => take_status(state, status),
             Err(failure) => state.failure = Some(failure),
         });
-        super::timeline::fetch_live_tiles();
+        tile_fetcher::fetch_live_tiles();
         // A tab in the background gets no frames.
         store::read(publish);
     };
-    RECORDING.set(None);
+    current_engine::set(None);
     match Engine::start(report) {
-        Ok(engine) => RECORDING.set(Some(Recording { engine, used: false })),
+        Ok(engine) => {
+            current_engine::set(Some(engine));
+            IS_ENGINE_FRESH.set(true);
+        }
         Err(failure) => report(Err(failure)),
     }
 }
@@ -162,16 +118,13 @@ fn begin(origin: Origin) {
         };
     });
     store::read(publish);
-    if RECORDING.with_borrow(|recording| recording.as_ref().is_none_or(|recording| recording.used))
-    {
+    if !IS_ENGINE_FRESH.get() {
         start_engine();
     }
-    RECORDING.with_borrow_mut(|recording| {
-        if let Some(recording) = recording {
-            recording.used = true;
-            recording.engine.send(&ToWorker::Shift(origin.shifts.into_iter().collect()), &[]);
-            (origin.feed)(&recording.engine);
-        }
+    IS_ENGINE_FRESH.set(false);
+    current_engine::with(|engine| {
+        engine.send(&ToWorker::Shift(origin.shifts.into_iter().collect()), &[]);
+        (origin.feed)(engine);
     });
     FOLLOWERS.set(Some(Followers { _outline: follow_outline(), _details: follow_details() }));
 }
@@ -183,7 +136,7 @@ fn take_status(state: &mut State, status: Status) {
         if timeline.follow == Follow::Off {
             timeline.viewport.confine(status.extent);
         }
-        ask_then(&GetEventful, |state, range| state.timeline.set_eventful(range));
+        current_engine::ask_then(&GetEventful, |state, range| state.timeline.set_eventful(range));
     }
     if status.name != state.status.name && !status.name.is_empty() {
         document().set_title(&format!("{} – ringscope", status.name));
@@ -191,8 +144,8 @@ fn take_status(state: &mut State, status: Status) {
     state.status = status;
 }
 
-fn follow_outline() -> Standing<GetOutline> {
-    let outline = Standing::new(|_, outline, revision| {
+fn follow_outline() -> WatchedQuery<GetOutline> {
+    let outline = WatchedQuery::new(|_, outline, revision| {
         store::update(|state| {
             state.outline_revision = revision;
             if **state.timeline.rows.outline() != outline {
@@ -206,7 +159,7 @@ fn follow_outline() -> Standing<GetOutline> {
 
 fn follow_details() -> store::Subscription {
     let selected = |state: &State| state.timeline.item.map(|found| GetDetails(found.item));
-    let details = Standing::new(move |query: GetDetails, details, _| {
+    let details = WatchedQuery::new(move |query: GetDetails, details, _| {
         store::update(|state| {
             state.details = details.map(Shared::new);
             if selected(state) == Some(query) {

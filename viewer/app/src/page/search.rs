@@ -6,8 +6,8 @@ use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
 use super::widgets::{Icon, when};
-use super::{recording, store};
-use crate::format;
+use super::{current_engine, store};
+use ringscope_model::format;
 
 pub const INPUT_ID: &str = "search";
 
@@ -32,7 +32,7 @@ pub fn SearchBox() -> Html {
             let result = result.clone();
             spawn_local(async move {
                 if let Some(answer) =
-                    recording::ask(&search).await.filter(|_| input.value() == text)
+                    current_engine::ask(&search).await.filter(|_| input.value() == text)
                 {
                     answer.found.into_iter().for_each(show);
                     result.set(Some(answer));

@@ -9,10 +9,9 @@ use std::rc::{Rc, Weak};
 use gloo::render::{AnimationFrame, request_animation_frame};
 use ringscope_engine::view::{Details, Status};
 
-use super::hooks::Shared;
-use super::panels::Baseline;
-use super::panels::ProfileSettings;
-use crate::timeline::Timeline;
+use super::panel_state::{Baseline, ProfileSettings};
+use super::shared::Shared;
+use crate::timeline::TimelineState;
 
 #[derive(Default)]
 pub struct State {
@@ -20,7 +19,7 @@ pub struct State {
     pub status: Status,
     /// Why the recording cannot be shown, or cannot be read any further.
     pub failure: Option<Failure>,
-    pub timeline: Timeline,
+    pub timeline: TimelineState,
     /// The revision of the recording that the timeline's rows describe.
     pub outline_revision: u64,
     /// Whether all of the input has been read, and the visible tracks painted from it.
@@ -80,7 +79,7 @@ pub fn update_quietly<T>(change: impl FnOnce(&mut State) -> T) -> T {
 }
 
 /// Runs a command on the timeline, such as `zoom_to`, `show_item`, `reveal` or `pin`.
-pub fn timeline<T>(command: impl FnOnce(&mut Timeline) -> T) -> T {
+pub fn timeline<T>(command: impl FnOnce(&mut TimelineState) -> T) -> T {
     update(|state| command(&mut state.timeline))
 }
 

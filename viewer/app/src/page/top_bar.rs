@@ -11,7 +11,7 @@ use super::search::SearchBox;
 use super::store::{self, Dialog};
 use super::theme;
 use super::widgets::Icon;
-use crate::format;
+use ringscope_model::format;
 
 /// A viewer with this much of a live recording still to read is offered to leave it out.
 const LONG_BACKLOG_BYTES: u64 = 4 << 20;

@@ -6,7 +6,9 @@ use ringscope_engine::view::{Found, GroupKey, Item};
 use ringscope_model::time::TimeRange;
 use ringscope_model::{ProcessId, SourceId, TrackId};
 
-use super::{Follow, Mark, RowKey, SelectedRange, Timeline};
+use super::arrangement::RowKey;
+use super::overlays::{Mark, SelectedRange};
+use super::state::{Follow, TimelineState};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Address {
@@ -78,7 +80,7 @@ impl Address {
     }
 }
 
-impl Timeline {
+impl TimelineState {
     pub fn address(&self) -> Address {
         Address {
             view: (self.follow == Follow::Off).then(|| self.viewport.range()),

@@ -1,31 +1,12 @@
 //! Pinning, hiding, moving, resizing and collapsing rows.
 
 use ringscope_model::{TrackId, TrackKind};
-use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Row, RowKey, Timeline};
+use super::arrangement::{Arrangement, RowKey};
+use super::rows::Row;
+use super::state::TimelineState;
 
-/// What the user has changed about the outline.
-#[derive(Clone, Debug, Default)]
-pub struct Arrangement {
-    pub filter: String,
-    pub pinned: Vec<TrackId>,
-    pub hidden: FxHashSet<RowKey>,
-    pub open: FxHashMap<RowKey, bool>,
-    pub heights: FxHashMap<TrackId, f64>,
-    /// Whether a counter shows its rate instead of its value.
-    pub rates: FxHashMap<TrackId, bool>,
-    /// Places among siblings. A row with none follows those that have one.
-    pub places: FxHashMap<RowKey, usize>,
-}
-
-impl Arrangement {
-    pub(super) fn place(&self, key: RowKey) -> usize {
-        self.places.get(&key).copied().unwrap_or(usize::MAX)
-    }
-}
-
-impl Timeline {
+impl TimelineState {
     /// Changes the arrangement, and lays the rows out again.
     pub fn arrange(&mut self, change: impl FnOnce(&mut Arrangement)) {
         change(&mut self.arrangement);

@@ -3,44 +3,15 @@
 use ringscope_engine::view::Pick;
 use ringscope_model::time::TimeRange;
 
-use super::{Follow, HEADER_HEIGHT_PX, Hit, OVERVIEW_HEIGHT_PX, RowKey, SelectedRange, Timeline};
+use super::arrangement::RowKey;
+use super::hit_test::{Hit, REACH_PX};
+use super::overlays::{Drag, SelectedRange};
+use super::state::{Follow, HEADER_HEIGHT_PX, OVERVIEW_HEIGHT_PX, TimelineState};
 
 /// A press that moves less than this is a click.
 const CLICK_SLOP_PX: f64 = 3.0;
-/// How near the pointer must be to grab an edge, snap to one, or pick a thin item.
-pub const REACH_PX: f64 = 5.0;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Drag {
-    /// The button is down, and the pointer has not moved yet.
-    Pressed {
-        x: f64,
-        y: f64,
-    },
-    /// Selects from `anchor`, and from the row `first` or on all rows.
-    Select {
-        anchor: i64,
-        first: Option<RowKey>,
-    },
-    /// Moves one edge of the selected range.
-    Resize {
-        anchor: i64,
-    },
-    Pan {
-        x: f64,
-        y: f64,
-    },
-    /// Slides the window in the overview strip, which was grabbed `grip_ns` after its start.
-    Slide {
-        grip_ns: i64,
-    },
-    /// Draws a new window in the overview strip.
-    Frame {
-        anchor: i64,
-    },
-}
-
-impl Timeline {
+impl TimelineState {
     pub fn press(&mut self, x: f64, y: f64, pans: bool) {
         self.pointer = Some((x, y));
         self.drag = Some(if pans { Drag::Pan { x, y } } else { Drag::Pressed { x, y } });

@@ -3,12 +3,13 @@
 use ringscope_engine::view::Path;
 use ringscope_model::time::TimeRange;
 
-use super::{Step, Timeline};
+use super::overlays::Step;
+use super::state::TimelineState;
 
 /// The stretch gets one part in this many of its length as context on each side.
 const CONTEXT_PARTS: i64 = 4;
 
-impl Timeline {
+impl TimelineState {
     /// The tracks that the last path pinned go back to their places; the user's own pins stay.
     pub fn show_path(&mut self, range: TimeRange, path: Path) {
         let earlier = std::mem::take(&mut self.pinned_for_path);

@@ -5,11 +5,11 @@
 
 use std::rc::Rc;
 
-use ringscope_engine::view::{Group, GroupKey, Outline, TrackInfo};
 use ringscope_model::{Owner, TrackId, TrackKind};
+use ringscope_engine::view::{Group, Outline, TrackInfo};
 use rustc_hash::FxHashMap;
 
-use super::Arrangement;
+use super::arrangement::{Arrangement, RowKey};
 
 const GROUP_HEIGHT_PX: f64 = 24.0;
 const LANE_HEIGHT_PX: f64 = 17.0;
@@ -20,12 +20,6 @@ const MAX_DEFAULT_HEIGHT_PX: f64 = 640.0;
 const MAX_HEIGHT_PX: f64 = 4000.0;
 /// The room above and below a track's content.
 pub const PADDING_PX: f64 = 2.0;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum RowKey {
-    Group(GroupKey),
-    Track(TrackId),
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Row {

@@ -1,77 +1,20 @@
 //! What the user has picked out: a range, an item, marks.
 
-use std::rc::Rc;
-
-use ringscope_engine::view::{Found, Scope};
-use ringscope_model::TrackId;
 use ringscope_model::time::TimeRange;
+use ringscope_engine::view::Found;
 
-use super::{Follow, RowKey, Timeline};
+use super::arrangement::RowKey;
+use super::overlays::{Mark, SelectedRange};
+use super::state::{Follow, TimelineState};
 
 /// An item that is narrower than this when it is shown is zoomed to.
 const MIN_SHOWN_PX: f64 = 4.0;
 /// A shown item that needs zooming to gets this many of its own lengths as context on each side.
 const CONTEXT_LENGTHS: i64 = 4;
-/// With more tracks than this, the panels wait for the end of a drag, which they would make jerky.
-const MAX_TRACKS_SUMMED_IN_DRAG: usize = 2000;
 /// The least part of the view that an item is left with when it is studied.
 const MIN_STUDIED_SHARE: f64 = 0.2;
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct SelectedRange {
-    pub range: TimeRange,
-    /// Empty for all rows.
-    pub rows: Vec<RowKey>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Mark {
-    /// Empty for a moment.
-    pub range: TimeRange,
-    pub note: String,
-}
-
-/// One stretch of a path that is drawn over the tracks.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Step {
-    pub track: TrackId,
-    pub range: TimeRange,
-}
-
-impl Timeline {
-    pub fn range(&self) -> Option<&SelectedRange> {
-        self.range.as_ref()
-    }
-
-    /// What the panels describe: the selected range and its tracks, or else everything.
-    pub fn scope(&self) -> &Rc<Scope> {
-        &self.scope
-    }
-
-    pub fn select_range(&mut self, selected: Option<SelectedRange>) {
-        if self.drag.is_some() && self.rows.track_count() > MAX_TRACKS_SUMMED_IN_DRAG {
-            self.range = selected;
-            return;
-        }
-        let mut scope =
-            Scope { range: selected.as_ref().map(|selected| selected.range), tracks: Vec::new() };
-        for &key in selected.iter().flat_map(|selected| &selected.rows) {
-            match (key, self.rows.get(key)) {
-                (RowKey::Track(track), _) => scope.tracks.push(track),
-                (RowKey::Group(_), Some(row))
-                    if !row.open || selected.as_ref().is_some_and(|only| only.rows == [key]) =>
-                {
-                    scope.tracks.extend(self.rows.group(row).tracks.iter().map(|track| track.id));
-                }
-                (RowKey::Group(_), _) => {}
-            }
-        }
-        if *self.scope != scope {
-            self.scope = Rc::new(scope);
-        }
-        self.range = selected;
-    }
-
+impl TimelineState {
     pub fn select_item(&mut self, item: Option<Found>) {
         if self.item != item {
             (self.item, self.arrows) = (item, Vec::new());

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use ringscope_engine::view::{Level, Subject, Tile, TileKey, TileRequest};
 use ringscope_model::time::TimeRange;
 
-use super::Viewport;
+use super::viewport::Viewport;
 
 /// Room for several screens at several zoom levels. A tile takes some kilobytes for each lane.
 const CAPACITY_LANES: usize = 8192;

@@ -6,8 +6,7 @@ use wasm_bindgen::JsValue;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::File;
 
-use super::SharedHost;
-use super::host::{self, Stop};
+use super::host::{self, SharedHost, Stop};
 
 pub async fn read(host: SharedHost, files: Vec<File>) {
     for (id, file) in (0..).zip(&files) {

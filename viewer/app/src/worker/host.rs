@@ -1,6 +1,8 @@
 //! The engine with the bytes that wait for it, wherever they come from.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::rc::Rc;
 
 use ringscope_engine::Loader;
 use ringscope_engine::plot::plot_field;
@@ -11,7 +13,7 @@ use ringscope_model::{LabelId, Model, TrackId};
 use ringscope_protocol::socket::InputInfo;
 
 use super::budget::Budget;
-use super::{SharedHost, now_ms, post, yield_to_page};
+use super::global_scope::{now_ms, post, yield_to_page};
 
 /// The longest that the page waits for an answer while the engine reads.
 const SLICE_MS: f64 = 20.0;
@@ -24,6 +26,8 @@ const PLOT_INTERVAL_MS: f64 = 500.0;
 const MIN_WINDOW_BYTES: u64 = 128 << 10;
 const MAX_WINDOW_BYTES: u64 = 8 << 20;
 const ALL_WINDOWS_BYTES: u64 = 64 << 20;
+
+pub type SharedHost = Rc<RefCell<Host>>;
 
 pub struct Host {
     loader: Loader,

@@ -4,29 +4,25 @@ mod budget;
 mod connection;
 mod download;
 mod files;
+mod global_scope;
 mod host;
 mod pace;
 mod socket;
 mod spill;
 
-use std::cell::RefCell;
-use std::rc::Rc;
-
 use futures::FutureExt;
-use futures::channel::oneshot;
 use gloo::events::EventListener;
 use js_sys::{Array, Uint8Array};
 use ringscope_engine::view::{self, FromWorker, ToWorker};
 use wasm_bindgen::JsCast;
 use wasm_bindgen::prelude::wasm_bindgen;
 use wasm_bindgen_futures::spawn_local;
-use web_sys::{Blob, DedicatedWorkerGlobalScope, File, MessageChannel, MessageEvent};
+use web_sys::{File, MessageEvent};
 
 use budget::Budget;
-use host::Host;
+use global_scope::{post, post_with, scope};
+use host::{Host, SharedHost};
 use spill::ScratchFile;
-
-type SharedHost = Rc<RefCell<Host>>;
 
 /// Called once by `worker.js`, with the query string of the page's URL.
 #[wasm_bindgen]
@@ -80,35 +76,4 @@ pub fn start_worker(query: &str) {
         }
     };
     EventListener::new(&scope(), "message", on_message).forget();
-}
-
-fn scope() -> DedicatedWorkerGlobalScope {
-    js_sys::global().unchecked_into()
-}
-
-fn post(message: &FromWorker) {
-    post_with(message, None);
-}
-
-fn post_with(message: &FromWorker, file: Option<Blob>) {
-    let bytes = Uint8Array::from(&view::encode(message)[..]);
-    scope()
-        .post_message_with_transfer(&Array::of2(&bytes, &file.into()), &Array::of1(&bytes.buffer()))
-        .expect("bytes can be transferred");
-}
-
-fn now_ms() -> f64 {
-    thread_local!(static PERFORMANCE: Option<web_sys::Performance> = scope().performance());
-    PERFORMANCE.with(|performance| performance.as_ref().map_or(0.0, web_sys::Performance::now))
-}
-
-/// Lets waiting messages be handled. A timer would do too, but browsers delay those by 4 ms.
-async fn yield_to_page() {
-    let channel = MessageChannel::new().expect("workers have channels");
-    let (sender, receiver) = oneshot::channel();
-    let _listener = EventListener::once(&channel.port1(), "message", |_| _ = sender.send(()));
-    channel.port1().start();
-    channel.port2().post_message(&0.into()).expect("a number can be cloned");
-    _ = receiver.await;
-    channel.port1().close();
 }

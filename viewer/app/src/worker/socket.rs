@@ -12,9 +12,9 @@ use ringscope_engine::view::{Link, Phase, Remote};
 use ringscope_protocol::socket::{ClientMessage, Data, InputInfo, Refusal, ServerMessage, VERSION};
 
 use super::connection::{Connection, Event};
-use super::host::{self, Stop};
+use super::global_scope::now_ms;
+use super::host::{self, SharedHost, Stop};
 use super::pace::Pace;
-use super::{SharedHost, now_ms};
 
 /// A collector sends something every two seconds, and a link that is cut says nothing.
 const MAX_SILENCE_TICKS: u32 = 10;
@@ -31,9 +31,9 @@ enum Outcome {
     Finished(Option<String>),
 }
 
-/// How things stand with one collector.
+/// The connection to one collector, and whether it still records.
 #[derive(Clone, Copy)]
-struct Standing {
+struct CollectorState {
     link: Link,
     /// `None` until it has welcomed us.
     live: Option<bool>,
@@ -44,7 +44,7 @@ struct Reader {
     host: SharedHost,
     remote: Remote,
     /// Of all collectors, and which of them is this one.
-    standings: Rc<[Cell<Standing>]>,
+    states: Rc<[Cell<CollectorState>]>,
     own: usize,
     /// The collector's name for its run, once it has welcomed us.
     recording: Option<String>,
@@ -63,12 +63,12 @@ struct Place {
 }
 
 pub async fn read(host: SharedHost, remotes: Vec<Remote>) {
-    let waiting = Standing { link: Link::Connecting, live: None };
-    let standings: Rc<[_]> = remotes.iter().map(|_| Cell::new(waiting)).collect();
+    let waiting = CollectorState { link: Link::Connecting, live: None };
+    let states: Rc<[_]> = remotes.iter().map(|_| Cell::new(waiting)).collect();
     let readers = remotes.into_iter().enumerate().map(|(own, remote)| Reader {
         host: host.clone(),
         remote,
-        standings: standings.clone(),
+        states: states.clone(),
         own,
         recording: None,
         places: BTreeMap::new(),
@@ -126,7 +126,7 @@ impl Reader {
         loop {
             match host::pump(&self.host).await {
                 Stop::Failed(error) => return Err(Outcome::Finished(Some(error.to_string()))),
-                Stop::Drained if self.standings.iter().all(|one| one.get().live == Some(false)) => {
+                Stop::Drained if self.states.iter().all(|one| one.get().live == Some(false)) => {
                     return Err(Outcome::Finished(None));
                 }
                 Stop::Dry(index) if !dry.contains(&index) => {
@@ -135,7 +135,7 @@ impl Reader {
                 }
                 Stop::Drained | Stop::Dry(_) => break,
             }
-            if self.standings.len() == 1 {
+            if self.states.len() == 1 {
                 break;
             }
             self.host.borrow_mut().turn_to_next_recording();
@@ -215,7 +215,7 @@ impl Reader {
     ) -> Result<(), Outcome> {
         match message {
             ServerMessage::Welcome { live: false, inputs, .. }
-                if inputs.is_empty() && self.standings.len() == 1 && self.places.is_empty() =>
+                if inputs.is_empty() && self.states.len() == 1 && self.places.is_empty() =>
             {
                 return Err(Outcome::NothingServed);
             }
@@ -225,10 +225,10 @@ impl Reader {
                 }
                 inputs.into_iter().for_each(|input| self.add(input));
                 (connection.welcomed, self.retry_ms) = (true, FIRST_RETRY_MS);
-                self.set_standing(Standing { link: Link::Connected, live: Some(live) });
+                self.set_state(CollectorState { link: Link::Connected, live: Some(live) });
             }
             ServerMessage::Added { input } => {
-                self.set_standing(Standing { link: Link::Connected, live: Some(true) });
+                self.set_state(CollectorState { link: Link::Connected, live: Some(true) });
                 self.add(input);
             }
             ServerMessage::End { input } | ServerMessage::Gone { input, .. } => {
@@ -239,7 +239,7 @@ impl Reader {
                 input.complete |= input.jumps == 0 || matches!(message, ServerMessage::Gone { .. });
             }
             ServerMessage::Stopped => {
-                self.set_standing(Standing { link: Link::Connected, live: Some(false) });
+                self.set_state(CollectorState { link: Link::Connected, live: Some(false) });
             }
             ServerMessage::Refused { reason: Refusal::Busy, .. } => return Err(Outcome::Dropped),
             ServerMessage::Refused { message, .. } => {
@@ -263,7 +263,7 @@ impl Reader {
             present.map_or(0, |at| at.offset.cast_signed().saturating_sub(at.header.len() as i64));
         input.len_bytes = input.len_bytes.saturating_sub_signed(skipped_bytes);
         input.shift_ns = input.shift_ns.saturating_add(self.remote.shift_ns);
-        if self.standings.len() > 1 {
+        if self.states.len() > 1 {
             // Collectors tend to give their files one and the same name.
             let address = self.remote.url.split('/').nth(2).unwrap_or_default();
             input.name = format!("{address} {}", input.name);
@@ -276,19 +276,19 @@ impl Reader {
     }
 
     fn set_link(&mut self, link: Link) {
-        let live = self.standings[self.own].get().live;
+        let live = self.states[self.own].get().live;
         let is_all_here = live == Some(false)
             && self.places.values().all(|place| self.host.borrow().inputs[place.index].complete);
-        self.set_standing(Standing {
+        self.set_state(CollectorState {
             link: if is_all_here { Link::Connected } else { link },
             live,
         });
     }
 
     /// The page shows the worst link, and is live for as long as any collector is.
-    fn set_standing(&mut self, standing: Standing) {
-        self.standings[self.own].set(standing);
-        let all = || self.standings.iter().map(Cell::get);
+    fn set_state(&mut self, state: CollectorState) {
+        self.states[self.own].set(state);
+        let all = || self.states.iter().map(Cell::get);
         let troubled = all().map(|one| one.link).find(|&link| link != Link::Connected);
         let mut host = self.host.borrow_mut();
         host.status.link = Some(troubled.unwrap_or(Link::Connected));

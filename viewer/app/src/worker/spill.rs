@@ -16,7 +16,7 @@ use web_sys::{
     FileSystemReadWriteOptions, FileSystemSyncAccessHandle,
 };
 
-use super::scope;
+use super::global_scope::scope;
 
 const PREFIX: &str = "ringscope-scratch";
 /// The worker that this one replaces needs a moment to let go of its file.

@@ -5,11 +5,12 @@ use ringscope_engine::view::{Calls, Found, GetCalls};
 use ringscope_model::LabelKind;
 use yew::prelude::*;
 
-use super::Panel;
-use crate::format;
-use crate::page::hooks::{Shared, use_query, use_scope};
+use super::panel::Panel;
+use crate::page::hooks::{use_query, use_scope};
+use crate::page::shared::Shared;
 use crate::page::store;
 use crate::page::widgets::{Cell, Column, ScopeNote, Table, filter_field};
+use ringscope_model::format;
 
 pub const PANEL: Panel = Panel {
     id: "calls",

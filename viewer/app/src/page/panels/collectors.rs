@@ -5,10 +5,10 @@ use wasm_bindgen_futures::spawn_local;
 use web_sys::{HtmlInputElement, HtmlSelectElement};
 use yew::prelude::*;
 
-use super::Panel;
-use crate::format;
+use super::panel::Panel;
 use crate::page::collectors::{self, Beginning, Collector};
 use crate::page::hooks::use_watch;
+use ringscope_model::format;
 
 pub const PANEL: Panel = Panel {
     id: "collectors",

@@ -5,10 +5,11 @@ use ringscope_engine::view::{Counters, GetCounters};
 use ringscope_model::CounterShare;
 use yew::prelude::*;
 
-use super::Panel;
-use crate::format;
-use crate::page::hooks::{Shared, use_query};
+use super::panel::Panel;
+use crate::page::hooks::use_query;
+use crate::page::shared::Shared;
 use crate::page::widgets::{Cell, Column, Table, filter_field, hint};
+use ringscope_model::format;
 
 /// The largest shares of a total with more threads than this stand for all.
 const MAX_BARS: usize = 256;

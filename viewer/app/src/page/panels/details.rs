@@ -3,13 +3,13 @@
 use ringscope_engine::view::{Fact, Value};
 use yew::prelude::*;
 
-use super::Panel;
 use super::late::why;
-use crate::format;
+use super::panel::Panel;
 use crate::page::hooks::use_watch;
 use crate::page::widgets::{Icon, hint};
-use crate::page::{recording, store};
-use crate::timeline::Timeline;
+use crate::page::{current_engine, store};
+use crate::timeline::TimelineState;
+use ringscope_model::format;
 
 pub const PANEL: Panel = Panel {
     id: "details",
@@ -40,7 +40,7 @@ fn Details() -> Html {
             <h2>{&details.title}</h2>
             <span class="scope">{&details.subtitle}</span>
             <button class="quiet" onclick={move |_| store::timeline(|timeline| timeline.zoom_to(item.range))}>{"Zoom"}</button>
-            <button class="quiet" onclick={|_| store::timeline(Timeline::toggle_mark)}>{"Mark"}</button>
+            <button class="quiet" onclick={|_| store::timeline(TimelineState::toggle_mark)}>{"Mark"}</button>
             if !item.range.is_empty() {
                 <button class="quiet" onclick={select_range}>{"Select its range"}</button>
             }
@@ -69,7 +69,7 @@ fn fact_view(Fact { name, value }: &Fact, zero: i64) -> Html {
         }
         Value::Field(text, label) => {
             let field = name.clone();
-            html! { <>{text}{ Icon::Plot.button(&format!("Plot {name}"), move |_| recording::plot(label, &field)) }</> }
+            html! { <>{text}{ Icon::Plot.button(&format!("Plot {name}"), move |_| current_engine::plot(label, &field)) }</> }
         }
     };
     html! { <><dt>{name}</dt><dd>{value}</dd></> }

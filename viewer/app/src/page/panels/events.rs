@@ -7,12 +7,13 @@ use ringscope_engine::view::{EventPage, EventPlace, EventRow, GetEvents, Scope};
 use web_sys::HtmlSelectElement;
 use yew::prelude::*;
 
-use super::Panel;
-use crate::format;
-use crate::page::hooks::{Shared, use_scope, use_watch};
-use crate::page::recording;
-use crate::page::standing::Standing;
+use super::panel::Panel;
+use crate::page::current_engine;
+use crate::page::hooks::{use_scope, use_watch};
+use crate::page::shared::Shared;
+use crate::page::watched_query::WatchedQuery;
 use crate::page::widgets::{Cell, Column, ScopeNote, Table, filter_field};
+use ringscope_model::format;
 
 pub const PANEL: Panel = Panel {
     id: "events",
@@ -27,7 +28,7 @@ const FIRST_ROWS: usize = 1000;
 
 /// The pages that have come so far.
 struct Listing {
-    standing: Standing<GetEvents>,
+    watched: WatchedQuery<GetEvents>,
     query: GetEvents,
     rows: Vec<EventRow>,
     /// The rows of full pages. The last page is asked for again as the recording grows.
@@ -71,7 +72,7 @@ fn Events() -> Html {
         move |index: usize| {
             let Some(row) = listing.borrow().rows.get(index).cloned() else { return };
             let time = row.place.time;
-            recording::ask_then(&row.place, move |state, found| {
+            current_engine::ask_then(&row.place, move |state, found| {
                 state.timeline.show_moment(time, found)
             });
             picked.set(Some(row));
@@ -104,7 +105,7 @@ fn plot_menu(row: &EventRow) -> Html {
     let label = row.place.label;
     let onchange = move |event: Event| {
         let select: HtmlSelectElement = event.target_unchecked_into();
-        recording::plot(label, &select.value());
+        current_engine::plot(label, &select.value());
         select.set_selected_index(0);
     };
     html! {
@@ -119,7 +120,7 @@ impl Listing {
     fn new(render: UseForceUpdateHandle) -> Rc<RefCell<Self>> {
         Rc::new_cyclic(|listing: &Weak<RefCell<Self>>| {
             let listing = listing.clone();
-            let standing = Standing::new(move |query, page, _| {
+            let watched = WatchedQuery::new(move |query, page, _| {
                 listing
                     .upgrade()
                     .into_iter()
@@ -128,7 +129,7 @@ impl Listing {
             });
             let query = GetEvents { scope: Scope::default(), text: String::new(), from: None };
             RefCell::new(Self {
-                standing,
+                watched,
                 query,
                 rows: Vec::new(),
                 settled: 0,
@@ -142,7 +143,7 @@ impl Listing {
     fn restart(&mut self, scope: Scope, text: String) {
         (self.query, self.settled, self.wanted) =
             (GetEvents { scope, text, from: None }, 0, FIRST_ROWS);
-        self.standing.restart(self.query.clone());
+        self.watched.restart(self.query.clone());
     }
 
     fn take(&mut self, query: &GetEvents, page: EventPage) {
@@ -155,12 +156,12 @@ impl Listing {
         }
         if is_current && self.next.is_some() {
             (self.settled, self.query.from) = (self.rows.len(), self.next);
-            self.standing.set((self.settled < self.wanted).then(|| self.query.clone()));
+            self.watched.set((self.settled < self.wanted).then(|| self.query.clone()));
         }
     }
 
     fn want_more(&mut self) {
         self.wanted = self.wanted.max(2 * self.rows.len());
-        self.standing.set(Some(self.query.clone()));
+        self.watched.set(Some(self.query.clone()));
     }
 }

@@ -5,11 +5,11 @@ use ringscope_model::{DiagnosticKind, Source};
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
-use super::Panel;
-use crate::format;
+use super::panel::Panel;
 use crate::page::hooks::use_query;
 use crate::page::widgets::prose;
 use crate::page::{recording, store};
+use ringscope_model::format;
 
 pub const PANEL: Panel = Panel {
     id: "files",

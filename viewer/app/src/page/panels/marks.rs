@@ -3,12 +3,12 @@
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
-use super::Panel;
-use crate::format;
+use super::panel::Panel;
 use crate::page::hooks::use_watch;
 use crate::page::store;
 use crate::page::widgets::Icon;
 use crate::timeline::Mark;
+use ringscope_model::format;
 
 pub const PANEL: Panel = Panel {
     id: "marks",

@@ -9,27 +9,15 @@ mod events;
 mod files;
 mod late;
 mod marks;
+mod panel;
 mod profile;
 mod regions;
 mod summary;
 mod totals;
 
-pub use compare::Baseline;
-pub use profile::ProfileSettings;
-use yew::prelude::*;
+use panel::Panel;
 
 use super::store::State;
-
-pub struct Panel {
-    /// Names it in [`State::panel`]. Its element has the class `ID-panel`.
-    pub id: &'static str,
-    pub title: &'static str,
-    /// Whether it has a tab. This runs for each frame, so it should only look at flags.
-    offered: fn(&State) -> bool,
-    /// Whether it describes the selected range. If not, dragging a range brings up the totals.
-    follows_range: bool,
-    pub view: fn() -> Html,
-}
 
 /// In the order of their tabs.
 static PANELS: &[Panel] = &[
@@ -50,12 +38,6 @@ static PANELS: &[Panel] = &[
     summary::PANEL,
 ];
 
-impl PartialEq for Panel {
-    fn eq(&self, other: &Self) -> bool {
-        self.id == other.id
-    }
-}
-
 pub fn offered(state: &State) -> Vec<&'static Panel> {
     PANELS.iter().filter(|panel| (panel.offered)(state)).collect()
 }
@@ -63,7 +45,8 @@ pub fn offered(state: &State) -> Vec<&'static Panel> {
 /// The user's choice, or else the first. Findings without causes are not worth opening with.
 pub fn current(state: &State) -> &'static Panel {
     let offered = offered(state);
-    let first = usize::from(offered[0].id == late::findings::PANEL.id && !late::has_states(state));
+    let first =
+        usize::from(offered[0].id == late::findings::PANEL.id && !late::focus::has_states(state));
     offered.iter().find(|panel| Some(panel.id) == state.panel).unwrap_or(&offered[first])
 }
 

@@ -6,9 +6,9 @@ use ringscope_engine::view::GetSummary;
 use ringscope_model::{Diagnostic, EventSettings, Source};
 use yew::prelude::*;
 
-use super::Panel;
-use crate::format;
+use super::panel::Panel;
 use crate::page::hooks::use_query;
+use ringscope_model::format;
 
 pub const PANEL: Panel = Panel {
     id: "summary",

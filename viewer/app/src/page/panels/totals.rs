@@ -6,11 +6,12 @@ use ringscope_engine::view::{
 use ringscope_model::TrackKind;
 use yew::prelude::*;
 
-use super::Panel;
-use crate::format;
-use crate::page::hooks::{Shared, use_query, use_scope, use_watch};
+use super::panel::Panel;
+use crate::page::hooks::{use_query, use_scope, use_watch};
+use crate::page::shared::Shared;
 use crate::page::store::{self, State};
 use crate::page::widgets::{Cell, Column, ScopeNote, Table, choice};
+use ringscope_model::format;
 
 pub const PANEL: Panel = Panel {
     id: "totals",

@@ -10,10 +10,10 @@ use wasm_bindgen::JsCast;
 use wasm_bindgen::closure::Closure;
 use web_sys::{Element, HtmlCanvasElement, MouseEvent, PointerEvent, ResizeObserver, WheelEvent};
 
-use super::fetching::Fetching;
 use super::painter::Painter;
 use crate::page::store::{self, Subscription};
-use crate::page::{panels, recording};
+use crate::page::tile_fetcher::TileFetcher;
+use crate::page::{current_engine, panels, recording};
 use crate::timeline::Drag;
 
 /// A notch of a wheel is about 100 pixels, and a step of a pinch about one.
@@ -47,26 +47,26 @@ pub fn attach(root: &Element, canvas: HtmlCanvasElement) -> Option<Attached> {
 
     let listeners = listen(root, &canvas);
     let painter = RefCell::new(Painter::new(canvas.clone())?);
-    let fetching = Fetching::start();
+    let fetcher = TileFetcher::start();
     let frames = store::subscribe(move || {
         // Moving the window to another screen changes the ratio, and resizes nothing.
         if store::read(|state| state.timeline.pixel_ratio) != window().device_pixel_ratio() {
             measure();
         }
-        fetching.fetch();
+        fetcher.fetch();
         store::read(|state| {
             _ = canvas.style().set_property("cursor", state.timeline.cursor());
             if let Err(error) = painter.borrow_mut().paint(&state.timeline, state.dark) {
                 gloo::console::error!("cannot paint the timeline:", error);
             }
-            fetching.publish(&canvas, state);
+            fetcher.publish(&canvas, state);
         });
         let settled = |state: &store::State| {
             !state.ready
                 && state.status.phase == Phase::Done
                 && state.outline_revision == state.status.revision
         };
-        if !fetching.is_busy() && store::read(settled) {
+        if !fetcher.is_busy() && store::read(settled) {
             store::update(|state| state.ready = true);
             store::read(recording::publish);
         }
@@ -132,10 +132,10 @@ fn press(canvas: &Element, event: &MouseEvent, x: f64, y: f64) {
 
 fn release() {
     if let Some(pick) = store::timeline(|timeline| timeline.release()) {
-        recording::ask_then(&pick, |state, found| {
+        current_engine::ask_then(&pick, |state, found| {
             state.timeline.select_item(found);
             if found.is_some() {
-                crate::page::panels::show_item(state);
+                panels::show_item(state);
             }
         });
     }

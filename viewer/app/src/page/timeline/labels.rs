@@ -6,10 +6,11 @@ use ringscope_model::{Owner, TrackKind};
 use yew::prelude::*;
 
 use crate::draw::Palette;
-use crate::page::hooks::{Shared, use_watch};
+use crate::page::hooks::use_watch;
+use crate::page::shared::Shared;
 use crate::page::store;
 use crate::page::widgets::{Grip, Icon};
-use crate::timeline::{Level, Placed, RowKey, Timeline};
+use crate::timeline::{Level, Placed, RowKey, TimelineState};
 
 thread_local! {
     /// The row whose name is being dragged.
@@ -67,7 +68,7 @@ pub fn Labels() -> Html {
     }
 }
 
-fn label(timeline: &Timeline, placed: &Placed) -> Option<Label> {
+fn label(timeline: &TimelineState, placed: &Placed) -> Option<Label> {
     let row = placed.row;
     let group = timeline.rows.group(&row);
     let mut label = Label {
@@ -124,7 +125,7 @@ fn label(timeline: &Timeline, placed: &Placed) -> Option<Label> {
 fn LabelView(props: &LabelProps) -> Html {
     let LabelProps { label, palette } = props;
     let (key, height) = (label.row, label.height);
-    let command = |run: fn(&mut Timeline, RowKey)| {
+    let command = |run: fn(&mut TimelineState, RowKey)| {
         move |event: MouseEvent| {
             event.stop_propagation();
             store::timeline(|timeline| run(timeline, key));
@@ -195,7 +196,7 @@ fn LabelView(props: &LabelProps) -> Html {
                 {onclick} {ondragstart} ondragend={|_| DRAGGED.set(None)}>
                 <span class="lead">
                     if let Some(open) = label.open {
-                        { action("Collapse or open (Enter)", if open { Icon::Down } else { Icon::Right }.view(), Timeline::toggle_open) }
+                        { action("Collapse or open (Enter)", if open { Icon::Down } else { Icon::Right }.view(), TimelineState::toggle_open) }
                     } else if let Some(tint) = label.tint {
                         <i style={format!("background: {}", palette.tint(tint).css())} />
                     }
@@ -211,12 +212,12 @@ fn LabelView(props: &LabelProps) -> Html {
                 if *is_hovered {
                     <span class="actions">
                         if let Some(rate) = label.rate {
-                            { action("Show the value or the rate (C)", if rate { "value" } else { "rate" }.into(), Timeline::toggle_rate) }
+                            { action("Show the value or the rate (C)", if rate { "value" } else { "rate" }.into(), TimelineState::toggle_rate) }
                         }
                         if matches!(key, RowKey::Track(_)) {
-                            { action(if label.pinned { "Unpin (P)" } else { "Pin (P)" }, Icon::Pin.view(), Timeline::toggle_pin) }
+                            { action(if label.pinned { "Unpin (P)" } else { "Pin (P)" }, Icon::Pin.view(), TimelineState::toggle_pin) }
                         }
-                        { action("Hide (H)", Icon::Hide.view(), Timeline::hide) }
+                        { action("Hide (H)", Icon::Hide.view(), TimelineState::hide) }
                     </span>
                 }
             </div>

@@ -1,20 +1,18 @@
 //! The timeline on the page: the names of the tracks in Yew, and beside them one canvas.
 
 mod canvas;
-mod fetching;
 mod labels;
 mod painter;
 mod tooltip;
 
-pub use fetching::{fetch_live_tiles, is_view_moving};
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
 use super::hooks::use_watch;
 use super::store;
 use super::widgets::{Grip, Icon};
-use crate::format;
-use crate::timeline::{HEADER_HEIGHT_PX, Timeline};
+use crate::timeline::{HEADER_HEIGHT_PX, TimelineState};
+use ringscope_model::format;
 
 pub const FILTER_ID: &str = "track-filter";
 pub const TRACKS_ID: &str = "tracks";
@@ -71,7 +69,7 @@ fn Corner() -> Html {
                     autocomplete="off" spellcheck="false" value={filter} {oninput} />
             </label>
             <div class="corner-row">
-                { Icon::Fold.button("Collapse or open all groups", |_| store::timeline(Timeline::toggle_all_groups)) }
+                { Icon::Fold.button("Collapse or open all groups", |_| store::timeline(TimelineState::toggle_all_groups)) }
                 if hidden > 0 {
                     <button class="link" onclick={unhide}>{format!("Show {hidden} hidden")}</button>
                 }

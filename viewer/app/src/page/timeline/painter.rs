@@ -4,7 +4,7 @@ use wasm_bindgen::{Clamped, JsCast, JsValue};
 use web_sys::{CanvasRenderingContext2d, HtmlCanvasElement, ImageData};
 
 use crate::draw::{self, Color, Font, Palette, Raster, Rect};
-use crate::timeline::Timeline;
+use crate::timeline::TimelineState;
 
 /// The families are those of `base.css`.
 const FONT: &str = "11px Inter, system-ui, sans-serif";
@@ -42,7 +42,7 @@ impl Painter {
         })
     }
 
-    pub fn paint(&mut self, timeline: &Timeline, dark: bool) -> Result<(), JsValue> {
+    pub fn paint(&mut self, timeline: &TimelineState, dark: bool) -> Result<(), JsValue> {
         let (palette, ratio) = (if dark { &self.dark } else { &self.light }, timeline.pixel_ratio);
         let device_px = |px: f64| ((px * ratio).round() as u32).max(1);
         let (width, height) =

@@ -2,9 +2,9 @@
 
 use yew::prelude::*;
 
-use crate::format;
 use crate::page::hooks::use_watch;
-use crate::timeline::{Hit, Timeline};
+use crate::timeline::{Hit, TimelineState};
+use ringscope_model::format;
 
 /// The tooltip turns to the other side of the pointer this close to the canvas's edge.
 const FLIP_PX: (f64, f64) = (320.0, 60.0);
@@ -17,7 +17,7 @@ pub fn Tooltip() -> Html {
     html! { <div class="tooltip" {style}><b>{title}</b><span>{detail}</span></div> }
 }
 
-fn describe(timeline: &Timeline) -> Option<(String, String, String)> {
+fn describe(timeline: &TimelineState) -> Option<(String, String, String)> {
     let (title, detail) = match timeline.hovered()? {
         Hit::Slice { range, label, .. } if range.end > range.start => {
             (label.into(), format::duration(range.end - range.start))

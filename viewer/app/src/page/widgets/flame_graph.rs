@@ -4,7 +4,7 @@ use web_sys::Element;
 use yew::prelude::*;
 
 use crate::flame::{self, FlameBox, FlameNode};
-use crate::page::hooks::Shared;
+use crate::page::shared::Shared;
 
 /// As in `profile.css`.
 const ROW_HEIGHT_PX: u32 = 18;

@@ -3,7 +3,7 @@
 use web_sys::Element;
 use yew::prelude::*;
 
-use super::when;
+use super::controls::when;
 
 const KEY_STEP_PX: f64 = 24.0;
 

@@ -3,7 +3,7 @@
 use ringscope_analysis::report::HistogramBar;
 use yew::prelude::*;
 
-use crate::format;
+use ringscope_model::format;
 
 /// At most this many bars have their lower edge written under them.
 const MAX_TICKS: usize = 6;

@@ -3,7 +3,7 @@
 use web_sys::HtmlDialogElement;
 use yew::prelude::*;
 
-use super::Icon;
+use super::icon::Icon;
 
 #[derive(PartialEq, Properties)]
 pub struct Props {

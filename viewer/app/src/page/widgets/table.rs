@@ -9,9 +9,11 @@ use wasm_bindgen::JsCast;
 use web_sys::{ClipboardEvent, Element, HtmlDocument};
 use yew::prelude::*;
 
+use super::controls::when;
+use super::text::hint;
 use crate::cell::{self, Cell};
-use crate::format;
-use crate::page::hooks::Shared;
+use crate::page::shared::Shared;
+use ringscope_model::format;
 
 /// As in `table.css`.
 const ROW_HEIGHT_PX: usize = 23;
@@ -103,7 +105,7 @@ pub fn Table(props: &Props) -> Html {
             onpick.iter().for_each(|onpick| onpick.emit(index));
         }
     });
-    let onkeydown = super::when(&pick, {
+    let onkeydown = when(&pick, {
         let (order, picked, scroller) = (order.clone(), *picked, scroller.clone());
         move |event: KeyboardEvent| {
             let (_, step) = [("ArrowUp", -1), ("ArrowDown", 1)]
@@ -164,7 +166,7 @@ pub fn Table(props: &Props) -> Html {
                     </div>
                 </div>
                 if order.is_empty() {
-                    { super::hint(&props.empty) }
+                    { hint(&props.empty) }
                 }
             </div>
         </div>

@@ -8,15 +8,9 @@ use wasm_bindgen_futures::spawn_local;
 use web_sys::File;
 
 use crate::page::engine::Engine;
-use crate::page::hooks::Shared;
+use crate::page::panel_state::Baseline;
+use crate::page::shared::Shared;
 use crate::page::store::{self, Failure};
-
-#[derive(Clone, PartialEq)]
-pub struct Baseline {
-    pub name: String,
-    /// `None` while it is read.
-    pub digest: Option<Result<Shared<Digest>, String>>,
-}
 
 pub fn open(files: Vec<File>) {
     let Some(name) = files.first().map(File::name) else { return };

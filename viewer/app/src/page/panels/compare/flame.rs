@@ -4,9 +4,9 @@ use ringscope_analysis::diff::{DiffNode, Unit};
 use yew::prelude::*;
 
 use crate::flame::FlameNode;
-use crate::format;
-use crate::page::hooks::Shared;
+use crate::page::shared::Shared;
 use crate::page::widgets::{FlameGraph, FlameLook, choice};
+use ringscope_model::format;
 
 /// Indices into a node's pairs.
 const BEFORE: usize = 0;

@@ -3,16 +3,17 @@
 mod baseline;
 mod flame;
 
-pub use baseline::Baseline;
 use flame::DiffFlame;
 use ringscope_analysis::diff::{self, Change, Digest, Kind, Unit};
 use ringscope_engine::view::GetDigest;
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
-use super::Panel;
+use super::panel::Panel;
 use crate::page::files;
-use crate::page::hooks::{Shared, use_query, use_watch};
+use crate::page::hooks::{use_query, use_watch};
+use crate::page::panel_state::Baseline;
+use crate::page::shared::Shared;
 use crate::page::widgets::{Cell, Column, Table, choice, hint};
 
 pub const PANEL: Panel = Panel {

@@ -7,12 +7,12 @@ use ringscope_model::ThreadId;
 use yew::prelude::*;
 
 use super::explanation::causes;
-use super::{has_states, show_on_timeline, thread_choice, use_focus};
+use super::focus::{has_states, show_on_timeline, thread_choice, use_focus};
 use crate::draw::Palette;
-use crate::format::{counted, duration, percent};
 use crate::page::hooks::{use_query, use_watch};
-use crate::page::panels::Panel;
+use crate::page::panels::panel::Panel;
 use crate::page::widgets::{ScopeNote, hint};
+use ringscope_model::format::{counted, duration, percent};
 
 pub const PANEL: Panel = Panel {
     id: "delays",

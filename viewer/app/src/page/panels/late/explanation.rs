@@ -5,8 +5,8 @@ use ringscope_model::store::Class;
 use yew::prelude::*;
 
 use crate::draw::Palette;
-use crate::format;
 use crate::page::widgets::prose;
+use ringscope_model::format;
 
 const MAX_CAUSES: usize = 8;
 const MAX_FRAMES: usize = 8;

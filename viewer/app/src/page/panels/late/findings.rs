@@ -8,14 +8,15 @@ use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
 use super::explanation::{bar, explanation};
-use super::{has_states, show_on_timeline};
+use super::focus::{has_states, show_on_timeline};
 use crate::draw::Palette;
-use crate::format;
-use crate::page::hooks::{Shared, use_query, use_watch};
-use crate::page::panels::Panel;
+use crate::page::hooks::{use_query, use_watch};
+use crate::page::panels::panel::Panel;
+use crate::page::shared::Shared;
 use crate::page::store;
-use crate::page::timeline::is_view_moving;
+use crate::page::tile_fetcher::is_view_moving;
 use crate::page::widgets::{hint, prose};
+use ringscope_model::format;
 
 pub const PANEL: Panel = Panel {
     id: "findings",

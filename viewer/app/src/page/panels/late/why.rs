@@ -4,10 +4,10 @@ use ringscope_engine::view::GetExplanation;
 use yew::prelude::*;
 
 use super::explanation::explanation;
-use super::{has_states, show_on_timeline, thread_choice, use_focus};
+use super::focus::{has_states, show_on_timeline, thread_choice, use_focus};
 use crate::draw::Palette;
 use crate::page::hooks::{use_query, use_watch};
-use crate::page::panels::Panel;
+use crate::page::panels::panel::Panel;
 use crate::page::widgets::{ScopeNote, hint};
 
 pub const PANEL: Panel = Panel {

@@ -5,15 +5,16 @@ use ringscope_model::{FunctionId, LabelId, SampledEventId};
 use web_sys::HtmlSelectElement;
 use yew::prelude::*;
 
-use super::{ProfileSettings, Shown, View, change};
-use crate::format;
+use super::shown::{Shown, change};
+use crate::page::panel_state::{ProfileSettings, ProfileView};
 use crate::page::widgets::{Icon, ScopeNote, choice, filter_field};
+use ringscope_model::format;
 
-const VIEWS: [(View, &str); 4] = [
-    (View::Flame, "Flame graph"),
-    (View::Tree, "Call tree"),
-    (View::Functions, "Functions"),
-    (View::Lines, "Hot lines"),
+const VIEWS: [(ProfileView, &str); 4] = [
+    (ProfileView::Flame, "Flame graph"),
+    (ProfileView::Tree, "Call tree"),
+    (ProfileView::Functions, "Functions"),
+    (ProfileView::Lines, "Hot lines"),
 ];
 const WEIGHTS: [(Weight, &str); 4] = [
     (Weight::Samples, "Samples"),
@@ -39,7 +40,7 @@ pub fn toolbar(shown: &Shown, settings: &ProfileSettings, search: &UseStateHandl
     html! {
         <div class="toolbar">
             { choice("View", &VIEWS, settings.view, |view| change(|settings| settings.view = view)) }
-            if matches!(settings.view, View::Flame | View::Tree) {
+            if matches!(settings.view, ProfileView::Flame | ProfileView::Tree) {
                 <button aria-pressed={settings.inverted.to_string()} title="Start from the functions that ran"
                     onclick={|_| change(|settings| settings.inverted ^= true)}>{"Inverted"}</button>
             }

@@ -5,11 +5,11 @@ use ringscope_engine::view::FunctionName;
 use ringscope_model::{CodeKind, FunctionId};
 use yew::prelude::*;
 
-use super::{Shown, pick};
+use super::shown::{Shown, pick};
 use crate::flame::{self, FlameNode};
-use crate::format;
-use crate::page::hooks::Shared;
+use crate::page::shared::Shared;
 use crate::page::widgets::{FlameGraph, FlameLook};
+use ringscope_model::format;
 
 pub fn view(shown: &Shown, calls: &[CallNode]) -> Html {
     let node =

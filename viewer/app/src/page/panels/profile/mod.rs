@@ -2,22 +2,24 @@
 
 mod controls;
 mod flame;
+mod shown;
 mod tables;
 mod tree;
 
 use std::collections::BTreeSet;
 
-use ringscope_analysis::profile::{Transform, Weight, WeightUnit};
+use ringscope_model::{FunctionId, TrackKind};
 use ringscope_engine::view::{
     FunctionName, GetProfile, ProfileAnswer, ProfileContent, ProfileForm,
 };
-use ringscope_model::{FunctionId, LabelId, SampledEventId, TrackKind};
+use shown::Shown;
 use yew::prelude::*;
 
-use super::Panel;
-use crate::page::hooks::{Shared, use_query, use_scope, use_watch};
-use crate::page::store;
-use crate::page::widgets::{Cell, hint};
+use super::panel::Panel;
+use crate::page::hooks::{use_query, use_scope, use_watch};
+use crate::page::panel_state::{ProfileSettings, ProfileView};
+use crate::page::shared::Shared;
+use crate::page::widgets::hint;
 
 pub const PANEL: Panel = Panel {
     id: "profile",
@@ -27,45 +29,15 @@ pub const PANEL: Panel = Panel {
     view: || html! { <ProfilePanel /> },
 };
 
-/// What the user chose. It is part of the page's state, so that it outlasts a look at another panel.
-#[derive(Clone, Default, PartialEq)]
-pub struct ProfileSettings {
-    view: View,
-    inverted: bool,
-    weight: Weight,
-    event: Option<SampledEventId>,
-    region: Option<LabelId>,
-    transforms: Vec<Transform>,
-    picked: Option<FunctionId>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-enum View {
-    #[default]
-    Flame,
-    Tree,
-    Functions,
-    Lines,
-}
-
-/// What each view is drawn from.
-#[derive(Clone, PartialEq, Properties)]
-pub struct Shown {
-    profile: Shared<ProfileAnswer>,
-    picked: Option<FunctionId>,
-    /// The functions that the search finds; `None` without a search.
-    found: Option<Shared<BTreeSet<FunctionId>>>,
-}
-
 #[component]
 fn ProfilePanel() -> Html {
     let settings = use_watch(|state| state.profile.clone());
     let search = use_state_eq(String::new);
     let form = match settings.view {
-        View::Flame | View::Tree if settings.inverted => ProfileForm::InvertedTree,
-        View::Flame | View::Tree => ProfileForm::Tree,
-        View::Functions => ProfileForm::Functions(settings.picked),
-        View::Lines => ProfileForm::Lines,
+        ProfileView::Flame | ProfileView::Tree if settings.inverted => ProfileForm::InvertedTree,
+        ProfileView::Flame | ProfileView::Tree => ProfileForm::Tree,
+        ProfileView::Functions => ProfileForm::Functions(settings.picked),
+        ProfileView::Lines => ProfileForm::Lines,
     };
     let scope = use_scope();
     let ProfileSettings { weight, event, region, .. } = settings;
@@ -79,7 +51,9 @@ fn ProfilePanel() -> Html {
         _ if shown.profile.weight == 0 => {
             hint("No samples here. Drag across a thread that runs, or clear the range with Escape.")
         }
-        (ProfileContent::Tree(_), View::Tree) => html! { <tree::CallTree ..shown.clone() /> },
+        (ProfileContent::Tree(_), ProfileView::Tree) => {
+            html! { <tree::CallTree ..shown.clone() /> }
+        }
         (ProfileContent::Tree(nodes), _) => flame::view(&shown, nodes),
         (ProfileContent::Functions(rows, beside), _) => tables::functions(&shown, rows, beside),
         (ProfileContent::Lines(lines), _) => tables::lines(&shown, lines),
@@ -93,52 +67,10 @@ fn ProfilePanel() -> Html {
     }
 }
 
-fn change(change: impl FnOnce(&mut ProfileSettings)) {
-    store::update(|state| change(&mut state.profile));
-}
-
-fn pick(function: FunctionId) {
-    change(|settings| settings.picked = Some(function));
-}
-
 fn find(profile: &ProfileAnswer, search: &str) -> Option<BTreeSet<FunctionId>> {
     let wanted = Some(search.trim().to_lowercase()).filter(|wanted| !wanted.is_empty())?;
     let matches = |name: &FunctionName| {
         [&name.name, &name.module].iter().any(|text| text.to_lowercase().contains(&wanted))
     };
     Some(profile.names.iter().filter(|(_, name)| matches(name)).map(|(&id, _)| id).collect())
-}
-
-impl Shown {
-    fn name(&self, function: FunctionId) -> &str {
-        self.profile.names.get(&function).map_or("", |name| &name.name)
-    }
-
-    fn module(&self, function: FunctionId) -> &str {
-        self.profile.names.get(&function).map_or("", |name| &name.module)
-    }
-
-    fn is_found(&self, function: FunctionId) -> bool {
-        self.found.as_ref().is_some_and(|found| found.contains(&function))
-    }
-
-    fn share(&self, weight: u64) -> f64 {
-        weight as f64 / self.profile.weight.max(1) as f64
-    }
-
-    fn amount(&self, weight: u64) -> Cell {
-        match self.profile.unit {
-            WeightUnit::Nanoseconds => Cell::Duration(weight.try_into().unwrap_or(i64::MAX)),
-            _ => Cell::Count(weight),
-        }
-    }
-
-    /// An amount with its unit.
-    fn amount_text(&self, weight: u64) -> String {
-        match self.profile.unit {
-            WeightUnit::Samples => crate::format::counted(weight, "sample"),
-            WeightUnit::Nanoseconds => self.amount(weight).shown(),
-            _ => crate::format::counted(weight, "event"),
-        }
-    }
 }

@@ -5,10 +5,10 @@ use ringscope_engine::view::HotLine;
 use ringscope_model::FunctionId;
 use yew::prelude::*;
 
-use super::{Shown, pick};
-use crate::format;
-use crate::page::hooks::Shared;
+use super::shown::{Shown, pick};
+use crate::page::shared::Shared;
 use crate::page::widgets::{Cell, Column, Table};
+use ringscope_model::format;
 
 const NOT_FOUND: &str = "No function or module here has that in its name.";
 /// Of callers, and of callees.

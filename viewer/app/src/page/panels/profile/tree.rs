@@ -8,9 +8,9 @@ use ringscope_engine::view::ProfileContent;
 use web_sys::HtmlElement;
 use yew::prelude::*;
 
-use super::{Shown, pick};
-use crate::format;
-use crate::page::widgets::Icon;
+use super::shown::{Shown, pick};
+use crate::page::widgets::{Icon, hint};
+use ringscope_model::format;
 
 /// A branch with this part of the weight is open until the user closes it.
 const OPEN_SHARE: f64 = 0.1;
@@ -49,7 +49,7 @@ pub fn CallTree(shown: &Shown) -> Html {
                     <div role="rowgroup" class="pickable">{ for rows.iter().map(|row| row_view(shown, row, &set_open)) }</div>
                 </div>
                 if rows.len() == MAX_ROWS {
-                    { super::hint("There are more rows. Close some branches, search, or focus on a function.") }
+                    { hint("There are more rows. Close some branches, search, or focus on a function.") }
                 }
             </div>
         </div>

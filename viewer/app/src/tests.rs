@@ -8,8 +8,8 @@ use ringscope_model::store::{Class, Row};
 use ringscope_model::time::TimeRange;
 use ringscope_model::{Model, Owner, SourceId, TrackId, TrackKind};
 
-use super::{Follow, HEADER_HEIGHT_PX, RowKey, Timeline};
 use crate::draw::{self, Font, Palette};
+use crate::timeline::{Follow, HEADER_HEIGHT_PX, RowKey, TimelineState};
 
 const LENGTH_NS: i64 = 1_000_000_000;
 
@@ -31,8 +31,8 @@ fn model(threads: u32, rows: i64) -> Model {
     model
 }
 
-fn timeline(model: &Model) -> Timeline {
-    let mut timeline = Timeline::default();
+fn timeline(model: &Model) -> TimelineState {
+    let mut timeline = TimelineState::default();
     timeline.resize(1000.0, 500.0, 1.0);
     timeline.set_extent(model.range(), false);
     timeline.set_outline(Rc::new(GetOutline.answer(model)));
@@ -59,14 +59,14 @@ fn machine(cpus: u32, threads: u32, process: fn(u32) -> u32) -> Loader {
 }
 
 /// Returns how many tiles were asked for.
-fn fetch(timeline: &mut Timeline, model: &Model) -> usize {
+fn fetch(timeline: &mut TimelineState, model: &Model) -> usize {
     let query = GetTiles(timeline.missing_tiles(1));
     timeline.tiles.receive(&query.0, query.answer(model), 1);
     query.0.len()
 }
 
 /// How many rectangles a frame has, and its labels below the axis.
-fn frame(timeline: &Timeline) -> (usize, Vec<String>) {
+fn frame(timeline: &TimelineState) -> (usize, Vec<String>) {
     let (palette, font) = (Palette::new(false), Font([6.0; 128]));
     let list = draw::frame(timeline, &palette, &font);
     let labels = list.texts.into_iter().filter(|text| text.middle > HEADER_HEIGHT_PX);
@@ -77,12 +77,12 @@ fn track(index: u32) -> RowKey {
     RowKey::Track(TrackId(index))
 }
 
-fn visible_tracks(timeline: &Timeline) -> Vec<u32> {
+fn visible_tracks(timeline: &TimelineState) -> Vec<u32> {
     let id = |key| if let RowKey::Track(track) = key { Some(track.0) } else { None };
     timeline.visible_rows().filter_map(|placed| id(placed.row.key)).collect()
 }
 
-fn middle_of(timeline: &Timeline, key: RowKey) -> f64 {
+fn middle_of(timeline: &TimelineState, key: RowKey) -> f64 {
     let row = timeline.rows.get(key).unwrap();
     timeline.place(row).top + row.height / 2.0
 }
@@ -100,11 +100,11 @@ fn with_256_cpus_and_20_000_threads_only_the_screen_is_asked_for() {
     let (model, mut timeline) = (loader.model(), timeline(loader.model()));
     (0..2).for_each(|_| timeline.toggle_all_groups());
     assert!(timeline.rows.all().len() > 20_256);
-    let changes: [fn(&mut Timeline); 5] = [
+    let changes: [fn(&mut TimelineState); 5] = [
         |timeline| timeline.zoom(0.1, 500.0),
         |timeline| timeline.navigate(|view| view.pan(1000.0)),
         |timeline| timeline.scroll_to(200_000.0),
-        Timeline::toggle_all_groups,
+        TimelineState::toggle_all_groups,
         |timeline| timeline.arrange(|arrangement| arrangement.filter = "t 12".into()),
     ];
     for change in changes {
@@ -138,7 +138,7 @@ fn a_thread_moves_with_all_its_tracks() {
         let track = model.add_track(TrackKind::Instants, thread, "Events");
         model.tracks[track].lane_mut().push(Row::instant(0, 0, 0));
     }
-    let mut timeline = Timeline::default();
+    let mut timeline = TimelineState::default();
     timeline.resize(1000.0, 500.0, 1.0);
     timeline.set_outline(Rc::new(GetOutline.answer(&model)));
     timeline.move_row(track(0), track(3));
@@ -152,7 +152,7 @@ fn a_recording_that_is_mostly_empty_opens_on_the_rest() {
     let mut model = model(1, 2);
     let track = model.add_track(TrackKind::Spans, Owner::Machine(SourceId(0)), "Spans");
     model.tracks[track].lane_mut().push(Row { start: 100, end: 900, ..Row::default() });
-    let mut timeline = Timeline::default();
+    let mut timeline = TimelineState::default();
     timeline.set_extent(model.range(), false);
     timeline.set_eventful(GetEventful.answer(&model));
     assert_eq!(timeline.viewport.range(), TimeRange::new(100, 900));
@@ -203,7 +203,7 @@ fn rows_are_pinned_moved_hidden_and_revealed() {
 #[test]
 fn a_live_view_follows_until_it_is_panned() {
     let mut timeline = timeline(&model(1, 2));
-    let grow = |timeline: &mut Timeline, seconds| {
+    let grow = |timeline: &mut TimelineState, seconds| {
         timeline.set_extent(TimeRange::new(0, seconds * LENGTH_NS), true);
         (timeline.viewport.range().end + LENGTH_NS / 2) / LENGTH_NS
     };

@@ -4,8 +4,12 @@ use ringscope_engine::view::{Crowd, Level, Subject};
 use ringscope_model::TrackId;
 use ringscope_model::time::TimeRange;
 
-use super::gesture::REACH_PX;
-use super::{PADDING_PX, Placed, RowKey, Timeline};
+use super::arrangement::RowKey;
+use super::rows::PADDING_PX;
+use super::state::{Placed, TimelineState};
+
+/// How near the pointer must be to grab an edge, snap to one, or pick a thin item.
+pub const REACH_PX: f64 = 5.0;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Hit<'a> {
@@ -26,7 +30,7 @@ pub enum Hit<'a> {
     },
 }
 
-impl Timeline {
+impl TimelineState {
     pub fn row_at(&self, y: f64) -> Option<Placed> {
         self.visible_rows().find(|placed| {
             (placed.top.max(placed.clip_top)..placed.top + placed.row.height).contains(&y)

@@ -10,20 +10,21 @@ use ringscope_engine::view::{GetTiles, Phase};
 use ringscope_model::time::TimeNs;
 use web_sys::HtmlCanvasElement;
 
-use crate::page::{now_ms, recording, store};
+use super::steady_clock::now_ms;
+use super::{current_engine, store};
 
 /// How long after it last needed a tile the view counts as moving.
 const SETTLING_MS: f64 = 500.0;
 
 #[derive(Default)]
-pub struct Fetching {
+pub struct TileFetcher {
     is_busy: Cell<bool>,
     /// How far the recording had been read when the tracks' tiles were last made.
     until: Cell<Option<TimeNs>>,
 }
 
 thread_local! {
-    static OF_THE_CANVAS: RefCell<Weak<Fetching>> = RefCell::default();
+    static OF_THE_CANVAS: RefCell<Weak<TileFetcher>> = RefCell::default();
     static SETTLED_AT_MS: Cell<f64> = const { Cell::new(0.0) };
 }
 
@@ -35,16 +36,16 @@ pub fn is_view_moving() -> bool {
 /// Live data is asked for at once, so that it is there for the next frame and not the one after.
 pub fn fetch_live_tiles() {
     let is_due = store::read(|state| state.status.phase == Phase::Live) && !document().hidden();
-    if let Some(fetching) = OF_THE_CANVAS.with_borrow(Weak::upgrade).filter(|_| is_due) {
-        fetching.fetch();
+    if let Some(fetcher) = OF_THE_CANVAS.with_borrow(Weak::upgrade).filter(|_| is_due) {
+        fetcher.fetch();
     }
 }
 
-impl Fetching {
+impl TileFetcher {
     pub fn start() -> Rc<Self> {
-        let fetching = Rc::default();
-        OF_THE_CANVAS.set(Rc::downgrade(&fetching));
-        fetching
+        let fetcher = Rc::default();
+        OF_THE_CANVAS.set(Rc::downgrade(&fetcher));
+        fetcher
     }
 
     pub fn is_busy(&self) -> bool {
@@ -67,12 +68,12 @@ impl Fetching {
         }
         self.is_busy.set(true);
         SETTLED_AT_MS.set(now_ms() + SETTLING_MS);
-        let fetching = self.clone();
-        recording::ask_then(&query.clone(), move |state, tiles| {
+        let fetcher = self.clone();
+        current_engine::ask_then(&query.clone(), move |state, tiles| {
             // The worker's messages keep their order, so the answer is as new as the last status.
             state.timeline.tiles.receive(&query.0, tiles, state.status.revision);
-            fetching.is_busy.set(false);
-            fetching.until.set(until(state));
+            fetcher.is_busy.set(false);
+            fetcher.until.set(until(state));
         });
     }
 

@@ -9,14 +9,15 @@ use gloo::timers::future::TimeoutFuture;
 use ringscope_engine::view::{Phase, Query};
 use wasm_bindgen_futures::spawn_local;
 
-use super::{now_ms, recording, store};
+use super::steady_clock::now_ms;
+use super::{current_engine, store};
 
 /// While the recording grows, the same query is asked again only after this many times the time
 /// that its answer took, which leaves most of the worker to reading.
 const REST_FACTOR: f64 = 8.0;
 const MIN_REST_MS: f64 = 100.0;
 
-pub struct Standing<Q: Query> {
+pub struct WatchedQuery<Q: Query> {
     inner: Rc<RefCell<Inner<Q>>>,
     _subscription: store::Subscription,
 }
@@ -30,7 +31,7 @@ struct Inner<Q: Query> {
     deliver: Rc<dyn Fn(Q, Q::Answer, u64)>,
 }
 
-impl<Q: Query> Standing<Q> {
+impl<Q: Query> WatchedQuery<Q> {
     /// `deliver` gets each answer, with its query and the revision that it is right for.
     pub fn new(deliver: impl Fn(Q, Q::Answer, u64) + 'static) -> Self {
         let inner = Inner {
@@ -77,7 +78,7 @@ fn poll<Q: Query>(weak: &Weak<RefCell<Inner<Q>>>) {
 
     let query = wanted.clone();
     (inner.asked, inner.busy) = (Some((query.clone(), revision)), true);
-    let (weak, answer, asked_at_ms) = (weak.clone(), recording::ask(&query), now_ms());
+    let (weak, answer, asked_at_ms) = (weak.clone(), current_engine::ask(&query), now_ms());
     spawn_local(async move {
         let (Some(answer), Some(strong)) = (answer.await, weak.upgrade()) else { return };
         let rest_ms = match revision {

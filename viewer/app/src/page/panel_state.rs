@@ -1,0 +1,34 @@
+//! What the user chose in a panel, and what has to outlast a look at another one.
+
+use ringscope_analysis::diff::Digest;
+use ringscope_model::{FunctionId, LabelId, SampledEventId};
+use ringscope_analysis::profile::{Transform, Weight};
+
+use super::shared::Shared;
+
+#[derive(Clone, Default, PartialEq)]
+pub struct ProfileSettings {
+    pub view: ProfileView,
+    pub inverted: bool,
+    pub weight: Weight,
+    pub event: Option<SampledEventId>,
+    pub region: Option<LabelId>,
+    pub transforms: Vec<Transform>,
+    pub picked: Option<FunctionId>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum ProfileView {
+    #[default]
+    Flame,
+    Tree,
+    Functions,
+    Lines,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Baseline {
+    pub name: String,
+    /// `None` while it is read.
+    pub digest: Option<Result<Shared<Digest>, String>>,
+}
