@@ -44,6 +44,11 @@ fn an_uploaded_file_shows_the_numbers_of_the_terminal() {
     };
     assert!(threads.iter().any(is_shown), "{threads:?} in\n{rows}");
 
+    browser.click("#tab-reports");
+    for thread in threads {
+        browser.wait_for_text(".reports-panel [role=rowgroup]", &running(thread));
+    }
+
     browser.click("#tab-summary");
     let summary = collector.report("summary recording.rscope");
     for (name, count) in summary["events"].as_object().unwrap() {

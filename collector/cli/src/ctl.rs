@@ -46,7 +46,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     let answer = ringscope_record::send_command(&args.socket, line)?;
     for line in answer.lines() {
-        writeln!(io::stdout(), "{}", crate::terminal::plain(line))?;
+        writeln!(io::stdout(), "{}", ringscope_model::escape::plain(line))?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -6,14 +6,14 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use ringscope_analysis::diff::{self, Change, DiffReport, Digest, Kind, Overview};
+use ringscope_analysis::diff::{self, DiffReport, Digest, Kind, Overview};
+use ringscope_analysis::table::ColumnType::Text;
+use ringscope_analysis::table::{Layout, Table};
 use ringscope_model::format::{count, counted, duration};
 
 use crate::reading::Naming;
-use crate::table::Column::{Left, Right};
-use crate::table::Table;
 use crate::terminal::{note, write_json};
-use crate::{inputs, load, progress};
+use crate::{inputs, load, progress, table};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,7 +45,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut out = BufWriter::new(io::stdout().lock());
     let printed = match args.json {
         true => write_json(&mut out, &report),
-        false => write(&report, &args, &mut out),
+        false => table::print(&layout(&report, &args)),
     };
     // A reader that has seen enough, as `head` does, must not turn a failed gate into a pass.
     let printed = printed.and_then(|()| out.flush());
@@ -99,68 +99,36 @@ fn passes(report: &DiffReport, percent: f64) -> Result<bool> {
     Ok(passes)
 }
 
-fn write(report: &DiffReport, args: &Args, out: &mut dyn Write) -> io::Result<()> {
-    let mut sides = Table::without_headings();
-    sides.row(["Before".into(), args.before.display().to_string(), overview_text(report.before)]);
-    sides.row(["After".into(), args.after.display().to_string(), overview_text(report.after)]);
-    write!(out, "{sides}")?;
-    if report.changes.values().all(Vec::is_empty) {
-        return writeln!(
-            out,
-            "\nNothing to compare: no regions, calls, counters, timers, delays or samples."
-        );
-    }
-    for (&kind, changes) in report.changes.iter().filter(|(_, changes)| !changes.is_empty()) {
-        write!(out, "\n{}", table(kind, &changes[..changes.len().min(args.top)]))?;
-        if let rest @ [_, ..] = changes.get(args.top..).unwrap_or_default() {
-            let significant = rest.iter().filter(|change| change.significant).count();
-            writeln!(
-                out,
-                "and {} smaller, {significant} of them marked; --top shows more",
+fn layout(report: &DiffReport, args: &Args) -> Layout {
+    let sides = [("Before", &args.before, report.before), ("After", &args.after, report.after)];
+    let sides = Table::of("", sides)
+        .column("Side", Text, |(side, ..)| side)
+        .column("File", Text, |(_, path, _)| path.display().to_string())
+        .column("Recording", Text, |(.., overview)| overview_text(overview));
+    let mut layout = Layout::from([sides.headless().finish()]);
+    for (&kind, changes) in &report.changes {
+        let (shown, rest) = changes.split_at(changes.len().min(args.top));
+        layout.table(diff::changes_table(kind, shown));
+        if !rest.is_empty() {
+            let marked = rest.iter().filter(|change| change.significant).count();
+            layout.line(format!(
+                "and {} smaller, {marked} of them marked; --top shows more",
                 rest.len()
-            )?;
+            ));
         }
+        layout.gap();
     }
-    writeln!(out, "\n▲ and ▼ mark what changed by more than its noise.")
+    layout.line(match report.changes.values().all(Vec::is_empty) {
+        true => "Nothing to compare: no regions, calls, counters, timers, delays or samples.",
+        false => "▲ and ▼ mark what changed by more than its noise.",
+    });
+    layout
 }
 
 fn overview_text(overview: Overview) -> String {
     let Overview { duration_ns, events, lost, complete, .. } = overview;
     let state = if complete { "" } else { ", incomplete" };
     format!("{}, {}, {} lost{state}", duration(duration_ns), counted(events, "event"), count(lost))
-}
-
-fn table(kind: Kind, changes: &[Change]) -> Table<7> {
-    let mut table = Table::new([
-        Right("Before"),
-        Right("After"),
-        Right("Change"),
-        Right("%"),
-        Left(" "),
-        Right(kind.samples_title()),
-        Left(kind.title()),
-    ]);
-    for change in changes {
-        let mark = match change.change {
-            _ if !change.significant => "",
-            ..0 => "▼",
-            _ => "▲",
-        };
-        table.row([
-            change.unit.text(change.before),
-            change.unit.text(change.after),
-            format!(
-                "{}{}",
-                if change.change > 0 { "+" } else { "" },
-                change.unit.text(change.change)
-            ),
-            change.percent_text(),
-            mark.into(),
-            format!("{} → {}", count(change.before_samples), count(change.after_samples)),
-            change.full_name(),
-        ]);
-    }
-    table
 }
 
 fn parse_percent(text: &str) -> Result<f64, &'static str> {

@@ -3,12 +3,14 @@
 //! Wherever it can, a check tries the real thing, since sysctls, capabilities, seccomp filters and
 //! security modules all have a say.
 
-use crate::table::Table;
+use crate::table;
 use anyhow::Result;
+use ringscope_analysis::table::ColumnType::{Name, Text};
+use ringscope_analysis::table::{Layout, Table};
 use ringscope_perf::{CpuSet, Error, EventKind, Ring, Schema, Scope, list_events, tracefs};
 use rustix::fs::{Access, AtFlags, CWD, accessat};
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader};
 use std::process::{self, ExitCode};
 
 /// Why something cannot be recorded.
@@ -39,27 +41,29 @@ const CHECKS: &[(&str, Check)] = &[
 
 pub fn run() -> Result<ExitCode> {
     let outcomes: Vec<_> = CHECKS.iter().map(|(_, check)| check()).collect();
-    let mut table = Table::without_headings();
+    let mut rows = Vec::new();
     for ((subject, _), outcome) in CHECKS.iter().zip(&outcomes) {
         let (verdict, detail) = match outcome {
             Ok(()) => ("yes", None),
             Err(Obstacle::Denied(remedy)) => ("denied", Some(remedy)),
             Err(Obstacle::Absent(reason)) => ("absent", Some(reason)),
         };
-        table.row([verdict.into(), subject.to_string()]);
-        if let Some(detail) = detail {
-            table.row([String::new(), format!("  {detail}")]);
-        }
+        rows.push((verdict, *subject, 0));
+        rows.extend(detail.map(|detail| ("", detail.as_str(), 1)));
     }
     let system = rustix::system::uname();
-    write!(
-        io::stdout(),
-        "Linux {} on {}, user {}, kernel.perf_event_paranoid = {}\n\n{table}",
+    let checks = Table::of("Checks", rows)
+        .column("Verdict", Text, |(verdict, ..)| verdict)
+        .column("Check", Name, |(_, text, _)| text)
+        .tree(|(.., depth)| depth);
+    let machine = format!(
+        "Linux {} on {}, user {}, kernel.perf_event_paranoid = {}",
         system.release().to_string_lossy(),
         system.machine().to_string_lossy(),
         rustix::process::geteuid().as_raw(),
         sysctl("perf_event_paranoid").as_deref().unwrap_or("(missing)"),
-    )?;
+    );
+    table::print(Layout::default().line(machine).gap().table(checks.headless().finish()))?;
     Ok(if outcomes[0].is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

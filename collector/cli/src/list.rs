@@ -1,12 +1,15 @@
 //! `ringscope list`: the events of this machine, by the names that `-e` and `--counter` take.
 
-use crate::table::Table;
-use crate::terminal::note;
+use std::process::ExitCode;
+
 use anyhow::{Result, ensure};
 use glob::{MatchOptions, Pattern};
+use ringscope_analysis::table::ColumnType::Text;
+use ringscope_analysis::table::Table;
 use ringscope_perf::{EventKind, list_events};
-use std::io::{self, BufWriter, Write};
-use std::process::ExitCode;
+
+use crate::table;
+use crate::terminal::note;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,7 +27,7 @@ const KINDS: [(EventKind, &str); 4] = [
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let any_case = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
-    let mut table = Table::without_headings();
+    let mut events = Vec::new();
     for (kind, label) in KINDS {
         let names = list_events(kind).unwrap_or_else(|error| {
             note!("{label} events are left out: {error}");
@@ -37,14 +40,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
                     || pattern.matches_with(&name.replacen(':', "/", 1), any_case)
             })
         };
-        for name in names.into_iter().filter(|name| wanted(name)) {
-            table.row([name, label.into()]);
-        }
+        events.extend(names.into_iter().filter(|name| wanted(name)).map(|name| (name, label)));
     }
-    ensure!(!table.is_empty(), "no event matches; `ringscope list` prints them all");
-    let mut out = BufWriter::new(io::stdout().lock());
-    write!(out, "{table}")?;
-    out.flush()?;
+    ensure!(!events.is_empty(), "no event matches; `ringscope list` prints them all");
+    let events = Table::of("Events", &events).column("Event", Text, |(name, _)| name).column(
+        "Kind",
+        Text,
+        |(_, label)| *label,
+    );
+    table::print(&[events.headless().finish()].into())?;
     Ok(ExitCode::SUCCESS)
 }
 

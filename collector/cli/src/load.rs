@@ -108,7 +108,7 @@ pub fn note_diagnostics(model: &Model) {
     }
 }
 
-pub fn diagnostic_text(diagnostic: &Diagnostic) -> String {
+fn diagnostic_text(diagnostic: &Diagnostic) -> String {
     match diagnostic.count {
         0 | 1 => diagnostic.message.clone(),
         count => format!("{} ({}×)", diagnostic.message, format::count(count)),

@@ -12,6 +12,7 @@ mod inputs;
 mod list;
 mod live;
 mod load;
+mod narrowing;
 mod progress;
 mod reading;
 mod record;

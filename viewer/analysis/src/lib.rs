@@ -1,6 +1,9 @@
 //! Answers questions about a model. No analysis knows a format, or how its result is drawn.
 
 pub mod diff;
+mod distribution;
+mod filter;
 pub mod late;
 pub mod profile;
 pub mod report;
+pub mod table;

@@ -5,7 +5,6 @@
 #![cfg(any(test, target_arch = "wasm32"))]
 #![cfg_attr(not(target_arch = "wasm32"), allow(dead_code, unused_imports))]
 
-mod cell;
 mod clock;
 mod draw;
 mod flame;

@@ -58,11 +58,13 @@ fn few<T>(all: impl ExactSizeIterator<Item = T>, choice: usize) -> Vec<T> {
 }
 
 fn reports(&Question { model, ref filter, .. }: &Question<'_>) {
-    black_box(report::summary(model, filter));
-    black_box(report::sched(model, filter));
-    black_box(report::counters(model, filter));
-    black_box(report::regions(model, filter));
-    black_box(report::calls(model, filter));
+    let request = report::Request { filter: filter.clone(), ..Default::default() };
+    for report in report::REPORTS.iter().filter_map(|kind| (kind.run)(model, &request).ok()) {
+        report.write_json(&mut sink()).unwrap();
+        for table in report.layout(model, &request).tables() {
+            black_box(table.csv_lines(&table.rows).count());
+        }
+    }
     let (empty, digest) = (diff::Digest::default(), diff::Digest::new(model));
     for [before, after] in [[&empty, &digest], [&digest, &digest]] {
         black_box((diff::compare(before, after), diff::call_tree(before, after)));
@@ -98,8 +100,7 @@ fn exports(&Question { model, ref filter, choice, .. }: &Question<'_>) {
 fn profiles(question @ &Question { model, ref filter, choice, .. }: &Question<'_>) {
     let weight = [Weight::Samples, Weight::OnCpu, Weight::OffCpu, Weight::Wall][choice % 4];
     let selection = Selection::new(filter.clone(), weight);
-    let mut parts = ProfileParts::default();
-    (parts.tree, parts.lines, parts.inverted) = (true, true, choice.is_multiple_of(3));
+    let parts = ProfileParts { tree: true, lines: true, inverted: choice.is_multiple_of(3) };
     black_box(report::profile(model, &selection, parts));
     let profile = weigh(model, &selection);
     export::write_folded(model, &profile, &mut sink()).unwrap();

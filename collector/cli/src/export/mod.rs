@@ -9,6 +9,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::error::ErrorKind;
 pub use destination::Destination;
+pub use parquet::write_report_tables;
 use ringscope_analysis::profile::{Profile, Weight, weigh};
 use ringscope_analysis::report::Filter;
 use ringscope_export::{write_chrome, write_folded, write_pprof, write_rscope};
@@ -16,8 +17,8 @@ use ringscope_model::Model;
 use ringscope_model::format;
 
 use crate::load;
+use crate::narrowing::{Narrowing, SampleArgs};
 use crate::reading::Reading;
-use crate::report::{Narrowing, SampleArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -104,6 +105,6 @@ fn profile(
         !model.samples.is_empty(),
         "there are no sampled stacks to export; record without -e, or with -e cpu-clock"
     );
-    let selection = samples.selection(model, filter, default)?;
+    let selection = samples.choice().selection(model, filter, default)?;
     Ok((weigh(model, &selection), selection.weight))
 }

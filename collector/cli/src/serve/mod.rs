@@ -137,8 +137,8 @@ impl Server {
         if !address.ip().is_loopback() && !is_encrypted {
             note!(
                 "warning: the token and the recording cross the network unencrypted. Give \
-                 --tls-cert and --tls-key, or listen on 127.0.0.1:{port} and run\n    \
-                 ssh -L {port}:127.0.0.1:{port} {host}"
+                 --tls-cert and --tls-key, or listen on 127.0.0.1:{port} and run \
+                 `ssh -L {port}:127.0.0.1:{port} {host}`"
             );
         }
         let scheme = if is_encrypted { "https" } else { "http" };

@@ -8,7 +8,8 @@ use ringscope_model::time::TimeNs;
 use ringscope_model::{Event, FieldValue, LabelKind, Model};
 use serde::{Serialize, Serializer};
 
-use crate::terminal::{plain, write_json};
+use crate::terminal::write_json;
+use ringscope_model::escape::plain;
 
 #[derive(Serialize)]
 struct Line<'a> {

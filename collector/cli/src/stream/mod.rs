@@ -25,17 +25,6 @@ use crate::progress::Progress;
 use crate::reading::Reading;
 use crate::record::{RecordArgs, record};
 use crate::terminal::is_closed_pipe;
-use anyhow::Result;
-use ringscope_export::write_chrome;
-use ringscope_model::{EventCursor, Model};
-use ringscope_analysis::report::Filter;
-use ringscope_record::Output;
-use rustix::fs::{FileType, fstat};
-use std::io::{self, BufWriter};
-use std::os::fd::OwnedFd;
-use std::path::PathBuf;
-use std::process::ExitCode;
-use std::{panic, thread};
 
 #[derive(clap::Args)]
 #[command(arg_required_else_help = true)]

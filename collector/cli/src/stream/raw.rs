@@ -4,8 +4,9 @@
 //! offset among the frame's unpacked records.
 
 use crate::inputs::Input;
-use crate::terminal::{note, plain, write_json};
+use crate::terminal::{note, write_json};
 use anyhow::{Context, Result, ensure};
+use ringscope_model::escape::plain;
 use ringscope_protocol::batch::UnpackedBatch;
 use ringscope_protocol::frame::{Frame, FrameDecoder, FrameError, FrameKind, FrameSplitter, Piece};
 use ringscope_protocol::payload::{Checkpoint, Definitions};
@@ -21,7 +22,7 @@ const FRAME_NAMES: &[&str] =
 
 pub fn print(mut input: Input, json: bool, out: &mut impl Write) -> Result<()> {
     let file = input.path.display().to_string();
-    let mut dump = Dump { file: &file, json, out, definitions: Definitions::default() };
+    let mut dump = Dump { file: &file, json, out, names: StreamNames::default() };
     let (mut splitter, mut decoder) = (FrameSplitter::default(), FrameDecoder::default());
     let mut buffer = vec![0; 1 << 20];
     let mut has_frames = false;
@@ -55,11 +56,11 @@ struct Dump<'a, W> {
     file: &'a str,
     json: bool,
     out: &'a mut W,
-    definitions: Definitions,
+    names: StreamNames,
 }
 
 #[derive(Default)]
-struct Definitions {
+struct StreamNames {
     event_by_id: HashMap<u64, Rc<str>>,
     cpu_by_stream: HashMap<u32, i32>,
 }
@@ -98,7 +99,7 @@ impl<W: Write> Dump<'_, W> {
             len_bytes: frame.header.frame_bytes(),
         };
         self.line(frame.offset, line)?;
-        match self.definitions.read(frame, decoder) {
+        match self.names.read(frame, decoder) {
             Ok(Some(batch)) => self.records(frame, &batch)?,
             Ok(None) => {}
             Err(error) => note!("{}: the frame at offset {}: {error}", self.file, frame.offset),
@@ -107,7 +108,7 @@ impl<W: Write> Dump<'_, W> {
     }
 
     fn records(&mut self, frame: &Frame, batch: &UnpackedBatch) -> io::Result<()> {
-        let cpu = self.definitions.cpu_by_stream.get(&frame.header.place.stream).copied();
+        let cpu = self.names.cpu_by_stream.get(&frame.header.place.stream).copied();
         let ring_bytes = batch.to_ring_bytes();
         let mut offset_in_frame = 0;
         for pick in batch.picks() {
@@ -116,7 +117,7 @@ impl<W: Write> Dump<'_, W> {
             for byte in &ring_bytes[offset_in_frame..][..entry.bytes().len()] {
                 write!(hex, "{byte:02x}").expect("a string takes anything");
             }
-            let event = entry.identifier().and_then(|id| self.definitions.event_by_id.get(&id));
+            let event = entry.identifier().and_then(|id| self.names.event_by_id.get(&id));
             let line = Line::Record {
                 offset_in_frame,
                 kind: entry.kind().name(),
@@ -146,7 +147,7 @@ impl<W: Write> Dump<'_, W> {
     }
 }
 
-impl Definitions {
+impl StreamNames {
     /// Takes in what `frame` defines, or returns its records.
     fn read(
         &mut self,

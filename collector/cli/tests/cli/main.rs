@@ -24,4 +24,5 @@ mod remote;
 mod reports;
 mod serving;
 mod streaming;
+mod tables;
 mod terminal;

@@ -51,16 +51,6 @@ impl Change {
         self.significant && self.change > 0 && self.percent.is_none_or(|grown| grown > percent)
     }
 
-    /// Such as `+12.5%`, or `new`.
-    pub fn percent_text(&self) -> String {
-        match self.percent {
-            _ if self.before_samples == 0 => "new".into(),
-            _ if self.after_samples == 0 => "gone".into(),
-            Some(percent) => format!("{percent:+.1}%"),
-            None => String::new(),
-        }
-    }
-
     /// `category:name`, or the name where there is no category.
     pub fn full_name(&self) -> String {
         let colon = if self.category.is_empty() { "" } else { ":" };

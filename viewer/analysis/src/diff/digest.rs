@@ -8,8 +8,9 @@ use ringscope_model::{LabelId, LabelKind, Model, ThreadState, TrackKind};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::filter::Filter;
 use crate::profile::{self, Paths, Selection, Weight, WeightUnit};
-use crate::report::{self, Filter};
+use crate::report;
 
 /// A call path with less than this share of the samples is too thin to draw.
 const MIN_DRAWN_SHARE: f64 = 1e-4;

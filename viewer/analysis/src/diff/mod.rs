@@ -5,8 +5,10 @@
 
 mod compare;
 mod digest;
+mod table;
 mod tree;
 
 pub use compare::{Change, DiffReport, compare};
 pub use digest::{Digest, Kind, Overview, Unit};
+pub use table::changes_table;
 pub use tree::{DiffNode, call_tree};

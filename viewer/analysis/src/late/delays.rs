@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Cause;
 use super::explain::{Tally, Walker, cause};
-use crate::report::{Distribution, HistogramBar};
+use crate::distribution::{Distribution, HistogramBar};
 
 /// Stretches into which [`DelayProfile::over_time`] cuts the range.
 const TIME_SLOTS: usize = 120;

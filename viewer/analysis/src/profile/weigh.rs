@@ -8,7 +8,7 @@ use ringscope_model::{
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::report::Filter;
+use crate::filter::Filter;
 
 /// Which samples count, and for how much. The default is every sample of the main event.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

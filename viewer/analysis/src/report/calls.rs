@@ -12,7 +12,22 @@ use ringscope_model::{
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Filter, SpanPlace};
+use super::kind::{Report, ReportKind};
+use super::regions::SpanPlace;
+use super::request::Request;
+use crate::filter::Filter;
+use crate::table::ColumnType::{Count, Duration, Milliseconds, Name, Text, Time};
+use crate::table::{Layout, Table};
+
+pub const KIND: ReportKind = ReportKind::new(
+    "calls",
+    "Each traced function's calls, times, callers and callees",
+    |model, request| Ok(Box::new(calls(model, &request.filter))),
+);
+
+/// How many functions a terminal lists callers and callees for, and how many of each.
+const FUNCTIONS_IN_GRAPH: usize = 20;
+const EDGES_IN_GRAPH: usize = 5;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -192,4 +207,75 @@ fn functions_from_sites(model: &Model, sites: Sites) -> Vec<FunctionCalls> {
     let mut functions: Vec<_> = functions.into_iter().map(finish).collect();
     functions.sort_by_key(|function| Reverse((function.total_ns, function.calls)));
     functions
+}
+
+impl Report for CallsReport {
+    fn layout(&self, _: &Model, _: &Request) -> Layout {
+        [calls_table(&self.functions), graph_table(&self.functions)].into()
+    }
+}
+
+pub fn calls_table<'a>(functions: impl IntoIterator<Item = &'a FunctionCalls>) -> Table {
+    const ONLY_ENTRIES: &str =
+        "Only entries were recorded. For durations, build with -finstrument-functions.";
+
+    let functions: Vec<_> = functions.into_iter().collect();
+    let has_times = functions.iter().any(|function| function.total_ns.is_some());
+    Table::of("Functions", functions)
+        .column("Function", Name, |it| &it.name)
+        .column("Total", Milliseconds, |it| it.total_ns)
+        .column("Self", Milliseconds, |it| it.self_ns)
+        .column("On CPU", Milliseconds, |it| it.on_cpu_ns)
+        .column("Calls", Count, |it| it.calls)
+        .column("Slowest", Duration, |it| it.slowest.map(|call| call.duration_ns))
+        .column("At", Time, |it| it.slowest.map(|call| call.start_ns))
+        .extra_column("Module", Text, |it| &it.module)
+        .note((!has_times).then(|| ONLY_ENTRIES.to_owned()))
+        .when_empty("No calls. Record them with --functions or --kernel-functions.")
+        .finish()
+}
+
+/// A function, or one of the edges below it.
+#[derive(Clone, Copy)]
+struct GraphRow<'a> {
+    function: &'a FunctionCalls,
+    /// With its arrow.
+    edge: Option<(char, &'a CallEdge)>,
+    is_extra: bool,
+}
+
+fn graph_table(functions: &[FunctionCalls]) -> Table {
+    let mut rows = Vec::new();
+    for (place, function) in functions.iter().enumerate() {
+        let is_extra = place >= FUNCTIONS_IN_GRAPH;
+        rows.push(GraphRow { function, edge: None, is_extra });
+        for (arrow, edges) in [('←', &function.callers), ('→', &function.callees)] {
+            rows.extend(edges.iter().enumerate().map(|(place, edge)| GraphRow {
+                function,
+                edge: Some((arrow, edge)),
+                is_extra: is_extra || place >= EDGES_IN_GRAPH,
+            }));
+        }
+    }
+    let note = rows.iter().any(|row| row.is_extra).then(|| {
+        format!(
+            "Up to {FUNCTIONS_IN_GRAPH} functions are shown, with {EDGES_IN_GRAPH} callers and \
+             {EDGES_IN_GRAPH} callees each; --csv=graph and --json have all."
+        )
+    });
+    Table::of("Graph", rows)
+        .extra_column("Function", Text, |it| &it.function.name)
+        .column("Callers (←) and callees (→)", Name, |it| match it.edge {
+            Some((arrow, edge)) => format!("{arrow} {}", edge.name),
+            None => it.function.name.clone(),
+        })
+        .column("Calls", Count, |it| it.edge.map_or(it.function.calls, |(_, edge)| edge.calls))
+        .extra_column("Total", Duration, |it| {
+            it.edge.map_or(it.function.total_ns, |(_, edge)| edge.total_ns)
+        })
+        .tree(|it| it.edge.is_some().into())
+        .groups(|it| (&it.function.name, &it.function.module))
+        .extra_rows(|it| it.is_extra)
+        .note(note)
+        .finish()
 }

@@ -1,9 +1,34 @@
 //! The totals of programs' own counters and timers.
 
+use std::collections::BTreeMap;
+
 use ringscope_model::{CounterShare, CounterTotal, Model, TimerTotal};
 use serde::{Deserialize, Serialize};
 
-use super::Filter;
+use super::kind::{Report, ReportKind};
+use super::request::Request;
+use crate::filter::Filter;
+use crate::table::ColumnType::{Bar, Count, Id, Milliseconds, Name, Number, Share, Text};
+use crate::table::{Layout, Table};
+
+pub const KIND: ReportKind =
+    ReportKind::new("counters", "Totals of counters and timers", |model, request| {
+        Ok(Box::new(counters(model, &request.filter)))
+    });
+
+/// A counter or a timer.
+#[derive(Clone, Copy)]
+pub struct Total<'a> {
+    pub source: &'a str,
+    pub category: &'a str,
+    pub name: &'a str,
+    /// 0 for the whole machine.
+    pub pid: u32,
+    /// A timer's is in nanoseconds, as are its shares.
+    pub value: i64,
+    pub shares: &'a [CounterShare],
+    pub timer: Option<&'a TimerTotal>,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -40,4 +65,88 @@ pub fn imbalance(shares: &[CounterShare]) -> Option<f64> {
     let values = || shares.iter().map(|share| share.value as f64);
     let mean = values().sum::<f64>() / shares.len() as f64;
     (shares.len() > 1 && mean > 0.0).then(|| values().fold(0.0, f64::max) / mean)
+}
+
+impl CountersReport {
+    /// The counters, and then the timers.
+    pub fn totals(&self) -> impl Iterator<Item = Total<'_>> {
+        let counters = self.counters.iter().map(|counter| Total {
+            source: &counter.source,
+            category: &counter.category,
+            name: &counter.name,
+            pid: counter.pid,
+            value: counter.total,
+            shares: &counter.threads,
+            timer: None,
+        });
+        counters.chain(self.timers.iter().map(|timer| Total {
+            source: &timer.source,
+            category: &timer.category,
+            name: &timer.name,
+            pid: timer.pid,
+            value: timer.total_ns,
+            shares: &timer.threads,
+            timer: Some(timer),
+        }))
+    }
+
+    /// Of the processes that have a total, by pid.
+    pub fn process_names(&self, model: &Model) -> BTreeMap<u32, String> {
+        let mut names: BTreeMap<_, _> = self.totals().map(|it| (it.pid, String::new())).collect();
+        for process in model.processes.values().filter(|process| process.pid != 0) {
+            names.entry(process.pid).and_modify(|it| *it = model.strings[process.name].to_owned());
+        }
+        names
+    }
+}
+
+impl Report for CountersReport {
+    fn layout(&self, model: &Model, _: &Request) -> Layout {
+        [totals_table(self.totals(), &self.process_names(model)), shares_table(self)].into()
+    }
+}
+
+pub fn totals_table<'a>(
+    totals: impl IntoIterator<Item = Total<'a>>,
+    process_names: &BTreeMap<u32, String>,
+) -> Table {
+    Table::of("Totals", totals)
+        .column("Name", Name, |it| it.name)
+        .column("Total", Number, |it| it.timer.is_none().then_some(it.value))
+        .column("Time", Milliseconds, |it| it.timer.map(|timer| timer.total_ns))
+        .column("Intervals", Count, |it| it.timer.map(|timer| timer.intervals))
+        .column("Min", Milliseconds, |it| it.timer.map(|timer| timer.min_ns))
+        .column("Max", Milliseconds, |it| it.timer.map(|timer| timer.max_ns))
+        .extra_column("Threads", Count, |it| Some(it.shares.len() as u64).filter(|&n| n > 0))
+        .extra_column("Imbalance", Number, |it| imbalance(it.shares))
+        .column("PID", Id, |it| (it.pid != 0).then_some(it.pid))
+        .extra_column("Process", Text, |it| process_names.get(&it.pid))
+        .column("Source", Text, |it| it.source)
+        .column("Category", Text, |it| it.category)
+        .groups(|it| it.timer.is_some())
+        .when_empty(
+            "No counters or timers. They come from --counter, Git's Trace2 and the probe library.",
+        )
+        .finish()
+}
+
+/// Each thread's part of each total, with a bar that shows imbalance.
+fn shares_table(report: &CountersReport) -> Table {
+    let size = |share: &CounterShare| share.value.max(0) as f64;
+    let rows = report.totals().flat_map(|total| {
+        let sizes = || total.shares.iter().map(size);
+        let (sum, largest) = (sizes().sum::<f64>().max(1.0), sizes().fold(1.0, f64::max));
+        total.shares.iter().map(move |it| (total, it, size(it) / sum, size(it) / largest))
+    });
+    Table::of("Shares", rows)
+        .column("Category", Text, |(total, ..)| total.category)
+        .column("Name", Text, |(total, ..)| total.name)
+        .column("PID", Id, |(total, ..)| (total.pid != 0).then_some(total.pid))
+        .column("Thread", Text, |(_, share, ..)| &share.thread)
+        .column("Total", Number, |(total, share, ..)| total.timer.is_none().then_some(share.value))
+        .column("Time", Milliseconds, |(total, share, ..)| total.timer.map(|_| share.value))
+        .column("Share", Share, |(.., of_sum, _)| of_sum)
+        .column("Of the largest", Bar, |(.., of_largest)| of_largest)
+        .groups(|(total, ..)| (total.category, total.name, total.pid, total.timer.is_some()))
+        .finish()
 }

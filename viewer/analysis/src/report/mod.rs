@@ -5,18 +5,39 @@
 
 mod calls;
 mod counters;
-mod distribution;
-mod filter;
+mod kind;
+mod late;
 mod profile;
 mod regions;
+mod request;
 mod sched;
 mod summary;
 
-pub use calls::{CallEdge, CallsReport, FunctionCalls, calls};
-pub use counters::{CountersReport, counters, imbalance};
-pub use distribution::{Distribution, HistogramBar};
-pub use filter::Filter;
-pub use profile::{FunctionShare, LineShare, ProfileParts, ProfileReport, TreeShare, profile};
-pub use regions::{RegionStats, RegionsReport, SpanPlace, regions};
+pub use calls::{CallEdge, CallsReport, FunctionCalls, calls, calls_table};
+pub use counters::{CountersReport, Total, counters, imbalance, totals_table};
+pub use kind::{Report, ReportKind};
+pub use profile::{
+    FunctionShare, LineShare, ProfileReport, ProfileRow, TreeShare, profile, profile_table,
+};
+pub use regions::{RegionStats, RegionsReport, SpanPlace, regions, regions_table};
+pub use request::{ProfileParts, Request, RequestError, SampleChoice};
 pub use sched::{SchedReport, ThreadTimes, sched};
 pub use summary::{SummaryReport, summary};
+
+pub use crate::distribution::{Distribution, HistogramBar};
+pub use crate::filter::Filter;
+
+/// A line here gives a report its `report KIND`, with JSON, CSV and Parquet, and a place in the page.
+pub static REPORTS: &[ReportKind] = &[
+    summary::KIND,
+    sched::KIND,
+    late::KIND,
+    counters::KIND,
+    regions::KIND,
+    profile::KIND,
+    calls::KIND,
+];
+
+pub fn find(name: &str) -> Option<ReportKind> {
+    REPORTS.iter().copied().find(|kind| kind.name == name)
+}

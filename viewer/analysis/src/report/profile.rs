@@ -2,19 +2,36 @@
 
 use std::collections::BTreeSet;
 
+use ringscope_model::format::{count, counted, duration};
 use ringscope_model::{FunctionId, Model};
 use serde::{Deserialize, Serialize};
 
-use crate::profile::{Paths, Selection, WeightUnit, weigh};
+use super::kind::{Report, ReportKind};
+use super::request::{ProfileParts, Request};
+use crate::profile::{Paths, Selection, Weight, WeightUnit, weigh};
+use crate::table::ColumnType::{Count, Duration, Name, Share, Text};
+use crate::table::{Layout, Table, TableBuilder};
 
-/// What [`profile`] gives beside the functions.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct ProfileParts {
-    pub tree: bool,
-    /// The tree's roots are the functions that ran.
-    pub inverted: bool,
-    pub lines: bool,
+pub const KIND: ReportKind = ReportKind::new(
+    "profile",
+    "The functions in which samples fell, or their call tree",
+    |model, request| {
+        let selection = request.samples.selection(model, &request.filter, Weight::Samples)?;
+        Ok(Box::new(profile(model, &selection, request.profile)))
+    },
+);
+
+/// A function, a node of a call tree or a line, as [`profile_table`] shows it.
+#[derive(Clone, Copy, Default)]
+pub struct ProfileRow<'a> {
+    pub function: &'a str,
+    pub module: &'a str,
+    pub self_weight: u64,
+    pub total: u64,
+    pub depth: u32,
+    pub is_inlined: bool,
+    /// The file, and the line in it.
+    pub line: Option<(&'a str, u32)>,
 }
 
 /// `self`, `total` and `weight` are in `unit`.
@@ -106,4 +123,112 @@ pub fn profile(model: &Model, selection: &Selection, parts: ProfileParts) -> Pro
         tree,
         lines,
     }
+}
+
+impl Report for ProfileReport {
+    fn layout(&self, _: &Model, request: &Request) -> Layout {
+        let is_wall = request.samples.weight == Some(Weight::Wall);
+        let mut layout = Layout::default();
+        layout.line(self.headline(is_wall)).gap().table(self.table(request.percent_limit)).gap();
+        let others = self.events.iter().filter(|&other| Some(other) != self.event.as_ref());
+        let others: Vec<&str> = others.map(String::as_str).collect();
+        if !others.is_empty() && !is_wall {
+            layout.line(format!("Also sampled, and shown with --event: {}", others.join(", ")));
+        }
+        layout
+    }
+}
+
+impl ProfileReport {
+    fn headline(&self, is_wall: bool) -> String {
+        let Some(event) = &self.event else {
+            return "No samples. Record without -e, or with -e cpu-clock.".into();
+        };
+        let samples = counted(self.samples, "sample");
+        let time = duration(self.weight.try_into().unwrap_or(i64::MAX));
+        match self.unit {
+            _ if is_wall => format!("{time} on and off the CPU, from {samples}"),
+            WeightUnit::Samples if event == "samples" => samples,
+            WeightUnit::Samples => format!("{samples} of {event}"),
+            WeightUnit::Nanoseconds => format!("{time} of {event}, from {samples}"),
+            WeightUnit::Occurrences => format!("{} of {event}, from {samples}", count(self.weight)),
+        }
+    }
+
+    fn table(&self, percent_limit: Option<f64>) -> Table {
+        let rows: Vec<_> = match (&self.tree, &self.lines) {
+            (Some(tree), _) => tree.iter().map(TreeShare::row).collect(),
+            (_, Some(lines)) => lines.iter().map(LineShare::row).collect(),
+            _ => self.functions.iter().map(FunctionShare::row).collect(),
+        };
+        let limit = percent_limit.unwrap_or(if self.tree.is_some() { 0.5 } else { 0.1 });
+        let is_small = |row: ProfileRow| {
+            let ranked_by = if row.line.is_some() { row.self_weight } else { row.total };
+            100.0 * ranked_by as f64 / (self.weight.max(1) as f64) < limit
+        };
+        let small = rows.iter().filter(|&&row| is_small(row)).count() as u64;
+        let note =
+            format!("{} more, each under {limit}%; --percent-limit 0 shows all.", count(small));
+        let table = profile_table(rows, self.unit, self.weight, self.lines.is_some())
+            .extra_rows(is_small)
+            .note((small > 0).then_some(note));
+        match self.tree {
+            _ if self.samples == 0 => table.when_empty("").finish(),
+            Some(_) => table.tree(|row| row.depth).finish(),
+            None => table.finish(),
+        }
+    }
+}
+
+impl FunctionShare {
+    fn row(&self) -> ProfileRow<'_> {
+        let Self { name, module, self_weight, total } = self;
+        ProfileRow {
+            function: name,
+            module,
+            self_weight: *self_weight,
+            total: *total,
+            ..ProfileRow::default()
+        }
+    }
+}
+
+impl TreeShare {
+    fn row(&self) -> ProfileRow<'_> {
+        ProfileRow { depth: self.depth, is_inlined: self.inlined, ..self.share.row() }
+    }
+}
+
+impl LineShare {
+    fn row(&self) -> ProfileRow<'_> {
+        ProfileRow { line: Some((&self.file, self.line)), ..self.share.row() }
+    }
+}
+
+/// Shares are parts of `weight`, which is in `unit`.
+pub fn profile_table<'a>(
+    rows: impl IntoIterator<Item = ProfileRow<'a>>,
+    unit: WeightUnit,
+    weight: u64,
+    is_by_line: bool,
+) -> TableBuilder<ProfileRow<'a>> {
+    let share = |part: u64| part as f64 / weight.max(1) as f64;
+    let (amount, total_title, self_title) = match unit {
+        WeightUnit::Samples => (Count, "Samples", "Self samples"),
+        WeightUnit::Nanoseconds => (Duration, "Total", "Self time"),
+        WeightUnit::Occurrences => (Count, "Total", "Self count"),
+    };
+    let no_lines = "No source lines are known. Build the program with -g.";
+    Table::of("Profile", rows)
+        .column("Children", Share, |it| share(it.total))
+        .column("Self", Share, |it| share(it.self_weight))
+        .column(total_title, amount, |it| it.total)
+        .extra_column(self_title, amount, |it| it.self_weight)
+        .column(if is_by_line { "Line" } else { "Function" }, Name, |it| match it.line {
+            Some((file, line)) => format!("{file}:{line} in {}", it.function),
+            None if it.is_inlined => format!("{} (inlined)", it.function),
+            None => it.function.to_owned(),
+        })
+        .column("Module", Text, |it| it.module)
+        .when_empty(if is_by_line { no_lines } else { "" })
 }

@@ -8,7 +8,17 @@ use ringscope_model::{LabelId, LabelKind, Model, TrackId, TrackKind};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Distribution, Filter, HistogramBar};
+use super::kind::{Report, ReportKind};
+use super::request::Request;
+use crate::distribution::{Distribution, HistogramBar};
+use crate::filter::Filter;
+use crate::table::ColumnType::{Count, Milliseconds, Name, Text};
+use crate::table::{Layout, Table};
+
+pub const KIND: ReportKind =
+    ReportKind::new("regions", "Time in each named region", |model, request| {
+        Ok(Box::new(regions(model, &request.filter)))
+    });
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -101,4 +111,26 @@ pub fn regions(model: &Model, filter: &Filter) -> RegionsReport {
         (Reverse(stats.total_ns), stats.category.clone(), stats.name.clone())
     });
     RegionsReport { regions }
+}
+
+impl Report for RegionsReport {
+    fn layout(&self, _: &Model, _: &Request) -> Layout {
+        [regions_table(&self.regions)].into()
+    }
+}
+
+pub fn regions_table<'a>(regions: impl IntoIterator<Item = &'a RegionStats>) -> Table {
+    let if_closed = |stats: &RegionStats, ns: i64| (stats.unclosed < stats.count).then_some(ns);
+    Table::of("Regions", regions)
+        .column("Region", Name, |it| &it.name)
+        .column("Total", Milliseconds, |it| it.total_ns)
+        .column("Self", Milliseconds, |it| it.self_ns)
+        .column("Count", Count, |it| it.count)
+        .column("Never ended", Count, |it| (it.unclosed > 0).then_some(it.unclosed))
+        .column("Median", Milliseconds, |it| if_closed(it, it.p50_ns))
+        .column("p99", Milliseconds, |it| if_closed(it, it.p99_ns))
+        .column("Max", Milliseconds, |it| if_closed(it, it.max_ns))
+        .column("Category", Text, |it| &it.category)
+        .when_empty("No regions. They come from Git's Trace2 and from the probe library.")
+        .finish()
 }

@@ -7,7 +7,17 @@ use ringscope_model::time::TimeRange;
 use ringscope_model::{Left, Model, ThreadId, ThreadState};
 use serde::{Deserialize, Serialize};
 
-use super::Filter;
+use super::kind::{Report, ReportKind};
+use super::request::Request;
+use crate::filter::Filter;
+use crate::table::ColumnType::{Count, Id, Milliseconds, Text, Time};
+use crate::table::{Layout, Link, Table};
+
+pub const KIND: ReportKind = ReportKind::new(
+    "sched",
+    "Each thread's time: running, waiting for a CPU and blocked",
+    |model, request| Ok(Box::new(sched(model, &request.filter))),
+);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -96,5 +106,29 @@ impl ThreadTimes {
                 ThreadState::Unknown => {}
             }
         }
+    }
+}
+
+impl Report for SchedReport {
+    fn layout(&self, model: &Model, _: &Request) -> Layout {
+        let threads = Table::of("Threads", &self.threads)
+            .column("Thread", Text, |it| &it.name)
+            .column("PID", Id, |it| it.pid)
+            .column("TID", Id, |it| it.tid)
+            .column("Running", Milliseconds, |it| it.running_ns)
+            .column("Runnable", Milliseconds, |it| it.runnable_ns)
+            .column("Blocked", Milliseconds, |it| it.blocked_ns)
+            .column("Unknown", Milliseconds, |it| it.unknown_ns)
+            .column("Switches", Count, |it| it.switches)
+            .column("Preempted", Count, |it| it.preemptions)
+            .column("Max delay", Milliseconds, |it| it.max_delay_ns)
+            .column("At", Time, |it| it.max_delay_start_ns)
+            .groups(|it| it.target)
+            .links(|it| Some(Link { track: model.threads[it.thread].states?, range: None }))
+            .note("A delay is one stretch of being runnable without a CPU.".to_owned())
+            .when_empty(
+                "No thread was seen to be scheduled. That needs a recording without -e, or with sched:sched_switch.",
+            );
+        [threads.finish()].into()
     }
 }

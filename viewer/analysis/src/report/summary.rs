@@ -1,12 +1,25 @@
 //! What a recording holds, and what it lacks.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use ringscope_model::{Diagnostic, LabelId, Model, Source};
+use ringscope_model::format::{count, counted, duration};
+use ringscope_model::{Diagnostic, EventSettings, Host, LabelId, Model, Source};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::Filter;
+use super::kind::{Report, ReportKind};
+use super::request::Request;
+use crate::filter::Filter;
+use crate::table::ColumnType::{Count, Id, Name, Text, Time};
+use crate::table::{Layout, Table};
+
+pub const KIND: ReportKind = ReportKind {
+    needs_events: |request| request.filter != Filter::default(),
+    ..ReportKind::new("summary", "The machine, the events and what was lost", |model, request| {
+        Ok(Box::new(summary(model, &request.filter)))
+    })
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -71,4 +84,81 @@ fn filtered_events(model: &Model, filter: &Filter) -> BTreeMap<String, u64> {
         found.count_events(&model.full_label_name(label), count);
     }
     found.events
+}
+
+impl Report for SummaryReport {
+    fn layout(&self, _: &Model, _: &Request) -> Layout {
+        let mut layout = Layout::default();
+        layout.line(format!(
+            "{} in {}, {} lost, {}",
+            counted(self.total, "event"),
+            duration(self.duration_ns),
+            count(self.lost),
+            if self.complete { "complete" } else { "INCOMPLETE" },
+        ));
+        for source in &self.sources {
+            let host = source.host.iter().flat_map(Host::facts);
+            let facts: Vec<_> = source.facts().into_iter().chain(host).collect();
+            let facts = Table::of("", &facts).column("Fact", Text, |(heading, _)| *heading).column(
+                "Value",
+                Name,
+                |(_, text)| text,
+            );
+            layout.gap().table(facts.headless().finish());
+        }
+        for table in [self.events_table(), self.records_table(), self.notes_table()] {
+            layout.gap().table(table);
+        }
+        layout
+    }
+}
+
+impl SummaryReport {
+    /// The events that were kept, most frequent first, then those that never occurred.
+    fn events_table(&self) -> Table {
+        let mut events: BTreeMap<&str, Vec<&EventSettings>> =
+            self.events.keys().map(|name| (name.as_str(), Vec::new())).collect();
+        for settings in self.sources.iter().flat_map(|source| &source.settings) {
+            events.entry(&settings.name).or_default().push(settings);
+        }
+        let kept = |name: &str| self.events.get(name).copied().unwrap_or(0);
+        let mut events: Vec<_> = events.iter().map(|(&name, all)| (name, &all[..])).collect();
+        events.sort_by_key(|(name, _)| Reverse(kept(name)));
+        let hex = |number: u64| format!("{number:#x}");
+        Table::of("Events", events)
+            .column("Event", Text, |(name, _)| name)
+            .column("Kept", Count, |(name, _)| kept(name))
+            .column("Lost", Count, |(_, all)| {
+                all.iter().map(|it| it.lost).fold(0, u64::saturating_add)
+            })
+            .column("Settings", Name, |(_, all)| {
+                let mut texts: Vec<_> = all.iter().map(|it| it.text()).collect();
+                texts.dedup();
+                texts.join("; ")
+            })
+            .extra_column("Type", Id, |(_, all)| all.first().map(|it| it.event_type))
+            .extra_column("Config", Text, |(_, all)| all.first().map(|it| hex(it.config)))
+            .extra_column("Sample type", Text, |(_, all)| all.first().map(|it| hex(it.sample_type)))
+            .finish()
+    }
+
+    fn records_table(&self) -> Table {
+        let mut all = Source::default();
+        for (kind, &number) in self.sources.iter().flat_map(|source| &source.records) {
+            all.count_records(kind, number);
+        }
+        Table::of("Records", &all.records)
+            .column("Record type", Text, |(kind, _)| kind)
+            .column("Count", Count, |(_, &number)| number)
+            .finish()
+    }
+
+    fn notes_table(&self) -> Table {
+        Table::of("Notes", &self.diagnostics)
+            .column("Times", Count, |it| (it.count > 1).then_some(it.count))
+            .extra_column("From", Time, |it| it.range.map(|range| range.start))
+            .extra_column("To", Time, |it| it.range.map(|range| range.end))
+            .column("Note", Name, |it| &it.message)
+            .finish()
+    }
 }

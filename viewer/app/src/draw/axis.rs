@@ -1,11 +1,11 @@
 //! The overview strip, the time axis and its grid.
 
 use ringscope_engine::view::Subject;
+use ringscope_model::format;
 
 use super::frame::Frame;
 use super::list::Rect;
 use crate::timeline::{HEADER_HEIGHT_PX, OVERVIEW_HEIGHT_PX, Viewport};
-use ringscope_model::format;
 
 /// Room for the longest label.
 const MIN_TICK_SPACING_PX: f64 = 110.0;

@@ -1,9 +1,10 @@
 //! Counter tracks: a step curve, scaled to what is in view, with its axis.
 
+use ringscope_model::format;
+
 use super::frame::Frame;
 use super::list::Rect;
 use crate::timeline::Cover;
-use ringscope_model::format;
 
 impl Frame<'_> {
     pub(super) fn counter(&mut self, covers: &[Cover], content: Rect, unit: &str) {

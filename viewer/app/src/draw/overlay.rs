@@ -1,8 +1,8 @@
 //! What lies over the tracks: the selection and its ruler, marks, arrows and the pointer.
 
 use ringscope_engine::view::{Arrow, Spot};
-use ringscope_model::TrackId;
 use ringscope_model::time::TimeRange;
+use ringscope_model::{TrackId, format};
 
 use super::frame::Frame;
 use super::list::Rect;
@@ -10,7 +10,6 @@ use super::palette::Color;
 use crate::timeline::{
     HEADER_HEIGHT_PX, Hit, OVERVIEW_HEIGHT_PX, PADDING_PX, RowKey, SelectedRange,
 };
-use ringscope_model::format;
 
 const AXIS_MIDDLE_PX: f64 = (OVERVIEW_HEIGHT_PX + HEADER_HEIGHT_PX) / 2.0;
 const ARROW_HEAD_PX: f64 = 6.0;

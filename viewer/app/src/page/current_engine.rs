@@ -2,8 +2,8 @@
 
 use std::cell::RefCell;
 
-use ringscope_model::LabelId;
 use ringscope_engine::view::{Export, Query};
+use ringscope_model::LabelId;
 use wasm_bindgen_futures::spawn_local;
 use web_sys::Blob;
 

@@ -1,8 +1,8 @@
 //! What the user chose in a panel, and what has to outlast a look at another one.
 
 use ringscope_analysis::diff::Digest;
-use ringscope_model::{FunctionId, LabelId, SampledEventId};
 use ringscope_analysis::profile::{Transform, Weight};
+use ringscope_model::{FunctionId, LabelId, SampledEventId};
 
 use super::shared::Shared;
 

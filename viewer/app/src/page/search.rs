@@ -1,13 +1,13 @@
 //! The search box: threads by name, then spans, functions and events in the order of time.
 
 use ringscope_engine::view::{Match, Search, SearchResult};
+use ringscope_model::format;
 use wasm_bindgen_futures::spawn_local;
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
 use super::widgets::{Icon, when};
 use super::{current_engine, store};
-use ringscope_model::format;
 
 pub const INPUT_ID: &str = "search";
 

@@ -1,6 +1,7 @@
 //! The top bar: opening, the state of the recording and its connection, search.
 
 use ringscope_engine::view::{Link, Phase, Status};
+use ringscope_model::format;
 use yew::prelude::*;
 
 use super::collectors::{self, Beginning};
@@ -11,7 +12,6 @@ use super::search::SearchBox;
 use super::store::{self, Dialog};
 use super::theme;
 use super::widgets::Icon;
-use ringscope_model::format;
 
 /// A viewer with this much of a live recording still to read is offered to leave it out.
 const LONG_BACKLOG_BYTES: u64 = 4 << 20;

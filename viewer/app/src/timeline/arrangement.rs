@@ -1,7 +1,7 @@
 //! What the user has changed about the outline.
 
-use ringscope_model::TrackId;
 use ringscope_engine::view::GroupKey;
+use ringscope_model::TrackId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -5,8 +5,8 @@
 
 use std::rc::Rc;
 
-use ringscope_model::{Owner, TrackId, TrackKind};
 use ringscope_engine::view::{Group, Outline, TrackInfo};
+use ringscope_model::{Owner, TrackId, TrackKind};
 use rustc_hash::FxHashMap;
 
 use super::arrangement::{Arrangement, RowKey};

@@ -1,7 +1,7 @@
 //! What the user has picked out: a range, an item, marks.
 
-use ringscope_model::time::TimeRange;
 use ringscope_engine::view::Found;
+use ringscope_model::time::TimeRange;
 
 use super::arrangement::RowKey;
 use super::overlays::{Mark, SelectedRange};

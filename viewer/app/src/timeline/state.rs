@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
+use ringscope_engine::view::{Arrow, Found, Outline, Scope, Subject, TileKey, TileRequest};
 use ringscope_model::TrackId;
 use ringscope_model::time::TimeRange;
-use ringscope_engine::view::{Arrow, Found, Outline, Scope, Subject, TileKey, TileRequest};
 
 use super::arrangement::{Arrangement, RowKey};
 use super::overlays::{Drag, Mark, SelectedRange, Step};

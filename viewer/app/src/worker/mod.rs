@@ -10,19 +10,18 @@ mod pace;
 mod socket;
 mod spill;
 
+use budget::Budget;
 use futures::FutureExt;
+use global_scope::{post, post_with, scope};
 use gloo::events::EventListener;
+use host::{Host, SharedHost};
 use js_sys::{Array, Uint8Array};
 use ringscope_engine::view::{self, FromWorker, ToWorker};
+use spill::ScratchFile;
 use wasm_bindgen::JsCast;
 use wasm_bindgen::prelude::wasm_bindgen;
 use wasm_bindgen_futures::spawn_local;
 use web_sys::{File, MessageEvent};
-
-use budget::Budget;
-use global_scope::{post, post_with, scope};
-use host::{Host, SharedHost};
-use spill::ScratchFile;
 
 /// Called once by `worker.js`, with the query string of the page's URL.
 #[wasm_bindgen]

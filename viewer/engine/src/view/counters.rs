@@ -1,9 +1,10 @@
 //! The totals of counters and timers, and the statistics of regions.
 
+use std::collections::BTreeMap;
+
 use ringscope_analysis::report::{self, CountersReport, Filter, RegionStats, SpanPlace};
 use ringscope_model::time::TimeRange;
 use ringscope_model::{Model, TrackKind};
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::totals::MAX_SUMMED_SPANS;
@@ -16,7 +17,7 @@ pub struct GetCounters;
 pub struct Counters {
     pub report: CountersReport,
     /// By pid.
-    pub process_names: FxHashMap<u32, String>,
+    pub process_names: BTreeMap<u32, String>,
 }
 
 impl Query for GetCounters {
@@ -24,15 +25,7 @@ impl Query for GetCounters {
 
     fn answer(&self, model: &Model) -> Counters {
         let report = report::counters(model, &Filter::default());
-        let pids =
-            report.counters.iter().map(|it| it.pid).chain(report.timers.iter().map(|it| it.pid));
-        let mut process_names: FxHashMap<_, _> = pids.map(|pid| (pid, String::new())).collect();
-        for process in model.processes.values().filter(|process| process.pid != 0) {
-            process_names
-                .entry(process.pid)
-                .and_modify(|name| *name = model.strings[process.name].to_owned());
-        }
-        Counters { report, process_names }
+        Counters { process_names: report.process_names(model), report }
     }
 }
 

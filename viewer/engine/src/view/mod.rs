@@ -17,6 +17,7 @@ mod message;
 mod outline;
 mod profile;
 mod ranking;
+mod report;
 mod scope;
 mod search;
 mod summary;
@@ -35,6 +36,7 @@ pub use items::{Found, Item, Neighbour, Pick};
 pub use message::{FromWorker, Link, Phase, Present, Remote, Status, ToWorker, decode, encode};
 pub use outline::{GetOutline, Group, GroupKey, Outline, TrackInfo};
 pub use profile::{FunctionName, GetProfile, HotLine, ProfileAnswer, ProfileContent, ProfileForm};
+pub use report::GetReport;
 use ringscope_model::Model;
 pub use scope::Scope;
 pub use search::{Match, Search, SearchResult};
@@ -71,6 +73,7 @@ pub fn answer(model: &Model, name: &str, query: &[u8]) -> Vec<u8> {
         handler::<GetPath>(),
         handler::<GetOutline>(),
         handler::<GetRegions>(),
+        handler::<GetReport>(),
         handler::<GetProfile>(),
         handler::<GetSummary>(),
         handler::<GetTiles>(),

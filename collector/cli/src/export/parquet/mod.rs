@@ -1,20 +1,21 @@
 //! A directory of Parquet files, one for each table. `docs/export.md` describes the columns.
 
+mod directory;
+mod report;
 mod rows;
 mod table;
 
 use std::io;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
+pub use report::write_report_tables;
 use ringscope_analysis::report::Filter;
 use ringscope_model::Model;
 use rows::{Rows, TABLES};
 use table::Table;
 
-use super::Destination;
 use crate::inputs::Input;
-use crate::sudo;
 
 /// Every table is written, even without rows, so that one query fits all exports.
 pub fn export(
@@ -23,12 +24,7 @@ pub fn export(
     filter: &Filter,
     read: impl FnOnce() -> Result<Model>,
 ) -> Result<()> {
-    ensure!(dir != Path::new("-"), "parquet is a file for each table; give -o a directory");
-    sudo::as_invoker(|| std::fs::create_dir_all(dir))
-        .with_context(|| format!("cannot create the directory {}", dir.display()))?;
-    let paths = TABLES.iter().map(|table| dir.join(format!("{}.parquet", table.name)));
-    let destinations: Vec<_> =
-        paths.map(|path| Destination::create(&path, inputs)).collect::<Result<_>>()?;
+    let destinations = directory::create(dir, TABLES.iter().map(|table| table.name), inputs)?;
     let model = read()?;
     let keys = rows::new_keys(&model);
     for (layout, destination) in TABLES.iter().zip(destinations) {

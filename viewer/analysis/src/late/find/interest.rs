@@ -4,8 +4,8 @@ use ringscope_model::{Model, ThreadId};
 
 use super::Options;
 use super::suspect::Suspect;
+use crate::filter::Filter;
 use crate::late::{CauseKind, Incident, IncidentKind};
-use crate::report::Filter;
 
 /// Bystanders whose worst incident is listed.
 const MAX_BYSTANDERS: usize = 5;

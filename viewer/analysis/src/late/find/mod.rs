@@ -24,7 +24,7 @@ use thread::ThreadWatch;
 
 use super::explain::{Walker, answer, blind_spot};
 use super::{Deadline, DeadlineResult, Incident, words};
-use crate::report::Filter;
+use crate::filter::Filter;
 
 const MAX_MOST_DELAYED: usize = 10;
 

@@ -1,16 +1,15 @@
 //! The traced functions, and the callers and callees of one of them.
 
-use ringscope_analysis::report::{CallEdge, FunctionCalls};
+use ringscope_analysis::report::{CallEdge, FunctionCalls, calls_table};
 use ringscope_engine::view::{Calls, Found, GetCalls};
-use ringscope_model::LabelKind;
+use ringscope_model::{LabelKind, format};
 use yew::prelude::*;
 
 use super::panel::Panel;
 use crate::page::hooks::{use_query, use_scope};
 use crate::page::shared::Shared;
 use crate::page::store;
-use crate::page::widgets::{Cell, Column, ScopeNote, Table, filter_field};
-use ringscope_model::format;
+use crate::page::widgets::{ScopeNote, TableView, filter_field};
 
 pub const PANEL: Panel = Panel {
     id: "calls",
@@ -50,18 +49,7 @@ fn CallsPanel() -> Html {
     let wanted = text.to_lowercase();
     let all = functions.iter().map(|(function, _)| function);
     let shown: Vec<_> = all.filter(|it| it.name.to_lowercase().contains(&wanted)).collect();
-    let has_times = functions.iter().any(|(function, _)| function.total_ns.is_some());
-
-    let mut columns = vec![
-        Column::text("Function"),
-        Column::text("File").width(96),
-        Column::number("Calls").width(88),
-    ];
-    if has_times {
-        columns
-            .extend(["Total", "Self", "On CPU", "Slowest"].map(|it| Column::number(it).width(76)));
-    }
-    let rows = Shared::new(shown.iter().map(|function| row(function)).collect());
+    let table = Shared::new(calls_table(shown.iter().copied()));
     let choose = Callback::from({
         let chosen = chosen.setter();
         move |key: Key| chosen.set(Some(key))
@@ -75,22 +63,14 @@ fn CallsPanel() -> Html {
         current.map(|(function, slowest)| neighbours(function, *slowest, functions, &choose));
     html! {
         <div class="calls">
-            <Table label="Traced functions" {columns} {rows} sort_by={Some(if has_times { 3 } else { 2 })} {empty}
+            <TableView label="Traced functions" {table} sort_by="Total" {empty}
                 onpick={choose.reform(move |index: usize| keys[index].clone())}>
                 { filter_field("Filter functions", &text) }
                 <ScopeNote />
-            </Table>
+            </TableView>
             { beside.unwrap_or_default() }
         </div>
     }
-}
-
-fn row(function: &FunctionCalls) -> Vec<Cell> {
-    let slowest_ns = function.slowest.map(|call| call.duration_ns);
-    let times = [function.total_ns, function.self_ns, function.on_cpu_ns, slowest_ns];
-    let first =
-        [Cell::text(&function.name), Cell::text(&function.module), Cell::Count(function.calls)];
-    first.into_iter().chain(times.map(|ns| ns.map_or(Cell::Empty, Cell::Duration))).collect()
 }
 
 fn neighbours(

@@ -1,5 +1,6 @@
 //! The collectors on the timeline: their clocks, where reading begins, and their controls.
 
+use ringscope_model::format;
 use ringscope_protocol::request::{Answer, Process, Request};
 use wasm_bindgen_futures::spawn_local;
 use web_sys::{HtmlInputElement, HtmlSelectElement};
@@ -8,7 +9,6 @@ use yew::prelude::*;
 use super::panel::Panel;
 use crate::page::collectors::{self, Beginning, Collector};
 use crate::page::hooks::use_watch;
-use ringscope_model::format;
 
 pub const PANEL: Panel = Panel {
     id: "collectors",

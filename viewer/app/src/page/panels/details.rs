@@ -1,15 +1,16 @@
 //! The selected item.
 
 use ringscope_engine::view::{Fact, Value};
+use ringscope_model::format;
 use yew::prelude::*;
 
 use super::late::why;
 use super::panel::Panel;
+use super::totals;
 use crate::page::hooks::use_watch;
 use crate::page::widgets::{Icon, hint};
 use crate::page::{current_engine, store};
 use crate::timeline::TimelineState;
-use ringscope_model::format;
 
 pub const PANEL: Panel = Panel {
     id: "details",
@@ -32,7 +33,7 @@ fn Details() -> Html {
     let select_range = |_| {
         store::update(|state| {
             state.timeline.select_range_of_item();
-            super::show_range(state);
+            state.panel = Some(totals::PANEL.id);
         });
     };
     html! { <>

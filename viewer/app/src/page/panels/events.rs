@@ -3,7 +3,10 @@
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 
+use ringscope_analysis::table::ColumnType::{Id, Name, Text, Time};
+use ringscope_analysis::table::Table;
 use ringscope_engine::view::{EventPage, EventPlace, EventRow, GetEvents, Scope};
+use ringscope_model::format;
 use web_sys::HtmlSelectElement;
 use yew::prelude::*;
 
@@ -12,8 +15,7 @@ use crate::page::current_engine;
 use crate::page::hooks::{use_scope, use_watch};
 use crate::page::shared::Shared;
 use crate::page::watched_query::WatchedQuery;
-use crate::page::widgets::{Cell, Column, ScopeNote, Table, filter_field};
-use ringscope_model::format;
+use crate::page::widgets::{ScopeNote, TableView, filter_field};
 
 pub const PANEL: Panel = Panel {
     id: "events",
@@ -50,23 +52,6 @@ fn Events() -> Html {
         move |(scope, text)| listing.borrow_mut().restart(scope.clone(), text.clone())
     });
 
-    let cells = |row: &EventRow| {
-        let cpu = row.place.cpu.map_or(Cell::Empty, |cpu| Cell::Id(cpu.into()));
-        vec![
-            Cell::Time(row.place.time - zero),
-            cpu,
-            Cell::text(&row.thread),
-            Cell::text(&row.name),
-            Cell::text(&row.fields),
-        ]
-    };
-    let columns = vec![
-        Column::number("Time").width(128),
-        Column::number("CPU").width(56),
-        Column::text("Thread").width(176),
-        Column::text("Event").width(208),
-        Column::text("Fields"),
-    ];
     let onpick = Callback::from({
         let (listing, picked) = (listing.clone(), picked.clone());
         move |index: usize| {
@@ -83,13 +68,20 @@ fn Events() -> Html {
         move |_| listing.borrow_mut().want_more()
     };
     let shown = listing.borrow();
+    let table = Table::of("Events", &shown.rows)
+        .column("Time", Time, |row| row.place.time - zero)
+        .column("CPU", Id, |row| row.place.cpu)
+        .column("Thread", Text, |row| &row.thread)
+        .column("Event", Text, |row| &row.name)
+        .column("Fields", Name, |row| &row.fields)
+        .finish();
     let empty = if shown.next.is_some() {
         "Searching…"
     } else {
         "No event matches. Try fewer words, or clear the range with Escape."
     };
     html! {
-        <Table label="Events" {columns} rows={Shared::new(shown.rows.iter().map(cells).collect())} {onpick} {empty}>
+        <TableView label="Events" table={Shared::new(table)} {onpick} {empty}>
             { filter_field("Name, thread or field=value", &text) }
             <ScopeNote />
             if let Some(next) = shown.next {
@@ -97,7 +89,7 @@ fn Events() -> Html {
                 <button class="link" onclick={more}>{"More"}</button>
             }
             { picked.as_ref().filter(|row| !row.numbers.is_empty()).map(plot_menu).unwrap_or_default() }
-        </Table>
+        </TableView>
     }
 }
 

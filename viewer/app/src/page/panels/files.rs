@@ -1,7 +1,7 @@
 //! The files that form the timeline, each with the offset by which the user moves it.
 
 use ringscope_engine::view::{GetSummary, Phase};
-use ringscope_model::{DiagnosticKind, Source};
+use ringscope_model::{DiagnosticKind, Source, format};
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
@@ -9,7 +9,6 @@ use super::panel::Panel;
 use crate::page::hooks::use_query;
 use crate::page::widgets::prose;
 use crate::page::{recording, store};
-use ringscope_model::format;
 
 pub const PANEL: Panel = Panel {
     id: "files",

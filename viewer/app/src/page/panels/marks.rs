@@ -1,5 +1,6 @@
 //! The user's marks, with their notes and the time between them.
 
+use ringscope_model::format;
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
@@ -8,7 +9,6 @@ use crate::page::hooks::use_watch;
 use crate::page::store;
 use crate::page::widgets::Icon;
 use crate::timeline::Mark;
-use ringscope_model::format;
 
 pub const PANEL: Panel = Panel {
     id: "marks",

@@ -12,6 +12,7 @@ mod marks;
 mod panel;
 mod profile;
 mod regions;
+mod reports;
 mod summary;
 mod totals;
 
@@ -30,6 +31,7 @@ static PANELS: &[Panel] = &[
     late::delays::PANEL,
     regions::PANEL,
     counters::PANEL,
+    reports::PANEL,
     events::PANEL,
     marks::PANEL,
     files::PANEL,

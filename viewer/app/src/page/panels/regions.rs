@@ -1,16 +1,15 @@
 //! How long the regions of each name took, and the spread of the one that is picked.
 
-use ringscope_analysis::report::RegionStats;
+use ringscope_analysis::report::{RegionStats, regions_table};
 use ringscope_engine::view::{Found, GetRegions};
-use ringscope_model::LabelKind;
+use ringscope_model::{LabelKind, format};
 use yew::prelude::*;
 
 use super::panel::Panel;
 use crate::page::hooks::{use_query, use_scope};
 use crate::page::shared::Shared;
 use crate::page::store;
-use crate::page::widgets::{Cell, Column, ScopeNote, Table, filter_field, hint, histogram};
-use ringscope_model::format;
+use crate::page::widgets::{ScopeNote, TableView, filter_field, hint, histogram};
 
 pub const PANEL: Panel = Panel {
     id: "regions",
@@ -37,16 +36,14 @@ fn RegionsPanel() -> Html {
     let shown = names.iter().position(|name| Some(name) == picked.as_ref()).unwrap_or(0);
     let onpick = Callback::from(move |index: usize| picked.set(names.get(index).cloned()));
 
-    let mut columns = vec![Column::text("Region"), Column::text("Category").width(104)];
-    let numbers = ["Count", "Total", "Self", "Median", "p99", "Max", "Unclosed"];
-    columns.extend(numbers.map(|title| Column::number(title).width(76)));
-    let rows = Shared::new(regions.iter().map(|(stats, _)| row(stats)).collect());
+    let table = Shared::new(regions_table(regions.iter().map(|(stats, _)| stats)));
     html! {
         <div class="split">
-            <Table label="Regions" {columns} {rows} sort_by={Some(3)} {onpick}>
+            <TableView label="Regions" {table} sort_by="Total" {onpick}
+                empty="No such region begins here. Clear the filter, or the range with Escape.">
                 { filter_field("Filter regions", &wanted) }
                 <ScopeNote />
-            </Table>
+            </TableView>
             { for regions.get(shown).map(|(stats, slowest)| spread(stats, *slowest)) }
         </div>
     }
@@ -54,16 +51,6 @@ fn RegionsPanel() -> Html {
 
 fn full_name(stats: &RegionStats) -> String {
     format!("{}:{}", stats.category, stats.name)
-}
-
-fn row(stats: &RegionStats) -> Vec<Cell> {
-    let closed = |ns| if stats.unclosed < stats.count { Cell::Duration(ns) } else { Cell::Empty };
-    let mut cells =
-        vec![Cell::text(&stats.name), Cell::text(&stats.category), Cell::Count(stats.count)];
-    cells.extend([stats.total_ns, stats.self_ns].map(Cell::Duration));
-    cells.extend([stats.p50_ns, stats.p99_ns, stats.max_ns].map(closed));
-    cells.push(Cell::Count(stats.unclosed));
-    cells
 }
 
 fn spread(stats: &RegionStats, slowest: Option<Found>) -> Html {

@@ -1,14 +1,11 @@
 //! What the recording holds and lacks, and where and how it was made.
 
-use std::collections::BTreeMap;
-
-use ringscope_engine::view::GetSummary;
-use ringscope_model::{Diagnostic, EventSettings, Source};
+use ringscope_analysis::table::{Block, Column, Row, Table};
+use ringscope_engine::view::{GetReport, Scope};
 use yew::prelude::*;
 
 use super::panel::Panel;
 use crate::page::hooks::use_query;
-use ringscope_model::format;
 
 pub const PANEL: Panel = Panel {
     id: "summary",
@@ -20,83 +17,32 @@ pub const PANEL: Panel = Panel {
 
 #[component]
 fn Summary() -> Html {
-    let Some(report) = use_query(GetSummary) else { return html! {} };
-    let overall = [
-        ("Duration", format::duration(report.duration_ns)),
-        ("Events", format::count(report.total)),
-        ("Lost", format::count(report.lost)),
-        ("Complete", if report.complete { "yes" } else { "no" }.into()),
-    ];
-    html! {
-        <div class="sections">
-            { facts("Recording", overall) }
-            if !report.diagnostics.is_empty() {
-                { table("Notes", &["Count", "When", "What"], report.diagnostics.iter().map(diagnostic)) }
-            }
-            { for report.sources.iter().map(origin) }
-            { counts("Events", &report.events) }
-            { for report.sources.iter().map(contents) }
-        </div>
-    }
+    let answer = use_query(GetReport { name: PANEL.id.into(), scope: Scope::default() });
+    let Some(Ok(layout)) = answer.as_deref() else { return html! {} };
+    let block = |block: &Block| match block {
+        Block::Line(text) => html! { <h2>{text}</h2> },
+        Block::Table(table) if !table.rows.is_empty() => section(table),
+        _ => html! {},
+    };
+    html! { <div class="sections">{ for layout.blocks.iter().map(block) }</div> }
 }
 
-fn origin(source: &Source) -> Html {
-    let host = source.host.as_ref().map(|host| facts("Machine", host.facts()));
-    html! { <>{ host }{ facts("Source", source.facts()) }</> }
-}
-
-fn contents(source: &Source) -> Html {
-    let titles = ["Event", "Type", "Config", "Sample type", "Settings", "Lost"];
-    html! { <>
-        { counts("Records", &source.records) }
-        if !source.settings.is_empty() {
-            { table("Event settings", &titles, source.settings.iter().map(settings)) }
+/// These tables are short, so they stand side by side, and neither sort nor scroll.
+fn section(table: &Table) -> Html {
+    let columns: Vec<_> = table.filled_columns().collect();
+    let class = |column: &Column| classes!((!column.column_type.is_text()).then_some("numeric"));
+    let row = |row: &Row| {
+        html! {
+            <tr>for &(index, column) in &columns { <td class={class(column)}>{column.text(&row.cells[index])}</td> }</tr>
         }
-    </> }
-}
-
-fn settings(event: &EventSettings) -> Vec<String> {
-    vec![
-        event.name.clone(),
-        event.event_type.to_string(),
-        format!("{:#x}", event.config),
-        format!("{:#x}", event.sample_type),
-        event.text(),
-        format::count(event.lost),
-    ]
-}
-
-fn diagnostic(diagnostic: &Diagnostic) -> Vec<String> {
-    let when = diagnostic.range.map(|range| {
-        format!("{} to {}", format::duration(range.start), format::duration(range.end))
-    });
-    vec![format::count(diagnostic.count), when.unwrap_or_default(), diagnostic.message.clone()]
-}
-
-fn counts(heading: &str, counts: &BTreeMap<String, u64>) -> Html {
-    facts(heading, counts.iter().map(|(name, &count)| (name, format::count(count))))
-}
-
-/// Leaves out the facts that are empty, and the section if all are.
-fn facts(heading: &str, facts: impl IntoIterator<Item = (impl AsRef<str>, String)>) -> Html {
-    let facts: Vec<_> = facts.into_iter().filter(|(_, value)| !value.is_empty()).collect();
+    };
     html! {
-        if !facts.is_empty() {
-            <section>
-                <h3>{heading}</h3>
-                <dl>for (name, value) in facts { <dt>{name.as_ref()}</dt><dd>{value}</dd> }</dl>
-            </section>
-        }
-    }
-}
-
-fn table(heading: &str, titles: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Html {
-    html! {
-        <section>
-            <h3>{heading}</h3>
-            <table class="plain">
-                <thead><tr>for title in titles { <th>{*title}</th> }</tr></thead>
-                <tbody>for row in rows { <tr>for cell in row { <td>{cell}</td> }</tr> }</tbody>
+        <section class={table.name()}>
+            <table class={classes!("plain", table.is_headless.then_some("headless"))}>
+                if !table.is_headless {
+                    <thead><tr>for (_, column) in &columns { <th class={class(column)}>{&column.title}</th> }</tr></thead>
+                }
+                <tbody>{ for table.rows.iter().map(row) }</tbody>
             </table>
         </section>
     }

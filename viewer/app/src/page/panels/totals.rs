@@ -1,17 +1,18 @@
 //! Sums over the selected range, or over the whole recording.
 
+use ringscope_analysis::table::ColumnType::{Count, Duration, Id, Name, Number, Share, Text};
+use ringscope_analysis::table::Table;
 use ringscope_engine::view::{
     CounterTotals, CpuTotals, GetTotals, SpanTotals, ThreadTotals, Totals, TotalsBy,
 };
-use ringscope_model::TrackKind;
+use ringscope_model::{TrackKind, format};
 use yew::prelude::*;
 
 use super::panel::Panel;
 use crate::page::hooks::{use_query, use_scope, use_watch};
 use crate::page::shared::Shared;
 use crate::page::store::{self, State};
-use crate::page::widgets::{Cell, Column, ScopeNote, Table, choice};
-use ringscope_model::format;
+use crate::page::widgets::{ScopeNote, TableView, choice};
 
 pub const PANEL: Panel = Panel {
     id: "totals",
@@ -20,9 +21,6 @@ pub const PANEL: Panel = Panel {
     follows_range: true,
     view: || html! { <TotalsPanel /> },
 };
-
-/// A table's columns and rows, and the column that it is sorted by.
-type Content = (Vec<Column>, Vec<Vec<Cell>>, Option<usize>);
 
 #[component]
 fn TotalsPanel() -> Html {
@@ -34,19 +32,18 @@ fn TotalsPanel() -> Html {
     let totals = use_query(GetTotals { scope, by: by.unwrap_or(TotalsBy::Thread) });
     // The panel renders throughout a drag, but thousands of rows are made only for a new answer.
     let content = use_memo(totals.clone(), |totals| {
-        let (key, (columns, rows, sort_by)) = match totals.as_deref()? {
-            Totals::Threads(threads) => ("threads", threads_table(threads)),
-            Totals::Cpus(cpus) => ("cpus", cpus_table(cpus)),
-            Totals::Spans(spans) => ("spans", spans_table(spans)),
-            Totals::Counters(counters) => ("counters", counters_table(counters)),
-            Totals::TooManySpans(_) => ("spans", spans_table(&[])),
+        let (table, sort_by) = match totals.as_deref()? {
+            Totals::Threads(threads) => (threads_table(threads), Some("Running")),
+            Totals::Cpus(cpus) => (cpus_table(cpus), None),
+            Totals::Spans(spans) => (spans_table(spans), Some("Total")),
+            Totals::Counters(counters) => (counters_table(counters), None),
+            Totals::TooManySpans(_) => (spans_table(&[]), None),
         };
-        Some((key, columns, Shared::new(rows), sort_by))
+        Some((Shared::new(table), sort_by))
     });
-    let Some((totals, (key, columns, rows, sort_by))) = totals.zip((*content).clone()) else {
-        return html! {};
-    };
+    let Some((totals, (table, sort_by))) = totals.zip((*content).clone()) else { return html! {} };
 
+    let label = format!("Totals of {}", table.name());
     let empty = match &*totals {
         Totals::TooManySpans(count) => format!(
             "{} spans are too many to sum here. Drag across a shorter range.",
@@ -67,10 +64,10 @@ fn TotalsPanel() -> Html {
         });
     });
     html! {
-        <Table label={format!("Totals of {key}")} {columns} {rows} {sort_by} {onpick} {empty}>
+        <TableView {label} {table} {sort_by} {onpick} {empty}>
             { choice("Sum by", &options, by, move |by| chosen.set(by)) }
             <ScopeNote />
-        </Table>
+        </TableView>
     }
 }
 
@@ -87,73 +84,51 @@ fn options(state: &State) -> Vec<(Option<TotalsBy>, &'static str)> {
     all.into_iter().filter(|option| option.2).map(|(by, title, _)| (Some(by), title)).collect()
 }
 
-fn threads_table(threads: &[ThreadTotals]) -> Content {
-    let time = |title| Column::number(title).width(86);
-    let mut columns = vec![
-        Column::text("Thread"),
-        Column::number("TID").width(72),
-        Column::text("Process"),
-        Column::number("CPU use"),
-    ];
-    columns.extend(["Running", "Runnable", "Preempted", "Sleeping"].map(time));
-    columns.extend([Column::number("Uninterruptible").width(120), time("Unknown")]);
-    let row = |thread: &ThreadTotals| {
-        let who = [
-            Cell::text(&thread.name),
-            Cell::Id(thread.tid.into()),
-            Cell::text(&thread.process),
-            Cell::Share(thread.share),
-        ];
-        who.into_iter().chain(thread.state_ns.map(Cell::Duration)).collect()
-    };
-    (columns, threads.iter().map(row).collect(), Some(4))
+fn threads_table(threads: &[ThreadTotals]) -> Table {
+    let mut table = Table::of("Threads", threads)
+        .column("Thread", Text, |it| &it.name)
+        .column("TID", Id, |it| it.tid)
+        .column("Process", Text, |it| &it.process)
+        .column("CPU use", Share, |it| it.share);
+    let states = ["Running", "Runnable", "Preempted", "Sleeping", "Uninterruptible", "Unknown"];
+    for (index, state) in states.into_iter().enumerate() {
+        table = table.column(state, Duration, |it| it.state_ns[index]);
+    }
+    table.finish()
 }
 
-fn cpus_table(cpus: &[CpuTotals]) -> Content {
-    let titles = ["CPU", "Use", "Busy", "Idle", "Unknown", "Runs", "Interrupts", "In interrupts"];
-    let row = |cpu: &CpuTotals| {
-        vec![
-            Cell::Id(cpu.number.into()),
-            Cell::Share(cpu.share),
-            Cell::Duration(cpu.busy_ns),
-            cpu.idle_ns.map_or(Cell::Empty, Cell::Duration),
-            Cell::Duration(cpu.unknown_ns),
-            Cell::Count(cpu.runs),
-            Cell::Count(cpu.interrupts),
-            Cell::Duration(cpu.interrupt_ns),
-        ]
-    };
-    (
-        titles.map(|title| Column::number(title).width(112)).into(),
-        cpus.iter().map(row).collect(),
-        None,
-    )
+fn cpus_table(cpus: &[CpuTotals]) -> Table {
+    Table::of("CPUs", cpus)
+        .column("CPU", Id, |it| it.number)
+        .column("Use", Share, |it| it.share)
+        .column("Busy", Duration, |it| it.busy_ns)
+        .column("Idle", Duration, |it| it.idle_ns)
+        .column("Unknown", Duration, |it| it.unknown_ns)
+        .column("Runs", Count, |it| it.runs)
+        .column("Interrupts", Count, |it| it.interrupts)
+        .column("In interrupts", Duration, |it| it.interrupt_ns)
+        .finish()
 }
 
-fn spans_table(spans: &[SpanTotals]) -> Content {
-    let mut columns = vec![Column::text("Span")];
-    columns.extend(["Count", "Total", "Self", "Longest"].map(Column::number));
-    let row = |span: &SpanTotals| {
-        let times = [span.total_ns, span.self_ns, span.longest_ns].map(Cell::Duration);
-        [Cell::text(&span.name), Cell::Count(span.count)].into_iter().chain(times).collect()
-    };
-    (columns, spans.iter().map(row).collect(), Some(2))
+fn spans_table(spans: &[SpanTotals]) -> Table {
+    Table::of("Spans", spans)
+        .column("Span", Name, |it| &it.name)
+        .column("Count", Count, |it| it.count)
+        .column("Total", Duration, |it| it.total_ns)
+        .column("Self", Duration, |it| it.self_ns)
+        .column("Longest", Duration, |it| it.longest_ns)
+        .finish()
 }
 
-fn counters_table(counters: &[CounterTotals]) -> Content {
-    let mut columns =
-        vec![Column::text("Counter"), Column::text("Of"), Column::text("Unit").width(64)];
-    columns.extend(
-        ["First", "Last", "Change", "Least", "Most"].map(|title| Column::number(title).width(128)),
-    );
-    let row = |counter: &CounterTotals| {
-        let values =
-            [counter.first, counter.last, counter.last - counter.first, counter.min, counter.max];
-        [&counter.name, &counter.owner, &counter.unit]
-            .map(Cell::text)
-            .into_iter()
-            .chain(values.map(Cell::Number))
-            .collect()
-    };
-    (columns, counters.iter().map(row).collect(), None)
+fn counters_table(counters: &[CounterTotals]) -> Table {
+    Table::of("Counters", counters)
+        .column("Counter", Name, |it| &it.name)
+        .column("Of", Text, |it| &it.owner)
+        .column("Unit", Text, |it| &it.unit)
+        .column("First", Number, |it| it.first)
+        .column("Last", Number, |it| it.last)
+        .signed_column("Change", Number, |it| it.last - it.first)
+        .column("Least", Number, |it| it.min)
+        .column("Most", Number, |it| it.max)
+        .finish()
 }

@@ -5,6 +5,7 @@ mod labels;
 mod painter;
 mod tooltip;
 
+use ringscope_model::format;
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
@@ -12,7 +13,6 @@ use super::hooks::use_watch;
 use super::store;
 use super::widgets::{Grip, Icon};
 use crate::timeline::{HEADER_HEIGHT_PX, TimelineState};
-use ringscope_model::format;
 
 pub const FILTER_ID: &str = "track-filter";
 pub const TRACKS_ID: &str = "tracks";

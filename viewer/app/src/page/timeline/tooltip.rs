@@ -1,10 +1,10 @@
 //! What the pointer rests on, in words.
 
+use ringscope_model::format;
 use yew::prelude::*;
 
 use crate::page::hooks::use_watch;
 use crate::timeline::{Hit, TimelineState};
-use ringscope_model::format;
 
 /// The tooltip turns to the other side of the pointer this close to the canvas's edge.
 const FLIP_PX: (f64, f64) = (320.0, 60.0);

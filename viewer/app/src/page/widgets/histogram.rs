@@ -1,9 +1,8 @@
 //! How durations are spread, on a logarithmic axis.
 
 use ringscope_analysis::report::HistogramBar;
-use yew::prelude::*;
-
 use ringscope_model::format;
+use yew::prelude::*;
 
 /// At most this many bars have their lower edge written under them.
 const MAX_TICKS: usize = 6;

@@ -1,5 +1,6 @@
 //! The parts that panels are built from.
 
+mod cells;
 mod controls;
 mod flame_graph;
 mod grip;
@@ -10,7 +11,7 @@ mod scope_note;
 mod table;
 mod text;
 
-pub use crate::cell::Cell;
+pub use cells::{cell_view, grid_style};
 pub use controls::{choice, filter_field, when};
 pub use flame_graph::{FlameGraph, FlameLook};
 pub use grip::Grip;
@@ -18,5 +19,5 @@ pub use histogram::histogram;
 pub use icon::Icon;
 pub use modal::Modal;
 pub use scope_note::ScopeNote;
-pub use table::{Column, Table};
+pub use table::TableView;
 pub use text::{hint, prose};

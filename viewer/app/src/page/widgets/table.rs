@@ -5,15 +5,16 @@ use std::cmp::Reverse;
 use gloo::events::{EventListener, EventListenerOptions};
 use gloo::timers::callback::Timeout;
 use gloo::utils::{document, window};
+use ringscope_analysis::table::{Column, Row, Table};
+use ringscope_model::format;
 use wasm_bindgen::JsCast;
 use web_sys::{ClipboardEvent, Element, HtmlDocument};
 use yew::prelude::*;
 
+use super::cells::{cell_view, grid_style};
 use super::controls::when;
 use super::text::hint;
-use crate::cell::{self, Cell};
 use crate::page::shared::Shared;
-use ringscope_model::format;
 
 /// As in `table.css`.
 const ROW_HEIGHT_PX: usize = 23;
@@ -23,28 +24,20 @@ const RENDERED_ROWS: usize = 80;
 const SCROLL_STEP_ROWS: usize = 8;
 const COPIED_NOTE_MS: u32 = 1500;
 
-#[derive(Clone, PartialEq)]
-pub struct Column {
-    title: AttrValue,
-    numeric: bool,
-    width_px: Option<u32>,
-}
-
 #[derive(PartialEq, Properties)]
 pub struct Props {
     /// What a screen reader calls the table.
     pub label: AttrValue,
-    pub columns: Vec<Column>,
-    pub rows: Shared<Vec<Vec<Cell>>>,
-    /// The column by which it is sorted, largest first, until the user picks another.
+    pub table: Shared<Table>,
+    /// The title of the column by which it is sorted, largest first, until the user picks another.
     #[prop_or_default]
-    pub sort_by: Option<usize>,
-    /// Told the index in `rows` of a row that is clicked, or reached with the arrow keys.
+    pub sort_by: Option<AttrValue>,
+    /// Told the index of a row that is clicked, or reached with the arrow keys.
     #[prop_or_default]
     pub onpick: Option<Callback<usize>>,
-    /// Shown when there are no rows.
-    #[prop_or(AttrValue::Static("Nothing here. Select another range, or clear it with Escape."))]
-    pub empty: AttrValue,
+    /// Shown when there are no rows, in place of the table's own words.
+    #[prop_or_default]
+    pub empty: Option<AttrValue>,
     /// The panel's own controls, for the toolbar.
     #[prop_or_default]
     pub children: Html,
@@ -56,27 +49,19 @@ struct Sort {
     descending: bool,
 }
 
-impl Column {
-    /// Shares the width that the other columns leave.
-    pub fn text(title: impl Into<AttrValue>) -> Self {
-        Self { title: title.into(), numeric: false, width_px: None }
-    }
-
-    pub fn number(title: impl Into<AttrValue>) -> Self {
-        Self { title: title.into(), numeric: true, width_px: Some(96) }
-    }
-
-    pub fn width(self, px: u32) -> Self {
-        Self { width_px: Some(px), ..self }
-    }
-}
-
 #[component]
-pub fn Table(props: &Props) -> Html {
-    let first_sort = props.sort_by.map(|column| Sort { column, descending: true });
+pub fn TableView(props: &Props) -> Html {
+    let table = &props.table;
+    let is_first_sort = |column: &Column| props.sort_by.as_deref() == Some(&*column.title);
+    let first_sort = table.columns.iter().position(is_first_sort);
+    let first_sort = first_sort.map(|column| Sort { column, descending: true });
     let sort = use_state_eq(|| first_sort);
-    let titles: Vec<_> = props.columns.iter().map(|column| column.title.clone()).collect();
-    let order = use_memo((props.rows.clone(), *sort), |(rows, sort)| sorted(rows, *sort));
+    let titles: Vec<_> = table.columns.iter().map(|column| column.title.clone()).collect();
+    let order = use_memo((table.clone(), *sort), |(table, sort)| sorted(&table.rows, *sort));
+    let grid = use_memo(table.clone(), |table| {
+        (table.filled_columns().map(|(index, _)| index).collect::<Vec<_>>(), grid_style(table))
+    });
+    let (filled, style) = &*grid;
     let scrolled_rows = use_state_eq(|| 0);
     let picked = use_state_eq(|| None);
     let copied = use_state_eq(|| false);
@@ -119,14 +104,9 @@ pub fn Table(props: &Props) -> Html {
         }
     });
     let copy = {
-        let (rows, columns, order, copied) =
-            (props.rows.clone(), props.columns.clone(), order.clone(), copied.setter());
+        let (table, order, copied) = (table.clone(), order.clone(), copied.setter());
         move |_| {
-            let titles: Vec<_> = columns.iter().map(|column| &*column.title).collect();
-            copy_text(cell::csv(
-                &titles,
-                &order.iter().map(|&index| &rows[index][..]).collect::<Vec<_>>(),
-            ));
+            copy_text(table.csv_lines(order.iter().map(|&index| &table.rows[index])).collect());
             copied.set(true);
             let copied = copied.clone();
             Timeout::new(COPIED_NOTE_MS, move || copied.set(false)).forget();
@@ -137,13 +117,6 @@ pub fn Table(props: &Props) -> Html {
     let end = (first + RENDERED_ROWS).min(order.len());
     let padding =
         format!("padding: {}px 0 {}px", first * ROW_HEIGHT_PX, (order.len() - end) * ROW_HEIGHT_PX);
-    let widths = props
-        .columns
-        .iter()
-        .map(|column| column.width_px.map_or("minmax(140px, 1fr)".into(), |px| format!("{px}px")));
-    let least_px: u32 = props.columns.iter().map(|column| column.width_px.unwrap_or(140)).sum();
-    let layout =
-        format!("--columns: {}; min-width: {least_px}px", widths.collect::<Vec<_>>().join(" "));
     html! {
         <div class="table">
             <div class="toolbar">
@@ -152,21 +125,21 @@ pub fn Table(props: &Props) -> Html {
                 <button class="quiet copy" onclick={copy}>{if *copied { "Copied" } else { "Copy CSV" }}</button>
             </div>
             <div ref={scroller} class="scroller" tabindex="0" role="group" aria-label={&props.label} {onscroll} {onkeydown}>
-                <div role="table" aria-label={&props.label} aria-rowcount={(order.len() + 1).to_string()} style={layout}>
+                <div role="table" aria-label={&props.label} aria-rowcount={(order.len() + 1).to_string()} style={style.clone()}>
                     <div role="row" class="header">
-                        { for props.columns.iter().enumerate().map(|(index, column)| header(index, column, &sort)) }
+                        { for filled.iter().map(|&column| header(column, &table.columns[column], &sort)) }
                     </div>
                     <div role="rowgroup" class={classes!(props.onpick.is_some().then_some("pickable"))} style={padding}>
                         for (place, &index) in (first..).zip(&order[first..end]) {
                             <div key={place} role="row" aria-rowindex={(place + 2).to_string()}
                                 class={classes!((*picked == Some(index)).then_some("picked"))} onclick={pick.reform(move |_| index)}>
-                                { for props.columns.iter().zip(&props.rows[index]).map(|(column, cell)| cell_view(column, cell)) }
+                                { for filled.iter().map(|&column| cell_view(&table.columns[column], &table.rows[index].cells[column], "cell")) }
                             </div>
                         }
                     </div>
                 </div>
                 if order.is_empty() {
-                    { hint(&props.empty) }
+                    { hint(props.empty.as_deref().unwrap_or(&table.when_empty)) }
                 }
             </div>
         </div>
@@ -174,39 +147,25 @@ pub fn Table(props: &Props) -> Html {
 }
 
 fn header(index: usize, column: &Column, sort: &UseStateHandle<Option<Sort>>) -> Html {
+    let is_numeric = !column.column_type.is_text();
     let descending = sort.filter(|sort| sort.column == index).map(|sort| sort.descending);
     let (sort, next) = (
         sort.setter(),
-        Sort { column: index, descending: descending.map_or(column.numeric, |now| !now) },
+        Sort { column: index, descending: descending.map_or(is_numeric, |now| !now) },
     );
     html! {
-        <div role="columnheader" class={classes!(column.numeric.then_some("numeric"))}
+        <div role="columnheader" class={classes!(is_numeric.then_some("numeric"))}
             aria-sort={descending.map(|descending| if descending { "descending" } else { "ascending" })}>
             <button onclick={move |_| sort.set(Some(next))}>{&column.title}</button>
         </div>
     }
 }
 
-fn cell_view(column: &Column, cell: &Cell) -> Html {
-    let text = AttrValue::from(cell.shown());
-    let (bar, title) = match cell {
-        Cell::Share(share) => (Some(format!("--share: {:.1}%", share * 100.0)), None),
-        Cell::Text(_) => (None, Some(text.clone())),
-        _ => (None, None),
-    };
-    let zero = matches!(cell, Cell::Count(0) | Cell::Duration(0));
-    let class = classes!(
-        column.numeric.then_some("numeric"),
-        bar.is_some().then_some("share"),
-        zero.then_some("zero")
-    );
-    html! { <div role="cell" {class} style={bar} {title}>{text}</div> }
-}
-
-fn sorted(rows: &[Vec<Cell>], sort: Option<Sort>) -> Vec<usize> {
+fn sorted(rows: &[Row], sort: Option<Sort>) -> Vec<usize> {
     let mut order: Vec<usize> = (0..rows.len()).collect();
     if let Some(Sort { column, descending }) = sort {
-        let key = |&index: &usize| rows[index].get(column).unwrap_or(&Cell::Empty).sort_key();
+        // For one frame after the table is replaced, the column is still the old table's.
+        let key = |&index: &usize| rows[index].cells.get(column)?.sort_key();
         match descending {
             true => order.sort_by_cached_key(|index| Reverse(key(index))),
             false => order.sort_by_cached_key(key),

@@ -1,12 +1,12 @@
 //! A flame graph of one run, coloured by how each path differs in the other.
 
 use ringscope_analysis::diff::{DiffNode, Unit};
+use ringscope_model::format;
 use yew::prelude::*;
 
 use crate::flame::FlameNode;
 use crate::page::shared::Shared;
 use crate::page::widgets::{FlameGraph, FlameLook, choice};
-use ringscope_model::format;
 
 /// Indices into a node's pairs.
 const BEFORE: usize = 0;

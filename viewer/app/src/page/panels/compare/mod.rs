@@ -4,7 +4,7 @@ mod baseline;
 mod flame;
 
 use flame::DiffFlame;
-use ringscope_analysis::diff::{self, Change, Digest, Kind, Unit};
+use ringscope_analysis::diff::{self, Digest, Kind};
 use ringscope_engine::view::GetDigest;
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
@@ -14,7 +14,7 @@ use crate::page::files;
 use crate::page::hooks::{use_query, use_watch};
 use crate::page::panel_state::Baseline;
 use crate::page::shared::Shared;
-use crate::page::widgets::{Cell, Column, Table, choice, hint};
+use crate::page::widgets::{TableView, choice, hint};
 
 pub const PANEL: Panel = Panel {
     id: "compare",
@@ -103,8 +103,8 @@ fn Comparison(props: &ComparisonProps) -> Html {
     match view {
         Some(View::Flame) => html! { <DiffFlame tree={tree.clone()}>{controls}</DiffFlame> },
         Some(View::Table(kind)) => {
-            let rows = Shared::new(report.changes[&kind].iter().map(row).collect());
-            html! { <Table label={format!("Changes in {}", kind.title())} columns={columns(kind)} {rows}>{controls}</Table> }
+            let table = Shared::new(diff::changes_table(kind, &report.changes[&kind]));
+            html! { <TableView label={format!("Changes in {}", kind.title())} {table}>{controls}</TableView> }
         }
         None => html! {
             <>
@@ -113,36 +113,4 @@ fn Comparison(props: &ComparisonProps) -> Html {
             </>
         },
     }
-}
-
-fn columns(kind: Kind) -> Vec<Column> {
-    let mut columns = vec![Column::text("Name"), Column::text("Verdict").width(128)];
-    columns.extend(
-        ["Before", "After", "Change", "Change, %"].map(|title| Column::number(title).width(112)),
-    );
-    columns.extend(
-        ["before", "after"]
-            .map(|side| Column::number(format!("{} {side}", kind.samples_title())).width(132)),
-    );
-    columns
-}
-
-fn row(change: &Change) -> Vec<Cell> {
-    let value = |value| match change.unit {
-        Unit::Ns => Cell::Duration(value),
-        _ => Cell::Number(value as f64),
-    };
-    let verdict = match change.change {
-        0 => "same",
-        _ if !change.significant => "within noise",
-        _ if change.before_samples == 0 => "▲ new",
-        _ if change.after_samples == 0 => "▼ gone",
-        ..0 => "▼ less",
-        _ => "▲ more",
-    };
-    let mut cells = vec![Cell::Text(change.full_name()), Cell::text(verdict)];
-    cells.extend([change.before, change.after, change.change].map(value));
-    cells.push(change.percent.map_or(Cell::Empty, Cell::Number));
-    cells.extend([change.before_samples, change.after_samples].map(Cell::Count));
-    cells
 }

@@ -4,6 +4,7 @@ use ringscope_analysis::late::DelayProfile;
 use ringscope_analysis::report::HistogramBar;
 use ringscope_engine::view::GetDelays;
 use ringscope_model::ThreadId;
+use ringscope_model::format::{counted, duration, percent};
 use yew::prelude::*;
 
 use super::explanation::causes;
@@ -12,7 +13,6 @@ use crate::draw::Palette;
 use crate::page::hooks::{use_query, use_watch};
 use crate::page::panels::panel::Panel;
 use crate::page::widgets::{ScopeNote, hint};
-use ringscope_model::format::{counted, duration, percent};
 
 pub const PANEL: Panel = Panel {
     id: "delays",

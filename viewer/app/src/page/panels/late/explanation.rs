@@ -1,12 +1,12 @@
 //! An incident's causes, as a bar and a table.
 
 use ringscope_analysis::late::{Cause, CauseKind, HotStack, Incident};
+use ringscope_model::format;
 use ringscope_model::store::Class;
 use yew::prelude::*;
 
 use crate::draw::Palette;
 use crate::page::widgets::prose;
-use ringscope_model::format;
 
 const MAX_CAUSES: usize = 8;
 const MAX_FRAMES: usize = 8;

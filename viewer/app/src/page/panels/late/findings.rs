@@ -3,7 +3,7 @@
 use gloo::timers::callback::Timeout;
 use ringscope_analysis::late::{Deadline, Incident, IncidentKind, LateReport, ParseDeadlineError};
 use ringscope_engine::view::{GetFindings, Phase};
-use ringscope_model::LabelKind;
+use ringscope_model::{LabelKind, format};
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
@@ -16,7 +16,6 @@ use crate::page::shared::Shared;
 use crate::page::store;
 use crate::page::tile_fetcher::is_view_moving;
 use crate::page::widgets::{hint, prose};
-use ringscope_model::format;
 
 pub const PANEL: Panel = Panel {
     id: "findings",

@@ -1,8 +1,8 @@
 //! The thread and the stretch that the panels about lateness describe.
 
-use ringscope_model::{ThreadId, TrackKind};
-use ringscope_model::time::TimeRange;
 use ringscope_engine::view::{AboutThread, Focus, GetPath};
+use ringscope_model::time::TimeRange;
+use ringscope_model::{ThreadId, TrackKind};
 use yew::prelude::*;
 
 use crate::page::current_engine;

@@ -1,14 +1,13 @@
 //! The bars above and below a profile.
 
 use ringscope_analysis::profile::{Transform, Weight};
-use ringscope_model::{FunctionId, LabelId, SampledEventId};
+use ringscope_model::{FunctionId, LabelId, SampledEventId, format};
 use web_sys::HtmlSelectElement;
 use yew::prelude::*;
 
 use super::shown::{Shown, change};
 use crate::page::panel_state::{ProfileSettings, ProfileView};
 use crate::page::widgets::{Icon, ScopeNote, choice, filter_field};
-use ringscope_model::format;
 
 const VIEWS: [(ProfileView, &str); 4] = [
     (ProfileView::Flame, "Flame graph"),

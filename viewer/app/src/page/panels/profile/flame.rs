@@ -2,14 +2,13 @@
 
 use ringscope_analysis::profile::CallNode;
 use ringscope_engine::view::FunctionName;
-use ringscope_model::{CodeKind, FunctionId};
+use ringscope_model::{CodeKind, FunctionId, format};
 use yew::prelude::*;
 
 use super::shown::{Shown, pick};
 use crate::flame::{self, FlameNode};
 use crate::page::shared::Shared;
 use crate::page::widgets::{FlameGraph, FlameLook};
-use ringscope_model::format;
 
 pub fn view(shown: &Shown, calls: &[CallNode]) -> Html {
     let node =

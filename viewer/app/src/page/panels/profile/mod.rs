@@ -8,10 +8,10 @@ mod tree;
 
 use std::collections::BTreeSet;
 
-use ringscope_model::{FunctionId, TrackKind};
 use ringscope_engine::view::{
     FunctionName, GetProfile, ProfileAnswer, ProfileContent, ProfileForm,
 };
+use ringscope_model::{FunctionId, TrackKind};
 use shown::Shown;
 use yew::prelude::*;
 

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use ringscope_model::FunctionId;
 use ringscope_analysis::profile::WeightUnit;
+use ringscope_analysis::report::{ProfileRow, profile_table};
+use ringscope_analysis::table::Table;
 use ringscope_engine::view::ProfileAnswer;
+use ringscope_model::{FunctionId, format};
 use yew::prelude::*;
 
 use crate::page::panel_state::ProfileSettings;
 use crate::page::shared::Shared;
 use crate::page::store;
-use crate::page::widgets::Cell;
 
 /// What each view is drawn from.
 #[derive(Clone, PartialEq, Properties)]
@@ -46,19 +47,21 @@ impl Shown {
         weight as f64 / self.profile.weight.max(1) as f64
     }
 
-    pub fn amount(&self, weight: u64) -> Cell {
-        match self.profile.unit {
-            WeightUnit::Nanoseconds => Cell::Duration(weight.try_into().unwrap_or(i64::MAX)),
-            _ => Cell::Count(weight),
-        }
+    pub fn row(&self, function: FunctionId, self_weight: u64, total: u64) -> ProfileRow<'_> {
+        let (function, module) = (self.name(function), self.module(function));
+        ProfileRow { function, module, self_weight, total, ..ProfileRow::default() }
+    }
+
+    pub fn table<'a>(&self, rows: impl Iterator<Item = ProfileRow<'a>>, is_by_line: bool) -> Table {
+        profile_table(rows, self.profile.unit, self.profile.weight, is_by_line).finish()
     }
 
     /// An amount with its unit.
     pub fn amount_text(&self, weight: u64) -> String {
         match self.profile.unit {
-            WeightUnit::Samples => ringscope_model::format::counted(weight, "sample"),
-            WeightUnit::Nanoseconds => self.amount(weight).shown(),
-            _ => ringscope_model::format::counted(weight, "event"),
+            WeightUnit::Samples => format::counted(weight, "sample"),
+            WeightUnit::Nanoseconds => format::duration(weight.try_into().unwrap_or(i64::MAX)),
+            _ => format::counted(weight, "event"),
         }
     }
 }

@@ -1,24 +1,25 @@
 //! The profile by function and by line.
 
 use ringscope_analysis::profile::{FunctionWeight, Neighbours};
+use ringscope_analysis::report::ProfileRow;
 use ringscope_engine::view::HotLine;
-use ringscope_model::FunctionId;
+use ringscope_model::{FunctionId, format};
 use yew::prelude::*;
 
 use super::shown::{Shown, pick};
 use crate::page::shared::Shared;
-use crate::page::widgets::{Cell, Column, Table};
-use ringscope_model::format;
+use crate::page::widgets::TableView;
 
 const NOT_FOUND: &str = "No function or module here has that in its name.";
 /// Of callers, and of callees.
 const MAX_NEIGHBOURS: usize = 200;
 
 pub fn functions(shown: &Shown, rows: &[FunctionWeight], beside: &Neighbours) -> Html {
-    let rows = rows.iter().map(|row| (row.function, row.self_weight, row.total, None));
+    let rows =
+        rows.iter().map(|row| (row.function, shown.row(row.function, row.self_weight, row.total)));
     html! {
         <div class="functions">
-            { table(shown, "Functions", None, rows, NOT_FOUND) }
+            { table(shown, rows, false) }
             if shown.picked.is_some() {
                 <aside>
                     { neighbours(shown, "Callers", &beside.callers) }
@@ -30,49 +31,25 @@ pub fn functions(shown: &Shown, rows: &[FunctionWeight], beside: &Neighbours) ->
 }
 
 pub fn lines(shown: &Shown, lines: &[HotLine]) -> Html {
-    let place = |line: &HotLine| match line.file.rsplit_once('/') {
-        Some((dir, file)) => format!("{file}:{} in {dir}", line.line),
-        None => format!("{}:{}", line.file, line.line),
-    };
-    let rows =
-        lines.iter().map(|line| (line.function, line.self_weight, line.total, Some(place(line))));
-    let empty = if lines.is_empty() {
-        "No source lines are known. Build the program with -g."
-    } else {
-        NOT_FOUND
-    };
-    table(shown, "Hot lines", Some(Column::text("Line")), rows, empty)
+    let rows = lines.iter().map(|hot| {
+        let row = shown.row(hot.function, hot.self_weight, hot.total);
+        (hot.function, ProfileRow { line: Some((&hot.file, hot.line)), ..row })
+    });
+    table(shown, rows, true)
 }
 
-/// A row is a function, its own and its total weight, and the text for `column`.
-fn table(
+fn table<'a>(
     shown: &Shown,
-    label: &'static str,
-    column: Option<Column>,
-    rows: impl Iterator<Item = (FunctionId, u64, u64, Option<String>)>,
-    empty: &'static str,
+    rows: impl Iterator<Item = (FunctionId, ProfileRow<'a>)>,
+    is_by_line: bool,
 ) -> Html {
-    let mut columns = vec![
-        Column::number("Self %"),
-        Column::number("Self"),
-        Column::number("Total %"),
-        Column::number("Total"),
-        Column::text("Function"),
-    ];
-    columns.extend(column.into_iter().chain([Column::text("Module").width(180)]));
-    let rows = rows.filter(|row| shown.found.is_none() || shown.is_found(row.0));
-    let (functions, rows): (Vec<FunctionId>, Vec<Vec<Cell>>) = rows
-        .map(|(function, own, total, text)| {
-            let weights =
-                [own, total].map(|weight| [Cell::Share(shown.share(weight)), shown.amount(weight)]);
-            let texts =
-                [Some(shown.name(function).into()), text, Some(shown.module(function).into())];
-            let texts = texts.into_iter().flatten().map(Cell::Text);
-            (function, weights.into_iter().flatten().chain(texts).collect())
-        })
-        .unzip();
+    let rows = rows.filter(|(function, _)| shown.found.is_none() || shown.is_found(*function));
+    let (functions, rows): (Vec<_>, Vec<_>) = rows.unzip();
+    let table = Shared::new(shown.table(rows.into_iter(), is_by_line));
+    let label = if is_by_line { "Hot lines" } else { "Functions" };
+    let empty = shown.found.is_some().then_some(NOT_FOUND);
     let onpick = Callback::from(move |index: usize| pick(functions[index]));
-    html! { <Table {label} {columns} rows={Shared::new(rows)} sort_by={Some(0)} {onpick} {empty} /> }
+    html! { <TableView {label} {table} sort_by="Self" {onpick} {empty} /> }
 }
 
 fn neighbours(shown: &Shown, title: &'static str, rows: &[(FunctionId, u64)]) -> Html {

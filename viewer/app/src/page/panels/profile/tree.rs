@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use ringscope_analysis::profile::CallNode;
+use ringscope_analysis::report::ProfileRow;
+use ringscope_analysis::table::{Cell, Column, ColumnType};
 use ringscope_engine::view::ProfileContent;
 use web_sys::HtmlElement;
 use yew::prelude::*;
 
 use super::shown::{Shown, pick};
-use crate::page::widgets::{Icon, hint};
-use ringscope_model::format;
+use crate::page::widgets::{Icon, cell_view, grid_style, hint};
 
 /// A branch with this part of the weight is open until the user closes it.
 const OPEN_SHARE: f64 = 0.1;
@@ -38,15 +39,26 @@ pub fn CallTree(shown: &Shown) -> Html {
         }
     });
     let rows = open_rows(shown, calls, &chosen);
+    let cells = rows.iter().map(|&Row { call, .. }| ProfileRow {
+        is_inlined: call.is_inlined,
+        ..shown.row(call.function, call.self_weight, call.total)
+    });
+    let table = shown.table(cells, false);
+    let columns: Vec<_> = table.filled_columns().collect();
+    let views = rows.iter().zip(&table.rows).map(|(row, cells)| {
+        let cells = columns.iter().map(|&(index, column)| (column, &cells.cells[index]));
+        row_view(shown, row, cells, &set_open)
+    });
     html! {
         <div class="table call-tree">
             <div class="scroller">
-                <div role="treegrid" aria-label="Call tree">
+                <div role="treegrid" aria-label="Call tree" style={grid_style(&table)}>
                     <div role="row" class="header">
-                        for title in ["Total %", "Total", "Self"] { <div role="columnheader" class="numeric">{title}</div> }
-                        for title in ["Function", "Module"] { <div role="columnheader">{title}</div> }
+                        for (_, column) in &columns {
+                            <div role="columnheader" class={classes!((!column.column_type.is_text()).then_some("numeric"))}>{&column.title}</div>
+                        }
                     </div>
-                    <div role="rowgroup" class="pickable">{ for rows.iter().map(|row| row_view(shown, row, &set_open)) }</div>
+                    <div role="rowgroup" class="pickable">{ for views }</div>
                 </div>
                 if rows.len() == MAX_ROWS {
                     { hint("There are more rows. Close some branches, search, or focus on a function.") }
@@ -104,7 +116,12 @@ fn leads_to_found(shown: &Shown, calls: &[CallNode]) -> Vec<bool> {
     leads
 }
 
-fn row_view(shown: &Shown, row: &Row<'_>, set_open: &Callback<(u64, bool)>) -> Html {
+fn row_view<'a>(
+    shown: &Shown,
+    row: &Row<'_>,
+    cells: impl Iterator<Item = (&'a Column, &'a Cell)>,
+    set_open: &Callback<(u64, bool)>,
+) -> Html {
     let (&Row { call, id, is_open }, function) = (row, row.call.function);
     let onkeydown = {
         let set_open = set_open.clone();
@@ -127,22 +144,22 @@ fn row_view(shown: &Shown, row: &Row<'_>, set_open: &Callback<(u64, bool)>) -> H
         (shown.picked == Some(function)).then_some("picked"),
         shown.is_found(function).then_some("found")
     );
-    let share = shown.share(call.total);
+    let view = |(column, cell): (&Column, &Cell)| match column.column_type {
+        ColumnType::Name => html! {
+            <div role="gridcell" class="name" title={column.text(cell)}>
+                <span class="twisty" style={format!("margin-left: min({}px, 70%)", call.depth * INDENT_PX)} onclick={&toggle}>
+                    { for is_open.map(|is_open| if is_open { Icon::Down } else { Icon::Right }.view()) }
+                </span>
+                {column.text(cell)}
+            </div>
+        },
+        _ => cell_view(column, cell, "gridcell"),
+    };
     html! {
         <div key={id} role="row" {class} tabindex="0" aria-level={(call.depth + 1).to_string()}
             aria-expanded={is_open.map(|is_open| is_open.to_string())}
             onfocus={move |_| pick(function)} ondblclick={&toggle} {onkeydown}>
-            <div role="gridcell" class="numeric share" style={format!("--share: {:.1}%", share * 100.0)}>{format::percent(share)}</div>
-            <div role="gridcell" class="numeric">{shown.amount(call.total).shown()}</div>
-            <div role="gridcell" class={classes!("numeric", (call.self_weight == 0).then_some("zero"))}>{shown.amount(call.self_weight).shown()}</div>
-            <div role="gridcell" class="name" title={shown.name(function).to_owned()}>
-                <span class="twisty" style={format!("margin-left: min({}px, 70%)", call.depth * INDENT_PX)} onclick={toggle}>
-                    { for is_open.map(|is_open| if is_open { Icon::Down } else { Icon::Right }.view()) }
-                </span>
-                {shown.name(function)}
-                if call.is_inlined { <span class="zero">{" inlined"}</span> }
-            </div>
-            <div role="gridcell" class="zero">{shown.module(function)}</div>
+            { for cells.map(view) }
         </div>
     }
 }

@@ -1,0 +1,151 @@
+//! What was late, and why.
+
+use ringscope_model::Model;
+use ringscope_model::format::{counted, duration, percent, time_in_steps};
+use ringscope_model::time::TimeRange;
+use rustc_hash::FxHashSet;
+use serde::Serialize;
+
+use super::kind::{Report, ReportKind};
+use super::request::Request;
+use crate::late::{self, DelayProfile, Incident, IncidentKind, LateReport};
+use crate::table::ColumnType::{Count, Duration, Id, Name, Text, Time};
+use crate::table::{Layout, Link, Table};
+
+pub const KIND: ReportKind = ReportKind::new("late", "What was late, and why", |model, request| {
+    let findings = late::report(model, &request.filter, &request.late);
+    let window = request.filter.window(model);
+    let threads = findings.most_delayed.iter().map(|&thread| late::delays(model, thread, window));
+    Ok(Box::new(FindingsAndDelays { threads: threads.collect(), findings }))
+});
+
+/// Causes in an incident's table, and frames in a stack. The JSON has all.
+const MAX_CAUSES: usize = 5;
+const MAX_FRAMES: usize = 6;
+
+/// Incidents that are told in full, and in a line each.
+const MAX_IN_FULL: usize = 5;
+const MAX_BRIEF: usize = 8;
+
+#[derive(Serialize)]
+struct FindingsAndDelays {
+    #[serde(flatten)]
+    findings: LateReport,
+    threads: Vec<DelayProfile>,
+}
+
+/// How much a terminal says of an incident.
+#[derive(Clone, Copy, PartialEq)]
+enum Detail {
+    Full,
+    Brief,
+    Omitted,
+}
+
+impl Report for FindingsAndDelays {
+    fn layout(&self, model: &Model, _: &Request) -> Layout {
+        let LateReport { incidents, deadlines, notes, .. } = &self.findings;
+        let mut layout = Layout::default();
+        for deadline in deadlines {
+            layout.line(&deadline.text);
+        }
+        if incidents.is_empty() && deadlines.is_empty() {
+            layout.line("Nothing was late.");
+        }
+        let incidents = with_detail(incidents);
+        for (incident, _) in incidents.iter().filter(|(_, detail)| *detail == Detail::Full) {
+            tell_in_full(layout.gap(), incident, notes);
+        }
+        if incidents.iter().any(|(_, detail)| *detail == Detail::Brief) {
+            layout.gap().line("Also:");
+        }
+        layout.table(incidents_table(model, &incidents)).gap().table(delays_table(&self.threads));
+        for note in notes {
+            layout.gap().line(note);
+        }
+        layout
+    }
+
+    fn failures(&self) -> Vec<String> {
+        let failed = self.findings.deadlines.iter().filter(|it| it.misses > 0 || it.checked == 0);
+        failed.map(|deadline| deadline.text.clone()).collect()
+    }
+}
+
+/// The worst of each thread and top cause is told in full, and the others in a line each.
+fn with_detail(incidents: &[Incident]) -> Vec<(&Incident, Detail)> {
+    let has_target = incidents.iter().any(|incident| incident.target);
+    let (mut told, mut brief) = (FxHashSet::default(), 0);
+    let detailed = incidents.iter().map(|incident| {
+        let top = incident.causes.first().map(|cause| (cause.kind, &cause.name));
+        if told.len() < MAX_IN_FULL
+            && (incident.target || !has_target)
+            && told.insert((incident.thread, incident.kind, &incident.span, top))
+        {
+            return (incident, Detail::Full);
+        }
+        // Every missed deadline was asked for.
+        brief += usize::from(incident.kind != IncidentKind::MissedDeadline);
+        (incident, if brief <= MAX_BRIEF { Detail::Brief } else { Detail::Omitted })
+    });
+    detailed.collect()
+}
+
+fn tell_in_full(layout: &mut Layout, incident: &Incident, common_notes: &[String]) {
+    let start = time_in_steps(incident.start_ns, 1_000, 1_000_000_000).replace('\u{2009}', "");
+    layout.line(&incident.text).line(format!("  At {start}, thread {}", incident.tid));
+    let share = |ns: i64| ns as f64 / incident.duration_ns as f64;
+    for cause in incident.causes.iter().take(MAX_CAUSES).filter(|cause| share(cause.ns) >= 0.01) {
+        let tid = cause.tid.filter(|&tid| tid != incident.tid);
+        let thread = tid.map(|tid| format!(" [thread {tid}]")).unwrap_or_default();
+        let (time, share) = (duration(cause.ns), percent(share(cause.ns)));
+        layout.line(format!("  {time:>7}  {share:>6}  {}{thread}", cause.text));
+        for stack in &cause.stacks {
+            let frames = stack.frames[..stack.frames.len().min(MAX_FRAMES)].join(" ← ");
+            layout.line(format!("{:21}{}: {frames}", "", counted(stack.samples, "sample")));
+        }
+    }
+    for note in incident.notes.iter().filter(|note| !common_notes.contains(note)) {
+        layout.line(format!("  {note}"));
+    }
+    for advice in &incident.advice {
+        layout.line(format!("  Try: {advice}"));
+    }
+}
+
+fn incidents_table(model: &Model, incidents: &[(&Incident, Detail)]) -> Table {
+    let omitted = incidents.iter().filter(|(_, detail)| *detail == Detail::Omitted).count();
+    let link = |incident: &Incident| {
+        let start = model.range().start + incident.start_ns;
+        let range = Some(TimeRange::new(start, start + incident.duration_ns));
+        Some(Link { track: model.threads[incident.thread].states?, range })
+    };
+    Table::of("Incidents", incidents.iter().copied())
+        .column("At", Time, |(it, _)| it.start_ns)
+        .extra_column("Duration", Duration, |(it, _)| it.duration_ns)
+        .extra_column("Expected", Duration, |(it, _)| it.expected_ns)
+        .extra_column("Thread", Text, |(it, _)| &it.name)
+        .extra_column("PID", Id, |(it, _)| it.pid)
+        .extra_column("TID", Id, |(it, _)| it.tid)
+        .extra_column("Main cause", Text, |(it, _)| it.main_cause.as_ref())
+        .column("Incident", Name, |(it, _)| &it.text)
+        .extra_rows(|(_, detail)| detail != Detail::Brief)
+        .links(|(it, _)| link(it))
+        .headless()
+        .note((omitted > 0).then(|| format!("{omitted} more; --csv and --json list all.")))
+        .finish()
+}
+
+fn delays_table(threads: &[DelayProfile]) -> Table {
+    Table::of("Threads", threads)
+        .column("Thread", Text, |it| &it.name)
+        .column("TID", Id, |it| it.tid)
+        .column("Waits for a CPU", Count, |it| it.count)
+        .extra_column("Total", Duration, |it| it.total_ns)
+        .column("p50", Duration, |it| it.p50_ns)
+        .column("p99", Duration, |it| it.p99_ns)
+        .column("p99.9", Duration, |it| it.p999_ns)
+        .column("Max", Duration, |it| it.max_ns)
+        .column("Mostly", Name, |it| it.delayed_by.first().map(|cause| &cause.text))
+        .finish()
+}

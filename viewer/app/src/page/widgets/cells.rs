@@ -1,0 +1,65 @@
+//! How a table's cells look, and how wide its columns are.
+
+use ringscope_analysis::table::{Cell, Column, ColumnType, Table};
+use yew::prelude::*;
+
+/// Of a digit, and more than most letters have.
+const CHAR_PX: usize = 7;
+/// As in `table.css`, with room for the arrow of a sorted column or the gap after a number.
+const PADDING_PX: usize = 28;
+/// Widths change in steps of this, so that they hold still while a recording grows.
+const WIDTH_STEP_PX: usize = 8;
+const MIN_NAME_PX: usize = 160;
+const MAX_TEXT_PX: usize = 224;
+
+/// `role` is ARIA's.
+pub fn cell_view(column: &Column, cell: &Cell, role: &'static str) -> Html {
+    let text = AttrValue::from(column.text(cell));
+    let (bar, title) = match (column.column_type, cell) {
+        (ColumnType::Share | ColumnType::Bar, Cell::Float(share)) => {
+            (Some(format!("--share: {:.1}%", share * 100.0)), None)
+        }
+        (_, Cell::Text(_)) => (None, Some(text.clone())),
+        _ => (None, None),
+    };
+    let is_zero = *cell == Cell::Integer(0) && column.column_type != ColumnType::Id;
+    let class = classes!(
+        (!column.column_type.is_text()).then_some("numeric"),
+        bar.is_some().then_some("share"),
+        is_zero.then_some("zero")
+    );
+    html! { <div {role} {class} style={bar} {title}>{text}</div> }
+}
+
+/// The widths of the filled columns. The name takes what the others leave, or else the texts do.
+pub fn grid_style(table: &Table) -> String {
+    let has_name = table.columns.iter().any(|column| column.column_type == ColumnType::Name);
+    let (mut tracks, mut least_px) = (String::new(), 0);
+    for (index, column) in table.filled_columns() {
+        let px = width_px(table, index, column);
+        let grows =
+            column.column_type == if has_name { ColumnType::Name } else { ColumnType::Text };
+        tracks += &if grows { format!(" minmax({px}px, 1fr)") } else { format!(" {px}px") };
+        least_px += px;
+    }
+    format!("--columns:{tracks}; min-width: {least_px}px")
+}
+
+fn width_px(table: &Table, index: usize, column: &Column) -> usize {
+    let cells = || table.rows.iter().map(|row| &row.cells[index]);
+    let text_len = |cell: &Cell| if let Cell::Text(text) = cell { text.len() } else { 0 };
+    let chars = match column.column_type {
+        ColumnType::Name => return MIN_NAME_PX,
+        ColumnType::Text => cells().map(text_len).max().unwrap_or(0),
+        ColumnType::Duration | ColumnType::Milliseconds => "1.25 ms".len(),
+        ColumnType::Share | ColumnType::Bar => "100.0%".len() + 2,
+        _ => {
+            let filled = || cells().filter(|cell| **cell != Cell::Empty);
+            let ends =
+                [filled().min_by_key(|it| it.sort_key()), filled().max_by_key(|it| it.sort_key())];
+            ends.into_iter().flatten().map(|it| column.text(it).chars().count()).max().unwrap_or(0)
+        }
+    };
+    let px = chars.max(column.title.chars().count()) * CHAR_PX + PADDING_PX;
+    px.next_multiple_of(WIDTH_STEP_PX).min(MAX_TEXT_PX)
+}
