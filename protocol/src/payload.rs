@@ -18,7 +18,7 @@ pub use kernel_calls_generated::{
 };
 pub use trace2_generated::Trace2T as Trace2;
 pub use wire::{
-    BatchT as Batch, CheckpointT as Checkpoint, ClockPairT as ClockPair,
+    BatchT as Batch, CheckpointT as Checkpoint, ClockPairT as ClockPair, CostT as Cost,
     DefinitionsT as Definitions, EndT as End, HeaderT as Header, HostCpuT as HostCpu,
     HostT as Host, LossT as Loss, NoteKind, NoteT as Note, ProgressT as Progress,
     ReadingsT as Readings, SchemaT as Schema, SeriesT as Series, StatusT as Status, StreamKind,

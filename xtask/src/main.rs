@@ -2,6 +2,7 @@
 
 mod apt;
 mod bench;
+mod bpf_object;
 mod browser;
 mod cargo;
 mod choice;
@@ -29,7 +30,7 @@ Usage: cargo xtask TASK
                       Options go to `ringscope live`, and `-- COMMAND` replaces the workload.
                       Anything else is a ringscope command, as in `run view FILE`
   test [STEP...]      Check the format, lints and generated code, and run all tests
-  codegen [--check]   Generate the FlatBuffers code, or check that it is current
+  codegen [--check]   Generate the BPF object and the FlatBuffers code, or check that they are current
   corpus DIR          Check that the files of other tools in DIR are read as it says
   dist                Write the release archive and the static viewer to target/dist
   fuzz [TARGET...]    Feed each reader changed input, for five minutes
@@ -46,8 +47,8 @@ fn main() -> ExitCode {
             Ok(())
         }
         ["test", ref steps @ ..] => test::run(steps),
-        ["codegen"] => codegen::write(),
-        ["codegen", "--check"] => codegen::check(),
+        ["codegen"] => bpf_object::write().and_then(|()| codegen::write()),
+        ["codegen", "--check"] => bpf_object::check().and_then(|()| codegen::check()),
         ["corpus", dir] => corpus::run(dir.as_ref()),
         ["dist"] => dist::run(),
         ["fuzz", ref names @ ..] => fuzz::run(names),

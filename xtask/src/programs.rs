@@ -4,24 +4,33 @@ use crate::apt;
 use crate::process::on_path;
 use anyhow::{Result, bail};
 
-/// A program, and the Debian package that has it.
+/// A program or the absolute path of a file, and the Debian package that has it.
 pub type Program = (&'static str, &'static str);
 
 pub const CHROMEDRIVER: Program = ("chromedriver", "chromium-driver");
 pub const CHROMIUM: Program = ("chromium", "chromium");
+/// Each version of these gives other bytes.
+pub const CLANG: Program = ("clang-14", "clang-14");
+pub const CLANG_FORMAT: Program = ("clang-format-14", "clang-format-14");
+pub const LLVM_STRIP: Program = ("llvm-strip-14", "llvm-14");
+const BPF_HEADERS: Program = ("/usr/include/bpf/bpf_helpers.h", "libbpf-dev");
 pub const PERF: Program = ("perf", "linux-perf");
 pub const UFTRACE: Program = ("uftrace", "uftrace");
 
 pub const FOR_TESTS: &[Program] = &[
+    BPF_HEADERS,
     ("c++", "g++"),
     ("cc", "gcc"),
     CHROMEDRIVER,
     CHROMIUM,
+    CLANG,
+    CLANG_FORMAT,
     ("cyclictest", "rt-tests"),
     ("firefox-esr", "firefox-esr"),
     ("git", "git"),
     ("ip", "iproute2"),
     ("ld.lld", "lld"),
+    LLVM_STRIP,
     ("npx", "npm"),
     ("openssl", "openssl"),
     PERF,
@@ -33,6 +42,8 @@ pub const FOR_TESTS: &[Program] = &[
     UFTRACE,
     ("zstd", "zstd"),
 ];
+
+pub const FOR_BPF: &[Program] = &[BPF_HEADERS, CLANG, LLVM_STRIP];
 
 pub const FOR_CORPUS: &[Program] = &[CHROMEDRIVER, CHROMIUM, ("xz", "xz-utils")];
 

@@ -2,7 +2,7 @@
 
 use crate::cargo::{self, WASM_TARGET, cargo};
 use crate::process::{Run, command, on_path};
-use crate::{codegen, imports, programs, readers, ship};
+use crate::{bpf_object, codegen, imports, programs, readers, ship};
 use anyhow::{Result, ensure};
 use std::env;
 use std::time::Instant;
@@ -54,10 +54,14 @@ fn tolerate_outside_ci(error: anyhow::Error) -> Result<()> {
 
 fn check_format() -> Result<()> {
     cargo("fmt --all --check").run()?;
+    programs::install(&[programs::CLANG_FORMAT])
+        .map_or_else(tolerate_outside_ci, |()| bpf_object::check_format())?;
     cargo("fmt --check --manifest-path xtask/fuzz/Cargo.toml").run()
 }
 
 fn check_generated_code() -> Result<()> {
+    programs::install(programs::FOR_BPF)
+        .map_or_else(tolerate_outside_ci, |()| bpf_object::check())?;
     codegen::find_flatc().map_or_else(tolerate_outside_ci, |_| codegen::check())
 }
 

@@ -8,6 +8,9 @@ use ringscope_protocol::payload::Definitions;
 pub struct Layout {
     /// The schemas, the streams that are open, and the tasks that exist.
     pub definitions: Definitions,
+    /// `bpf` or `perf`, and why.
+    pub scheduler_source: &'static str,
+    pub scheduler_reason: String,
     pub cpu_count: usize,
     pub reader_count: usize,
     pub reader_of_stream: HashMap<u32, usize>,

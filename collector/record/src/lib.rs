@@ -63,7 +63,7 @@ pub use control::Control;
 pub use control_socket::send_command;
 pub use error::Error;
 pub use notice::Notice;
-pub use options::{CallGraph, EventRequest, Options, Output, Threads};
+pub use options::{CallGraph, EventRequest, Options, Output, SchedulerSource, Threads};
 pub use probe_options::{Functions, OnFull};
 pub use recording::{Prepared, Recording};
 pub use ringscope_perf::CpuSet;

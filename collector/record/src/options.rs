@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::time::Duration;
 
 use ringscope_perf::CpuSet;
@@ -40,6 +41,8 @@ pub struct Options {
 
     /// With none, the most useful set that this user is allowed.
     pub events: Vec<EventRequest>,
+    /// Where the scheduler and interrupt events of that default set come from.
+    pub scheduler_source: SchedulerSource,
     /// Samples a second, for the events that are no tracepoints.
     pub frequency_hz: Option<NonZeroU64>,
     /// Takes one sample in this many occurrences.
@@ -109,6 +112,7 @@ impl Default for Options {
             cgroup: None,
             duration: None,
             events: Vec::new(),
+            scheduler_source: SchedulerSource::default(),
             frequency_hz: None,
             period: None,
             call_graph: None,
@@ -162,6 +166,32 @@ pub struct EventRequest {
 impl From<&str> for EventRequest {
     fn from(names: &str) -> Self {
         Self { names: names.to_owned(), filter: None }
+    }
+}
+
+/// Where scheduler and interrupt events come from. Both sources give the same events.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SchedulerSource {
+    /// BPF where it works, and perf events elsewhere.
+    #[default]
+    Auto,
+    /// BPF programs. Where they cannot run, the recording fails with the reason.
+    Bpf,
+    /// Perf events, which cost the recorded tasks several times as much.
+    Perf,
+}
+
+impl FromStr for SchedulerSource {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "auto" => Ok(Self::Auto),
+            "bpf" => Ok(Self::Bpf),
+            "perf" => Ok(Self::Perf),
+            _ => Err("choose auto, bpf or perf"),
+        }
     }
 }
 

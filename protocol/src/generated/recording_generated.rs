@@ -6,13 +6,14 @@ extern crate alloc;
 #[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
 pub const ENUM_MIN_STREAM_KIND: u8 = 0;
 #[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
-pub const ENUM_MAX_STREAM_KIND: u8 = 2;
+pub const ENUM_MAX_STREAM_KIND: u8 = 3;
 #[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
 #[allow(non_camel_case_types)]
-pub const ENUM_VALUES_STREAM_KIND: [StreamKind; 3] = [
+pub const ENUM_VALUES_STREAM_KIND: [StreamKind; 4] = [
   StreamKind::Events,
   StreamKind::Samples,
   StreamKind::Unordered,
+  StreamKind::Auxiliary,
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
@@ -26,13 +27,16 @@ impl StreamKind {
   pub const Samples: Self = Self(1);
   /// Anything else. It has no watermark and holds nothing back.
   pub const Unordered: Self = Self(2);
+  /// A ring like `Events` on a CPU whose scheduling is in another stream, and survives a loss here.
+  pub const Auxiliary: Self = Self(3);
 
   pub const ENUM_MIN: u8 = 0;
-  pub const ENUM_MAX: u8 = 2;
+  pub const ENUM_MAX: u8 = 3;
   pub const ENUM_VALUES: &'static [Self] = &[
     Self::Events,
     Self::Samples,
     Self::Unordered,
+    Self::Auxiliary,
   ];
   /// Returns the variant's name or "" if unknown.
   pub fn variant_name(self) -> Option<&'static str> {
@@ -40,6 +44,7 @@ impl StreamKind {
       Self::Events => Some("Events"),
       Self::Samples => Some("Samples"),
       Self::Unordered => Some("Unordered"),
+      Self::Auxiliary => Some("Auxiliary"),
       _ => None,
     }
   }
@@ -924,6 +929,228 @@ impl LossT {
   }
 }
 
+/// The CPU time that recording took.
+// struct Cost, aligned to 8
+#[repr(transparent)]
+#[derive(Clone, Copy, PartialEq)]
+pub struct Cost(pub [u8; 32]);
+impl Default for Cost { 
+  fn default() -> Self { 
+    Self([0; 32])
+  }
+}
+impl ::core::fmt::Debug for Cost {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    f.debug_struct("Cost")
+      .field("elapsed_ns", &self.elapsed_ns())
+      .field("recorder_ns", &self.recorder_ns())
+      .field("kernel_ns", &self.kernel_ns())
+      .field("cpu_count", &self.cpu_count())
+      .finish()
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for Cost {}
+impl<'a> ::flatbuffers::Follow<'a> for Cost {
+  type Inner = &'a Cost;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    unsafe { <&'a Cost>::follow(buf, loc) }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for &'a Cost {
+  type Inner = &'a Cost;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    unsafe { ::flatbuffers::follow_cast_ref::<Cost>(buf, loc) }
+  }
+}
+impl<'b> ::flatbuffers::Push for Cost {
+    type Output = Cost;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        let src = unsafe { ::core::slice::from_raw_parts(self as *const Cost as *const u8, <Self as ::flatbuffers::Push>::size()) };
+        dst.copy_from_slice(src);
+    }
+    #[inline]
+    fn alignment() -> ::flatbuffers::PushAlignment {
+        ::flatbuffers::PushAlignment::new(8)
+    }
+}
+
+impl<'a> ::flatbuffers::Verifiable for Cost {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.in_buffer::<Self>(pos)
+  }
+}
+
+impl<'a> Cost {
+  #[allow(clippy::too_many_arguments)]
+  pub fn new(
+    elapsed_ns: u64,
+    recorder_ns: u64,
+    kernel_ns: u64,
+    cpu_count: u32,
+  ) -> Self {
+    let mut s = Self([0; 32]);
+    s.set_elapsed_ns(elapsed_ns);
+    s.set_recorder_ns(recorder_ns);
+    s.set_kernel_ns(kernel_ns);
+    s.set_cpu_count(cpu_count);
+    s
+  }
+
+  /// How long the recording had run.
+  pub fn elapsed_ns(&self) -> u64 {
+    let mut mem = ::core::mem::MaybeUninit::<<u64 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[0..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<u64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_elapsed_ns(&mut self, x: u64) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[0..].as_mut_ptr(),
+        ::core::mem::size_of::<<u64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  /// What the recorder's own threads used.
+  pub fn recorder_ns(&self) -> u64 {
+    let mut mem = ::core::mem::MaybeUninit::<<u64 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[8..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<u64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_recorder_ns(&mut self, x: u64) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[8..].as_mut_ptr(),
+        ::core::mem::size_of::<<u64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  /// An estimate of what writing events and taking samples added to the recorded tasks.
+  pub fn kernel_ns(&self) -> u64 {
+    let mut mem = ::core::mem::MaybeUninit::<<u64 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[16..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<u64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_kernel_ns(&mut self, x: u64) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[16..].as_mut_ptr(),
+        ::core::mem::size_of::<<u64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  /// How many CPUs were recorded.
+  pub fn cpu_count(&self) -> u32 {
+    let mut mem = ::core::mem::MaybeUninit::<<u32 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[24..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_cpu_count(&mut self, x: u32) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[24..].as_mut_ptr(),
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn unpack(&self) -> CostT {
+    CostT {
+      elapsed_ns: self.elapsed_ns(),
+      recorder_ns: self.recorder_ns(),
+      kernel_ns: self.kernel_ns(),
+      cpu_count: self.cpu_count(),
+    }
+  }
+}
+
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct CostT {
+  pub elapsed_ns: u64,
+  pub recorder_ns: u64,
+  pub kernel_ns: u64,
+  pub cpu_count: u32,
+}
+impl CostT {
+  pub fn pack(&self) -> Cost {
+    Cost::new(
+      self.elapsed_ns,
+      self.recorder_ns,
+      self.kernel_ns,
+      self.cpu_count,
+    )
+  }
+}
+
 pub enum HeaderOffset {}
 #[derive(Copy, Clone, PartialEq)]
 
@@ -954,6 +1181,8 @@ impl<'a> Header<'a> {
   pub const VT_RECORDER_PID: ::flatbuffers::VOffsetT = 24;
   pub const VT_PID_NAMESPACE: ::flatbuffers::VOffsetT = 26;
   pub const VT_WALL_ERROR_NS: ::flatbuffers::VOffsetT = 28;
+  pub const VT_SCHEDULER_SOURCE: ::flatbuffers::VOffsetT = 30;
+  pub const VT_SCHEDULER_REASON: ::flatbuffers::VOffsetT = 32;
 
   #[inline]
   pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
@@ -968,6 +1197,8 @@ impl<'a> Header<'a> {
     builder.add_wall_error_ns(args.wall_error_ns);
     builder.add_start_wall_ns(args.start_wall_ns);
     builder.add_start_ns(args.start_ns);
+    if let Some(x) = args.scheduler_reason { builder.add_scheduler_reason(x); }
+    if let Some(x) = args.scheduler_source { builder.add_scheduler_source(x); }
     builder.add_recorder_pid(args.recorder_pid);
     if let Some(x) = args.host { builder.add_host(x); }
     if let Some(x) = args.command_line { builder.add_command_line(x); }
@@ -1010,6 +1241,12 @@ impl<'a> Header<'a> {
     let recorder_pid = self.recorder_pid();
     let pid_namespace = self.pid_namespace();
     let wall_error_ns = self.wall_error_ns();
+    let scheduler_source = self.scheduler_source().map(|x| {
+      alloc::string::ToString::to_string(x)
+    });
+    let scheduler_reason = self.scheduler_reason().map(|x| {
+      alloc::string::ToString::to_string(x)
+    });
     HeaderT {
       recording_id,
       boot_id,
@@ -1024,6 +1261,8 @@ impl<'a> Header<'a> {
       recorder_pid,
       pid_namespace,
       wall_error_ns,
+      scheduler_source,
+      scheduler_reason,
     }
   }
 
@@ -1127,6 +1366,21 @@ impl<'a> Header<'a> {
     // which contains a valid value in this slot
     unsafe { self._tab.get::<u64>(Header::VT_WALL_ERROR_NS, Some(0)).unwrap()}
   }
+  /// Where the scheduler's events come from, `bpf` or `perf`, and why.
+  #[inline]
+  pub fn scheduler_source(&self) -> Option<&'a str> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(Header::VT_SCHEDULER_SOURCE, None)}
+  }
+  #[inline]
+  pub fn scheduler_reason(&self) -> Option<&'a str> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(Header::VT_SCHEDULER_REASON, None)}
+  }
 }
 
 impl ::flatbuffers::Verifiable for Header<'_> {
@@ -1148,6 +1402,8 @@ impl ::flatbuffers::Verifiable for Header<'_> {
      .visit_field::<u32>("recorder_pid", Self::VT_RECORDER_PID, false)?
      .visit_field::<bool>("pid_namespace", Self::VT_PID_NAMESPACE, false)?
      .visit_field::<u64>("wall_error_ns", Self::VT_WALL_ERROR_NS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("scheduler_source", Self::VT_SCHEDULER_SOURCE, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("scheduler_reason", Self::VT_SCHEDULER_REASON, false)?
      .finish();
     Ok(())
   }
@@ -1166,6 +1422,8 @@ pub struct HeaderArgs<'a> {
     pub recorder_pid: u32,
     pub pid_namespace: bool,
     pub wall_error_ns: u64,
+    pub scheduler_source: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub scheduler_reason: Option<::flatbuffers::WIPOffset<&'a str>>,
 }
 impl<'a> Default for HeaderArgs<'a> {
   #[inline]
@@ -1184,6 +1442,8 @@ impl<'a> Default for HeaderArgs<'a> {
       recorder_pid: 0,
       pid_namespace: false,
       wall_error_ns: 0,
+      scheduler_source: None,
+      scheduler_reason: None,
     }
   }
 }
@@ -1246,6 +1506,14 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> HeaderBuilder<'a, 'b, A> {
     self.fbb_.push_slot::<u64>(Header::VT_WALL_ERROR_NS, wall_error_ns, 0);
   }
   #[inline]
+  pub fn add_scheduler_source(&mut self, scheduler_source: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Header::VT_SCHEDULER_SOURCE, scheduler_source);
+  }
+  #[inline]
+  pub fn add_scheduler_reason(&mut self, scheduler_reason: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Header::VT_SCHEDULER_REASON, scheduler_reason);
+  }
+  #[inline]
   pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> HeaderBuilder<'a, 'b, A> {
     let start = _fbb.start_table();
     HeaderBuilder {
@@ -1281,6 +1549,8 @@ impl ::core::fmt::Debug for Header<'_> {
       ds.field("recorder_pid", &self.recorder_pid());
       ds.field("pid_namespace", &self.pid_namespace());
       ds.field("wall_error_ns", &self.wall_error_ns());
+      ds.field("scheduler_source", &self.scheduler_source());
+      ds.field("scheduler_reason", &self.scheduler_reason());
       ds.finish()
   }
 }
@@ -1300,6 +1570,8 @@ pub struct HeaderT {
   pub recorder_pid: u32,
   pub pid_namespace: bool,
   pub wall_error_ns: u64,
+  pub scheduler_source: Option<alloc::string::String>,
+  pub scheduler_reason: Option<alloc::string::String>,
 }
 impl Default for HeaderT {
   fn default() -> Self {
@@ -1317,6 +1589,8 @@ impl Default for HeaderT {
       recorder_pid: 0,
       pid_namespace: false,
       wall_error_ns: 0,
+      scheduler_source: None,
+      scheduler_reason: None,
     }
   }
 }
@@ -1353,6 +1627,12 @@ impl HeaderT {
     let recorder_pid = self.recorder_pid;
     let pid_namespace = self.pid_namespace;
     let wall_error_ns = self.wall_error_ns;
+    let scheduler_source = self.scheduler_source.as_ref().map(|x|{
+      _fbb.create_string(x)
+    });
+    let scheduler_reason = self.scheduler_reason.as_ref().map(|x|{
+      _fbb.create_string(x)
+    });
     Header::create(_fbb, &HeaderArgs{
       recording_id,
       boot_id,
@@ -1367,6 +1647,8 @@ impl HeaderT {
       recorder_pid,
       pid_namespace,
       wall_error_ns,
+      scheduler_source,
+      scheduler_reason,
     })
   }
 }
@@ -3660,6 +3942,7 @@ impl<'a> ::flatbuffers::Follow<'a> for End<'a> {
 impl<'a> End<'a> {
   pub const VT_END_NS: ::flatbuffers::VOffsetT = 4;
   pub const VT_CONTINUES: ::flatbuffers::VOffsetT = 6;
+  pub const VT_COST: ::flatbuffers::VOffsetT = 8;
 
   #[inline]
   pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
@@ -3668,10 +3951,11 @@ impl<'a> End<'a> {
   #[allow(unused_mut)]
   pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
     _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
-    args: &'args EndArgs
+    args: &'args EndArgs<'args>
   ) -> ::flatbuffers::WIPOffset<End<'bldr>> {
     let mut builder = EndBuilder::new(_fbb);
     builder.add_end_ns(args.end_ns);
+    if let Some(x) = args.cost { builder.add_cost(x); }
     builder.add_continues(args.continues);
     builder.finish()
   }
@@ -3679,9 +3963,13 @@ impl<'a> End<'a> {
   pub fn unpack(&self) -> EndT {
     let end_ns = self.end_ns();
     let continues = self.continues();
+    let cost = self.cost().map(|x| {
+      x.unpack()
+    });
     EndT {
       end_ns,
       continues,
+      cost,
     }
   }
 
@@ -3700,6 +3988,14 @@ impl<'a> End<'a> {
     // which contains a valid value in this slot
     unsafe { self._tab.get::<bool>(End::VT_CONTINUES, Some(false)).unwrap()}
   }
+  /// From the start of the recording to the end of this part.
+  #[inline]
+  pub fn cost(&self) -> Option<&'a Cost> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<Cost>(End::VT_COST, None)}
+  }
 }
 
 impl ::flatbuffers::Verifiable for End<'_> {
@@ -3710,20 +4006,23 @@ impl ::flatbuffers::Verifiable for End<'_> {
     v.visit_table(pos)?
      .visit_field::<u64>("end_ns", Self::VT_END_NS, false)?
      .visit_field::<bool>("continues", Self::VT_CONTINUES, false)?
+     .visit_field::<Cost>("cost", Self::VT_COST, false)?
      .finish();
     Ok(())
   }
 }
-pub struct EndArgs {
+pub struct EndArgs<'a> {
     pub end_ns: u64,
     pub continues: bool,
+    pub cost: Option<&'a Cost>,
 }
-impl<'a> Default for EndArgs {
+impl<'a> Default for EndArgs<'a> {
   #[inline]
   fn default() -> Self {
     EndArgs {
       end_ns: 0,
       continues: false,
+      cost: None,
     }
   }
 }
@@ -3740,6 +4039,10 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> EndBuilder<'a, 'b, A> {
   #[inline]
   pub fn add_continues(&mut self, continues: bool) {
     self.fbb_.push_slot::<bool>(End::VT_CONTINUES, continues, false);
+  }
+  #[inline]
+  pub fn add_cost(&mut self, cost: &Cost) {
+    self.fbb_.push_slot_always::<&Cost>(End::VT_COST, cost);
   }
   #[inline]
   pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> EndBuilder<'a, 'b, A> {
@@ -3761,6 +4064,7 @@ impl ::core::fmt::Debug for End<'_> {
     let mut ds = f.debug_struct("End");
       ds.field("end_ns", &self.end_ns());
       ds.field("continues", &self.continues());
+      ds.field("cost", &self.cost());
       ds.finish()
   }
 }
@@ -3769,12 +4073,14 @@ impl ::core::fmt::Debug for End<'_> {
 pub struct EndT {
   pub end_ns: u64,
   pub continues: bool,
+  pub cost: Option<CostT>,
 }
 impl Default for EndT {
   fn default() -> Self {
     Self {
       end_ns: 0,
       continues: false,
+      cost: None,
     }
   }
 }
@@ -3785,9 +4091,12 @@ impl EndT {
   ) -> ::flatbuffers::WIPOffset<End<'b>> {
     let end_ns = self.end_ns;
     let continues = self.continues;
+    let cost_tmp = self.cost.as_ref().map(|x| x.pack());
+    let cost = cost_tmp.as_ref();
     End::create(_fbb, &EndArgs{
       end_ns,
       continues,
+      cost,
     })
   }
 }

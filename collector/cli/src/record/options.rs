@@ -3,7 +3,7 @@
 use super::events::EventArgs;
 use super::probes::ProbeArgs;
 use super::values;
-use ringscope_record::{CallGraph, CpuSet, Options, Threads, Trace2Listen};
+use ringscope_record::{CallGraph, CpuSet, Options, SchedulerSource, Threads, Trace2Listen};
 use std::ffi::OsString;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
@@ -39,6 +39,9 @@ pub struct RecordArgs {
 
     #[command(flatten)]
     events: EventArgs,
+    /// Where the default scheduler and interrupt events come from; auto takes BPF where it works
+    #[arg(long, help_heading = "Events", value_name = "auto|bpf|perf", default_value = "auto")]
+    scheduler_source: SchedulerSource,
     /// Take this many samples a second
     #[arg(short = 'F', long, help_heading = "Events", value_name = "HZ")]
     freq: Option<NonZeroU64>,
@@ -109,6 +112,7 @@ impl RecordArgs {
         options.cgroup = self.cgroup;
         options.duration = self.duration;
         options.events = self.events.0;
+        options.scheduler_source = self.scheduler_source;
         options.frequency_hz = self.freq;
         options.period = self.count;
         let dwarf = CallGraph::Dwarf { stack_bytes: None };

@@ -17,7 +17,6 @@ use std::time::{Duration, Instant};
 use ringscope_perf::{CpuSet, tracefs};
 
 use crate::error::Error;
-use crate::notice::Notifier;
 use crate::source::{Context, Emitter, Setup, Source};
 use crate::target::{Target, Who};
 use crate::threads;
@@ -33,7 +32,7 @@ const DEFAULT_BUFFER_BYTES: usize = 4 << 20;
 const DEFAULT_MAX_BYTES: usize = 256 << 20;
 
 pub fn prepare(setup: &mut Setup<'_>) -> Result<Option<Box<dyn Source>>, Error> {
-    let Setup { options, target, notifier, .. } = *setup;
+    let Setup { options, target, .. } = *setup;
     if options.kernel_functions.is_empty() {
         return Ok(None);
     }
@@ -53,7 +52,6 @@ pub fn prepare(setup: &mut Setup<'_>) -> Result<Option<Box<dyn Source>>, Error> 
         globs: options.kernel_functions.clone(),
         buffer_bytes: options.ring_bytes.filter(|_| !options.overwrite).unwrap_or(default_bytes),
         start_disabled: options.start_disabled,
-        notifier: notifier.clone(),
         collector: None,
         reader: None,
         instance: None,
@@ -64,7 +62,6 @@ struct FunctionTracer {
     globs: Vec<String>,
     buffer_bytes: usize,
     start_disabled: bool,
-    notifier: Notifier,
     /// Until the reader takes it.
     collector: Option<Collector>,
     /// It ends when the sender is dropped.
@@ -115,7 +112,8 @@ impl Source for FunctionTracer {
 
     fn finish(&mut self) {
         if let Some((sender, thread)) = self.reader.take() {
-            self.set_enabled(false);
+            // If this fails, the tracer stops when its instance is removed.
+            let _ = self.switch(false);
             drop(sender);
             threads::join(thread);
         }

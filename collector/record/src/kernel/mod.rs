@@ -1,11 +1,13 @@
-//! The kernel's side of a recording: perf events, their rings, and the threads that drain them.
+//! The kernel's side of a recording: perf events and BPF programs, their rings, and the threads that drain them.
 
+mod bpf;
 mod hotplug;
 mod open;
 mod packer;
 mod placement;
 mod plan;
 mod reader;
+mod ring_size;
 mod rings;
 mod tap;
 
@@ -33,9 +35,9 @@ use crate::target::{Target, Who};
 use crate::threads::{self, Bell, Watcher, lock};
 use crate::{output, queue};
 use open::OpenEvent;
-use packer::{BatchOutput, Packer, StreamPacker};
+use packer::{BatchOutput, Packer, StreamPacker, Writers};
 use placement::{Placement, Topology};
-use reader::{Order, Reader};
+use reader::{Feed, Order, Reader};
 use rings::Slot;
 
 /// Copied bytes that may wait for one packer.
@@ -55,7 +57,8 @@ pub struct Kernel {
     slots: Vec<Slot>,
     placements: Vec<Placement>,
     readers: Vec<RunningReader>,
-    hotplug: Option<Watcher>,
+    /// Of CPUs that come online, and of BPF rings that fill up.
+    watchers: Vec<Watcher>,
 }
 
 struct RunningReader {
@@ -82,6 +85,9 @@ impl Source for Kernel {
             (schema.index, schema.all_tasks) = (index, matches!(scope, Some(Scope::AllTasks)));
             self.schemas.push(schema);
         }
+        if let Some(bpf) = &self.plan.bpf {
+            self.schemas.extend(bpf.schemas(self.plan.events.len() as u32));
+        }
         self.slots = rings::make(&self.plan, &self.options, target, &self.notifier)?;
         for cpu in present.iter() {
             match open::on_cpu(&self.plan.events, target, cpu) {
@@ -95,7 +101,10 @@ impl Source for Kernel {
         if let Some(tap) = &self.plan.sample_tap {
             let of_kind = |kind| self.slots.iter().filter(move |slot| slot.kind == kind);
             let cpus: Vec<u32> = of_kind(RingKind::Samples).map(|slot| slot.cpu).collect();
-            tap.connect(&cpus, of_kind(RingKind::Mappings).map(|slot| slot.ring.clone()).collect());
+            tap.connect(
+                &cpus,
+                of_kind(RingKind::Mappings).filter_map(|slot| slot.ring.perf().cloned()).collect(),
+            );
         }
         self.describe_to_taps();
         Ok(())
@@ -104,8 +113,10 @@ impl Source for Kernel {
     /// Enables the side events. The stream of an offline CPU is left until that has a record.
     fn declare(&mut self, start_ns: u64, layout: &mut Layout) -> Result<(), Error> {
         let online = self.streams().filter(|slot| slot.was_online);
-        layout.definitions.streams.extend(online.map(|slot| stream_of(slot, start_ns)));
+        layout.definitions.streams.extend(online.map(|slot| self.stream_of(slot, start_ns)));
         layout.definitions.schemas.clone_from(&self.schemas);
+        layout.scheduler_source = if self.plan.bpf.is_some() { "bpf" } else { "perf" };
+        layout.scheduler_reason.clone_from(&self.plan.bpf_reason);
         layout.cpu_count = self.cpu_count();
         layout.reader_count = self.placements.len();
         layout.reader_of_stream.extend(self.slots.iter().map(|s| (s.stream, self.reader_of(s))));
@@ -122,9 +133,15 @@ impl Source for Kernel {
             let reader = self.start_reader(index, context)?;
             self.readers.push(reader);
         }
+        let bell = |slot: &Slot| (slot.cpu, self.readers[self.reader_of(slot)].bell.clone());
+        let bells = self.slots.iter().filter(|slot| slot.kind == RingKind::Bpf).map(bell).collect();
+        if let Some(bpf) = &mut self.plan.bpf {
+            self.watchers.push(bpf.watch(bells)?);
+            bpf.programs.set_enabled(self.enabled);
+        }
         if self.slots.iter().any(|slot| lock(&slot.events.0).iter().any(|open| open.is_cpu_wide)) {
             match hotplug::watch(context.control.clone()) {
-                Ok(watcher) => self.hotplug = Some(watcher),
+                Ok(watcher) => self.watchers.push(watcher),
                 Err(error) => context
                     .notifier
                     .say(format!("a CPU that comes online will not be recorded: {error}")),
@@ -136,6 +153,9 @@ impl Source for Kernel {
     }
 
     fn set_enabled(&mut self, enabled: bool) -> Result<(), Error> {
+        if let Some(bpf) = &self.plan.bpf {
+            bpf.programs.set_enabled(enabled);
+        }
         self.switch(enabled, |planned, _| !planned.is_side())?;
         self.enabled = enabled;
         Ok(())
@@ -175,7 +195,7 @@ impl Source for Kernel {
     }
 
     fn stop(&mut self) {
-        self.hotplug = None;
+        self.watchers.clear();
         // An event that cannot be disabled is closed soon anyway.
         let _ = self.set_enabled(false);
         let _ = self.switch(false, |planned, _| planned.is_side());
@@ -189,10 +209,10 @@ impl Source for Kernel {
 
 impl Kernel {
     pub fn new(plan: Plan, setup: &Setup<'_>) -> Self {
-        let (schemas, slots, placements, readers, hotplug) = Default::default();
+        let (schemas, slots, placements, readers, watchers) = Default::default();
         let (options, notifier) = (setup.options.clone(), setup.notifier.clone());
         let enabled = !options.start_disabled;
-        Self { plan, options, notifier, enabled, schemas, slots, placements, readers, hotplug }
+        Self { plan, options, notifier, enabled, schemas, slots, placements, readers, watchers }
     }
 
     fn add(&mut self, events: Vec<OpenEvent>, cpu: u32) -> Result<(), Error> {
@@ -279,20 +299,41 @@ impl Kernel {
 
     fn stream_packer(&self, slot: &Slot, start_ns: u64) -> StreamPacker {
         let (tap, address) = match slot.kind {
-            RingKind::Events => (&self.plan.event_tap, 0),
+            RingKind::Events | RingKind::Bpf => (&self.plan.event_tap, 0),
             RingKind::Samples | RingKind::Mappings => (&self.plan.sample_tap, sys::PERF_SAMPLE_IP),
         };
         let prefix =
             sys::PERF_SAMPLE_IDENTIFIER | address | sys::PERF_SAMPLE_TID | sys::PERF_SAMPLE_TIME;
         let layout = TimeLayout::from_sample_type(prefix.into());
+        let writers = match (&slot.ring, &self.plan.bpf) {
+            (Feed::Bpf(ring), Some(bpf)) => {
+                Writers::Bpf(bpf.stream(ring.clone(), self.plan.events.len() as u32))
+            }
+            _ => Writers::Perf(slot.events.clone()),
+        };
         StreamPacker::new(
-            stream_of(slot, start_ns),
+            self.stream_of(slot, start_ns),
             slot.was_online,
             slot.cpu,
             layout,
-            slot.events.clone(),
+            writers,
             tap.clone(),
         )
+    }
+
+    fn stream_of(&self, slot: &Slot, opened_ns: u64) -> Stream {
+        let kind = match slot.kind {
+            RingKind::Events if self.plan.bpf.is_some() => StreamKind::Auxiliary,
+            RingKind::Events | RingKind::Bpf => StreamKind::Events,
+            RingKind::Samples | RingKind::Mappings => StreamKind::Samples,
+        };
+        table!(Stream {
+            id: slot.stream,
+            kind: kind,
+            cpu: if slot.is_recorded { slot.cpu as i32 } else { -1 },
+            opened_ns: opened_ns,
+            ring_bytes: slot.ring.len_bytes() as u64,
+        })
     }
 
     /// A history and a part are made of whole batches, so small ones need small batches.
@@ -317,14 +358,4 @@ impl Drop for Kernel {
 
 fn waits_for_exec(planned: &Planned) -> bool {
     planned.schema.attr().enable_on_exec() == 1
-}
-
-fn stream_of(slot: &Slot, opened_ns: u64) -> Stream {
-    table!(Stream {
-        id: slot.stream,
-        kind: if slot.kind == RingKind::Events { StreamKind::Events } else { StreamKind::Samples },
-        cpu: if slot.is_recorded { slot.cpu as i32 } else { -1 },
-        opened_ns: opened_ns,
-        ring_bytes: slot.ring.len_bytes() as u64,
-    })
 }

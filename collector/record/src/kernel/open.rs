@@ -101,7 +101,7 @@ pub fn vet(plan: &mut Plan, target: &Target, notifier: &Notifier) -> Result<(), 
     }
     if let Some((name, reason)) = left_out.first() {
         let names: Vec<_> = left_out.iter().map(|(name, _)| name.as_str()).take(8).collect();
-        if plan.events.iter().all(Planned::is_side) {
+        if plan.bpf.is_none() && plan.events.iter().all(Planned::is_side) {
             return Err(Error::refused(format!("{name} cannot be recorded: {reason}")));
         }
         let more = if left_out.len() > names.len() { ", ..." } else { "" };

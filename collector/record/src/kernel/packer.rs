@@ -4,9 +4,10 @@ use std::sync::{Arc, mpsc};
 
 use ringscope_protocol::batch::BatchPacker;
 use ringscope_protocol::frame::{FrameEncoder, FramePlace};
-use ringscope_protocol::payload::{Stream, Watermark};
+use ringscope_protocol::payload::{Loss, Stream, Watermark};
 use ringscope_protocol::perf::{Record, RecordKind, Records, SideRecord, TimeLayout};
 
+use super::bpf::BpfStream;
 use super::open::RingEvents;
 use super::tap::Tap;
 use crate::control::Control;
@@ -45,12 +46,14 @@ pub struct BatchOutput {
 
 impl Packer {
     pub fn run(mut self, work: impl Iterator<Item = Work>) {
+        let mut expanded = Vec::new();
         for work in work {
             match work {
                 Work::Records { ring, mut bytes, was_full } => {
                     let stream = &mut self.streams[ring];
-                    stream.add(&bytes, was_full, &mut self.output);
-                    if stream.events.has_trigger_in(&bytes) {
+                    let records = stream.events.perf_records(&bytes, &mut expanded);
+                    stream.add(records, was_full, &mut self.output);
+                    if stream.events.has_trigger_in(records) {
                         self.control.trigger();
                     }
                     bytes.clear();
@@ -76,6 +79,35 @@ impl Packer {
     }
 }
 
+/// What writes to a ring.
+pub enum Writers {
+    Perf(RingEvents),
+    Bpf(BpfStream),
+}
+
+impl Writers {
+    fn perf_records<'a>(&mut self, bytes: &'a [u8], buffer: &'a mut Vec<u8>) -> &'a [u8] {
+        let Self::Bpf(stream) = self else { return bytes };
+        buffer.clear();
+        stream.expander.expand(bytes, buffer);
+        buffer
+    }
+
+    fn has_trigger_in(&self, records: &[u8]) -> bool {
+        match self {
+            Self::Perf(events) => events.has_trigger_in(records),
+            Self::Bpf(stream) => stream.has_trigger_in(records),
+        }
+    }
+
+    fn new_losses(&mut self, id: u32) -> Option<Vec<Loss>> {
+        match self {
+            Self::Perf(events) => events.new_losses(id),
+            Self::Bpf(stream) => Some(stream.new_losses(id)),
+        }
+    }
+}
+
 /// Makes one ring's stream.
 pub struct StreamPacker {
     id: u32,
@@ -84,7 +116,7 @@ pub struct StreamPacker {
     unopened: Option<Stream>,
     layout: TimeLayout,
     packer: BatchPacker,
-    events: RingEvents,
+    events: Writers,
     tap: Option<Arc<dyn Tap>>,
     sequence: u64,
     watermark_ns: u64,
@@ -112,7 +144,7 @@ impl StreamPacker {
         is_open: bool,
         cpu: u32,
         layout: TimeLayout,
-        events: RingEvents,
+        events: Writers,
         tap: Option<Arc<dyn Tap>>,
     ) -> Self {
         Self {

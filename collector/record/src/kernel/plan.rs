@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ringscope_perf::{self as perf, CpuSet, Event, Schema, Scope, parse_events, sys};
 
+use super::bpf::BpfEvents;
 use super::tap::{Handover, Tap};
 use crate::batch::Receive;
 use crate::error::Error;
@@ -27,6 +28,10 @@ const IO_WAIT: &str = "sched:sched_stat_iowait";
 
 pub struct Plan {
     pub events: Vec<Planned>,
+    /// The programs that record the scheduler and interrupts, instead of perf events.
+    pub bpf: Option<BpfEvents>,
+    /// Why they do, or do not.
+    pub bpf_reason: String,
     /// The size of each ring of samples, unless the user chose one.
     pub sample_ring_bytes: Option<usize>,
     /// Takes the records of the event rings, instead of the file.
@@ -54,6 +59,8 @@ pub struct Planned {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RingKind {
     Events,
+    /// No perf event writes to it.
+    Bpf,
     Samples,
     /// No stream: the [tap](Tap::connect) of the samples reads it, as soon as it has a record.
     Mappings,
@@ -85,11 +92,24 @@ impl Planned {
 
 impl Plan {
     pub fn new(options: &Options, target: &Target, notifier: &Notifier) -> Result<Self, Error> {
+        let (bpf, bpf_reason) = match BpfEvents::load(options, target)? {
+            Ok(bpf) => (Some(bpf), "it costs least".to_owned()),
+            Err(reason) => (None, reason),
+        };
         let (events, trials) = Default::default();
-        let mut plan =
-            Self { events, sample_ring_bytes: None, event_tap: None, sample_tap: None, trials };
-        if options.events.is_empty() {
-            plan.add_default_set(target, notifier)?;
+        let mut plan = Self {
+            events,
+            bpf,
+            bpf_reason,
+            sample_ring_bytes: None,
+            event_tap: None,
+            sample_tap: None,
+            trials,
+        };
+        if options.events.is_empty()
+            && (plan.bpf.is_some() || plan.add_switches(target, notifier)?)
+        {
+            plan.add_rest_of_default_set(notifier);
         }
         for request in &options.events {
             plan.add_request(request, options, notifier)?;
@@ -108,6 +128,9 @@ impl Plan {
             .flatten()
             .flatten()
         {
+            if plan.bpf.as_mut().is_some_and(|bpf| bpf.trigger_on(schema.name())) {
+                continue;
+            }
             match plan.events.iter_mut().find(|event| event.schema.name() == schema.name()) {
                 Some(recorded) => recorded.triggers = true,
                 None => plan.events.push(Planned { triggers: true, ..Planned::new(schema) }),
@@ -122,7 +145,9 @@ impl Plan {
                 .say("sched_stat events stay silent until: sudo sysctl kernel.sched_schedstats=1");
         }
         // Tasks move between cgroups, so a cgroup's own records would not name them all.
-        let all_tasks = !target.is_tasks() || plan.events.iter().any(|event| event.all_tasks);
+        let all_tasks = !target.is_tasks()
+            || plan.bpf.is_some()
+            || plan.events.iter().any(|event| event.all_tasks);
         plan.events.push(Planned { all_tasks, ..Planned::new(task_records()) });
         Ok(plan)
     }
@@ -162,8 +187,8 @@ impl Plan {
         Ok(())
     }
 
-    /// The scheduler on all CPUs, or as much of it as this user may see.
-    fn add_default_set(&mut self, target: &Target, notifier: &Notifier) -> Result<(), Error> {
+    /// Switches on all CPUs, or as many as this user may see. Returns whether tracepoints work.
+    fn add_switches(&mut self, target: &Target, notifier: &Notifier) -> Result<bool, Error> {
         let cpu = CpuSet::online()?.iter().next();
         let mut try_on_all = |schema: Schema| {
             self.trials.push(schema.open(Scope::AllTasks, cpu)?);
@@ -189,9 +214,14 @@ impl Plan {
                     other => other.to_string(),
                 };
                 notifier.say(format!("recording context switches, but no {missing}: {reason}"));
-                return Ok(());
+                return Ok(false);
             }
         }
+        Ok(true)
+    }
+
+    /// Adds the tracepoints of the default set that no BPF program records.
+    fn add_rest_of_default_set(&mut self, notifier: &Notifier) {
         let mut names: Vec<_> = SCHEDULER[1..]
             .iter()
             .chain(&INTERRUPTS)
@@ -206,7 +236,8 @@ impl Plan {
         if has_schedstats() {
             names.push(IO_WAIT.to_owned());
         }
-        let mut lacking = Vec::new();
+        names.retain(|name| self.bpf.as_ref().is_none_or(|bpf| bpf.find(name).is_none()));
+        let (mut lacking, mut reason) = (Vec::new(), "this kernel lacks them");
         for name in names {
             match Schema::from_name(&name) {
                 Ok(schema) => self.events.push(Planned {
@@ -214,13 +245,17 @@ impl Plan {
                     optional: true,
                     ..Planned::new(schema)
                 }),
-                Err(_) => lacking.push(name),
+                Err(error) => {
+                    if matches!(error, perf::Error::Denied { .. }) {
+                        reason = "this user may not read tracefs";
+                    }
+                    lacking.push(name);
+                }
             }
         }
         if !lacking.is_empty() {
-            notifier.say(format!("left out, as this kernel lacks them: {}", lacking.join(", ")));
+            notifier.say(format!("left out, as {reason}: {}", lacking.join(", ")));
         }
-        Ok(())
     }
 }
 

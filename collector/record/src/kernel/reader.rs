@@ -25,8 +25,39 @@ pub enum Order {
     Finish(u64),
 }
 
+/// A ring of either kind.
+#[derive(Clone)]
+pub enum Feed {
+    Perf(Arc<Ring>),
+    /// It has no descriptor: its reader's bell is rung instead.
+    Bpf(ringscope_bpf::Ring),
+}
+
+impl Feed {
+    pub fn perf(&self) -> Option<&Arc<Ring>> {
+        match self {
+            Self::Perf(ring) => Some(ring),
+            Self::Bpf(_) => None,
+        }
+    }
+
+    pub fn len_bytes(&self) -> usize {
+        match self {
+            Self::Perf(ring) => ring.len_bytes(),
+            Self::Bpf(ring) => ring.len_bytes(),
+        }
+    }
+
+    fn read(&self, bytes: &mut Vec<u8>) -> usize {
+        match self {
+            Self::Perf(ring) => ring.read(bytes),
+            Self::Bpf(ring) => ring.read(bytes),
+        }
+    }
+}
+
 pub struct Reader {
-    pub rings: Vec<Arc<Ring>>,
+    pub rings: Vec<Feed>,
     pub placement: Placement,
     pub flush_interval: Duration,
     pub bell: Bell,
@@ -75,7 +106,9 @@ impl Reader {
 
     fn wait_until(&self, time_ns: u64) {
         let mut fds = vec![PollFd::new(&self.bell, PollFlags::IN)];
-        fds.extend(self.rings.iter().map(|ring| PollFd::new(ring, PollFlags::IN)));
+        fds.extend(
+            self.rings.iter().filter_map(Feed::perf).map(|ring| PollFd::new(ring, PollFlags::IN)),
+        );
         let timeout = Duration::from_nanos(time_ns.saturating_sub(now_ns()));
         // Whatever ends the wait, the rings are read next.
         let _ = poll(&mut fds, Timespec::try_from(timeout).ok().as_ref());

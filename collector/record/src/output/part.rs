@@ -14,6 +14,7 @@ use super::state::State;
 use crate::entry::Entry;
 use crate::error::Error;
 use crate::host;
+use crate::layout::Layout;
 use crate::notice::Notice;
 use crate::options::Options;
 use crate::summary::Summary;
@@ -39,14 +40,17 @@ pub struct Framer {
 impl Framer {
     pub fn new(
         options: &Options,
-        reader_of_stream: HashMap<u32, usize>,
+        layout: &Layout,
         totals: Arc<Mutex<Summary>>,
         host: Arc<dyn Fn(Notice) + Send + Sync>,
     ) -> Self {
+        let mut header = host::header();
+        header.scheduler_source = Some(layout.scheduler_source.to_owned());
+        header.scheduler_reason = Some(layout.scheduler_reason.clone());
         Self {
-            header: host::header(),
+            header,
             encoder: FrameEncoder::new(options.compression_level),
-            reader_of_stream,
+            reader_of_stream: layout.reader_of_stream.clone(),
             sequences: HashMap::new(),
             buffer: Vec::new(),
             totals,

@@ -105,7 +105,7 @@ fn add_off_cpu(setup: &Setup<'_>, plan: &mut Plan) -> Result<(), Error> {
         event.schema.attr().context_switch() == 1
             || (event.all_tasks && event.schema.name() == "sched:sched_switch")
     };
-    if !events.iter().any(shows_arrivals) {
+    if plan.bpf.is_none() && !events.iter().any(shows_arrivals) {
         events.push(Planned::new(switch_records()));
     }
     events.push(Planned::new(schema));

@@ -1,0 +1,162 @@
+/*
+ * The programs on the scheduler's and the interrupts' tracepoints. Each bears its tracepoint's name
+ * after `rs_`, and writes one record. `cargo xtask codegen` compiles this file.
+ */
+
+#include "context.h"
+#include "ids.h"
+#include "kernel.h"
+#include "ring.h"
+
+/* The helpers that read the kernel's memory need a licence that is compatible with the GPL. */
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+/* One run in 256 is timed, for the estimate of the recording's cost. Its own time picks it. */
+#define UNTIMED_BITS 0xff00
+/* A longer run was interrupted. */
+#define MAX_RUN_NS 50000
+
+/* Null unless this CPU is being recorded. */
+static __always_inline struct cpu *recorded_cpu(void)
+{
+    u32 number = bpf_get_smp_processor_id();
+    struct cpu *cpu = bpf_map_lookup_elem(&rs_cpus, &number);
+
+    return cpu && cpu->enabled ? cpu : NULL;
+}
+
+/* Adds the current task to the record, and publishes it. */
+static __always_inline void submit(struct cpu *cpu, struct slot *slot, u32 tag)
+{
+    u64 ids = bpf_get_current_pid_tgid();
+
+    slot->record->kernel_tid = ids;
+    if (pid_namespace) {
+        if (cpu->current_kernel_ids != ids) {
+            cpu->current_local_ids = ids_in_namespace((void *)bpf_get_current_task());
+            barrier();
+            cpu->current_kernel_ids = ids;
+        }
+        ids = cpu->current_local_ids;
+    }
+    slot->record->local_ids = ids;
+    publish(slot, tag);
+}
+
+static __always_inline int end_run(struct cpu *cpu, struct slot *slot)
+{
+    /* The product spreads neighbouring times over all values. */
+    if (!((u32)slot->time_ns * 0x9e3779b1u >> 16 & UNTIMED_BITS)) {
+        u64 run_ns = bpf_ktime_get_ns() - slot->time_ns;
+
+        if (run_ns < MAX_RUN_NS) {
+            __sync_fetch_and_add(&cpu->timed_ns, run_ns);
+            __sync_fetch_and_add(&cpu->timed_runs, 1);
+        }
+    }
+    return 0;
+}
+
+static __always_inline void copy_name(u64 *to, struct task_struct *task)
+{
+    const u64 *from = (const u64 *)task->comm;
+
+    to[0] = from[0];
+    to[1] = from[1];
+}
+
+SEC("tp_btf/sched_switch")
+int rs_sched_switch(u64 *arguments)
+{
+    bool preempts = arguments[0];
+    struct task_struct *prev = (void *)arguments[1], *next = (void *)arguments[2];
+    u32 prev_state = arguments[3];
+    struct cpu *cpu = recorded_cpu();
+    struct slot slot;
+
+    if (!cpu)
+        return 0;
+    reserve(cpu, &slot, KIND_SWITCH);
+    if (slot.record) {
+        slot.record->swap.next_tid = next->pid;
+        slot.record->swap.prev_state = prev_state | prev->exit_state;
+        slot.record->swap.prev_priority = prev->prio + 1;
+        slot.record->swap.next_priority = next->prio + 1;
+        copy_name(slot.record->swap.prev_name, prev);
+        copy_name(slot.record->swap.next_name, next);
+        submit(cpu, &slot, KIND_SWITCH | preempts << 16);
+    }
+    return end_run(cpu, &slot);
+}
+
+static __always_inline int on_task(enum kind kind, struct task_struct *task, u32 next_cpu)
+{
+    struct cpu *cpu = recorded_cpu();
+    struct slot slot;
+
+    if (!cpu)
+        return 0;
+    reserve(cpu, &slot, kind);
+
+    u32 context = interrupt_context(cpu);
+
+    if (slot.record) {
+        copy_name(slot.record->task.name, task);
+        slot.record->task.tid = task->pid;
+        slot.record->task.priority = task->prio;
+        slot.record->task.cpu = task->thread_info.cpu;
+        slot.record->task.next_cpu = next_cpu;
+        submit(cpu, &slot, kind | context << 8);
+    }
+    return end_run(cpu, &slot);
+}
+
+#define TASK_PROGRAM(name, kind, next_cpu)                                                         \
+    SEC("tp_btf/" #name) int rs_##name(u64 *arguments)                                             \
+    {                                                                                              \
+        return on_task(kind, (void *)arguments[0], next_cpu);                                      \
+    }
+
+TASK_PROGRAM(sched_waking, KIND_WAKING, 0)
+TASK_PROGRAM(sched_wakeup, KIND_WAKEUP, 0)
+TASK_PROGRAM(sched_wakeup_new, KIND_WAKEUP_NEW, 0)
+TASK_PROGRAM(sched_migrate_task, KIND_MIGRATE, arguments[1])
+
+static __always_inline int on_interrupt(enum kind kind, s32 number, struct irqaction *action,
+                                        s32 result)
+{
+    bool is_soft = kind == KIND_SOFTIRQ_ENTRY || kind == KIND_SOFTIRQ_EXIT;
+    struct cpu *cpu = recorded_cpu();
+    struct slot slot;
+
+    if (!cpu)
+        return 0;
+    reserve(cpu, &slot, kind);
+    if (slot.record) {
+        slot.record->interrupt.number = number;
+        slot.record->interrupt.result = result;
+        if (kind == KIND_IRQ_ENTRY)
+            bpf_probe_read_kernel_str(slot.record->interrupt.name,
+                                      sizeof slot.record->interrupt.name, action->name);
+        submit(cpu, &slot, kind | (is_soft ? IN_SOFTIRQ : IN_HARDIRQ) << 8);
+    }
+    return end_run(cpu, &slot);
+}
+
+#define INTERRUPT_PROGRAM(name, kind, action, result)                                              \
+    SEC("tp_btf/" #name) int rs_##name(u64 *arguments)                                             \
+    {                                                                                              \
+        return on_interrupt(kind, arguments[0], (void *)action, result);                           \
+    }
+
+#define INTERRUPT_PROGRAMS(name, NAME)                                                             \
+    INTERRUPT_PROGRAM(name##_entry, KIND_##NAME##_ENTRY, NULL, 0)                                  \
+    INTERRUPT_PROGRAM(name##_exit, KIND_##NAME##_EXIT, NULL, 0)
+
+INTERRUPT_PROGRAM(irq_handler_entry, KIND_IRQ_ENTRY, arguments[1], 0)
+INTERRUPT_PROGRAM(irq_handler_exit, KIND_IRQ_EXIT, NULL, arguments[2])
+INTERRUPT_PROGRAMS(softirq, SOFTIRQ)
+INTERRUPT_PROGRAMS(local_timer, LOCAL_TIMER)
+INTERRUPT_PROGRAMS(reschedule, RESCHEDULE)
+INTERRUPT_PROGRAMS(call_function, CALL_FUNCTION)
+INTERRUPT_PROGRAMS(call_function_single, CALL_FUNCTION_SINGLE)

@@ -1,0 +1,26 @@
+//! Scheduler and interrupt events from BPF programs, at a fraction of what perf events cost.
+//!
+//! [`Programs::load`] attaches the programs of `programs/`. Each writes one small record into its
+//! CPU's [`Ring`]. An [`Expander`] turns those into perf records, which the [`Tracepoint`]s'
+//! schemas describe, so nothing further on can tell the two paths apart.
+//!
+//! Nothing is pinned: the kernel unloads all of it when the process ends, however that happens.
+
+#![warn(missing_docs)]
+
+mod error;
+mod expander;
+mod kernel_types;
+mod layout;
+mod mapping;
+mod programs;
+mod ring;
+mod tracepoint;
+mod wakeups;
+
+pub use error::Error;
+pub use expander::Expander;
+pub use programs::{Programs, Settings};
+pub use ring::Ring;
+pub use tracepoint::Tracepoint;
+pub use wakeups::Wakeups;
