@@ -5,6 +5,7 @@
 //! name. Nothing here touches the operating system, and no input can make it panic.
 
 pub mod batch;
+pub mod excerpt;
 pub mod frame;
 mod generated;
 pub mod limits;

@@ -5,13 +5,11 @@
 use flatbuffers::{FlatBufferBuilder, VerifierOptions};
 
 use crate::frame::{FrameError, FrameKind};
-use crate::generated::excerpt_generated;
 use crate::generated::kernel_calls_generated;
 use crate::generated::recording_generated as wire;
 use crate::generated::trace2_generated;
 use crate::limits::{MAX_PAYLOAD_BYTES, MAX_PAYLOAD_TABLES};
 
-pub use excerpt_generated::{ExcerptRunT as ExcerptRun, ExcerptT as Excerpt};
 pub use kernel_calls_generated::{
     KernelCallLossT as KernelCallLoss, KernelCallSiteT as KernelCallSite,
     KernelCallsT as KernelCalls,
@@ -69,7 +67,6 @@ impl_payload!(End, wire::End<'_>, END);
 impl_payload!(Readings, wire::Readings<'_>, READINGS);
 impl_payload!(Trace2, trace2_generated::Trace2<'_>, TRACE2);
 impl_payload!(KernelCalls, kernel_calls_generated::KernelCalls<'_>, KERNEL_CALLS);
-impl_payload!(Excerpt, excerpt_generated::Excerpt<'_>, EXCERPT);
 
 /// Offsets may point at one string many times, so the size after unpacking needs its own bound.
 pub(crate) fn verifier_options(len_bytes: usize) -> VerifierOptions {

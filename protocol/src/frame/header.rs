@@ -29,7 +29,8 @@ impl FrameKind {
     pub const PROBE_STEPS: Self = Self(21);
     pub const PROBE_TOTALS: Self = Self(22);
     pub const KERNEL_CALLS: Self = Self(40);
-    pub const EXCERPT: Self = Self(41);
+    pub const JSON_EXCERPT: Self = Self(41);
+    pub const EXCERPT: Self = Self(42);
 }
 
 /// How a payload is stored.

@@ -3,10 +3,2419 @@
 extern crate alloc;
 
 
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MIN_SAVED_LABEL_KIND: u8 = 0;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MAX_SAVED_LABEL_KIND: u8 = 7;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+#[allow(non_camel_case_types)]
+pub const ENUM_VALUES_SAVED_LABEL_KIND: [SavedLabelKind; 8] = [
+  SavedLabelKind::Region,
+  SavedLabelKind::Function,
+  SavedLabelKind::Process,
+  SavedLabelKind::Syscall,
+  SavedLabelKind::HardIrq,
+  SavedLabelKind::SoftIrq,
+  SavedLabelKind::Event,
+  SavedLabelKind::Mark,
+];
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
+#[repr(transparent)]
+pub struct SavedLabelKind(pub u8);
+#[allow(non_upper_case_globals)]
+impl SavedLabelKind {
+  pub const Region: Self = Self(0);
+  pub const Function: Self = Self(1);
+  pub const Process: Self = Self(2);
+  pub const Syscall: Self = Self(3);
+  pub const HardIrq: Self = Self(4);
+  pub const SoftIrq: Self = Self(5);
+  pub const Event: Self = Self(6);
+  pub const Mark: Self = Self(7);
+
+  pub const ENUM_MIN: u8 = 0;
+  pub const ENUM_MAX: u8 = 7;
+  pub const ENUM_VALUES: &'static [Self] = &[
+    Self::Region,
+    Self::Function,
+    Self::Process,
+    Self::Syscall,
+    Self::HardIrq,
+    Self::SoftIrq,
+    Self::Event,
+    Self::Mark,
+  ];
+  /// Returns the variant's name or "" if unknown.
+  pub fn variant_name(self) -> Option<&'static str> {
+    match self {
+      Self::Region => Some("Region"),
+      Self::Function => Some("Function"),
+      Self::Process => Some("Process"),
+      Self::Syscall => Some("Syscall"),
+      Self::HardIrq => Some("HardIrq"),
+      Self::SoftIrq => Some("SoftIrq"),
+      Self::Event => Some("Event"),
+      Self::Mark => Some("Mark"),
+      _ => None,
+    }
+  }
+}
+impl ::core::fmt::Debug for SavedLabelKind {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    if let Some(name) = self.variant_name() {
+      f.write_str(name)
+    } else {
+      f.write_fmt(format_args!("<UNKNOWN {:?}>", self.0))
+    }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for SavedLabelKind {
+  type Inner = Self;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    let b = unsafe { ::flatbuffers::read_scalar_at::<u8>(buf, loc) };
+    Self(b)
+  }
+}
+
+impl ::flatbuffers::Push for SavedLabelKind {
+    type Output = SavedLabelKind;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        unsafe { ::flatbuffers::emplace_scalar::<u8>(dst, self.0) };
+    }
+}
+
+impl ::flatbuffers::EndianScalar for SavedLabelKind {
+  type Scalar = u8;
+  #[inline]
+  fn to_little_endian(self) -> u8 {
+    self.0.to_le()
+  }
+  #[inline]
+  #[allow(clippy::wrong_self_convention)]
+  fn from_little_endian(v: u8) -> Self {
+    let b = u8::from_le(v);
+    Self(b)
+  }
+}
+
+impl<'a> ::flatbuffers::Verifiable for SavedLabelKind {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    u8::run_verifier(v, pos)
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for SavedLabelKind {}
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MIN_SAVED_CODE_KIND: u8 = 0;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MAX_SAVED_CODE_KIND: u8 = 3;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+#[allow(non_camel_case_types)]
+pub const ENUM_VALUES_SAVED_CODE_KIND: [SavedCodeKind; 4] = [
+  SavedCodeKind::User,
+  SavedCodeKind::Kernel,
+  SavedCodeKind::Jit,
+  SavedCodeKind::Marker,
+];
+
+/// `Marker` is the root of the stacks that were cut short.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
+#[repr(transparent)]
+pub struct SavedCodeKind(pub u8);
+#[allow(non_upper_case_globals)]
+impl SavedCodeKind {
+  pub const User: Self = Self(0);
+  pub const Kernel: Self = Self(1);
+  pub const Jit: Self = Self(2);
+  pub const Marker: Self = Self(3);
+
+  pub const ENUM_MIN: u8 = 0;
+  pub const ENUM_MAX: u8 = 3;
+  pub const ENUM_VALUES: &'static [Self] = &[
+    Self::User,
+    Self::Kernel,
+    Self::Jit,
+    Self::Marker,
+  ];
+  /// Returns the variant's name or "" if unknown.
+  pub fn variant_name(self) -> Option<&'static str> {
+    match self {
+      Self::User => Some("User"),
+      Self::Kernel => Some("Kernel"),
+      Self::Jit => Some("Jit"),
+      Self::Marker => Some("Marker"),
+      _ => None,
+    }
+  }
+}
+impl ::core::fmt::Debug for SavedCodeKind {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    if let Some(name) = self.variant_name() {
+      f.write_str(name)
+    } else {
+      f.write_fmt(format_args!("<UNKNOWN {:?}>", self.0))
+    }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for SavedCodeKind {
+  type Inner = Self;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    let b = unsafe { ::flatbuffers::read_scalar_at::<u8>(buf, loc) };
+    Self(b)
+  }
+}
+
+impl ::flatbuffers::Push for SavedCodeKind {
+    type Output = SavedCodeKind;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        unsafe { ::flatbuffers::emplace_scalar::<u8>(dst, self.0) };
+    }
+}
+
+impl ::flatbuffers::EndianScalar for SavedCodeKind {
+  type Scalar = u8;
+  #[inline]
+  fn to_little_endian(self) -> u8 {
+    self.0.to_le()
+  }
+  #[inline]
+  #[allow(clippy::wrong_self_convention)]
+  fn from_little_endian(v: u8) -> Self {
+    let b = u8::from_le(v);
+    Self(b)
+  }
+}
+
+impl<'a> ::flatbuffers::Verifiable for SavedCodeKind {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    u8::run_verifier(v, pos)
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for SavedCodeKind {}
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MIN_SAVED_TRACK_KIND: u8 = 0;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MAX_SAVED_TRACK_KIND: u8 = 5;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+#[allow(non_camel_case_types)]
+pub const ENUM_VALUES_SAVED_TRACK_KIND: [SavedTrackKind; 6] = [
+  SavedTrackKind::Cpu,
+  SavedTrackKind::ThreadStates,
+  SavedTrackKind::Spans,
+  SavedTrackKind::Interrupts,
+  SavedTrackKind::Instants,
+  SavedTrackKind::Counter,
+];
+
+/// `Interrupts` are the spans of a CPU's hard and soft interrupts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
+#[repr(transparent)]
+pub struct SavedTrackKind(pub u8);
+#[allow(non_upper_case_globals)]
+impl SavedTrackKind {
+  pub const Cpu: Self = Self(0);
+  pub const ThreadStates: Self = Self(1);
+  pub const Spans: Self = Self(2);
+  pub const Interrupts: Self = Self(3);
+  pub const Instants: Self = Self(4);
+  pub const Counter: Self = Self(5);
+
+  pub const ENUM_MIN: u8 = 0;
+  pub const ENUM_MAX: u8 = 5;
+  pub const ENUM_VALUES: &'static [Self] = &[
+    Self::Cpu,
+    Self::ThreadStates,
+    Self::Spans,
+    Self::Interrupts,
+    Self::Instants,
+    Self::Counter,
+  ];
+  /// Returns the variant's name or "" if unknown.
+  pub fn variant_name(self) -> Option<&'static str> {
+    match self {
+      Self::Cpu => Some("Cpu"),
+      Self::ThreadStates => Some("ThreadStates"),
+      Self::Spans => Some("Spans"),
+      Self::Interrupts => Some("Interrupts"),
+      Self::Instants => Some("Instants"),
+      Self::Counter => Some("Counter"),
+      _ => None,
+    }
+  }
+}
+impl ::core::fmt::Debug for SavedTrackKind {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    if let Some(name) = self.variant_name() {
+      f.write_str(name)
+    } else {
+      f.write_fmt(format_args!("<UNKNOWN {:?}>", self.0))
+    }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for SavedTrackKind {
+  type Inner = Self;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    let b = unsafe { ::flatbuffers::read_scalar_at::<u8>(buf, loc) };
+    Self(b)
+  }
+}
+
+impl ::flatbuffers::Push for SavedTrackKind {
+    type Output = SavedTrackKind;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        unsafe { ::flatbuffers::emplace_scalar::<u8>(dst, self.0) };
+    }
+}
+
+impl ::flatbuffers::EndianScalar for SavedTrackKind {
+  type Scalar = u8;
+  #[inline]
+  fn to_little_endian(self) -> u8 {
+    self.0.to_le()
+  }
+  #[inline]
+  #[allow(clippy::wrong_self_convention)]
+  fn from_little_endian(v: u8) -> Self {
+    let b = u8::from_le(v);
+    Self(b)
+  }
+}
+
+impl<'a> ::flatbuffers::Verifiable for SavedTrackKind {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    u8::run_verifier(v, pos)
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for SavedTrackKind {}
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MIN_OWNER_KIND: u8 = 0;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MAX_OWNER_KIND: u8 = 3;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+#[allow(non_camel_case_types)]
+pub const ENUM_VALUES_OWNER_KIND: [OwnerKind; 4] = [
+  OwnerKind::Machine,
+  OwnerKind::Cpu,
+  OwnerKind::Process,
+  OwnerKind::Thread,
+];
+
+/// A machine is given by the id of its source.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
+#[repr(transparent)]
+pub struct OwnerKind(pub u8);
+#[allow(non_upper_case_globals)]
+impl OwnerKind {
+  pub const Machine: Self = Self(0);
+  pub const Cpu: Self = Self(1);
+  pub const Process: Self = Self(2);
+  pub const Thread: Self = Self(3);
+
+  pub const ENUM_MIN: u8 = 0;
+  pub const ENUM_MAX: u8 = 3;
+  pub const ENUM_VALUES: &'static [Self] = &[
+    Self::Machine,
+    Self::Cpu,
+    Self::Process,
+    Self::Thread,
+  ];
+  /// Returns the variant's name or "" if unknown.
+  pub fn variant_name(self) -> Option<&'static str> {
+    match self {
+      Self::Machine => Some("Machine"),
+      Self::Cpu => Some("Cpu"),
+      Self::Process => Some("Process"),
+      Self::Thread => Some("Thread"),
+      _ => None,
+    }
+  }
+}
+impl ::core::fmt::Debug for OwnerKind {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    if let Some(name) = self.variant_name() {
+      f.write_str(name)
+    } else {
+      f.write_fmt(format_args!("<UNKNOWN {:?}>", self.0))
+    }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for OwnerKind {
+  type Inner = Self;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    let b = unsafe { ::flatbuffers::read_scalar_at::<u8>(buf, loc) };
+    Self(b)
+  }
+}
+
+impl ::flatbuffers::Push for OwnerKind {
+    type Output = OwnerKind;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        unsafe { ::flatbuffers::emplace_scalar::<u8>(dst, self.0) };
+    }
+}
+
+impl ::flatbuffers::EndianScalar for OwnerKind {
+  type Scalar = u8;
+  #[inline]
+  fn to_little_endian(self) -> u8 {
+    self.0.to_le()
+  }
+  #[inline]
+  #[allow(clippy::wrong_self_convention)]
+  fn from_little_endian(v: u8) -> Self {
+    let b = u8::from_le(v);
+    Self(b)
+  }
+}
+
+impl<'a> ::flatbuffers::Verifiable for OwnerKind {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    u8::run_verifier(v, pos)
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for OwnerKind {}
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MIN_SAVED_UNIT: u8 = 0;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MAX_SAVED_UNIT: u8 = 3;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+#[allow(non_camel_case_types)]
+pub const ENUM_VALUES_SAVED_UNIT: [SavedUnit; 4] = [
+  SavedUnit::Count,
+  SavedUnit::Nanoseconds,
+  SavedUnit::Bytes,
+  SavedUnit::Percent,
+];
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
+#[repr(transparent)]
+pub struct SavedUnit(pub u8);
+#[allow(non_upper_case_globals)]
+impl SavedUnit {
+  pub const Count: Self = Self(0);
+  pub const Nanoseconds: Self = Self(1);
+  pub const Bytes: Self = Self(2);
+  pub const Percent: Self = Self(3);
+
+  pub const ENUM_MIN: u8 = 0;
+  pub const ENUM_MAX: u8 = 3;
+  pub const ENUM_VALUES: &'static [Self] = &[
+    Self::Count,
+    Self::Nanoseconds,
+    Self::Bytes,
+    Self::Percent,
+  ];
+  /// Returns the variant's name or "" if unknown.
+  pub fn variant_name(self) -> Option<&'static str> {
+    match self {
+      Self::Count => Some("Count"),
+      Self::Nanoseconds => Some("Nanoseconds"),
+      Self::Bytes => Some("Bytes"),
+      Self::Percent => Some("Percent"),
+      _ => None,
+    }
+  }
+}
+impl ::core::fmt::Debug for SavedUnit {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    if let Some(name) = self.variant_name() {
+      f.write_str(name)
+    } else {
+      f.write_fmt(format_args!("<UNKNOWN {:?}>", self.0))
+    }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for SavedUnit {
+  type Inner = Self;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    let b = unsafe { ::flatbuffers::read_scalar_at::<u8>(buf, loc) };
+    Self(b)
+  }
+}
+
+impl ::flatbuffers::Push for SavedUnit {
+    type Output = SavedUnit;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        unsafe { ::flatbuffers::emplace_scalar::<u8>(dst, self.0) };
+    }
+}
+
+impl ::flatbuffers::EndianScalar for SavedUnit {
+  type Scalar = u8;
+  #[inline]
+  fn to_little_endian(self) -> u8 {
+    self.0.to_le()
+  }
+  #[inline]
+  #[allow(clippy::wrong_self_convention)]
+  fn from_little_endian(v: u8) -> Self {
+    let b = u8::from_le(v);
+    Self(b)
+  }
+}
+
+impl<'a> ::flatbuffers::Verifiable for SavedUnit {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    u8::run_verifier(v, pos)
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for SavedUnit {}
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MIN_ROW_KIND: u8 = 0;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MAX_ROW_KIND: u8 = 7;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+#[allow(non_camel_case_types)]
+pub const ENUM_VALUES_ROW_KIND: [RowKind; 8] = [
+  RowKind::CpuRuns,
+  RowKind::States,
+  RowKind::Spans,
+  RowKind::Numbers,
+  RowKind::Samples,
+  RowKind::WaitEvidence,
+  RowKind::Events,
+  RowKind::Waits,
+];
+
+/// Which list of `RowContents` the rows of a lane point into.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
+#[repr(transparent)]
+pub struct RowKind(pub u8);
+#[allow(non_upper_case_globals)]
+impl RowKind {
+  pub const CpuRuns: Self = Self(0);
+  pub const States: Self = Self(1);
+  pub const Spans: Self = Self(2);
+  pub const Numbers: Self = Self(3);
+  pub const Samples: Self = Self(4);
+  pub const WaitEvidence: Self = Self(5);
+  pub const Events: Self = Self(6);
+  pub const Waits: Self = Self(7);
+
+  pub const ENUM_MIN: u8 = 0;
+  pub const ENUM_MAX: u8 = 7;
+  pub const ENUM_VALUES: &'static [Self] = &[
+    Self::CpuRuns,
+    Self::States,
+    Self::Spans,
+    Self::Numbers,
+    Self::Samples,
+    Self::WaitEvidence,
+    Self::Events,
+    Self::Waits,
+  ];
+  /// Returns the variant's name or "" if unknown.
+  pub fn variant_name(self) -> Option<&'static str> {
+    match self {
+      Self::CpuRuns => Some("CpuRuns"),
+      Self::States => Some("States"),
+      Self::Spans => Some("Spans"),
+      Self::Numbers => Some("Numbers"),
+      Self::Samples => Some("Samples"),
+      Self::WaitEvidence => Some("WaitEvidence"),
+      Self::Events => Some("Events"),
+      Self::Waits => Some("Waits"),
+      _ => None,
+    }
+  }
+}
+impl ::core::fmt::Debug for RowKind {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    if let Some(name) = self.variant_name() {
+      f.write_str(name)
+    } else {
+      f.write_fmt(format_args!("<UNKNOWN {:?}>", self.0))
+    }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for RowKind {
+  type Inner = Self;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    let b = unsafe { ::flatbuffers::read_scalar_at::<u8>(buf, loc) };
+    Self(b)
+  }
+}
+
+impl ::flatbuffers::Push for RowKind {
+    type Output = RowKind;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        unsafe { ::flatbuffers::emplace_scalar::<u8>(dst, self.0) };
+    }
+}
+
+impl ::flatbuffers::EndianScalar for RowKind {
+  type Scalar = u8;
+  #[inline]
+  fn to_little_endian(self) -> u8 {
+    self.0.to_le()
+  }
+  #[inline]
+  #[allow(clippy::wrong_self_convention)]
+  fn from_little_endian(v: u8) -> Self {
+    let b = u8::from_le(v);
+    Self(b)
+  }
+}
+
+impl<'a> ::flatbuffers::Verifiable for RowKind {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    u8::run_verifier(v, pos)
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for RowKind {}
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MIN_SAVED_MEASURE: u8 = 0;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MAX_SAVED_MEASURE: u8 = 3;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+#[allow(non_camel_case_types)]
+pub const ENUM_VALUES_SAVED_MEASURE: [SavedMeasure; 4] = [
+  SavedMeasure::CpuTime,
+  SavedMeasure::Occurrences,
+  SavedMeasure::Samples,
+  SavedMeasure::OffCpu,
+];
+
+/// What a sample's weight is: time on a CPU, occurrences of its event, samples, or nothing, for a
+/// thread that is leaving its CPU.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
+#[repr(transparent)]
+pub struct SavedMeasure(pub u8);
+#[allow(non_upper_case_globals)]
+impl SavedMeasure {
+  pub const CpuTime: Self = Self(0);
+  pub const Occurrences: Self = Self(1);
+  pub const Samples: Self = Self(2);
+  pub const OffCpu: Self = Self(3);
+
+  pub const ENUM_MIN: u8 = 0;
+  pub const ENUM_MAX: u8 = 3;
+  pub const ENUM_VALUES: &'static [Self] = &[
+    Self::CpuTime,
+    Self::Occurrences,
+    Self::Samples,
+    Self::OffCpu,
+  ];
+  /// Returns the variant's name or "" if unknown.
+  pub fn variant_name(self) -> Option<&'static str> {
+    match self {
+      Self::CpuTime => Some("CpuTime"),
+      Self::Occurrences => Some("Occurrences"),
+      Self::Samples => Some("Samples"),
+      Self::OffCpu => Some("OffCpu"),
+      _ => None,
+    }
+  }
+}
+impl ::core::fmt::Debug for SavedMeasure {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    if let Some(name) = self.variant_name() {
+      f.write_str(name)
+    } else {
+      f.write_fmt(format_args!("<UNKNOWN {:?}>", self.0))
+    }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for SavedMeasure {
+  type Inner = Self;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    let b = unsafe { ::flatbuffers::read_scalar_at::<u8>(buf, loc) };
+    Self(b)
+  }
+}
+
+impl ::flatbuffers::Push for SavedMeasure {
+    type Output = SavedMeasure;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        unsafe { ::flatbuffers::emplace_scalar::<u8>(dst, self.0) };
+    }
+}
+
+impl ::flatbuffers::EndianScalar for SavedMeasure {
+  type Scalar = u8;
+  #[inline]
+  fn to_little_endian(self) -> u8 {
+    self.0.to_le()
+  }
+  #[inline]
+  #[allow(clippy::wrong_self_convention)]
+  fn from_little_endian(v: u8) -> Self {
+    let b = u8::from_le(v);
+    Self(b)
+  }
+}
+
+impl<'a> ::flatbuffers::Verifiable for SavedMeasure {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    u8::run_verifier(v, pos)
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for SavedMeasure {}
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MIN_SAVED_GAP_REASON: u8 = 0;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MAX_SAVED_GAP_REASON: u8 = 3;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+#[allow(non_camel_case_types)]
+pub const ENUM_VALUES_SAVED_GAP_REASON: [SavedGapReason; 4] = [
+  SavedGapReason::Lost,
+  SavedGapReason::Overwritten,
+  SavedGapReason::Disabled,
+  SavedGapReason::Missing,
+];
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
+#[repr(transparent)]
+pub struct SavedGapReason(pub u8);
+#[allow(non_upper_case_globals)]
+impl SavedGapReason {
+  pub const Lost: Self = Self(0);
+  pub const Overwritten: Self = Self(1);
+  pub const Disabled: Self = Self(2);
+  pub const Missing: Self = Self(3);
+
+  pub const ENUM_MIN: u8 = 0;
+  pub const ENUM_MAX: u8 = 3;
+  pub const ENUM_VALUES: &'static [Self] = &[
+    Self::Lost,
+    Self::Overwritten,
+    Self::Disabled,
+    Self::Missing,
+  ];
+  /// Returns the variant's name or "" if unknown.
+  pub fn variant_name(self) -> Option<&'static str> {
+    match self {
+      Self::Lost => Some("Lost"),
+      Self::Overwritten => Some("Overwritten"),
+      Self::Disabled => Some("Disabled"),
+      Self::Missing => Some("Missing"),
+      _ => None,
+    }
+  }
+}
+impl ::core::fmt::Debug for SavedGapReason {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    if let Some(name) = self.variant_name() {
+      f.write_str(name)
+    } else {
+      f.write_fmt(format_args!("<UNKNOWN {:?}>", self.0))
+    }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for SavedGapReason {
+  type Inner = Self;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    let b = unsafe { ::flatbuffers::read_scalar_at::<u8>(buf, loc) };
+    Self(b)
+  }
+}
+
+impl ::flatbuffers::Push for SavedGapReason {
+    type Output = SavedGapReason;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        unsafe { ::flatbuffers::emplace_scalar::<u8>(dst, self.0) };
+    }
+}
+
+impl ::flatbuffers::EndianScalar for SavedGapReason {
+  type Scalar = u8;
+  #[inline]
+  fn to_little_endian(self) -> u8 {
+    self.0.to_le()
+  }
+  #[inline]
+  #[allow(clippy::wrong_self_convention)]
+  fn from_little_endian(v: u8) -> Self {
+    let b = u8::from_le(v);
+    Self(b)
+  }
+}
+
+impl<'a> ::flatbuffers::Verifiable for SavedGapReason {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    u8::run_verifier(v, pos)
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for SavedGapReason {}
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MIN_SAVED_DIAGNOSTIC_KIND: u8 = 0;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MAX_SAVED_DIAGNOSTIC_KIND: u8 = 17;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+#[allow(non_camel_case_types)]
+pub const ENUM_VALUES_SAVED_DIAGNOSTIC_KIND: [SavedDiagnosticKind; 18] = [
+  SavedDiagnosticKind::Incomplete,
+  SavedDiagnosticKind::Damaged,
+  SavedDiagnosticKind::Missing,
+  SavedDiagnosticKind::LostEvents,
+  SavedDiagnosticKind::LostTaskRecords,
+  SavedDiagnosticKind::Throttled,
+  SavedDiagnosticKind::Overwritten,
+  SavedDiagnosticKind::Undecodable,
+  SavedDiagnosticKind::SkippedLines,
+  SavedDiagnosticKind::StacksCutShort,
+  SavedDiagnosticKind::TooDeep,
+  SavedDiagnosticKind::Unclosed,
+  SavedDiagnosticKind::Reordered,
+  SavedDiagnosticKind::Inconsistent,
+  SavedDiagnosticKind::Unaligned,
+  SavedDiagnosticKind::Skipped,
+  SavedDiagnosticKind::Limited,
+  SavedDiagnosticKind::Note,
+];
+
+/// As in `report summary --json`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
+#[repr(transparent)]
+pub struct SavedDiagnosticKind(pub u8);
+#[allow(non_upper_case_globals)]
+impl SavedDiagnosticKind {
+  pub const Incomplete: Self = Self(0);
+  pub const Damaged: Self = Self(1);
+  pub const Missing: Self = Self(2);
+  pub const LostEvents: Self = Self(3);
+  pub const LostTaskRecords: Self = Self(4);
+  pub const Throttled: Self = Self(5);
+  pub const Overwritten: Self = Self(6);
+  pub const Undecodable: Self = Self(7);
+  pub const SkippedLines: Self = Self(8);
+  pub const StacksCutShort: Self = Self(9);
+  pub const TooDeep: Self = Self(10);
+  pub const Unclosed: Self = Self(11);
+  pub const Reordered: Self = Self(12);
+  pub const Inconsistent: Self = Self(13);
+  pub const Unaligned: Self = Self(14);
+  pub const Skipped: Self = Self(15);
+  pub const Limited: Self = Self(16);
+  pub const Note: Self = Self(17);
+
+  pub const ENUM_MIN: u8 = 0;
+  pub const ENUM_MAX: u8 = 17;
+  pub const ENUM_VALUES: &'static [Self] = &[
+    Self::Incomplete,
+    Self::Damaged,
+    Self::Missing,
+    Self::LostEvents,
+    Self::LostTaskRecords,
+    Self::Throttled,
+    Self::Overwritten,
+    Self::Undecodable,
+    Self::SkippedLines,
+    Self::StacksCutShort,
+    Self::TooDeep,
+    Self::Unclosed,
+    Self::Reordered,
+    Self::Inconsistent,
+    Self::Unaligned,
+    Self::Skipped,
+    Self::Limited,
+    Self::Note,
+  ];
+  /// Returns the variant's name or "" if unknown.
+  pub fn variant_name(self) -> Option<&'static str> {
+    match self {
+      Self::Incomplete => Some("Incomplete"),
+      Self::Damaged => Some("Damaged"),
+      Self::Missing => Some("Missing"),
+      Self::LostEvents => Some("LostEvents"),
+      Self::LostTaskRecords => Some("LostTaskRecords"),
+      Self::Throttled => Some("Throttled"),
+      Self::Overwritten => Some("Overwritten"),
+      Self::Undecodable => Some("Undecodable"),
+      Self::SkippedLines => Some("SkippedLines"),
+      Self::StacksCutShort => Some("StacksCutShort"),
+      Self::TooDeep => Some("TooDeep"),
+      Self::Unclosed => Some("Unclosed"),
+      Self::Reordered => Some("Reordered"),
+      Self::Inconsistent => Some("Inconsistent"),
+      Self::Unaligned => Some("Unaligned"),
+      Self::Skipped => Some("Skipped"),
+      Self::Limited => Some("Limited"),
+      Self::Note => Some("Note"),
+      _ => None,
+    }
+  }
+}
+impl ::core::fmt::Debug for SavedDiagnosticKind {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    if let Some(name) = self.variant_name() {
+      f.write_str(name)
+    } else {
+      f.write_fmt(format_args!("<UNKNOWN {:?}>", self.0))
+    }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for SavedDiagnosticKind {
+  type Inner = Self;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    let b = unsafe { ::flatbuffers::read_scalar_at::<u8>(buf, loc) };
+    Self(b)
+  }
+}
+
+impl ::flatbuffers::Push for SavedDiagnosticKind {
+    type Output = SavedDiagnosticKind;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        unsafe { ::flatbuffers::emplace_scalar::<u8>(dst, self.0) };
+    }
+}
+
+impl ::flatbuffers::EndianScalar for SavedDiagnosticKind {
+  type Scalar = u8;
+  #[inline]
+  fn to_little_endian(self) -> u8 {
+    self.0.to_le()
+  }
+  #[inline]
+  #[allow(clippy::wrong_self_convention)]
+  fn from_little_endian(v: u8) -> Self {
+    let b = u8::from_le(v);
+    Self(b)
+  }
+}
+
+impl<'a> ::flatbuffers::Verifiable for SavedDiagnosticKind {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    u8::run_verifier(v, pos)
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for SavedDiagnosticKind {}
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MIN_STATE_KIND: u8 = 0;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MAX_STATE_KIND: u8 = 5;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+#[allow(non_camel_case_types)]
+pub const ENUM_VALUES_STATE_KIND: [StateKind; 6] = [
+  StateKind::Unknown,
+  StateKind::Running,
+  StateKind::Woken,
+  StateKind::Preempted,
+  StateKind::Sleeping,
+  StateKind::Uninterruptible,
+];
+
+/// `Woken` and `Preempted` are waits for a CPU.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
+#[repr(transparent)]
+pub struct StateKind(pub u8);
+#[allow(non_upper_case_globals)]
+impl StateKind {
+  pub const Unknown: Self = Self(0);
+  pub const Running: Self = Self(1);
+  pub const Woken: Self = Self(2);
+  pub const Preempted: Self = Self(3);
+  pub const Sleeping: Self = Self(4);
+  pub const Uninterruptible: Self = Self(5);
+
+  pub const ENUM_MIN: u8 = 0;
+  pub const ENUM_MAX: u8 = 5;
+  pub const ENUM_VALUES: &'static [Self] = &[
+    Self::Unknown,
+    Self::Running,
+    Self::Woken,
+    Self::Preempted,
+    Self::Sleeping,
+    Self::Uninterruptible,
+  ];
+  /// Returns the variant's name or "" if unknown.
+  pub fn variant_name(self) -> Option<&'static str> {
+    match self {
+      Self::Unknown => Some("Unknown"),
+      Self::Running => Some("Running"),
+      Self::Woken => Some("Woken"),
+      Self::Preempted => Some("Preempted"),
+      Self::Sleeping => Some("Sleeping"),
+      Self::Uninterruptible => Some("Uninterruptible"),
+      _ => None,
+    }
+  }
+}
+impl ::core::fmt::Debug for StateKind {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    if let Some(name) = self.variant_name() {
+      f.write_str(name)
+    } else {
+      f.write_fmt(format_args!("<UNKNOWN {:?}>", self.0))
+    }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for StateKind {
+  type Inner = Self;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    let b = unsafe { ::flatbuffers::read_scalar_at::<u8>(buf, loc) };
+    Self(b)
+  }
+}
+
+impl ::flatbuffers::Push for StateKind {
+    type Output = StateKind;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        unsafe { ::flatbuffers::emplace_scalar::<u8>(dst, self.0) };
+    }
+}
+
+impl ::flatbuffers::EndianScalar for StateKind {
+  type Scalar = u8;
+  #[inline]
+  fn to_little_endian(self) -> u8 {
+    self.0.to_le()
+  }
+  #[inline]
+  #[allow(clippy::wrong_self_convention)]
+  fn from_little_endian(v: u8) -> Self {
+    let b = u8::from_le(v);
+    Self(b)
+  }
+}
+
+impl<'a> ::flatbuffers::Verifiable for StateKind {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    u8::run_verifier(v, pos)
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for StateKind {}
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MIN_DEPARTURE: u8 = 0;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MAX_DEPARTURE: u8 = 2;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+#[allow(non_camel_case_types)]
+pub const ENUM_VALUES_DEPARTURE: [Departure; 3] = [
+  Departure::NotSeen,
+  Departure::Voluntarily,
+  Departure::Preempted,
+];
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
+#[repr(transparent)]
+pub struct Departure(pub u8);
+#[allow(non_upper_case_globals)]
+impl Departure {
+  pub const NotSeen: Self = Self(0);
+  pub const Voluntarily: Self = Self(1);
+  pub const Preempted: Self = Self(2);
+
+  pub const ENUM_MIN: u8 = 0;
+  pub const ENUM_MAX: u8 = 2;
+  pub const ENUM_VALUES: &'static [Self] = &[
+    Self::NotSeen,
+    Self::Voluntarily,
+    Self::Preempted,
+  ];
+  /// Returns the variant's name or "" if unknown.
+  pub fn variant_name(self) -> Option<&'static str> {
+    match self {
+      Self::NotSeen => Some("NotSeen"),
+      Self::Voluntarily => Some("Voluntarily"),
+      Self::Preempted => Some("Preempted"),
+      _ => None,
+    }
+  }
+}
+impl ::core::fmt::Debug for Departure {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    if let Some(name) = self.variant_name() {
+      f.write_str(name)
+    } else {
+      f.write_fmt(format_args!("<UNKNOWN {:?}>", self.0))
+    }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for Departure {
+  type Inner = Self;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    let b = unsafe { ::flatbuffers::read_scalar_at::<u8>(buf, loc) };
+    Self(b)
+  }
+}
+
+impl ::flatbuffers::Push for Departure {
+    type Output = Departure;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        unsafe { ::flatbuffers::emplace_scalar::<u8>(dst, self.0) };
+    }
+}
+
+impl ::flatbuffers::EndianScalar for Departure {
+  type Scalar = u8;
+  #[inline]
+  fn to_little_endian(self) -> u8 {
+    self.0.to_le()
+  }
+  #[inline]
+  #[allow(clippy::wrong_self_convention)]
+  fn from_little_endian(v: u8) -> Self {
+    let b = u8::from_le(v);
+    Self(b)
+  }
+}
+
+impl<'a> ::flatbuffers::Verifiable for Departure {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    u8::run_verifier(v, pos)
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for Departure {}
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MIN_WAIT_EVIDENCE_KIND: u8 = 0;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MAX_WAIT_EVIDENCE_KIND: u8 = 2;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+#[allow(non_camel_case_types)]
+pub const ENUM_VALUES_WAIT_EVIDENCE_KIND: [WaitEvidenceKind; 3] = [
+  WaitEvidenceKind::Migrated,
+  WaitEvidenceKind::Io,
+  WaitEvidenceKind::WakeupSent,
+];
+
+/// The thread was moved to another CPU's queue; it slept for I/O; or its wakeup was on its way.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
+#[repr(transparent)]
+pub struct WaitEvidenceKind(pub u8);
+#[allow(non_upper_case_globals)]
+impl WaitEvidenceKind {
+  pub const Migrated: Self = Self(0);
+  pub const Io: Self = Self(1);
+  pub const WakeupSent: Self = Self(2);
+
+  pub const ENUM_MIN: u8 = 0;
+  pub const ENUM_MAX: u8 = 2;
+  pub const ENUM_VALUES: &'static [Self] = &[
+    Self::Migrated,
+    Self::Io,
+    Self::WakeupSent,
+  ];
+  /// Returns the variant's name or "" if unknown.
+  pub fn variant_name(self) -> Option<&'static str> {
+    match self {
+      Self::Migrated => Some("Migrated"),
+      Self::Io => Some("Io"),
+      Self::WakeupSent => Some("WakeupSent"),
+      _ => None,
+    }
+  }
+}
+impl ::core::fmt::Debug for WaitEvidenceKind {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    if let Some(name) = self.variant_name() {
+      f.write_str(name)
+    } else {
+      f.write_fmt(format_args!("<UNKNOWN {:?}>", self.0))
+    }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for WaitEvidenceKind {
+  type Inner = Self;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    let b = unsafe { ::flatbuffers::read_scalar_at::<u8>(buf, loc) };
+    Self(b)
+  }
+}
+
+impl ::flatbuffers::Push for WaitEvidenceKind {
+    type Output = WaitEvidenceKind;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        unsafe { ::flatbuffers::emplace_scalar::<u8>(dst, self.0) };
+    }
+}
+
+impl ::flatbuffers::EndianScalar for WaitEvidenceKind {
+  type Scalar = u8;
+  #[inline]
+  fn to_little_endian(self) -> u8 {
+    self.0.to_le()
+  }
+  #[inline]
+  #[allow(clippy::wrong_self_convention)]
+  fn from_little_endian(v: u8) -> Self {
+    let b = u8::from_le(v);
+    Self(b)
+  }
+}
+
+impl<'a> ::flatbuffers::Verifiable for WaitEvidenceKind {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    u8::run_verifier(v, pos)
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for WaitEvidenceKind {}
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MIN_FIELD_KIND: u8 = 0;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MAX_FIELD_KIND: u8 = 6;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+#[allow(non_camel_case_types)]
+pub const ENUM_VALUES_FIELD_KIND: [FieldKind; 7] = [
+  FieldKind::Signed,
+  FieldKind::Unsigned,
+  FieldKind::Float,
+  FieldKind::Address,
+  FieldKind::Named,
+  FieldKind::Text,
+  FieldKind::List,
+];
+
+/// What a field's number and text are. `Signed` and `Named` numbers are in zigzag code, and a
+/// `Float` is the bits of a double. A `List` counts its items, which follow it as fields without names.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
+#[repr(transparent)]
+pub struct FieldKind(pub u8);
+#[allow(non_upper_case_globals)]
+impl FieldKind {
+  pub const Signed: Self = Self(0);
+  pub const Unsigned: Self = Self(1);
+  pub const Float: Self = Self(2);
+  pub const Address: Self = Self(3);
+  pub const Named: Self = Self(4);
+  pub const Text: Self = Self(5);
+  pub const List: Self = Self(6);
+
+  pub const ENUM_MIN: u8 = 0;
+  pub const ENUM_MAX: u8 = 6;
+  pub const ENUM_VALUES: &'static [Self] = &[
+    Self::Signed,
+    Self::Unsigned,
+    Self::Float,
+    Self::Address,
+    Self::Named,
+    Self::Text,
+    Self::List,
+  ];
+  /// Returns the variant's name or "" if unknown.
+  pub fn variant_name(self) -> Option<&'static str> {
+    match self {
+      Self::Signed => Some("Signed"),
+      Self::Unsigned => Some("Unsigned"),
+      Self::Float => Some("Float"),
+      Self::Address => Some("Address"),
+      Self::Named => Some("Named"),
+      Self::Text => Some("Text"),
+      Self::List => Some("List"),
+      _ => None,
+    }
+  }
+}
+impl ::core::fmt::Debug for FieldKind {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    if let Some(name) = self.variant_name() {
+      f.write_str(name)
+    } else {
+      f.write_fmt(format_args!("<UNKNOWN {:?}>", self.0))
+    }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for FieldKind {
+  type Inner = Self;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    let b = unsafe { ::flatbuffers::read_scalar_at::<u8>(buf, loc) };
+    Self(b)
+  }
+}
+
+impl ::flatbuffers::Push for FieldKind {
+    type Output = FieldKind;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        unsafe { ::flatbuffers::emplace_scalar::<u8>(dst, self.0) };
+    }
+}
+
+impl ::flatbuffers::EndianScalar for FieldKind {
+  type Scalar = u8;
+  #[inline]
+  fn to_little_endian(self) -> u8 {
+    self.0.to_le()
+  }
+  #[inline]
+  #[allow(clippy::wrong_self_convention)]
+  fn from_little_endian(v: u8) -> Self {
+    let b = u8::from_le(v);
+    Self(b)
+  }
+}
+
+impl<'a> ::flatbuffers::Verifiable for FieldKind {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    u8::run_verifier(v, pos)
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for FieldKind {}
+// struct SavedCpuPlace, aligned to 4
+#[repr(transparent)]
+#[derive(Clone, Copy, PartialEq)]
+pub struct SavedCpuPlace(pub [u8; 16]);
+impl Default for SavedCpuPlace { 
+  fn default() -> Self { 
+    Self([0; 16])
+  }
+}
+impl ::core::fmt::Debug for SavedCpuPlace {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    f.debug_struct("SavedCpuPlace")
+      .field("cpu", &self.cpu())
+      .field("core", &self.core())
+      .field("socket", &self.socket())
+      .field("node", &self.node())
+      .finish()
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for SavedCpuPlace {}
+impl<'a> ::flatbuffers::Follow<'a> for SavedCpuPlace {
+  type Inner = &'a SavedCpuPlace;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    unsafe { <&'a SavedCpuPlace>::follow(buf, loc) }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for &'a SavedCpuPlace {
+  type Inner = &'a SavedCpuPlace;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    unsafe { ::flatbuffers::follow_cast_ref::<SavedCpuPlace>(buf, loc) }
+  }
+}
+impl<'b> ::flatbuffers::Push for SavedCpuPlace {
+    type Output = SavedCpuPlace;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        let src = unsafe { ::core::slice::from_raw_parts(self as *const SavedCpuPlace as *const u8, <Self as ::flatbuffers::Push>::size()) };
+        dst.copy_from_slice(src);
+    }
+    #[inline]
+    fn alignment() -> ::flatbuffers::PushAlignment {
+        ::flatbuffers::PushAlignment::new(4)
+    }
+}
+
+impl<'a> ::flatbuffers::Verifiable for SavedCpuPlace {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.in_buffer::<Self>(pos)
+  }
+}
+
+impl<'a> SavedCpuPlace {
+  #[allow(clippy::too_many_arguments)]
+  pub fn new(
+    cpu: u32,
+    core: u32,
+    socket: u32,
+    node: u32,
+  ) -> Self {
+    let mut s = Self([0; 16]);
+    s.set_cpu(cpu);
+    s.set_core(core);
+    s.set_socket(socket);
+    s.set_node(node);
+    s
+  }
+
+  pub fn cpu(&self) -> u32 {
+    let mut mem = ::core::mem::MaybeUninit::<<u32 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[0..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_cpu(&mut self, x: u32) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[0..].as_mut_ptr(),
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn core(&self) -> u32 {
+    let mut mem = ::core::mem::MaybeUninit::<<u32 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[4..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_core(&mut self, x: u32) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[4..].as_mut_ptr(),
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn socket(&self) -> u32 {
+    let mut mem = ::core::mem::MaybeUninit::<<u32 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[8..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_socket(&mut self, x: u32) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[8..].as_mut_ptr(),
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn node(&self) -> u32 {
+    let mut mem = ::core::mem::MaybeUninit::<<u32 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[12..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_node(&mut self, x: u32) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[12..].as_mut_ptr(),
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn unpack(&self) -> SavedCpuPlaceT {
+    SavedCpuPlaceT {
+      cpu: self.cpu(),
+      core: self.core(),
+      socket: self.socket(),
+      node: self.node(),
+    }
+  }
+}
+
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct SavedCpuPlaceT {
+  pub cpu: u32,
+  pub core: u32,
+  pub socket: u32,
+  pub node: u32,
+}
+impl SavedCpuPlaceT {
+  pub fn pack(&self) -> SavedCpuPlace {
+    SavedCpuPlace::new(
+      self.cpu,
+      self.core,
+      self.socket,
+      self.node,
+    )
+  }
+}
+
+// struct CpuCount, aligned to 8
+#[repr(transparent)]
+#[derive(Clone, Copy, PartialEq)]
+pub struct CpuCount(pub [u8; 16]);
+impl Default for CpuCount { 
+  fn default() -> Self { 
+    Self([0; 16])
+  }
+}
+impl ::core::fmt::Debug for CpuCount {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    f.debug_struct("CpuCount")
+      .field("cpu", &self.cpu())
+      .field("count", &self.count())
+      .finish()
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for CpuCount {}
+impl<'a> ::flatbuffers::Follow<'a> for CpuCount {
+  type Inner = &'a CpuCount;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    unsafe { <&'a CpuCount>::follow(buf, loc) }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for &'a CpuCount {
+  type Inner = &'a CpuCount;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    unsafe { ::flatbuffers::follow_cast_ref::<CpuCount>(buf, loc) }
+  }
+}
+impl<'b> ::flatbuffers::Push for CpuCount {
+    type Output = CpuCount;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        let src = unsafe { ::core::slice::from_raw_parts(self as *const CpuCount as *const u8, <Self as ::flatbuffers::Push>::size()) };
+        dst.copy_from_slice(src);
+    }
+    #[inline]
+    fn alignment() -> ::flatbuffers::PushAlignment {
+        ::flatbuffers::PushAlignment::new(8)
+    }
+}
+
+impl<'a> ::flatbuffers::Verifiable for CpuCount {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.in_buffer::<Self>(pos)
+  }
+}
+
+impl<'a> CpuCount {
+  #[allow(clippy::too_many_arguments)]
+  pub fn new(
+    cpu: u32,
+    count: u64,
+  ) -> Self {
+    let mut s = Self([0; 16]);
+    s.set_cpu(cpu);
+    s.set_count(count);
+    s
+  }
+
+  /// Its number.
+  pub fn cpu(&self) -> u32 {
+    let mut mem = ::core::mem::MaybeUninit::<<u32 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[0..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_cpu(&mut self, x: u32) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[0..].as_mut_ptr(),
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn count(&self) -> u64 {
+    let mut mem = ::core::mem::MaybeUninit::<<u64 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[8..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<u64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_count(&mut self, x: u64) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[8..].as_mut_ptr(),
+        ::core::mem::size_of::<<u64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn unpack(&self) -> CpuCountT {
+    CpuCountT {
+      cpu: self.cpu(),
+      count: self.count(),
+    }
+  }
+}
+
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct CpuCountT {
+  pub cpu: u32,
+  pub count: u64,
+}
+impl CpuCountT {
+  pub fn pack(&self) -> CpuCount {
+    CpuCount::new(
+      self.cpu,
+      self.count,
+    )
+  }
+}
+
+/// Stack 0 is empty, and is not defined.
+// struct SavedStack, aligned to 4
+#[repr(transparent)]
+#[derive(Clone, Copy, PartialEq)]
+pub struct SavedStack(pub [u8; 12]);
+impl Default for SavedStack { 
+  fn default() -> Self { 
+    Self([0; 12])
+  }
+}
+impl ::core::fmt::Debug for SavedStack {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    f.debug_struct("SavedStack")
+      .field("id", &self.id())
+      .field("caller", &self.caller())
+      .field("frame", &self.frame())
+      .finish()
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for SavedStack {}
+impl<'a> ::flatbuffers::Follow<'a> for SavedStack {
+  type Inner = &'a SavedStack;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    unsafe { <&'a SavedStack>::follow(buf, loc) }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for &'a SavedStack {
+  type Inner = &'a SavedStack;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    unsafe { ::flatbuffers::follow_cast_ref::<SavedStack>(buf, loc) }
+  }
+}
+impl<'b> ::flatbuffers::Push for SavedStack {
+    type Output = SavedStack;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        let src = unsafe { ::core::slice::from_raw_parts(self as *const SavedStack as *const u8, <Self as ::flatbuffers::Push>::size()) };
+        dst.copy_from_slice(src);
+    }
+    #[inline]
+    fn alignment() -> ::flatbuffers::PushAlignment {
+        ::flatbuffers::PushAlignment::new(4)
+    }
+}
+
+impl<'a> ::flatbuffers::Verifiable for SavedStack {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.in_buffer::<Self>(pos)
+  }
+}
+
+impl<'a> SavedStack {
+  #[allow(clippy::too_many_arguments)]
+  pub fn new(
+    id: u32,
+    caller: u32,
+    frame: u32,
+  ) -> Self {
+    let mut s = Self([0; 12]);
+    s.set_id(id);
+    s.set_caller(caller);
+    s.set_frame(frame);
+    s
+  }
+
+  pub fn id(&self) -> u32 {
+    let mut mem = ::core::mem::MaybeUninit::<<u32 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[0..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_id(&mut self, x: u32) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[0..].as_mut_ptr(),
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn caller(&self) -> u32 {
+    let mut mem = ::core::mem::MaybeUninit::<<u32 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[4..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_caller(&mut self, x: u32) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[4..].as_mut_ptr(),
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn frame(&self) -> u32 {
+    let mut mem = ::core::mem::MaybeUninit::<<u32 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[8..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_frame(&mut self, x: u32) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[8..].as_mut_ptr(),
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn unpack(&self) -> SavedStackT {
+    SavedStackT {
+      id: self.id(),
+      caller: self.caller(),
+      frame: self.frame(),
+    }
+  }
+}
+
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct SavedStackT {
+  pub id: u32,
+  pub caller: u32,
+  pub frame: u32,
+}
+impl SavedStackT {
+  pub fn pack(&self) -> SavedStack {
+    SavedStack::new(
+      self.id,
+      self.caller,
+      self.frame,
+    )
+  }
+}
+
+// struct SavedFlow, aligned to 8
+#[repr(transparent)]
+#[derive(Clone, Copy, PartialEq)]
+pub struct SavedFlow(pub [u8; 32]);
+impl Default for SavedFlow { 
+  fn default() -> Self { 
+    Self([0; 32])
+  }
+}
+impl ::core::fmt::Debug for SavedFlow {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    f.debug_struct("SavedFlow")
+      .field("label", &self.label())
+      .field("from_thread", &self.from_thread())
+      .field("to_thread", &self.to_thread())
+      .field("from_ns", &self.from_ns())
+      .field("to_ns", &self.to_ns())
+      .finish()
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for SavedFlow {}
+impl<'a> ::flatbuffers::Follow<'a> for SavedFlow {
+  type Inner = &'a SavedFlow;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    unsafe { <&'a SavedFlow>::follow(buf, loc) }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for &'a SavedFlow {
+  type Inner = &'a SavedFlow;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    unsafe { ::flatbuffers::follow_cast_ref::<SavedFlow>(buf, loc) }
+  }
+}
+impl<'b> ::flatbuffers::Push for SavedFlow {
+    type Output = SavedFlow;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        let src = unsafe { ::core::slice::from_raw_parts(self as *const SavedFlow as *const u8, <Self as ::flatbuffers::Push>::size()) };
+        dst.copy_from_slice(src);
+    }
+    #[inline]
+    fn alignment() -> ::flatbuffers::PushAlignment {
+        ::flatbuffers::PushAlignment::new(8)
+    }
+}
+
+impl<'a> ::flatbuffers::Verifiable for SavedFlow {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.in_buffer::<Self>(pos)
+  }
+}
+
+impl<'a> SavedFlow {
+  #[allow(clippy::too_many_arguments)]
+  pub fn new(
+    label: u32,
+    from_thread: u32,
+    to_thread: u32,
+    from_ns: i64,
+    to_ns: i64,
+  ) -> Self {
+    let mut s = Self([0; 32]);
+    s.set_label(label);
+    s.set_from_thread(from_thread);
+    s.set_to_thread(to_thread);
+    s.set_from_ns(from_ns);
+    s.set_to_ns(to_ns);
+    s
+  }
+
+  pub fn label(&self) -> u32 {
+    let mut mem = ::core::mem::MaybeUninit::<<u32 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[0..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_label(&mut self, x: u32) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[0..].as_mut_ptr(),
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn from_thread(&self) -> u32 {
+    let mut mem = ::core::mem::MaybeUninit::<<u32 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[4..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_from_thread(&mut self, x: u32) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[4..].as_mut_ptr(),
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn to_thread(&self) -> u32 {
+    let mut mem = ::core::mem::MaybeUninit::<<u32 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[8..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_to_thread(&mut self, x: u32) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[8..].as_mut_ptr(),
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn from_ns(&self) -> i64 {
+    let mut mem = ::core::mem::MaybeUninit::<<i64 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[16..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<i64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_from_ns(&mut self, x: i64) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[16..].as_mut_ptr(),
+        ::core::mem::size_of::<<i64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn to_ns(&self) -> i64 {
+    let mut mem = ::core::mem::MaybeUninit::<<i64 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[24..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<i64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_to_ns(&mut self, x: i64) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[24..].as_mut_ptr(),
+        ::core::mem::size_of::<<i64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn unpack(&self) -> SavedFlowT {
+    SavedFlowT {
+      label: self.label(),
+      from_thread: self.from_thread(),
+      to_thread: self.to_thread(),
+      from_ns: self.from_ns(),
+      to_ns: self.to_ns(),
+    }
+  }
+}
+
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct SavedFlowT {
+  pub label: u32,
+  pub from_thread: u32,
+  pub to_thread: u32,
+  pub from_ns: i64,
+  pub to_ns: i64,
+}
+impl SavedFlowT {
+  pub fn pack(&self) -> SavedFlow {
+    SavedFlow::new(
+      self.label,
+      self.from_thread,
+      self.to_thread,
+      self.from_ns,
+      self.to_ns,
+    )
+  }
+}
+
+// struct SavedRange, aligned to 8
+#[repr(transparent)]
+#[derive(Clone, Copy, PartialEq)]
+pub struct SavedRange(pub [u8; 16]);
+impl Default for SavedRange { 
+  fn default() -> Self { 
+    Self([0; 16])
+  }
+}
+impl ::core::fmt::Debug for SavedRange {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    f.debug_struct("SavedRange")
+      .field("start_ns", &self.start_ns())
+      .field("end_ns", &self.end_ns())
+      .finish()
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for SavedRange {}
+impl<'a> ::flatbuffers::Follow<'a> for SavedRange {
+  type Inner = &'a SavedRange;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    unsafe { <&'a SavedRange>::follow(buf, loc) }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for &'a SavedRange {
+  type Inner = &'a SavedRange;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    unsafe { ::flatbuffers::follow_cast_ref::<SavedRange>(buf, loc) }
+  }
+}
+impl<'b> ::flatbuffers::Push for SavedRange {
+    type Output = SavedRange;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        let src = unsafe { ::core::slice::from_raw_parts(self as *const SavedRange as *const u8, <Self as ::flatbuffers::Push>::size()) };
+        dst.copy_from_slice(src);
+    }
+    #[inline]
+    fn alignment() -> ::flatbuffers::PushAlignment {
+        ::flatbuffers::PushAlignment::new(8)
+    }
+}
+
+impl<'a> ::flatbuffers::Verifiable for SavedRange {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.in_buffer::<Self>(pos)
+  }
+}
+
+impl<'a> SavedRange {
+  #[allow(clippy::too_many_arguments)]
+  pub fn new(
+    start_ns: i64,
+    end_ns: i64,
+  ) -> Self {
+    let mut s = Self([0; 16]);
+    s.set_start_ns(start_ns);
+    s.set_end_ns(end_ns);
+    s
+  }
+
+  pub fn start_ns(&self) -> i64 {
+    let mut mem = ::core::mem::MaybeUninit::<<i64 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[0..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<i64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_start_ns(&mut self, x: i64) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[0..].as_mut_ptr(),
+        ::core::mem::size_of::<<i64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn end_ns(&self) -> i64 {
+    let mut mem = ::core::mem::MaybeUninit::<<i64 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[8..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<i64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_end_ns(&mut self, x: i64) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[8..].as_mut_ptr(),
+        ::core::mem::size_of::<<i64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn unpack(&self) -> SavedRangeT {
+    SavedRangeT {
+      start_ns: self.start_ns(),
+      end_ns: self.end_ns(),
+    }
+  }
+}
+
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct SavedRangeT {
+  pub start_ns: i64,
+  pub end_ns: i64,
+}
+impl SavedRangeT {
+  pub fn pack(&self) -> SavedRange {
+    SavedRange::new(
+      self.start_ns,
+      self.end_ns,
+    )
+  }
+}
+
+// struct SavedSample, aligned to 8
+#[repr(transparent)]
+#[derive(Clone, Copy, PartialEq)]
+pub struct SavedSample(pub [u8; 16]);
+impl Default for SavedSample { 
+  fn default() -> Self { 
+    Self([0; 16])
+  }
+}
+impl ::core::fmt::Debug for SavedSample {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    f.debug_struct("SavedSample")
+      .field("stack", &self.stack())
+      .field("weight", &self.weight())
+      .finish()
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for SavedSample {}
+impl<'a> ::flatbuffers::Follow<'a> for SavedSample {
+  type Inner = &'a SavedSample;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    unsafe { <&'a SavedSample>::follow(buf, loc) }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for &'a SavedSample {
+  type Inner = &'a SavedSample;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    unsafe { ::flatbuffers::follow_cast_ref::<SavedSample>(buf, loc) }
+  }
+}
+impl<'b> ::flatbuffers::Push for SavedSample {
+    type Output = SavedSample;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        let src = unsafe { ::core::slice::from_raw_parts(self as *const SavedSample as *const u8, <Self as ::flatbuffers::Push>::size()) };
+        dst.copy_from_slice(src);
+    }
+    #[inline]
+    fn alignment() -> ::flatbuffers::PushAlignment {
+        ::flatbuffers::PushAlignment::new(8)
+    }
+}
+
+impl<'a> ::flatbuffers::Verifiable for SavedSample {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.in_buffer::<Self>(pos)
+  }
+}
+
+impl<'a> SavedSample {
+  #[allow(clippy::too_many_arguments)]
+  pub fn new(
+    stack: u32,
+    weight: u64,
+  ) -> Self {
+    let mut s = Self([0; 16]);
+    s.set_stack(stack);
+    s.set_weight(weight);
+    s
+  }
+
+  pub fn stack(&self) -> u32 {
+    let mut mem = ::core::mem::MaybeUninit::<<u32 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[0..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_stack(&mut self, x: u32) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[0..].as_mut_ptr(),
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn weight(&self) -> u64 {
+    let mut mem = ::core::mem::MaybeUninit::<<u64 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[8..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<u64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_weight(&mut self, x: u64) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[8..].as_mut_ptr(),
+        ::core::mem::size_of::<<u64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn unpack(&self) -> SavedSampleT {
+    SavedSampleT {
+      stack: self.stack(),
+      weight: self.weight(),
+    }
+  }
+}
+
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct SavedSampleT {
+  pub stack: u32,
+  pub weight: u64,
+}
+impl SavedSampleT {
+  pub fn pack(&self) -> SavedSample {
+    SavedSample::new(
+      self.stack,
+      self.weight,
+    )
+  }
+}
+
 pub enum ExcerptOffset {}
 #[derive(Copy, Clone, PartialEq)]
 
-/// Frame kind 41.
+/// Frame kind 42.
 pub struct Excerpt<'a> {
   pub _tab: ::flatbuffers::Table<'a>,
 }
@@ -21,9 +2430,22 @@ impl<'a> ::flatbuffers::Follow<'a> for Excerpt<'a> {
 
 impl<'a> Excerpt<'a> {
   pub const VT_ORIGIN_NS: ::flatbuffers::VOffsetT = 4;
-  pub const VT_DEFINITIONS: ::flatbuffers::VOffsetT = 6;
-  pub const VT_CONTENTS: ::flatbuffers::VOffsetT = 8;
-  pub const VT_RUNS: ::flatbuffers::VOffsetT = 10;
+  pub const VT_SOURCES: ::flatbuffers::VOffsetT = 6;
+  pub const VT_CPUS: ::flatbuffers::VOffsetT = 8;
+  pub const VT_PROCESSES: ::flatbuffers::VOffsetT = 10;
+  pub const VT_THREADS: ::flatbuffers::VOffsetT = 12;
+  pub const VT_LABELS: ::flatbuffers::VOffsetT = 14;
+  pub const VT_FRAMES: ::flatbuffers::VOffsetT = 16;
+  pub const VT_STACKS: ::flatbuffers::VOffsetT = 18;
+  pub const VT_TRACKS: ::flatbuffers::VOffsetT = 20;
+  pub const VT_LANES: ::flatbuffers::VOffsetT = 22;
+  pub const VT_FLOWS: ::flatbuffers::VOffsetT = 24;
+  pub const VT_GAPS: ::flatbuffers::VOffsetT = 26;
+  pub const VT_COUNTERS: ::flatbuffers::VOffsetT = 28;
+  pub const VT_TIMERS: ::flatbuffers::VOffsetT = 30;
+  pub const VT_DIAGNOSTICS: ::flatbuffers::VOffsetT = 32;
+  pub const VT_CONTENTS: ::flatbuffers::VOffsetT = 34;
+  pub const VT_ROWS: ::flatbuffers::VOffsetT = 36;
 
   #[inline]
   pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
@@ -36,31 +2458,109 @@ impl<'a> Excerpt<'a> {
   ) -> ::flatbuffers::WIPOffset<Excerpt<'bldr>> {
     let mut builder = ExcerptBuilder::new(_fbb);
     builder.add_origin_ns(args.origin_ns);
-    if let Some(x) = args.runs { builder.add_runs(x); }
+    if let Some(x) = args.rows { builder.add_rows(x); }
     if let Some(x) = args.contents { builder.add_contents(x); }
-    if let Some(x) = args.definitions { builder.add_definitions(x); }
+    if let Some(x) = args.diagnostics { builder.add_diagnostics(x); }
+    if let Some(x) = args.timers { builder.add_timers(x); }
+    if let Some(x) = args.counters { builder.add_counters(x); }
+    if let Some(x) = args.gaps { builder.add_gaps(x); }
+    if let Some(x) = args.flows { builder.add_flows(x); }
+    if let Some(x) = args.lanes { builder.add_lanes(x); }
+    if let Some(x) = args.tracks { builder.add_tracks(x); }
+    if let Some(x) = args.stacks { builder.add_stacks(x); }
+    if let Some(x) = args.frames { builder.add_frames(x); }
+    if let Some(x) = args.labels { builder.add_labels(x); }
+    if let Some(x) = args.threads { builder.add_threads(x); }
+    if let Some(x) = args.processes { builder.add_processes(x); }
+    if let Some(x) = args.cpus { builder.add_cpus(x); }
+    if let Some(x) = args.sources { builder.add_sources(x); }
     builder.finish()
   }
 
   pub fn unpack(&self) -> ExcerptT {
     let origin_ns = self.origin_ns();
-    let definitions = {
-      let x = self.definitions();
-      alloc::string::ToString::to_string(x)
+    let sources = {
+      let x = self.sources();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let cpus = {
+      let x = self.cpus();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let processes = {
+      let x = self.processes();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let threads = {
+      let x = self.threads();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let labels = {
+      let x = self.labels();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let frames = {
+      let x = self.frames();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let stacks = {
+      let x = self.stacks();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let tracks = {
+      let x = self.tracks();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let lanes = {
+      let x = self.lanes();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let flows = {
+      let x = self.flows();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let gaps = {
+      let x = self.gaps();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let counters = {
+      let x = self.counters();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let timers = {
+      let x = self.timers();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let diagnostics = {
+      let x = self.diagnostics();
+      x.iter().map(|t| t.unpack()).collect()
     };
     let contents = {
       let x = self.contents();
-      alloc::string::ToString::to_string(x)
+      alloc::boxed::Box::new(x.unpack())
     };
-    let runs = {
-      let x = self.runs();
+    let rows = {
+      let x = self.rows();
       x.iter().map(|t| t.unpack()).collect()
     };
     ExcerptT {
       origin_ns,
-      definitions,
+      sources,
+      cpus,
+      processes,
+      threads,
+      labels,
+      frames,
+      stacks,
+      tracks,
+      lanes,
+      flows,
+      gaps,
+      counters,
+      timers,
+      diagnostics,
       contents,
-      runs,
+      rows,
     }
   }
 
@@ -72,28 +2572,117 @@ impl<'a> Excerpt<'a> {
     // which contains a valid value in this slot
     unsafe { self._tab.get::<u64>(Excerpt::VT_ORIGIN_NS, Some(0)).unwrap()}
   }
-  /// One JSON object a line. Each holds from here on, and comes after those that it refers to.
   #[inline]
-  pub fn definitions(&self) -> &'a str {
+  pub fn sources(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedSource<'a>>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(Excerpt::VT_DEFINITIONS, None).unwrap()}
-  }
-  /// One JSON value a line: what the rows of this frame say.
-  #[inline]
-  pub fn contents(&self) -> &'a str {
-    // Safety:
-    // Created from valid Table for this object
-    // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(Excerpt::VT_CONTENTS, None).unwrap()}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedSource>>>>(Excerpt::VT_SOURCES, None).unwrap()}
   }
   #[inline]
-  pub fn runs(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<ExcerptRun<'a>>> {
+  pub fn cpus(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedCpu<'a>>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<ExcerptRun>>>>(Excerpt::VT_RUNS, None).unwrap()}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedCpu>>>>(Excerpt::VT_CPUS, None).unwrap()}
+  }
+  #[inline]
+  pub fn processes(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedProcess<'a>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedProcess>>>>(Excerpt::VT_PROCESSES, None).unwrap()}
+  }
+  #[inline]
+  pub fn threads(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedThread<'a>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedThread>>>>(Excerpt::VT_THREADS, None).unwrap()}
+  }
+  #[inline]
+  pub fn labels(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedLabel<'a>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedLabel>>>>(Excerpt::VT_LABELS, None).unwrap()}
+  }
+  #[inline]
+  pub fn frames(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedFrame<'a>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedFrame>>>>(Excerpt::VT_FRAMES, None).unwrap()}
+  }
+  #[inline]
+  pub fn stacks(&self) -> ::flatbuffers::Vector<'a, SavedStack> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, SavedStack>>>(Excerpt::VT_STACKS, None).unwrap()}
+  }
+  #[inline]
+  pub fn tracks(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedTrack<'a>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedTrack>>>>(Excerpt::VT_TRACKS, None).unwrap()}
+  }
+  #[inline]
+  pub fn lanes(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedLane<'a>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedLane>>>>(Excerpt::VT_LANES, None).unwrap()}
+  }
+  #[inline]
+  pub fn flows(&self) -> ::flatbuffers::Vector<'a, SavedFlow> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, SavedFlow>>>(Excerpt::VT_FLOWS, None).unwrap()}
+  }
+  #[inline]
+  pub fn gaps(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedGap<'a>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedGap>>>>(Excerpt::VT_GAPS, None).unwrap()}
+  }
+  #[inline]
+  pub fn counters(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedCounter<'a>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedCounter>>>>(Excerpt::VT_COUNTERS, None).unwrap()}
+  }
+  #[inline]
+  pub fn timers(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedTimer<'a>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedTimer>>>>(Excerpt::VT_TIMERS, None).unwrap()}
+  }
+  #[inline]
+  pub fn diagnostics(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedDiagnostic<'a>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedDiagnostic>>>>(Excerpt::VT_DIAGNOSTICS, None).unwrap()}
+  }
+  #[inline]
+  pub fn contents(&self) -> RowContents<'a> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<RowContents>>(Excerpt::VT_CONTENTS, None).unwrap()}
+  }
+  #[inline]
+  pub fn rows(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<RowColumns<'a>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<RowColumns>>>>(Excerpt::VT_ROWS, None).unwrap()}
   }
 }
 
@@ -104,27 +2693,66 @@ impl ::flatbuffers::Verifiable for Excerpt<'_> {
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
     v.visit_table(pos)?
      .visit_field::<u64>("origin_ns", Self::VT_ORIGIN_NS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("definitions", Self::VT_DEFINITIONS, true)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("contents", Self::VT_CONTENTS, true)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<ExcerptRun>>>>("runs", Self::VT_RUNS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedSource>>>>("sources", Self::VT_SOURCES, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedCpu>>>>("cpus", Self::VT_CPUS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedProcess>>>>("processes", Self::VT_PROCESSES, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedThread>>>>("threads", Self::VT_THREADS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedLabel>>>>("labels", Self::VT_LABELS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedFrame>>>>("frames", Self::VT_FRAMES, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, SavedStack>>>("stacks", Self::VT_STACKS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedTrack>>>>("tracks", Self::VT_TRACKS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedLane>>>>("lanes", Self::VT_LANES, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, SavedFlow>>>("flows", Self::VT_FLOWS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedGap>>>>("gaps", Self::VT_GAPS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedCounter>>>>("counters", Self::VT_COUNTERS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedTimer>>>>("timers", Self::VT_TIMERS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedDiagnostic>>>>("diagnostics", Self::VT_DIAGNOSTICS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<RowContents>>("contents", Self::VT_CONTENTS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<RowColumns>>>>("rows", Self::VT_ROWS, true)?
      .finish();
     Ok(())
   }
 }
 pub struct ExcerptArgs<'a> {
     pub origin_ns: u64,
-    pub definitions: Option<::flatbuffers::WIPOffset<&'a str>>,
-    pub contents: Option<::flatbuffers::WIPOffset<&'a str>>,
-    pub runs: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<ExcerptRun<'a>>>>>,
+    pub sources: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedSource<'a>>>>>,
+    pub cpus: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedCpu<'a>>>>>,
+    pub processes: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedProcess<'a>>>>>,
+    pub threads: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedThread<'a>>>>>,
+    pub labels: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedLabel<'a>>>>>,
+    pub frames: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedFrame<'a>>>>>,
+    pub stacks: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, SavedStack>>>,
+    pub tracks: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedTrack<'a>>>>>,
+    pub lanes: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedLane<'a>>>>>,
+    pub flows: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, SavedFlow>>>,
+    pub gaps: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedGap<'a>>>>>,
+    pub counters: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedCounter<'a>>>>>,
+    pub timers: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedTimer<'a>>>>>,
+    pub diagnostics: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedDiagnostic<'a>>>>>,
+    pub contents: Option<::flatbuffers::WIPOffset<RowContents<'a>>>,
+    pub rows: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<RowColumns<'a>>>>>,
 }
 impl<'a> Default for ExcerptArgs<'a> {
   #[inline]
   fn default() -> Self {
     ExcerptArgs {
       origin_ns: 0,
-      definitions: None, // required field
+      sources: None, // required field
+      cpus: None, // required field
+      processes: None, // required field
+      threads: None, // required field
+      labels: None, // required field
+      frames: None, // required field
+      stacks: None, // required field
+      tracks: None, // required field
+      lanes: None, // required field
+      flows: None, // required field
+      gaps: None, // required field
+      counters: None, // required field
+      timers: None, // required field
+      diagnostics: None, // required field
       contents: None, // required field
-      runs: None, // required field
+      rows: None, // required field
     }
   }
 }
@@ -139,16 +2767,68 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> ExcerptBuilder<'a, 'b, A> {
     self.fbb_.push_slot::<u64>(Excerpt::VT_ORIGIN_NS, origin_ns, 0);
   }
   #[inline]
-  pub fn add_definitions(&mut self, definitions: ::flatbuffers::WIPOffset<&'b  str>) {
-    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Excerpt::VT_DEFINITIONS, definitions);
+  pub fn add_sources(&mut self, sources: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<SavedSource<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Excerpt::VT_SOURCES, sources);
   }
   #[inline]
-  pub fn add_contents(&mut self, contents: ::flatbuffers::WIPOffset<&'b  str>) {
-    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Excerpt::VT_CONTENTS, contents);
+  pub fn add_cpus(&mut self, cpus: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<SavedCpu<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Excerpt::VT_CPUS, cpus);
   }
   #[inline]
-  pub fn add_runs(&mut self, runs: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<ExcerptRun<'b >>>>) {
-    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Excerpt::VT_RUNS, runs);
+  pub fn add_processes(&mut self, processes: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<SavedProcess<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Excerpt::VT_PROCESSES, processes);
+  }
+  #[inline]
+  pub fn add_threads(&mut self, threads: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<SavedThread<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Excerpt::VT_THREADS, threads);
+  }
+  #[inline]
+  pub fn add_labels(&mut self, labels: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<SavedLabel<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Excerpt::VT_LABELS, labels);
+  }
+  #[inline]
+  pub fn add_frames(&mut self, frames: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<SavedFrame<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Excerpt::VT_FRAMES, frames);
+  }
+  #[inline]
+  pub fn add_stacks(&mut self, stacks: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , SavedStack>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Excerpt::VT_STACKS, stacks);
+  }
+  #[inline]
+  pub fn add_tracks(&mut self, tracks: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<SavedTrack<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Excerpt::VT_TRACKS, tracks);
+  }
+  #[inline]
+  pub fn add_lanes(&mut self, lanes: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<SavedLane<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Excerpt::VT_LANES, lanes);
+  }
+  #[inline]
+  pub fn add_flows(&mut self, flows: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , SavedFlow>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Excerpt::VT_FLOWS, flows);
+  }
+  #[inline]
+  pub fn add_gaps(&mut self, gaps: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<SavedGap<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Excerpt::VT_GAPS, gaps);
+  }
+  #[inline]
+  pub fn add_counters(&mut self, counters: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<SavedCounter<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Excerpt::VT_COUNTERS, counters);
+  }
+  #[inline]
+  pub fn add_timers(&mut self, timers: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<SavedTimer<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Excerpt::VT_TIMERS, timers);
+  }
+  #[inline]
+  pub fn add_diagnostics(&mut self, diagnostics: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<SavedDiagnostic<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Excerpt::VT_DIAGNOSTICS, diagnostics);
+  }
+  #[inline]
+  pub fn add_contents(&mut self, contents: ::flatbuffers::WIPOffset<RowContents<'b >>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<RowContents>>(Excerpt::VT_CONTENTS, contents);
+  }
+  #[inline]
+  pub fn add_rows(&mut self, rows: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<RowColumns<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Excerpt::VT_ROWS, rows);
   }
   #[inline]
   pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> ExcerptBuilder<'a, 'b, A> {
@@ -161,9 +2841,22 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> ExcerptBuilder<'a, 'b, A> {
   #[inline]
   pub fn finish(self) -> ::flatbuffers::WIPOffset<Excerpt<'a>> {
     let o = self.fbb_.end_table(self.start_);
-    self.fbb_.required(o, Excerpt::VT_DEFINITIONS,"definitions");
+    self.fbb_.required(o, Excerpt::VT_SOURCES,"sources");
+    self.fbb_.required(o, Excerpt::VT_CPUS,"cpus");
+    self.fbb_.required(o, Excerpt::VT_PROCESSES,"processes");
+    self.fbb_.required(o, Excerpt::VT_THREADS,"threads");
+    self.fbb_.required(o, Excerpt::VT_LABELS,"labels");
+    self.fbb_.required(o, Excerpt::VT_FRAMES,"frames");
+    self.fbb_.required(o, Excerpt::VT_STACKS,"stacks");
+    self.fbb_.required(o, Excerpt::VT_TRACKS,"tracks");
+    self.fbb_.required(o, Excerpt::VT_LANES,"lanes");
+    self.fbb_.required(o, Excerpt::VT_FLOWS,"flows");
+    self.fbb_.required(o, Excerpt::VT_GAPS,"gaps");
+    self.fbb_.required(o, Excerpt::VT_COUNTERS,"counters");
+    self.fbb_.required(o, Excerpt::VT_TIMERS,"timers");
+    self.fbb_.required(o, Excerpt::VT_DIAGNOSTICS,"diagnostics");
     self.fbb_.required(o, Excerpt::VT_CONTENTS,"contents");
-    self.fbb_.required(o, Excerpt::VT_RUNS,"runs");
+    self.fbb_.required(o, Excerpt::VT_ROWS,"rows");
     ::flatbuffers::WIPOffset::new(o.value())
   }
 }
@@ -172,9 +2865,22 @@ impl ::core::fmt::Debug for Excerpt<'_> {
   fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
     let mut ds = f.debug_struct("Excerpt");
       ds.field("origin_ns", &self.origin_ns());
-      ds.field("definitions", &self.definitions());
+      ds.field("sources", &self.sources());
+      ds.field("cpus", &self.cpus());
+      ds.field("processes", &self.processes());
+      ds.field("threads", &self.threads());
+      ds.field("labels", &self.labels());
+      ds.field("frames", &self.frames());
+      ds.field("stacks", &self.stacks());
+      ds.field("tracks", &self.tracks());
+      ds.field("lanes", &self.lanes());
+      ds.field("flows", &self.flows());
+      ds.field("gaps", &self.gaps());
+      ds.field("counters", &self.counters());
+      ds.field("timers", &self.timers());
+      ds.field("diagnostics", &self.diagnostics());
       ds.field("contents", &self.contents());
-      ds.field("runs", &self.runs());
+      ds.field("rows", &self.rows());
       ds.finish()
   }
 }
@@ -182,17 +2888,43 @@ impl ::core::fmt::Debug for Excerpt<'_> {
 #[derive(Debug, Clone, PartialEq)]
 pub struct ExcerptT {
   pub origin_ns: u64,
-  pub definitions: alloc::string::String,
-  pub contents: alloc::string::String,
-  pub runs: alloc::vec::Vec<ExcerptRunT>,
+  pub sources: alloc::vec::Vec<SavedSourceT>,
+  pub cpus: alloc::vec::Vec<SavedCpuT>,
+  pub processes: alloc::vec::Vec<SavedProcessT>,
+  pub threads: alloc::vec::Vec<SavedThreadT>,
+  pub labels: alloc::vec::Vec<SavedLabelT>,
+  pub frames: alloc::vec::Vec<SavedFrameT>,
+  pub stacks: alloc::vec::Vec<SavedStackT>,
+  pub tracks: alloc::vec::Vec<SavedTrackT>,
+  pub lanes: alloc::vec::Vec<SavedLaneT>,
+  pub flows: alloc::vec::Vec<SavedFlowT>,
+  pub gaps: alloc::vec::Vec<SavedGapT>,
+  pub counters: alloc::vec::Vec<SavedCounterT>,
+  pub timers: alloc::vec::Vec<SavedTimerT>,
+  pub diagnostics: alloc::vec::Vec<SavedDiagnosticT>,
+  pub contents: alloc::boxed::Box<RowContentsT>,
+  pub rows: alloc::vec::Vec<RowColumnsT>,
 }
 impl Default for ExcerptT {
   fn default() -> Self {
     Self {
       origin_ns: 0,
-      definitions: alloc::string::ToString::to_string(""),
-      contents: alloc::string::ToString::to_string(""),
-      runs: Default::default(),
+      sources: Default::default(),
+      cpus: Default::default(),
+      processes: Default::default(),
+      threads: Default::default(),
+      labels: Default::default(),
+      frames: Default::default(),
+      stacks: Default::default(),
+      tracks: Default::default(),
+      lanes: Default::default(),
+      flows: Default::default(),
+      gaps: Default::default(),
+      counters: Default::default(),
+      timers: Default::default(),
+      diagnostics: Default::default(),
+      contents: Default::default(),
+      rows: Default::default(),
     }
   }
 }
@@ -202,43 +2934,4632 @@ impl ExcerptT {
     _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
   ) -> ::flatbuffers::WIPOffset<Excerpt<'b>> {
     let origin_ns = self.origin_ns;
-    let definitions = Some({
-      let x = &self.definitions;
-      _fbb.create_string(x)
+    let sources = Some({
+      let x = &self.sources;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    let cpus = Some({
+      let x = &self.cpus;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    let processes = Some({
+      let x = &self.processes;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    let threads = Some({
+      let x = &self.threads;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    let labels = Some({
+      let x = &self.labels;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    let frames = Some({
+      let x = &self.frames;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    let stacks = Some({
+      let x = &self.stacks;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack()).collect();_fbb.create_vector(&w)
+    });
+    let tracks = Some({
+      let x = &self.tracks;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    let lanes = Some({
+      let x = &self.lanes;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    let flows = Some({
+      let x = &self.flows;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack()).collect();_fbb.create_vector(&w)
+    });
+    let gaps = Some({
+      let x = &self.gaps;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    let counters = Some({
+      let x = &self.counters;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    let timers = Some({
+      let x = &self.timers;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    let diagnostics = Some({
+      let x = &self.diagnostics;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
     });
     let contents = Some({
       let x = &self.contents;
-      _fbb.create_string(x)
+      x.pack(_fbb)
     });
-    let runs = Some({
-      let x = &self.runs;
+    let rows = Some({
+      let x = &self.rows;
       let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
     });
     Excerpt::create(_fbb, &ExcerptArgs{
       origin_ns,
-      definitions,
+      sources,
+      cpus,
+      processes,
+      threads,
+      labels,
+      frames,
+      stacks,
+      tracks,
+      lanes,
+      flows,
+      gaps,
+      counters,
+      timers,
+      diagnostics,
       contents,
-      runs,
+      rows,
     })
   }
 }
-pub enum ExcerptRunOffset {}
+pub enum SavedSourceOffset {}
 #[derive(Copy, Clone, PartialEq)]
 
-/// Consecutive rows of one lane. A column has a varint for each row.
-pub struct ExcerptRun<'a> {
+/// A recording or a foreign file that the excerpt was made from. The fields are as in
+/// `report summary --json`.
+pub struct SavedSource<'a> {
   pub _tab: ::flatbuffers::Table<'a>,
 }
 
-impl<'a> ::flatbuffers::Follow<'a> for ExcerptRun<'a> {
-  type Inner = ExcerptRun<'a>;
+impl<'a> ::flatbuffers::Follow<'a> for SavedSource<'a> {
+  type Inner = SavedSource<'a>;
   #[inline]
   unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
     Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
   }
 }
 
-impl<'a> ExcerptRun<'a> {
+impl<'a> SavedSource<'a> {
+  pub const VT_ID: ::flatbuffers::VOffsetT = 4;
+  pub const VT_RECORDING_ID: ::flatbuffers::VOffsetT = 6;
+  pub const VT_WRITER: ::flatbuffers::VOffsetT = 8;
+  pub const VT_IS_BROKEN: ::flatbuffers::VOffsetT = 10;
+  pub const VT_COMMAND_LINE: ::flatbuffers::VOffsetT = 12;
+  pub const VT_HOST: ::flatbuffers::VOffsetT = 14;
+  pub const VT_START_WALL_NS: ::flatbuffers::VOffsetT = 16;
+  pub const VT_SETTINGS: ::flatbuffers::VOffsetT = 18;
+  pub const VT_EVENTS: ::flatbuffers::VOffsetT = 20;
+  pub const VT_RECORDS: ::flatbuffers::VOffsetT = 22;
+  pub const VT_LOST: ::flatbuffers::VOffsetT = 24;
+  pub const VT_LOST_BY_CPU: ::flatbuffers::VOffsetT = 26;
+  pub const VT_THROTTLED: ::flatbuffers::VOffsetT = 28;
+  pub const VT_OVERWRITTEN: ::flatbuffers::VOffsetT = 30;
+  pub const VT_RING_BYTES: ::flatbuffers::VOffsetT = 32;
+  pub const VT_STORED_RING_BYTES: ::flatbuffers::VOffsetT = 34;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    SavedSource { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args SavedSourceArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<SavedSource<'bldr>> {
+    let mut builder = SavedSourceBuilder::new(_fbb);
+    builder.add_stored_ring_bytes(args.stored_ring_bytes);
+    builder.add_ring_bytes(args.ring_bytes);
+    builder.add_overwritten(args.overwritten);
+    builder.add_throttled(args.throttled);
+    builder.add_lost(args.lost);
+    if let Some(x) = args.start_wall_ns { builder.add_start_wall_ns(x); }
+    if let Some(x) = args.lost_by_cpu { builder.add_lost_by_cpu(x); }
+    if let Some(x) = args.records { builder.add_records(x); }
+    if let Some(x) = args.events { builder.add_events(x); }
+    if let Some(x) = args.settings { builder.add_settings(x); }
+    if let Some(x) = args.host { builder.add_host(x); }
+    if let Some(x) = args.command_line { builder.add_command_line(x); }
+    if let Some(x) = args.writer { builder.add_writer(x); }
+    if let Some(x) = args.recording_id { builder.add_recording_id(x); }
+    builder.add_id(args.id);
+    builder.add_is_broken(args.is_broken);
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> SavedSourceT {
+    let id = self.id();
+    let recording_id = {
+      let x = self.recording_id();
+      alloc::string::ToString::to_string(x)
+    };
+    let writer = {
+      let x = self.writer();
+      alloc::string::ToString::to_string(x)
+    };
+    let is_broken = self.is_broken();
+    let command_line = {
+      let x = self.command_line();
+      x.iter().map(|s| alloc::string::ToString::to_string(s)).collect()
+    };
+    let host = self.host().map(|x| {
+      alloc::boxed::Box::new(x.unpack())
+    });
+    let start_wall_ns = self.start_wall_ns();
+    let settings = {
+      let x = self.settings();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let events = {
+      let x = self.events();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let records = {
+      let x = self.records();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let lost = self.lost();
+    let lost_by_cpu = {
+      let x = self.lost_by_cpu();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let throttled = self.throttled();
+    let overwritten = self.overwritten();
+    let ring_bytes = self.ring_bytes();
+    let stored_ring_bytes = self.stored_ring_bytes();
+    SavedSourceT {
+      id,
+      recording_id,
+      writer,
+      is_broken,
+      command_line,
+      host,
+      start_wall_ns,
+      settings,
+      events,
+      records,
+      lost,
+      lost_by_cpu,
+      throttled,
+      overwritten,
+      ring_bytes,
+      stored_ring_bytes,
+    }
+  }
+
+  #[inline]
+  pub fn id(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedSource::VT_ID, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn recording_id(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedSource::VT_RECORDING_ID, None).unwrap()}
+  }
+  #[inline]
+  pub fn writer(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedSource::VT_WRITER, None).unwrap()}
+  }
+  #[inline]
+  pub fn is_broken(&self) -> bool {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<bool>(SavedSource::VT_IS_BROKEN, Some(false)).unwrap()}
+  }
+  #[inline]
+  pub fn command_line(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<&'a str>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<&'a str>>>>(SavedSource::VT_COMMAND_LINE, None).unwrap()}
+  }
+  #[inline]
+  pub fn host(&self) -> Option<SavedHost<'a>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<SavedHost>>(SavedSource::VT_HOST, None)}
+  }
+  #[inline]
+  pub fn start_wall_ns(&self) -> Option<i64> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<i64>(SavedSource::VT_START_WALL_NS, None)}
+  }
+  #[inline]
+  pub fn settings(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedEventSettings<'a>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedEventSettings>>>>(SavedSource::VT_SETTINGS, None).unwrap()}
+  }
+  #[inline]
+  pub fn events(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<NamedCount<'a>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<NamedCount>>>>(SavedSource::VT_EVENTS, None).unwrap()}
+  }
+  #[inline]
+  pub fn records(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<NamedCount<'a>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<NamedCount>>>>(SavedSource::VT_RECORDS, None).unwrap()}
+  }
+  #[inline]
+  pub fn lost(&self) -> u64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(SavedSource::VT_LOST, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn lost_by_cpu(&self) -> ::flatbuffers::Vector<'a, CpuCount> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, CpuCount>>>(SavedSource::VT_LOST_BY_CPU, None).unwrap()}
+  }
+  #[inline]
+  pub fn throttled(&self) -> u64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(SavedSource::VT_THROTTLED, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn overwritten(&self) -> u64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(SavedSource::VT_OVERWRITTEN, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn ring_bytes(&self) -> u64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(SavedSource::VT_RING_BYTES, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn stored_ring_bytes(&self) -> u64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(SavedSource::VT_STORED_RING_BYTES, Some(0)).unwrap()}
+  }
+}
+
+impl ::flatbuffers::Verifiable for SavedSource<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<u32>("id", Self::VT_ID, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("recording_id", Self::VT_RECORDING_ID, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("writer", Self::VT_WRITER, true)?
+     .visit_field::<bool>("is_broken", Self::VT_IS_BROKEN, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<&'_ str>>>>("command_line", Self::VT_COMMAND_LINE, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<SavedHost>>("host", Self::VT_HOST, false)?
+     .visit_field::<i64>("start_wall_ns", Self::VT_START_WALL_NS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedEventSettings>>>>("settings", Self::VT_SETTINGS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<NamedCount>>>>("events", Self::VT_EVENTS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<NamedCount>>>>("records", Self::VT_RECORDS, true)?
+     .visit_field::<u64>("lost", Self::VT_LOST, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, CpuCount>>>("lost_by_cpu", Self::VT_LOST_BY_CPU, true)?
+     .visit_field::<u64>("throttled", Self::VT_THROTTLED, false)?
+     .visit_field::<u64>("overwritten", Self::VT_OVERWRITTEN, false)?
+     .visit_field::<u64>("ring_bytes", Self::VT_RING_BYTES, false)?
+     .visit_field::<u64>("stored_ring_bytes", Self::VT_STORED_RING_BYTES, false)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct SavedSourceArgs<'a> {
+    pub id: u32,
+    pub recording_id: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub writer: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub is_broken: bool,
+    pub command_line: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<&'a str>>>>,
+    pub host: Option<::flatbuffers::WIPOffset<SavedHost<'a>>>,
+    pub start_wall_ns: Option<i64>,
+    pub settings: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedEventSettings<'a>>>>>,
+    pub events: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<NamedCount<'a>>>>>,
+    pub records: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<NamedCount<'a>>>>>,
+    pub lost: u64,
+    pub lost_by_cpu: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, CpuCount>>>,
+    pub throttled: u64,
+    pub overwritten: u64,
+    pub ring_bytes: u64,
+    pub stored_ring_bytes: u64,
+}
+impl<'a> Default for SavedSourceArgs<'a> {
+  #[inline]
+  fn default() -> Self {
+    SavedSourceArgs {
+      id: 0,
+      recording_id: None, // required field
+      writer: None, // required field
+      is_broken: false,
+      command_line: None, // required field
+      host: None,
+      start_wall_ns: None,
+      settings: None, // required field
+      events: None, // required field
+      records: None, // required field
+      lost: 0,
+      lost_by_cpu: None, // required field
+      throttled: 0,
+      overwritten: 0,
+      ring_bytes: 0,
+      stored_ring_bytes: 0,
+    }
+  }
+}
+
+pub struct SavedSourceBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedSourceBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_id(&mut self, id: u32) {
+    self.fbb_.push_slot::<u32>(SavedSource::VT_ID, id, 0);
+  }
+  #[inline]
+  pub fn add_recording_id(&mut self, recording_id: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedSource::VT_RECORDING_ID, recording_id);
+  }
+  #[inline]
+  pub fn add_writer(&mut self, writer: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedSource::VT_WRITER, writer);
+  }
+  #[inline]
+  pub fn add_is_broken(&mut self, is_broken: bool) {
+    self.fbb_.push_slot::<bool>(SavedSource::VT_IS_BROKEN, is_broken, false);
+  }
+  #[inline]
+  pub fn add_command_line(&mut self, command_line: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<&'b  str>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedSource::VT_COMMAND_LINE, command_line);
+  }
+  #[inline]
+  pub fn add_host(&mut self, host: ::flatbuffers::WIPOffset<SavedHost<'b >>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<SavedHost>>(SavedSource::VT_HOST, host);
+  }
+  #[inline]
+  pub fn add_start_wall_ns(&mut self, start_wall_ns: i64) {
+    self.fbb_.push_slot_always::<i64>(SavedSource::VT_START_WALL_NS, start_wall_ns);
+  }
+  #[inline]
+  pub fn add_settings(&mut self, settings: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<SavedEventSettings<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedSource::VT_SETTINGS, settings);
+  }
+  #[inline]
+  pub fn add_events(&mut self, events: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<NamedCount<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedSource::VT_EVENTS, events);
+  }
+  #[inline]
+  pub fn add_records(&mut self, records: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<NamedCount<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedSource::VT_RECORDS, records);
+  }
+  #[inline]
+  pub fn add_lost(&mut self, lost: u64) {
+    self.fbb_.push_slot::<u64>(SavedSource::VT_LOST, lost, 0);
+  }
+  #[inline]
+  pub fn add_lost_by_cpu(&mut self, lost_by_cpu: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , CpuCount>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedSource::VT_LOST_BY_CPU, lost_by_cpu);
+  }
+  #[inline]
+  pub fn add_throttled(&mut self, throttled: u64) {
+    self.fbb_.push_slot::<u64>(SavedSource::VT_THROTTLED, throttled, 0);
+  }
+  #[inline]
+  pub fn add_overwritten(&mut self, overwritten: u64) {
+    self.fbb_.push_slot::<u64>(SavedSource::VT_OVERWRITTEN, overwritten, 0);
+  }
+  #[inline]
+  pub fn add_ring_bytes(&mut self, ring_bytes: u64) {
+    self.fbb_.push_slot::<u64>(SavedSource::VT_RING_BYTES, ring_bytes, 0);
+  }
+  #[inline]
+  pub fn add_stored_ring_bytes(&mut self, stored_ring_bytes: u64) {
+    self.fbb_.push_slot::<u64>(SavedSource::VT_STORED_RING_BYTES, stored_ring_bytes, 0);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedSourceBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    SavedSourceBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<SavedSource<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    self.fbb_.required(o, SavedSource::VT_RECORDING_ID,"recording_id");
+    self.fbb_.required(o, SavedSource::VT_WRITER,"writer");
+    self.fbb_.required(o, SavedSource::VT_COMMAND_LINE,"command_line");
+    self.fbb_.required(o, SavedSource::VT_SETTINGS,"settings");
+    self.fbb_.required(o, SavedSource::VT_EVENTS,"events");
+    self.fbb_.required(o, SavedSource::VT_RECORDS,"records");
+    self.fbb_.required(o, SavedSource::VT_LOST_BY_CPU,"lost_by_cpu");
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for SavedSource<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("SavedSource");
+      ds.field("id", &self.id());
+      ds.field("recording_id", &self.recording_id());
+      ds.field("writer", &self.writer());
+      ds.field("is_broken", &self.is_broken());
+      ds.field("command_line", &self.command_line());
+      ds.field("host", &self.host());
+      ds.field("start_wall_ns", &self.start_wall_ns());
+      ds.field("settings", &self.settings());
+      ds.field("events", &self.events());
+      ds.field("records", &self.records());
+      ds.field("lost", &self.lost());
+      ds.field("lost_by_cpu", &self.lost_by_cpu());
+      ds.field("throttled", &self.throttled());
+      ds.field("overwritten", &self.overwritten());
+      ds.field("ring_bytes", &self.ring_bytes());
+      ds.field("stored_ring_bytes", &self.stored_ring_bytes());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedSourceT {
+  pub id: u32,
+  pub recording_id: alloc::string::String,
+  pub writer: alloc::string::String,
+  pub is_broken: bool,
+  pub command_line: alloc::vec::Vec<alloc::string::String>,
+  pub host: Option<alloc::boxed::Box<SavedHostT>>,
+  pub start_wall_ns: Option<i64>,
+  pub settings: alloc::vec::Vec<SavedEventSettingsT>,
+  pub events: alloc::vec::Vec<NamedCountT>,
+  pub records: alloc::vec::Vec<NamedCountT>,
+  pub lost: u64,
+  pub lost_by_cpu: alloc::vec::Vec<CpuCountT>,
+  pub throttled: u64,
+  pub overwritten: u64,
+  pub ring_bytes: u64,
+  pub stored_ring_bytes: u64,
+}
+impl Default for SavedSourceT {
+  fn default() -> Self {
+    Self {
+      id: 0,
+      recording_id: alloc::string::ToString::to_string(""),
+      writer: alloc::string::ToString::to_string(""),
+      is_broken: false,
+      command_line: Default::default(),
+      host: None,
+      start_wall_ns: None,
+      settings: Default::default(),
+      events: Default::default(),
+      records: Default::default(),
+      lost: 0,
+      lost_by_cpu: Default::default(),
+      throttled: 0,
+      overwritten: 0,
+      ring_bytes: 0,
+      stored_ring_bytes: 0,
+    }
+  }
+}
+impl SavedSourceT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<SavedSource<'b>> {
+    let id = self.id;
+    let recording_id = Some({
+      let x = &self.recording_id;
+      _fbb.create_string(x)
+    });
+    let writer = Some({
+      let x = &self.writer;
+      _fbb.create_string(x)
+    });
+    let is_broken = self.is_broken;
+    let command_line = Some({
+      let x = &self.command_line;
+      let w: alloc::vec::Vec<_> = x.iter().map(|s| _fbb.create_string(s)).collect();_fbb.create_vector(&w)
+    });
+    let host = self.host.as_ref().map(|x|{
+      x.pack(_fbb)
+    });
+    let start_wall_ns = self.start_wall_ns;
+    let settings = Some({
+      let x = &self.settings;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    let events = Some({
+      let x = &self.events;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    let records = Some({
+      let x = &self.records;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    let lost = self.lost;
+    let lost_by_cpu = Some({
+      let x = &self.lost_by_cpu;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack()).collect();_fbb.create_vector(&w)
+    });
+    let throttled = self.throttled;
+    let overwritten = self.overwritten;
+    let ring_bytes = self.ring_bytes;
+    let stored_ring_bytes = self.stored_ring_bytes;
+    SavedSource::create(_fbb, &SavedSourceArgs{
+      id,
+      recording_id,
+      writer,
+      is_broken,
+      command_line,
+      host,
+      start_wall_ns,
+      settings,
+      events,
+      records,
+      lost,
+      lost_by_cpu,
+      throttled,
+      overwritten,
+      ring_bytes,
+      stored_ring_bytes,
+    })
+  }
+}
+pub enum SavedHostOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+pub struct SavedHost<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for SavedHost<'a> {
+  type Inner = SavedHost<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> SavedHost<'a> {
+  pub const VT_NAME: ::flatbuffers::VOffsetT = 4;
+  pub const VT_KERNEL: ::flatbuffers::VOffsetT = 6;
+  pub const VT_ARCH: ::flatbuffers::VOffsetT = 8;
+  pub const VT_CPU_MODEL: ::flatbuffers::VOffsetT = 10;
+  pub const VT_MEMORY_BYTES: ::flatbuffers::VOffsetT = 12;
+  pub const VT_CPUS: ::flatbuffers::VOffsetT = 14;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    SavedHost { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args SavedHostArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<SavedHost<'bldr>> {
+    let mut builder = SavedHostBuilder::new(_fbb);
+    builder.add_memory_bytes(args.memory_bytes);
+    if let Some(x) = args.cpus { builder.add_cpus(x); }
+    if let Some(x) = args.cpu_model { builder.add_cpu_model(x); }
+    if let Some(x) = args.arch { builder.add_arch(x); }
+    if let Some(x) = args.kernel { builder.add_kernel(x); }
+    if let Some(x) = args.name { builder.add_name(x); }
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> SavedHostT {
+    let name = {
+      let x = self.name();
+      alloc::string::ToString::to_string(x)
+    };
+    let kernel = {
+      let x = self.kernel();
+      alloc::string::ToString::to_string(x)
+    };
+    let arch = {
+      let x = self.arch();
+      alloc::string::ToString::to_string(x)
+    };
+    let cpu_model = {
+      let x = self.cpu_model();
+      alloc::string::ToString::to_string(x)
+    };
+    let memory_bytes = self.memory_bytes();
+    let cpus = {
+      let x = self.cpus();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    SavedHostT {
+      name,
+      kernel,
+      arch,
+      cpu_model,
+      memory_bytes,
+      cpus,
+    }
+  }
+
+  #[inline]
+  pub fn name(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedHost::VT_NAME, None).unwrap()}
+  }
+  #[inline]
+  pub fn kernel(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedHost::VT_KERNEL, None).unwrap()}
+  }
+  #[inline]
+  pub fn arch(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedHost::VT_ARCH, None).unwrap()}
+  }
+  #[inline]
+  pub fn cpu_model(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedHost::VT_CPU_MODEL, None).unwrap()}
+  }
+  #[inline]
+  pub fn memory_bytes(&self) -> u64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(SavedHost::VT_MEMORY_BYTES, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn cpus(&self) -> ::flatbuffers::Vector<'a, SavedCpuPlace> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, SavedCpuPlace>>>(SavedHost::VT_CPUS, None).unwrap()}
+  }
+}
+
+impl ::flatbuffers::Verifiable for SavedHost<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("kernel", Self::VT_KERNEL, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("arch", Self::VT_ARCH, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("cpu_model", Self::VT_CPU_MODEL, true)?
+     .visit_field::<u64>("memory_bytes", Self::VT_MEMORY_BYTES, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, SavedCpuPlace>>>("cpus", Self::VT_CPUS, true)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct SavedHostArgs<'a> {
+    pub name: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub kernel: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub arch: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub cpu_model: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub memory_bytes: u64,
+    pub cpus: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, SavedCpuPlace>>>,
+}
+impl<'a> Default for SavedHostArgs<'a> {
+  #[inline]
+  fn default() -> Self {
+    SavedHostArgs {
+      name: None, // required field
+      kernel: None, // required field
+      arch: None, // required field
+      cpu_model: None, // required field
+      memory_bytes: 0,
+      cpus: None, // required field
+    }
+  }
+}
+
+pub struct SavedHostBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedHostBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedHost::VT_NAME, name);
+  }
+  #[inline]
+  pub fn add_kernel(&mut self, kernel: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedHost::VT_KERNEL, kernel);
+  }
+  #[inline]
+  pub fn add_arch(&mut self, arch: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedHost::VT_ARCH, arch);
+  }
+  #[inline]
+  pub fn add_cpu_model(&mut self, cpu_model: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedHost::VT_CPU_MODEL, cpu_model);
+  }
+  #[inline]
+  pub fn add_memory_bytes(&mut self, memory_bytes: u64) {
+    self.fbb_.push_slot::<u64>(SavedHost::VT_MEMORY_BYTES, memory_bytes, 0);
+  }
+  #[inline]
+  pub fn add_cpus(&mut self, cpus: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , SavedCpuPlace>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedHost::VT_CPUS, cpus);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedHostBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    SavedHostBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<SavedHost<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    self.fbb_.required(o, SavedHost::VT_NAME,"name");
+    self.fbb_.required(o, SavedHost::VT_KERNEL,"kernel");
+    self.fbb_.required(o, SavedHost::VT_ARCH,"arch");
+    self.fbb_.required(o, SavedHost::VT_CPU_MODEL,"cpu_model");
+    self.fbb_.required(o, SavedHost::VT_CPUS,"cpus");
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for SavedHost<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("SavedHost");
+      ds.field("name", &self.name());
+      ds.field("kernel", &self.kernel());
+      ds.field("arch", &self.arch());
+      ds.field("cpu_model", &self.cpu_model());
+      ds.field("memory_bytes", &self.memory_bytes());
+      ds.field("cpus", &self.cpus());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedHostT {
+  pub name: alloc::string::String,
+  pub kernel: alloc::string::String,
+  pub arch: alloc::string::String,
+  pub cpu_model: alloc::string::String,
+  pub memory_bytes: u64,
+  pub cpus: alloc::vec::Vec<SavedCpuPlaceT>,
+}
+impl Default for SavedHostT {
+  fn default() -> Self {
+    Self {
+      name: alloc::string::ToString::to_string(""),
+      kernel: alloc::string::ToString::to_string(""),
+      arch: alloc::string::ToString::to_string(""),
+      cpu_model: alloc::string::ToString::to_string(""),
+      memory_bytes: 0,
+      cpus: Default::default(),
+    }
+  }
+}
+impl SavedHostT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<SavedHost<'b>> {
+    let name = Some({
+      let x = &self.name;
+      _fbb.create_string(x)
+    });
+    let kernel = Some({
+      let x = &self.kernel;
+      _fbb.create_string(x)
+    });
+    let arch = Some({
+      let x = &self.arch;
+      _fbb.create_string(x)
+    });
+    let cpu_model = Some({
+      let x = &self.cpu_model;
+      _fbb.create_string(x)
+    });
+    let memory_bytes = self.memory_bytes;
+    let cpus = Some({
+      let x = &self.cpus;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack()).collect();_fbb.create_vector(&w)
+    });
+    SavedHost::create(_fbb, &SavedHostArgs{
+      name,
+      kernel,
+      arch,
+      cpu_model,
+      memory_bytes,
+      cpus,
+    })
+  }
+}
+pub enum SavedEventSettingsOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+pub struct SavedEventSettings<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for SavedEventSettings<'a> {
+  type Inner = SavedEventSettings<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> SavedEventSettings<'a> {
+  pub const VT_NAME: ::flatbuffers::VOffsetT = 4;
+  pub const VT_EVENT_TYPE: ::flatbuffers::VOffsetT = 6;
+  pub const VT_CONFIG: ::flatbuffers::VOffsetT = 8;
+  pub const VT_PERIOD: ::flatbuffers::VOffsetT = 10;
+  pub const VT_FREQUENCY_HZ: ::flatbuffers::VOffsetT = 12;
+  pub const VT_SAMPLE_TYPE: ::flatbuffers::VOffsetT = 14;
+  pub const VT_FILTER: ::flatbuffers::VOffsetT = 16;
+  pub const VT_ALL_TASKS: ::flatbuffers::VOffsetT = 18;
+  pub const VT_USER: ::flatbuffers::VOffsetT = 20;
+  pub const VT_KERNEL: ::flatbuffers::VOffsetT = 22;
+  pub const VT_LOST: ::flatbuffers::VOffsetT = 24;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    SavedEventSettings { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args SavedEventSettingsArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<SavedEventSettings<'bldr>> {
+    let mut builder = SavedEventSettingsBuilder::new(_fbb);
+    builder.add_lost(args.lost);
+    builder.add_sample_type(args.sample_type);
+    if let Some(x) = args.frequency_hz { builder.add_frequency_hz(x); }
+    if let Some(x) = args.period { builder.add_period(x); }
+    builder.add_config(args.config);
+    if let Some(x) = args.filter { builder.add_filter(x); }
+    builder.add_event_type(args.event_type);
+    if let Some(x) = args.name { builder.add_name(x); }
+    builder.add_kernel(args.kernel);
+    builder.add_user(args.user);
+    builder.add_all_tasks(args.all_tasks);
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> SavedEventSettingsT {
+    let name = {
+      let x = self.name();
+      alloc::string::ToString::to_string(x)
+    };
+    let event_type = self.event_type();
+    let config = self.config();
+    let period = self.period();
+    let frequency_hz = self.frequency_hz();
+    let sample_type = self.sample_type();
+    let filter = self.filter().map(|x| {
+      alloc::string::ToString::to_string(x)
+    });
+    let all_tasks = self.all_tasks();
+    let user = self.user();
+    let kernel = self.kernel();
+    let lost = self.lost();
+    SavedEventSettingsT {
+      name,
+      event_type,
+      config,
+      period,
+      frequency_hz,
+      sample_type,
+      filter,
+      all_tasks,
+      user,
+      kernel,
+      lost,
+    }
+  }
+
+  #[inline]
+  pub fn name(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedEventSettings::VT_NAME, None).unwrap()}
+  }
+  #[inline]
+  pub fn event_type(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedEventSettings::VT_EVENT_TYPE, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn config(&self) -> u64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(SavedEventSettings::VT_CONFIG, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn period(&self) -> Option<u64> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(SavedEventSettings::VT_PERIOD, None)}
+  }
+  #[inline]
+  pub fn frequency_hz(&self) -> Option<u64> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(SavedEventSettings::VT_FREQUENCY_HZ, None)}
+  }
+  #[inline]
+  pub fn sample_type(&self) -> u64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(SavedEventSettings::VT_SAMPLE_TYPE, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn filter(&self) -> Option<&'a str> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedEventSettings::VT_FILTER, None)}
+  }
+  #[inline]
+  pub fn all_tasks(&self) -> bool {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<bool>(SavedEventSettings::VT_ALL_TASKS, Some(false)).unwrap()}
+  }
+  #[inline]
+  pub fn user(&self) -> bool {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<bool>(SavedEventSettings::VT_USER, Some(false)).unwrap()}
+  }
+  #[inline]
+  pub fn kernel(&self) -> bool {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<bool>(SavedEventSettings::VT_KERNEL, Some(false)).unwrap()}
+  }
+  #[inline]
+  pub fn lost(&self) -> u64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(SavedEventSettings::VT_LOST, Some(0)).unwrap()}
+  }
+}
+
+impl ::flatbuffers::Verifiable for SavedEventSettings<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, true)?
+     .visit_field::<u32>("event_type", Self::VT_EVENT_TYPE, false)?
+     .visit_field::<u64>("config", Self::VT_CONFIG, false)?
+     .visit_field::<u64>("period", Self::VT_PERIOD, false)?
+     .visit_field::<u64>("frequency_hz", Self::VT_FREQUENCY_HZ, false)?
+     .visit_field::<u64>("sample_type", Self::VT_SAMPLE_TYPE, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("filter", Self::VT_FILTER, false)?
+     .visit_field::<bool>("all_tasks", Self::VT_ALL_TASKS, false)?
+     .visit_field::<bool>("user", Self::VT_USER, false)?
+     .visit_field::<bool>("kernel", Self::VT_KERNEL, false)?
+     .visit_field::<u64>("lost", Self::VT_LOST, false)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct SavedEventSettingsArgs<'a> {
+    pub name: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub event_type: u32,
+    pub config: u64,
+    pub period: Option<u64>,
+    pub frequency_hz: Option<u64>,
+    pub sample_type: u64,
+    pub filter: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub all_tasks: bool,
+    pub user: bool,
+    pub kernel: bool,
+    pub lost: u64,
+}
+impl<'a> Default for SavedEventSettingsArgs<'a> {
+  #[inline]
+  fn default() -> Self {
+    SavedEventSettingsArgs {
+      name: None, // required field
+      event_type: 0,
+      config: 0,
+      period: None,
+      frequency_hz: None,
+      sample_type: 0,
+      filter: None,
+      all_tasks: false,
+      user: false,
+      kernel: false,
+      lost: 0,
+    }
+  }
+}
+
+pub struct SavedEventSettingsBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedEventSettingsBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedEventSettings::VT_NAME, name);
+  }
+  #[inline]
+  pub fn add_event_type(&mut self, event_type: u32) {
+    self.fbb_.push_slot::<u32>(SavedEventSettings::VT_EVENT_TYPE, event_type, 0);
+  }
+  #[inline]
+  pub fn add_config(&mut self, config: u64) {
+    self.fbb_.push_slot::<u64>(SavedEventSettings::VT_CONFIG, config, 0);
+  }
+  #[inline]
+  pub fn add_period(&mut self, period: u64) {
+    self.fbb_.push_slot_always::<u64>(SavedEventSettings::VT_PERIOD, period);
+  }
+  #[inline]
+  pub fn add_frequency_hz(&mut self, frequency_hz: u64) {
+    self.fbb_.push_slot_always::<u64>(SavedEventSettings::VT_FREQUENCY_HZ, frequency_hz);
+  }
+  #[inline]
+  pub fn add_sample_type(&mut self, sample_type: u64) {
+    self.fbb_.push_slot::<u64>(SavedEventSettings::VT_SAMPLE_TYPE, sample_type, 0);
+  }
+  #[inline]
+  pub fn add_filter(&mut self, filter: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedEventSettings::VT_FILTER, filter);
+  }
+  #[inline]
+  pub fn add_all_tasks(&mut self, all_tasks: bool) {
+    self.fbb_.push_slot::<bool>(SavedEventSettings::VT_ALL_TASKS, all_tasks, false);
+  }
+  #[inline]
+  pub fn add_user(&mut self, user: bool) {
+    self.fbb_.push_slot::<bool>(SavedEventSettings::VT_USER, user, false);
+  }
+  #[inline]
+  pub fn add_kernel(&mut self, kernel: bool) {
+    self.fbb_.push_slot::<bool>(SavedEventSettings::VT_KERNEL, kernel, false);
+  }
+  #[inline]
+  pub fn add_lost(&mut self, lost: u64) {
+    self.fbb_.push_slot::<u64>(SavedEventSettings::VT_LOST, lost, 0);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedEventSettingsBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    SavedEventSettingsBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<SavedEventSettings<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    self.fbb_.required(o, SavedEventSettings::VT_NAME,"name");
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for SavedEventSettings<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("SavedEventSettings");
+      ds.field("name", &self.name());
+      ds.field("event_type", &self.event_type());
+      ds.field("config", &self.config());
+      ds.field("period", &self.period());
+      ds.field("frequency_hz", &self.frequency_hz());
+      ds.field("sample_type", &self.sample_type());
+      ds.field("filter", &self.filter());
+      ds.field("all_tasks", &self.all_tasks());
+      ds.field("user", &self.user());
+      ds.field("kernel", &self.kernel());
+      ds.field("lost", &self.lost());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedEventSettingsT {
+  pub name: alloc::string::String,
+  pub event_type: u32,
+  pub config: u64,
+  pub period: Option<u64>,
+  pub frequency_hz: Option<u64>,
+  pub sample_type: u64,
+  pub filter: Option<alloc::string::String>,
+  pub all_tasks: bool,
+  pub user: bool,
+  pub kernel: bool,
+  pub lost: u64,
+}
+impl Default for SavedEventSettingsT {
+  fn default() -> Self {
+    Self {
+      name: alloc::string::ToString::to_string(""),
+      event_type: 0,
+      config: 0,
+      period: None,
+      frequency_hz: None,
+      sample_type: 0,
+      filter: None,
+      all_tasks: false,
+      user: false,
+      kernel: false,
+      lost: 0,
+    }
+  }
+}
+impl SavedEventSettingsT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<SavedEventSettings<'b>> {
+    let name = Some({
+      let x = &self.name;
+      _fbb.create_string(x)
+    });
+    let event_type = self.event_type;
+    let config = self.config;
+    let period = self.period;
+    let frequency_hz = self.frequency_hz;
+    let sample_type = self.sample_type;
+    let filter = self.filter.as_ref().map(|x|{
+      _fbb.create_string(x)
+    });
+    let all_tasks = self.all_tasks;
+    let user = self.user;
+    let kernel = self.kernel;
+    let lost = self.lost;
+    SavedEventSettings::create(_fbb, &SavedEventSettingsArgs{
+      name,
+      event_type,
+      config,
+      period,
+      frequency_hz,
+      sample_type,
+      filter,
+      all_tasks,
+      user,
+      kernel,
+      lost,
+    })
+  }
+}
+pub enum NamedCountOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+pub struct NamedCount<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for NamedCount<'a> {
+  type Inner = NamedCount<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> NamedCount<'a> {
+  pub const VT_NAME: ::flatbuffers::VOffsetT = 4;
+  pub const VT_COUNT: ::flatbuffers::VOffsetT = 6;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    NamedCount { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args NamedCountArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<NamedCount<'bldr>> {
+    let mut builder = NamedCountBuilder::new(_fbb);
+    builder.add_count(args.count);
+    if let Some(x) = args.name { builder.add_name(x); }
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> NamedCountT {
+    let name = {
+      let x = self.name();
+      alloc::string::ToString::to_string(x)
+    };
+    let count = self.count();
+    NamedCountT {
+      name,
+      count,
+    }
+  }
+
+  #[inline]
+  pub fn name(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(NamedCount::VT_NAME, None).unwrap()}
+  }
+  #[inline]
+  pub fn count(&self) -> u64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(NamedCount::VT_COUNT, Some(0)).unwrap()}
+  }
+}
+
+impl ::flatbuffers::Verifiable for NamedCount<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, true)?
+     .visit_field::<u64>("count", Self::VT_COUNT, false)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct NamedCountArgs<'a> {
+    pub name: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub count: u64,
+}
+impl<'a> Default for NamedCountArgs<'a> {
+  #[inline]
+  fn default() -> Self {
+    NamedCountArgs {
+      name: None, // required field
+      count: 0,
+    }
+  }
+}
+
+pub struct NamedCountBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> NamedCountBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(NamedCount::VT_NAME, name);
+  }
+  #[inline]
+  pub fn add_count(&mut self, count: u64) {
+    self.fbb_.push_slot::<u64>(NamedCount::VT_COUNT, count, 0);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> NamedCountBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    NamedCountBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<NamedCount<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    self.fbb_.required(o, NamedCount::VT_NAME,"name");
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for NamedCount<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("NamedCount");
+      ds.field("name", &self.name());
+      ds.field("count", &self.count());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct NamedCountT {
+  pub name: alloc::string::String,
+  pub count: u64,
+}
+impl Default for NamedCountT {
+  fn default() -> Self {
+    Self {
+      name: alloc::string::ToString::to_string(""),
+      count: 0,
+    }
+  }
+}
+impl NamedCountT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<NamedCount<'b>> {
+    let name = Some({
+      let x = &self.name;
+      _fbb.create_string(x)
+    });
+    let count = self.count;
+    NamedCount::create(_fbb, &NamedCountArgs{
+      name,
+      count,
+    })
+  }
+}
+pub enum SavedCpuOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+pub struct SavedCpu<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for SavedCpu<'a> {
+  type Inner = SavedCpu<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> SavedCpu<'a> {
+  pub const VT_ID: ::flatbuffers::VOffsetT = 4;
+  pub const VT_SOURCE: ::flatbuffers::VOffsetT = 6;
+  pub const VT_NUMBER: ::flatbuffers::VOffsetT = 8;
+  pub const VT_SEES_ALL_TASKS: ::flatbuffers::VOffsetT = 10;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    SavedCpu { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args SavedCpuArgs
+  ) -> ::flatbuffers::WIPOffset<SavedCpu<'bldr>> {
+    let mut builder = SavedCpuBuilder::new(_fbb);
+    builder.add_number(args.number);
+    builder.add_source(args.source);
+    builder.add_id(args.id);
+    builder.add_sees_all_tasks(args.sees_all_tasks);
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> SavedCpuT {
+    let id = self.id();
+    let source = self.source();
+    let number = self.number();
+    let sees_all_tasks = self.sees_all_tasks();
+    SavedCpuT {
+      id,
+      source,
+      number,
+      sees_all_tasks,
+    }
+  }
+
+  #[inline]
+  pub fn id(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedCpu::VT_ID, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn source(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedCpu::VT_SOURCE, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn number(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedCpu::VT_NUMBER, Some(0)).unwrap()}
+  }
+  /// Every task was recorded, so time without a run is idle time.
+  #[inline]
+  pub fn sees_all_tasks(&self) -> bool {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<bool>(SavedCpu::VT_SEES_ALL_TASKS, Some(false)).unwrap()}
+  }
+}
+
+impl ::flatbuffers::Verifiable for SavedCpu<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<u32>("id", Self::VT_ID, false)?
+     .visit_field::<u32>("source", Self::VT_SOURCE, false)?
+     .visit_field::<u32>("number", Self::VT_NUMBER, false)?
+     .visit_field::<bool>("sees_all_tasks", Self::VT_SEES_ALL_TASKS, false)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct SavedCpuArgs {
+    pub id: u32,
+    pub source: u32,
+    pub number: u32,
+    pub sees_all_tasks: bool,
+}
+impl<'a> Default for SavedCpuArgs {
+  #[inline]
+  fn default() -> Self {
+    SavedCpuArgs {
+      id: 0,
+      source: 0,
+      number: 0,
+      sees_all_tasks: false,
+    }
+  }
+}
+
+pub struct SavedCpuBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedCpuBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_id(&mut self, id: u32) {
+    self.fbb_.push_slot::<u32>(SavedCpu::VT_ID, id, 0);
+  }
+  #[inline]
+  pub fn add_source(&mut self, source: u32) {
+    self.fbb_.push_slot::<u32>(SavedCpu::VT_SOURCE, source, 0);
+  }
+  #[inline]
+  pub fn add_number(&mut self, number: u32) {
+    self.fbb_.push_slot::<u32>(SavedCpu::VT_NUMBER, number, 0);
+  }
+  #[inline]
+  pub fn add_sees_all_tasks(&mut self, sees_all_tasks: bool) {
+    self.fbb_.push_slot::<bool>(SavedCpu::VT_SEES_ALL_TASKS, sees_all_tasks, false);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedCpuBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    SavedCpuBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<SavedCpu<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for SavedCpu<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("SavedCpu");
+      ds.field("id", &self.id());
+      ds.field("source", &self.source());
+      ds.field("number", &self.number());
+      ds.field("sees_all_tasks", &self.sees_all_tasks());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedCpuT {
+  pub id: u32,
+  pub source: u32,
+  pub number: u32,
+  pub sees_all_tasks: bool,
+}
+impl Default for SavedCpuT {
+  fn default() -> Self {
+    Self {
+      id: 0,
+      source: 0,
+      number: 0,
+      sees_all_tasks: false,
+    }
+  }
+}
+impl SavedCpuT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<SavedCpu<'b>> {
+    let id = self.id;
+    let source = self.source;
+    let number = self.number;
+    let sees_all_tasks = self.sees_all_tasks;
+    SavedCpu::create(_fbb, &SavedCpuArgs{
+      id,
+      source,
+      number,
+      sees_all_tasks,
+    })
+  }
+}
+pub enum SavedProcessOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+pub struct SavedProcess<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for SavedProcess<'a> {
+  type Inner = SavedProcess<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> SavedProcess<'a> {
+  pub const VT_ID: ::flatbuffers::VOffsetT = 4;
+  pub const VT_SOURCE: ::flatbuffers::VOffsetT = 6;
+  pub const VT_PID: ::flatbuffers::VOffsetT = 8;
+  pub const VT_NAME: ::flatbuffers::VOffsetT = 10;
+  pub const VT_PARENT: ::flatbuffers::VOffsetT = 12;
+  pub const VT_IS_TARGET: ::flatbuffers::VOffsetT = 14;
+  pub const VT_IS_RECORDER: ::flatbuffers::VOffsetT = 16;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    SavedProcess { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args SavedProcessArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<SavedProcess<'bldr>> {
+    let mut builder = SavedProcessBuilder::new(_fbb);
+    if let Some(x) = args.parent { builder.add_parent(x); }
+    if let Some(x) = args.name { builder.add_name(x); }
+    builder.add_pid(args.pid);
+    builder.add_source(args.source);
+    builder.add_id(args.id);
+    builder.add_is_recorder(args.is_recorder);
+    builder.add_is_target(args.is_target);
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> SavedProcessT {
+    let id = self.id();
+    let source = self.source();
+    let pid = self.pid();
+    let name = {
+      let x = self.name();
+      alloc::string::ToString::to_string(x)
+    };
+    let parent = self.parent();
+    let is_target = self.is_target();
+    let is_recorder = self.is_recorder();
+    SavedProcessT {
+      id,
+      source,
+      pid,
+      name,
+      parent,
+      is_target,
+      is_recorder,
+    }
+  }
+
+  #[inline]
+  pub fn id(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedProcess::VT_ID, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn source(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedProcess::VT_SOURCE, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn pid(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedProcess::VT_PID, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn name(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedProcess::VT_NAME, None).unwrap()}
+  }
+  /// It may be left out of the excerpt.
+  #[inline]
+  pub fn parent(&self) -> Option<u32> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedProcess::VT_PARENT, None)}
+  }
+  #[inline]
+  pub fn is_target(&self) -> bool {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<bool>(SavedProcess::VT_IS_TARGET, Some(false)).unwrap()}
+  }
+  #[inline]
+  pub fn is_recorder(&self) -> bool {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<bool>(SavedProcess::VT_IS_RECORDER, Some(false)).unwrap()}
+  }
+}
+
+impl ::flatbuffers::Verifiable for SavedProcess<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<u32>("id", Self::VT_ID, false)?
+     .visit_field::<u32>("source", Self::VT_SOURCE, false)?
+     .visit_field::<u32>("pid", Self::VT_PID, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, true)?
+     .visit_field::<u32>("parent", Self::VT_PARENT, false)?
+     .visit_field::<bool>("is_target", Self::VT_IS_TARGET, false)?
+     .visit_field::<bool>("is_recorder", Self::VT_IS_RECORDER, false)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct SavedProcessArgs<'a> {
+    pub id: u32,
+    pub source: u32,
+    pub pid: u32,
+    pub name: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub parent: Option<u32>,
+    pub is_target: bool,
+    pub is_recorder: bool,
+}
+impl<'a> Default for SavedProcessArgs<'a> {
+  #[inline]
+  fn default() -> Self {
+    SavedProcessArgs {
+      id: 0,
+      source: 0,
+      pid: 0,
+      name: None, // required field
+      parent: None,
+      is_target: false,
+      is_recorder: false,
+    }
+  }
+}
+
+pub struct SavedProcessBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedProcessBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_id(&mut self, id: u32) {
+    self.fbb_.push_slot::<u32>(SavedProcess::VT_ID, id, 0);
+  }
+  #[inline]
+  pub fn add_source(&mut self, source: u32) {
+    self.fbb_.push_slot::<u32>(SavedProcess::VT_SOURCE, source, 0);
+  }
+  #[inline]
+  pub fn add_pid(&mut self, pid: u32) {
+    self.fbb_.push_slot::<u32>(SavedProcess::VT_PID, pid, 0);
+  }
+  #[inline]
+  pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedProcess::VT_NAME, name);
+  }
+  #[inline]
+  pub fn add_parent(&mut self, parent: u32) {
+    self.fbb_.push_slot_always::<u32>(SavedProcess::VT_PARENT, parent);
+  }
+  #[inline]
+  pub fn add_is_target(&mut self, is_target: bool) {
+    self.fbb_.push_slot::<bool>(SavedProcess::VT_IS_TARGET, is_target, false);
+  }
+  #[inline]
+  pub fn add_is_recorder(&mut self, is_recorder: bool) {
+    self.fbb_.push_slot::<bool>(SavedProcess::VT_IS_RECORDER, is_recorder, false);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedProcessBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    SavedProcessBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<SavedProcess<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    self.fbb_.required(o, SavedProcess::VT_NAME,"name");
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for SavedProcess<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("SavedProcess");
+      ds.field("id", &self.id());
+      ds.field("source", &self.source());
+      ds.field("pid", &self.pid());
+      ds.field("name", &self.name());
+      ds.field("parent", &self.parent());
+      ds.field("is_target", &self.is_target());
+      ds.field("is_recorder", &self.is_recorder());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedProcessT {
+  pub id: u32,
+  pub source: u32,
+  pub pid: u32,
+  pub name: alloc::string::String,
+  pub parent: Option<u32>,
+  pub is_target: bool,
+  pub is_recorder: bool,
+}
+impl Default for SavedProcessT {
+  fn default() -> Self {
+    Self {
+      id: 0,
+      source: 0,
+      pid: 0,
+      name: alloc::string::ToString::to_string(""),
+      parent: None,
+      is_target: false,
+      is_recorder: false,
+    }
+  }
+}
+impl SavedProcessT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<SavedProcess<'b>> {
+    let id = self.id;
+    let source = self.source;
+    let pid = self.pid;
+    let name = Some({
+      let x = &self.name;
+      _fbb.create_string(x)
+    });
+    let parent = self.parent;
+    let is_target = self.is_target;
+    let is_recorder = self.is_recorder;
+    SavedProcess::create(_fbb, &SavedProcessArgs{
+      id,
+      source,
+      pid,
+      name,
+      parent,
+      is_target,
+      is_recorder,
+    })
+  }
+}
+pub enum SavedThreadOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+/// One lifetime of a thread.
+pub struct SavedThread<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for SavedThread<'a> {
+  type Inner = SavedThread<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> SavedThread<'a> {
+  pub const VT_ID: ::flatbuffers::VOffsetT = 4;
+  pub const VT_PROCESS: ::flatbuffers::VOffsetT = 6;
+  pub const VT_TID: ::flatbuffers::VOffsetT = 8;
+  pub const VT_NAME: ::flatbuffers::VOffsetT = 10;
+  pub const VT_EARLIER_NAMES: ::flatbuffers::VOffsetT = 12;
+  pub const VT_BORN_NS: ::flatbuffers::VOffsetT = 14;
+  pub const VT_DIED_NS: ::flatbuffers::VOffsetT = 16;
+  pub const VT_CREATOR: ::flatbuffers::VOffsetT = 18;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    SavedThread { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args SavedThreadArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<SavedThread<'bldr>> {
+    let mut builder = SavedThreadBuilder::new(_fbb);
+    if let Some(x) = args.died_ns { builder.add_died_ns(x); }
+    if let Some(x) = args.born_ns { builder.add_born_ns(x); }
+    if let Some(x) = args.creator { builder.add_creator(x); }
+    if let Some(x) = args.earlier_names { builder.add_earlier_names(x); }
+    if let Some(x) = args.name { builder.add_name(x); }
+    builder.add_tid(args.tid);
+    builder.add_process(args.process);
+    builder.add_id(args.id);
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> SavedThreadT {
+    let id = self.id();
+    let process = self.process();
+    let tid = self.tid();
+    let name = {
+      let x = self.name();
+      alloc::string::ToString::to_string(x)
+    };
+    let earlier_names = {
+      let x = self.earlier_names();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let born_ns = self.born_ns();
+    let died_ns = self.died_ns();
+    let creator = self.creator();
+    SavedThreadT {
+      id,
+      process,
+      tid,
+      name,
+      earlier_names,
+      born_ns,
+      died_ns,
+      creator,
+    }
+  }
+
+  #[inline]
+  pub fn id(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedThread::VT_ID, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn process(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedThread::VT_PROCESS, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn tid(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedThread::VT_TID, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn name(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedThread::VT_NAME, None).unwrap()}
+  }
+  #[inline]
+  pub fn earlier_names(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<EarlierName<'a>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<EarlierName>>>>(SavedThread::VT_EARLIER_NAMES, None).unwrap()}
+  }
+  #[inline]
+  pub fn born_ns(&self) -> Option<i64> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<i64>(SavedThread::VT_BORN_NS, None)}
+  }
+  #[inline]
+  pub fn died_ns(&self) -> Option<i64> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<i64>(SavedThread::VT_DIED_NS, None)}
+  }
+  /// It may be left out of the excerpt.
+  #[inline]
+  pub fn creator(&self) -> Option<u32> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedThread::VT_CREATOR, None)}
+  }
+}
+
+impl ::flatbuffers::Verifiable for SavedThread<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<u32>("id", Self::VT_ID, false)?
+     .visit_field::<u32>("process", Self::VT_PROCESS, false)?
+     .visit_field::<u32>("tid", Self::VT_TID, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<EarlierName>>>>("earlier_names", Self::VT_EARLIER_NAMES, true)?
+     .visit_field::<i64>("born_ns", Self::VT_BORN_NS, false)?
+     .visit_field::<i64>("died_ns", Self::VT_DIED_NS, false)?
+     .visit_field::<u32>("creator", Self::VT_CREATOR, false)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct SavedThreadArgs<'a> {
+    pub id: u32,
+    pub process: u32,
+    pub tid: u32,
+    pub name: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub earlier_names: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<EarlierName<'a>>>>>,
+    pub born_ns: Option<i64>,
+    pub died_ns: Option<i64>,
+    pub creator: Option<u32>,
+}
+impl<'a> Default for SavedThreadArgs<'a> {
+  #[inline]
+  fn default() -> Self {
+    SavedThreadArgs {
+      id: 0,
+      process: 0,
+      tid: 0,
+      name: None, // required field
+      earlier_names: None, // required field
+      born_ns: None,
+      died_ns: None,
+      creator: None,
+    }
+  }
+}
+
+pub struct SavedThreadBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedThreadBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_id(&mut self, id: u32) {
+    self.fbb_.push_slot::<u32>(SavedThread::VT_ID, id, 0);
+  }
+  #[inline]
+  pub fn add_process(&mut self, process: u32) {
+    self.fbb_.push_slot::<u32>(SavedThread::VT_PROCESS, process, 0);
+  }
+  #[inline]
+  pub fn add_tid(&mut self, tid: u32) {
+    self.fbb_.push_slot::<u32>(SavedThread::VT_TID, tid, 0);
+  }
+  #[inline]
+  pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedThread::VT_NAME, name);
+  }
+  #[inline]
+  pub fn add_earlier_names(&mut self, earlier_names: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<EarlierName<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedThread::VT_EARLIER_NAMES, earlier_names);
+  }
+  #[inline]
+  pub fn add_born_ns(&mut self, born_ns: i64) {
+    self.fbb_.push_slot_always::<i64>(SavedThread::VT_BORN_NS, born_ns);
+  }
+  #[inline]
+  pub fn add_died_ns(&mut self, died_ns: i64) {
+    self.fbb_.push_slot_always::<i64>(SavedThread::VT_DIED_NS, died_ns);
+  }
+  #[inline]
+  pub fn add_creator(&mut self, creator: u32) {
+    self.fbb_.push_slot_always::<u32>(SavedThread::VT_CREATOR, creator);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedThreadBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    SavedThreadBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<SavedThread<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    self.fbb_.required(o, SavedThread::VT_NAME,"name");
+    self.fbb_.required(o, SavedThread::VT_EARLIER_NAMES,"earlier_names");
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for SavedThread<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("SavedThread");
+      ds.field("id", &self.id());
+      ds.field("process", &self.process());
+      ds.field("tid", &self.tid());
+      ds.field("name", &self.name());
+      ds.field("earlier_names", &self.earlier_names());
+      ds.field("born_ns", &self.born_ns());
+      ds.field("died_ns", &self.died_ns());
+      ds.field("creator", &self.creator());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedThreadT {
+  pub id: u32,
+  pub process: u32,
+  pub tid: u32,
+  pub name: alloc::string::String,
+  pub earlier_names: alloc::vec::Vec<EarlierNameT>,
+  pub born_ns: Option<i64>,
+  pub died_ns: Option<i64>,
+  pub creator: Option<u32>,
+}
+impl Default for SavedThreadT {
+  fn default() -> Self {
+    Self {
+      id: 0,
+      process: 0,
+      tid: 0,
+      name: alloc::string::ToString::to_string(""),
+      earlier_names: Default::default(),
+      born_ns: None,
+      died_ns: None,
+      creator: None,
+    }
+  }
+}
+impl SavedThreadT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<SavedThread<'b>> {
+    let id = self.id;
+    let process = self.process;
+    let tid = self.tid;
+    let name = Some({
+      let x = &self.name;
+      _fbb.create_string(x)
+    });
+    let earlier_names = Some({
+      let x = &self.earlier_names;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    let born_ns = self.born_ns;
+    let died_ns = self.died_ns;
+    let creator = self.creator;
+    SavedThread::create(_fbb, &SavedThreadArgs{
+      id,
+      process,
+      tid,
+      name,
+      earlier_names,
+      born_ns,
+      died_ns,
+      creator,
+    })
+  }
+}
+pub enum EarlierNameOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+pub struct EarlierName<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for EarlierName<'a> {
+  type Inner = EarlierName<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> EarlierName<'a> {
+  pub const VT_UNTIL_NS: ::flatbuffers::VOffsetT = 4;
+  pub const VT_NAME: ::flatbuffers::VOffsetT = 6;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    EarlierName { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args EarlierNameArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<EarlierName<'bldr>> {
+    let mut builder = EarlierNameBuilder::new(_fbb);
+    builder.add_until_ns(args.until_ns);
+    if let Some(x) = args.name { builder.add_name(x); }
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> EarlierNameT {
+    let until_ns = self.until_ns();
+    let name = {
+      let x = self.name();
+      alloc::string::ToString::to_string(x)
+    };
+    EarlierNameT {
+      until_ns,
+      name,
+    }
+  }
+
+  #[inline]
+  pub fn until_ns(&self) -> i64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<i64>(EarlierName::VT_UNTIL_NS, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn name(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(EarlierName::VT_NAME, None).unwrap()}
+  }
+}
+
+impl ::flatbuffers::Verifiable for EarlierName<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<i64>("until_ns", Self::VT_UNTIL_NS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, true)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct EarlierNameArgs<'a> {
+    pub until_ns: i64,
+    pub name: Option<::flatbuffers::WIPOffset<&'a str>>,
+}
+impl<'a> Default for EarlierNameArgs<'a> {
+  #[inline]
+  fn default() -> Self {
+    EarlierNameArgs {
+      until_ns: 0,
+      name: None, // required field
+    }
+  }
+}
+
+pub struct EarlierNameBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> EarlierNameBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_until_ns(&mut self, until_ns: i64) {
+    self.fbb_.push_slot::<i64>(EarlierName::VT_UNTIL_NS, until_ns, 0);
+  }
+  #[inline]
+  pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(EarlierName::VT_NAME, name);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> EarlierNameBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    EarlierNameBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<EarlierName<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    self.fbb_.required(o, EarlierName::VT_NAME,"name");
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for EarlierName<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("EarlierName");
+      ds.field("until_ns", &self.until_ns());
+      ds.field("name", &self.name());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct EarlierNameT {
+  pub until_ns: i64,
+  pub name: alloc::string::String,
+}
+impl Default for EarlierNameT {
+  fn default() -> Self {
+    Self {
+      until_ns: 0,
+      name: alloc::string::ToString::to_string(""),
+    }
+  }
+}
+impl EarlierNameT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<EarlierName<'b>> {
+    let until_ns = self.until_ns;
+    let name = Some({
+      let x = &self.name;
+      _fbb.create_string(x)
+    });
+    EarlierName::create(_fbb, &EarlierNameArgs{
+      until_ns,
+      name,
+    })
+  }
+}
+pub enum SavedLabelOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+/// What a span or an event is called.
+pub struct SavedLabel<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for SavedLabel<'a> {
+  type Inner = SavedLabel<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> SavedLabel<'a> {
+  pub const VT_ID: ::flatbuffers::VOffsetT = 4;
+  pub const VT_KIND: ::flatbuffers::VOffsetT = 6;
+  pub const VT_CATEGORY: ::flatbuffers::VOffsetT = 8;
+  pub const VT_NAME: ::flatbuffers::VOffsetT = 10;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    SavedLabel { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args SavedLabelArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<SavedLabel<'bldr>> {
+    let mut builder = SavedLabelBuilder::new(_fbb);
+    if let Some(x) = args.name { builder.add_name(x); }
+    if let Some(x) = args.category { builder.add_category(x); }
+    builder.add_id(args.id);
+    builder.add_kind(args.kind);
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> SavedLabelT {
+    let id = self.id();
+    let kind = self.kind();
+    let category = {
+      let x = self.category();
+      alloc::string::ToString::to_string(x)
+    };
+    let name = {
+      let x = self.name();
+      alloc::string::ToString::to_string(x)
+    };
+    SavedLabelT {
+      id,
+      kind,
+      category,
+      name,
+    }
+  }
+
+  #[inline]
+  pub fn id(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedLabel::VT_ID, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn kind(&self) -> SavedLabelKind {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<SavedLabelKind>(SavedLabel::VT_KIND, Some(SavedLabelKind::Region)).unwrap()}
+  }
+  #[inline]
+  pub fn category(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedLabel::VT_CATEGORY, None).unwrap()}
+  }
+  #[inline]
+  pub fn name(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedLabel::VT_NAME, None).unwrap()}
+  }
+}
+
+impl ::flatbuffers::Verifiable for SavedLabel<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<u32>("id", Self::VT_ID, false)?
+     .visit_field::<SavedLabelKind>("kind", Self::VT_KIND, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("category", Self::VT_CATEGORY, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, true)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct SavedLabelArgs<'a> {
+    pub id: u32,
+    pub kind: SavedLabelKind,
+    pub category: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub name: Option<::flatbuffers::WIPOffset<&'a str>>,
+}
+impl<'a> Default for SavedLabelArgs<'a> {
+  #[inline]
+  fn default() -> Self {
+    SavedLabelArgs {
+      id: 0,
+      kind: SavedLabelKind::Region,
+      category: None, // required field
+      name: None, // required field
+    }
+  }
+}
+
+pub struct SavedLabelBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedLabelBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_id(&mut self, id: u32) {
+    self.fbb_.push_slot::<u32>(SavedLabel::VT_ID, id, 0);
+  }
+  #[inline]
+  pub fn add_kind(&mut self, kind: SavedLabelKind) {
+    self.fbb_.push_slot::<SavedLabelKind>(SavedLabel::VT_KIND, kind, SavedLabelKind::Region);
+  }
+  #[inline]
+  pub fn add_category(&mut self, category: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedLabel::VT_CATEGORY, category);
+  }
+  #[inline]
+  pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedLabel::VT_NAME, name);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedLabelBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    SavedLabelBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<SavedLabel<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    self.fbb_.required(o, SavedLabel::VT_CATEGORY,"category");
+    self.fbb_.required(o, SavedLabel::VT_NAME,"name");
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for SavedLabel<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("SavedLabel");
+      ds.field("id", &self.id());
+      ds.field("kind", &self.kind());
+      ds.field("category", &self.category());
+      ds.field("name", &self.name());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedLabelT {
+  pub id: u32,
+  pub kind: SavedLabelKind,
+  pub category: alloc::string::String,
+  pub name: alloc::string::String,
+}
+impl Default for SavedLabelT {
+  fn default() -> Self {
+    Self {
+      id: 0,
+      kind: SavedLabelKind::Region,
+      category: alloc::string::ToString::to_string(""),
+      name: alloc::string::ToString::to_string(""),
+    }
+  }
+}
+impl SavedLabelT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<SavedLabel<'b>> {
+    let id = self.id;
+    let kind = self.kind;
+    let category = Some({
+      let x = &self.category;
+      _fbb.create_string(x)
+    });
+    let name = Some({
+      let x = &self.name;
+      _fbb.create_string(x)
+    });
+    SavedLabel::create(_fbb, &SavedLabelArgs{
+      id,
+      kind,
+      category,
+      name,
+    })
+  }
+}
+pub enum SavedFrameOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+pub struct SavedFrame<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for SavedFrame<'a> {
+  type Inner = SavedFrame<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> SavedFrame<'a> {
+  pub const VT_ID: ::flatbuffers::VOffsetT = 4;
+  pub const VT_FUNCTION: ::flatbuffers::VOffsetT = 6;
+  pub const VT_MODULE: ::flatbuffers::VOffsetT = 8;
+  pub const VT_KIND: ::flatbuffers::VOffsetT = 10;
+  pub const VT_FILE: ::flatbuffers::VOffsetT = 12;
+  pub const VT_LINE: ::flatbuffers::VOffsetT = 14;
+  pub const VT_INLINED_INTO: ::flatbuffers::VOffsetT = 16;
+  pub const VT_ADDRESS: ::flatbuffers::VOffsetT = 18;
+  pub const VT_BUILD_ID: ::flatbuffers::VOffsetT = 20;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    SavedFrame { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args SavedFrameArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<SavedFrame<'bldr>> {
+    let mut builder = SavedFrameBuilder::new(_fbb);
+    builder.add_address(args.address);
+    if let Some(x) = args.build_id { builder.add_build_id(x); }
+    if let Some(x) = args.inlined_into { builder.add_inlined_into(x); }
+    builder.add_line(args.line);
+    if let Some(x) = args.file { builder.add_file(x); }
+    if let Some(x) = args.module { builder.add_module(x); }
+    if let Some(x) = args.function { builder.add_function(x); }
+    builder.add_id(args.id);
+    builder.add_kind(args.kind);
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> SavedFrameT {
+    let id = self.id();
+    let function = {
+      let x = self.function();
+      alloc::string::ToString::to_string(x)
+    };
+    let module = {
+      let x = self.module();
+      alloc::string::ToString::to_string(x)
+    };
+    let kind = self.kind();
+    let file = {
+      let x = self.file();
+      alloc::string::ToString::to_string(x)
+    };
+    let line = self.line();
+    let inlined_into = self.inlined_into();
+    let address = self.address();
+    let build_id = {
+      let x = self.build_id();
+      alloc::string::ToString::to_string(x)
+    };
+    SavedFrameT {
+      id,
+      function,
+      module,
+      kind,
+      file,
+      line,
+      inlined_into,
+      address,
+      build_id,
+    }
+  }
+
+  #[inline]
+  pub fn id(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedFrame::VT_ID, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn function(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedFrame::VT_FUNCTION, None).unwrap()}
+  }
+  #[inline]
+  pub fn module(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedFrame::VT_MODULE, None).unwrap()}
+  }
+  #[inline]
+  pub fn kind(&self) -> SavedCodeKind {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<SavedCodeKind>(SavedFrame::VT_KIND, Some(SavedCodeKind::User)).unwrap()}
+  }
+  #[inline]
+  pub fn file(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedFrame::VT_FILE, None).unwrap()}
+  }
+  #[inline]
+  pub fn line(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedFrame::VT_LINE, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn inlined_into(&self) -> Option<u32> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedFrame::VT_INLINED_INTO, None)}
+  }
+  /// In its module; in the kernel, from `_stext`. 0 if not known.
+  #[inline]
+  pub fn address(&self) -> u64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(SavedFrame::VT_ADDRESS, Some(0)).unwrap()}
+  }
+  /// That of its module, in hexadecimal. Empty if not known.
+  #[inline]
+  pub fn build_id(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedFrame::VT_BUILD_ID, None).unwrap()}
+  }
+}
+
+impl ::flatbuffers::Verifiable for SavedFrame<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<u32>("id", Self::VT_ID, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("function", Self::VT_FUNCTION, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("module", Self::VT_MODULE, true)?
+     .visit_field::<SavedCodeKind>("kind", Self::VT_KIND, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("file", Self::VT_FILE, true)?
+     .visit_field::<u32>("line", Self::VT_LINE, false)?
+     .visit_field::<u32>("inlined_into", Self::VT_INLINED_INTO, false)?
+     .visit_field::<u64>("address", Self::VT_ADDRESS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("build_id", Self::VT_BUILD_ID, true)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct SavedFrameArgs<'a> {
+    pub id: u32,
+    pub function: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub module: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub kind: SavedCodeKind,
+    pub file: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub line: u32,
+    pub inlined_into: Option<u32>,
+    pub address: u64,
+    pub build_id: Option<::flatbuffers::WIPOffset<&'a str>>,
+}
+impl<'a> Default for SavedFrameArgs<'a> {
+  #[inline]
+  fn default() -> Self {
+    SavedFrameArgs {
+      id: 0,
+      function: None, // required field
+      module: None, // required field
+      kind: SavedCodeKind::User,
+      file: None, // required field
+      line: 0,
+      inlined_into: None,
+      address: 0,
+      build_id: None, // required field
+    }
+  }
+}
+
+pub struct SavedFrameBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedFrameBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_id(&mut self, id: u32) {
+    self.fbb_.push_slot::<u32>(SavedFrame::VT_ID, id, 0);
+  }
+  #[inline]
+  pub fn add_function(&mut self, function: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedFrame::VT_FUNCTION, function);
+  }
+  #[inline]
+  pub fn add_module(&mut self, module: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedFrame::VT_MODULE, module);
+  }
+  #[inline]
+  pub fn add_kind(&mut self, kind: SavedCodeKind) {
+    self.fbb_.push_slot::<SavedCodeKind>(SavedFrame::VT_KIND, kind, SavedCodeKind::User);
+  }
+  #[inline]
+  pub fn add_file(&mut self, file: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedFrame::VT_FILE, file);
+  }
+  #[inline]
+  pub fn add_line(&mut self, line: u32) {
+    self.fbb_.push_slot::<u32>(SavedFrame::VT_LINE, line, 0);
+  }
+  #[inline]
+  pub fn add_inlined_into(&mut self, inlined_into: u32) {
+    self.fbb_.push_slot_always::<u32>(SavedFrame::VT_INLINED_INTO, inlined_into);
+  }
+  #[inline]
+  pub fn add_address(&mut self, address: u64) {
+    self.fbb_.push_slot::<u64>(SavedFrame::VT_ADDRESS, address, 0);
+  }
+  #[inline]
+  pub fn add_build_id(&mut self, build_id: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedFrame::VT_BUILD_ID, build_id);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedFrameBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    SavedFrameBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<SavedFrame<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    self.fbb_.required(o, SavedFrame::VT_FUNCTION,"function");
+    self.fbb_.required(o, SavedFrame::VT_MODULE,"module");
+    self.fbb_.required(o, SavedFrame::VT_FILE,"file");
+    self.fbb_.required(o, SavedFrame::VT_BUILD_ID,"build_id");
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for SavedFrame<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("SavedFrame");
+      ds.field("id", &self.id());
+      ds.field("function", &self.function());
+      ds.field("module", &self.module());
+      ds.field("kind", &self.kind());
+      ds.field("file", &self.file());
+      ds.field("line", &self.line());
+      ds.field("inlined_into", &self.inlined_into());
+      ds.field("address", &self.address());
+      ds.field("build_id", &self.build_id());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedFrameT {
+  pub id: u32,
+  pub function: alloc::string::String,
+  pub module: alloc::string::String,
+  pub kind: SavedCodeKind,
+  pub file: alloc::string::String,
+  pub line: u32,
+  pub inlined_into: Option<u32>,
+  pub address: u64,
+  pub build_id: alloc::string::String,
+}
+impl Default for SavedFrameT {
+  fn default() -> Self {
+    Self {
+      id: 0,
+      function: alloc::string::ToString::to_string(""),
+      module: alloc::string::ToString::to_string(""),
+      kind: SavedCodeKind::User,
+      file: alloc::string::ToString::to_string(""),
+      line: 0,
+      inlined_into: None,
+      address: 0,
+      build_id: alloc::string::ToString::to_string(""),
+    }
+  }
+}
+impl SavedFrameT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<SavedFrame<'b>> {
+    let id = self.id;
+    let function = Some({
+      let x = &self.function;
+      _fbb.create_string(x)
+    });
+    let module = Some({
+      let x = &self.module;
+      _fbb.create_string(x)
+    });
+    let kind = self.kind;
+    let file = Some({
+      let x = &self.file;
+      _fbb.create_string(x)
+    });
+    let line = self.line;
+    let inlined_into = self.inlined_into;
+    let address = self.address;
+    let build_id = Some({
+      let x = &self.build_id;
+      _fbb.create_string(x)
+    });
+    SavedFrame::create(_fbb, &SavedFrameArgs{
+      id,
+      function,
+      module,
+      kind,
+      file,
+      line,
+      inlined_into,
+      address,
+      build_id,
+    })
+  }
+}
+pub enum SavedTrackOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+pub struct SavedTrack<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for SavedTrack<'a> {
+  type Inner = SavedTrack<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> SavedTrack<'a> {
+  pub const VT_ID: ::flatbuffers::VOffsetT = 4;
+  pub const VT_KIND: ::flatbuffers::VOffsetT = 6;
+  pub const VT_OWNER_KIND: ::flatbuffers::VOffsetT = 8;
+  pub const VT_OWNER: ::flatbuffers::VOffsetT = 10;
+  pub const VT_NAME: ::flatbuffers::VOffsetT = 12;
+  pub const VT_UNIT: ::flatbuffers::VOffsetT = 14;
+  pub const VT_IS_CUMULATIVE: ::flatbuffers::VOffsetT = 16;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    SavedTrack { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args SavedTrackArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<SavedTrack<'bldr>> {
+    let mut builder = SavedTrackBuilder::new(_fbb);
+    if let Some(x) = args.name { builder.add_name(x); }
+    builder.add_owner(args.owner);
+    builder.add_id(args.id);
+    builder.add_is_cumulative(args.is_cumulative);
+    builder.add_unit(args.unit);
+    builder.add_owner_kind(args.owner_kind);
+    builder.add_kind(args.kind);
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> SavedTrackT {
+    let id = self.id();
+    let kind = self.kind();
+    let owner_kind = self.owner_kind();
+    let owner = self.owner();
+    let name = {
+      let x = self.name();
+      alloc::string::ToString::to_string(x)
+    };
+    let unit = self.unit();
+    let is_cumulative = self.is_cumulative();
+    SavedTrackT {
+      id,
+      kind,
+      owner_kind,
+      owner,
+      name,
+      unit,
+      is_cumulative,
+    }
+  }
+
+  #[inline]
+  pub fn id(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedTrack::VT_ID, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn kind(&self) -> SavedTrackKind {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<SavedTrackKind>(SavedTrack::VT_KIND, Some(SavedTrackKind::Cpu)).unwrap()}
+  }
+  #[inline]
+  pub fn owner_kind(&self) -> OwnerKind {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<OwnerKind>(SavedTrack::VT_OWNER_KIND, Some(OwnerKind::Machine)).unwrap()}
+  }
+  #[inline]
+  pub fn owner(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedTrack::VT_OWNER, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn name(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedTrack::VT_NAME, None).unwrap()}
+  }
+  /// Of a counter.
+  #[inline]
+  pub fn unit(&self) -> SavedUnit {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<SavedUnit>(SavedTrack::VT_UNIT, Some(SavedUnit::Count)).unwrap()}
+  }
+  #[inline]
+  pub fn is_cumulative(&self) -> bool {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<bool>(SavedTrack::VT_IS_CUMULATIVE, Some(false)).unwrap()}
+  }
+}
+
+impl ::flatbuffers::Verifiable for SavedTrack<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<u32>("id", Self::VT_ID, false)?
+     .visit_field::<SavedTrackKind>("kind", Self::VT_KIND, false)?
+     .visit_field::<OwnerKind>("owner_kind", Self::VT_OWNER_KIND, false)?
+     .visit_field::<u32>("owner", Self::VT_OWNER, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, true)?
+     .visit_field::<SavedUnit>("unit", Self::VT_UNIT, false)?
+     .visit_field::<bool>("is_cumulative", Self::VT_IS_CUMULATIVE, false)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct SavedTrackArgs<'a> {
+    pub id: u32,
+    pub kind: SavedTrackKind,
+    pub owner_kind: OwnerKind,
+    pub owner: u32,
+    pub name: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub unit: SavedUnit,
+    pub is_cumulative: bool,
+}
+impl<'a> Default for SavedTrackArgs<'a> {
+  #[inline]
+  fn default() -> Self {
+    SavedTrackArgs {
+      id: 0,
+      kind: SavedTrackKind::Cpu,
+      owner_kind: OwnerKind::Machine,
+      owner: 0,
+      name: None, // required field
+      unit: SavedUnit::Count,
+      is_cumulative: false,
+    }
+  }
+}
+
+pub struct SavedTrackBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedTrackBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_id(&mut self, id: u32) {
+    self.fbb_.push_slot::<u32>(SavedTrack::VT_ID, id, 0);
+  }
+  #[inline]
+  pub fn add_kind(&mut self, kind: SavedTrackKind) {
+    self.fbb_.push_slot::<SavedTrackKind>(SavedTrack::VT_KIND, kind, SavedTrackKind::Cpu);
+  }
+  #[inline]
+  pub fn add_owner_kind(&mut self, owner_kind: OwnerKind) {
+    self.fbb_.push_slot::<OwnerKind>(SavedTrack::VT_OWNER_KIND, owner_kind, OwnerKind::Machine);
+  }
+  #[inline]
+  pub fn add_owner(&mut self, owner: u32) {
+    self.fbb_.push_slot::<u32>(SavedTrack::VT_OWNER, owner, 0);
+  }
+  #[inline]
+  pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedTrack::VT_NAME, name);
+  }
+  #[inline]
+  pub fn add_unit(&mut self, unit: SavedUnit) {
+    self.fbb_.push_slot::<SavedUnit>(SavedTrack::VT_UNIT, unit, SavedUnit::Count);
+  }
+  #[inline]
+  pub fn add_is_cumulative(&mut self, is_cumulative: bool) {
+    self.fbb_.push_slot::<bool>(SavedTrack::VT_IS_CUMULATIVE, is_cumulative, false);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedTrackBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    SavedTrackBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<SavedTrack<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    self.fbb_.required(o, SavedTrack::VT_NAME,"name");
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for SavedTrack<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("SavedTrack");
+      ds.field("id", &self.id());
+      ds.field("kind", &self.kind());
+      ds.field("owner_kind", &self.owner_kind());
+      ds.field("owner", &self.owner());
+      ds.field("name", &self.name());
+      ds.field("unit", &self.unit());
+      ds.field("is_cumulative", &self.is_cumulative());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedTrackT {
+  pub id: u32,
+  pub kind: SavedTrackKind,
+  pub owner_kind: OwnerKind,
+  pub owner: u32,
+  pub name: alloc::string::String,
+  pub unit: SavedUnit,
+  pub is_cumulative: bool,
+}
+impl Default for SavedTrackT {
+  fn default() -> Self {
+    Self {
+      id: 0,
+      kind: SavedTrackKind::Cpu,
+      owner_kind: OwnerKind::Machine,
+      owner: 0,
+      name: alloc::string::ToString::to_string(""),
+      unit: SavedUnit::Count,
+      is_cumulative: false,
+    }
+  }
+}
+impl SavedTrackT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<SavedTrack<'b>> {
+    let id = self.id;
+    let kind = self.kind;
+    let owner_kind = self.owner_kind;
+    let owner = self.owner;
+    let name = Some({
+      let x = &self.name;
+      _fbb.create_string(x)
+    });
+    let unit = self.unit;
+    let is_cumulative = self.is_cumulative;
+    SavedTrack::create(_fbb, &SavedTrackArgs{
+      id,
+      kind,
+      owner_kind,
+      owner,
+      name,
+      unit,
+      is_cumulative,
+    })
+  }
+}
+pub enum SavedLaneOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+/// A series of rows that do not overlap.
+pub struct SavedLane<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for SavedLane<'a> {
+  type Inner = SavedLane<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> SavedLane<'a> {
+  pub const VT_ID: ::flatbuffers::VOffsetT = 4;
+  pub const VT_KIND: ::flatbuffers::VOffsetT = 6;
+  pub const VT_OWNER: ::flatbuffers::VOffsetT = 8;
+  pub const VT_DEPTH: ::flatbuffers::VOffsetT = 10;
+  pub const VT_EVENT: ::flatbuffers::VOffsetT = 12;
+  pub const VT_MEASURE: ::flatbuffers::VOffsetT = 14;
+  pub const VT_INTERVAL_NS: ::flatbuffers::VOffsetT = 16;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    SavedLane { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args SavedLaneArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<SavedLane<'bldr>> {
+    let mut builder = SavedLaneBuilder::new(_fbb);
+    if let Some(x) = args.interval_ns { builder.add_interval_ns(x); }
+    if let Some(x) = args.event { builder.add_event(x); }
+    builder.add_depth(args.depth);
+    builder.add_owner(args.owner);
+    builder.add_id(args.id);
+    builder.add_measure(args.measure);
+    builder.add_kind(args.kind);
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> SavedLaneT {
+    let id = self.id();
+    let kind = self.kind();
+    let owner = self.owner();
+    let depth = self.depth();
+    let event = self.event().map(|x| {
+      alloc::string::ToString::to_string(x)
+    });
+    let measure = self.measure();
+    let interval_ns = self.interval_ns();
+    SavedLaneT {
+      id,
+      kind,
+      owner,
+      depth,
+      event,
+      measure,
+      interval_ns,
+    }
+  }
+
+  #[inline]
+  pub fn id(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedLane::VT_ID, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn kind(&self) -> RowKind {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<RowKind>(SavedLane::VT_KIND, Some(RowKind::CpuRuns)).unwrap()}
+  }
+  /// For runs, states, spans and numbers a track; for events nothing; for the others a thread.
+  #[inline]
+  pub fn owner(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedLane::VT_OWNER, Some(0)).unwrap()}
+  }
+  /// Of spans: how many lie around each.
+  #[inline]
+  pub fn depth(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedLane::VT_DEPTH, Some(0)).unwrap()}
+  }
+  /// Of samples.
+  #[inline]
+  pub fn event(&self) -> Option<&'a str> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedLane::VT_EVENT, None)}
+  }
+  #[inline]
+  pub fn measure(&self) -> SavedMeasure {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<SavedMeasure>(SavedLane::VT_MEASURE, Some(SavedMeasure::CpuTime)).unwrap()}
+  }
+  /// The CPU time between samples of occurrences, where that is even.
+  #[inline]
+  pub fn interval_ns(&self) -> Option<u64> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(SavedLane::VT_INTERVAL_NS, None)}
+  }
+}
+
+impl ::flatbuffers::Verifiable for SavedLane<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<u32>("id", Self::VT_ID, false)?
+     .visit_field::<RowKind>("kind", Self::VT_KIND, false)?
+     .visit_field::<u32>("owner", Self::VT_OWNER, false)?
+     .visit_field::<u32>("depth", Self::VT_DEPTH, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("event", Self::VT_EVENT, false)?
+     .visit_field::<SavedMeasure>("measure", Self::VT_MEASURE, false)?
+     .visit_field::<u64>("interval_ns", Self::VT_INTERVAL_NS, false)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct SavedLaneArgs<'a> {
+    pub id: u32,
+    pub kind: RowKind,
+    pub owner: u32,
+    pub depth: u32,
+    pub event: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub measure: SavedMeasure,
+    pub interval_ns: Option<u64>,
+}
+impl<'a> Default for SavedLaneArgs<'a> {
+  #[inline]
+  fn default() -> Self {
+    SavedLaneArgs {
+      id: 0,
+      kind: RowKind::CpuRuns,
+      owner: 0,
+      depth: 0,
+      event: None,
+      measure: SavedMeasure::CpuTime,
+      interval_ns: None,
+    }
+  }
+}
+
+pub struct SavedLaneBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedLaneBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_id(&mut self, id: u32) {
+    self.fbb_.push_slot::<u32>(SavedLane::VT_ID, id, 0);
+  }
+  #[inline]
+  pub fn add_kind(&mut self, kind: RowKind) {
+    self.fbb_.push_slot::<RowKind>(SavedLane::VT_KIND, kind, RowKind::CpuRuns);
+  }
+  #[inline]
+  pub fn add_owner(&mut self, owner: u32) {
+    self.fbb_.push_slot::<u32>(SavedLane::VT_OWNER, owner, 0);
+  }
+  #[inline]
+  pub fn add_depth(&mut self, depth: u32) {
+    self.fbb_.push_slot::<u32>(SavedLane::VT_DEPTH, depth, 0);
+  }
+  #[inline]
+  pub fn add_event(&mut self, event: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedLane::VT_EVENT, event);
+  }
+  #[inline]
+  pub fn add_measure(&mut self, measure: SavedMeasure) {
+    self.fbb_.push_slot::<SavedMeasure>(SavedLane::VT_MEASURE, measure, SavedMeasure::CpuTime);
+  }
+  #[inline]
+  pub fn add_interval_ns(&mut self, interval_ns: u64) {
+    self.fbb_.push_slot_always::<u64>(SavedLane::VT_INTERVAL_NS, interval_ns);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedLaneBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    SavedLaneBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<SavedLane<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for SavedLane<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("SavedLane");
+      ds.field("id", &self.id());
+      ds.field("kind", &self.kind());
+      ds.field("owner", &self.owner());
+      ds.field("depth", &self.depth());
+      ds.field("event", &self.event());
+      ds.field("measure", &self.measure());
+      ds.field("interval_ns", &self.interval_ns());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedLaneT {
+  pub id: u32,
+  pub kind: RowKind,
+  pub owner: u32,
+  pub depth: u32,
+  pub event: Option<alloc::string::String>,
+  pub measure: SavedMeasure,
+  pub interval_ns: Option<u64>,
+}
+impl Default for SavedLaneT {
+  fn default() -> Self {
+    Self {
+      id: 0,
+      kind: RowKind::CpuRuns,
+      owner: 0,
+      depth: 0,
+      event: None,
+      measure: SavedMeasure::CpuTime,
+      interval_ns: None,
+    }
+  }
+}
+impl SavedLaneT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<SavedLane<'b>> {
+    let id = self.id;
+    let kind = self.kind;
+    let owner = self.owner;
+    let depth = self.depth;
+    let event = self.event.as_ref().map(|x|{
+      _fbb.create_string(x)
+    });
+    let measure = self.measure;
+    let interval_ns = self.interval_ns;
+    SavedLane::create(_fbb, &SavedLaneArgs{
+      id,
+      kind,
+      owner,
+      depth,
+      event,
+      measure,
+      interval_ns,
+    })
+  }
+}
+pub enum SavedGapOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+pub struct SavedGap<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for SavedGap<'a> {
+  type Inner = SavedGap<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> SavedGap<'a> {
+  pub const VT_SOURCE: ::flatbuffers::VOffsetT = 4;
+  pub const VT_CPU: ::flatbuffers::VOffsetT = 6;
+  pub const VT_RANGE: ::flatbuffers::VOffsetT = 8;
+  pub const VT_REASON: ::flatbuffers::VOffsetT = 10;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    SavedGap { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args SavedGapArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<SavedGap<'bldr>> {
+    let mut builder = SavedGapBuilder::new(_fbb);
+    if let Some(x) = args.range { builder.add_range(x); }
+    if let Some(x) = args.cpu { builder.add_cpu(x); }
+    builder.add_source(args.source);
+    builder.add_reason(args.reason);
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> SavedGapT {
+    let source = self.source();
+    let cpu = self.cpu();
+    let range = {
+      let x = self.range();
+      x.unpack()
+    };
+    let reason = self.reason();
+    SavedGapT {
+      source,
+      cpu,
+      range,
+      reason,
+    }
+  }
+
+  #[inline]
+  pub fn source(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedGap::VT_SOURCE, Some(0)).unwrap()}
+  }
+  /// Absent for all CPUs.
+  #[inline]
+  pub fn cpu(&self) -> Option<u32> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedGap::VT_CPU, None)}
+  }
+  #[inline]
+  pub fn range(&self) -> &'a SavedRange {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<SavedRange>(SavedGap::VT_RANGE, None).unwrap()}
+  }
+  #[inline]
+  pub fn reason(&self) -> SavedGapReason {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<SavedGapReason>(SavedGap::VT_REASON, Some(SavedGapReason::Lost)).unwrap()}
+  }
+}
+
+impl ::flatbuffers::Verifiable for SavedGap<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<u32>("source", Self::VT_SOURCE, false)?
+     .visit_field::<u32>("cpu", Self::VT_CPU, false)?
+     .visit_field::<SavedRange>("range", Self::VT_RANGE, true)?
+     .visit_field::<SavedGapReason>("reason", Self::VT_REASON, false)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct SavedGapArgs<'a> {
+    pub source: u32,
+    pub cpu: Option<u32>,
+    pub range: Option<&'a SavedRange>,
+    pub reason: SavedGapReason,
+}
+impl<'a> Default for SavedGapArgs<'a> {
+  #[inline]
+  fn default() -> Self {
+    SavedGapArgs {
+      source: 0,
+      cpu: None,
+      range: None, // required field
+      reason: SavedGapReason::Lost,
+    }
+  }
+}
+
+pub struct SavedGapBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedGapBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_source(&mut self, source: u32) {
+    self.fbb_.push_slot::<u32>(SavedGap::VT_SOURCE, source, 0);
+  }
+  #[inline]
+  pub fn add_cpu(&mut self, cpu: u32) {
+    self.fbb_.push_slot_always::<u32>(SavedGap::VT_CPU, cpu);
+  }
+  #[inline]
+  pub fn add_range(&mut self, range: &SavedRange) {
+    self.fbb_.push_slot_always::<&SavedRange>(SavedGap::VT_RANGE, range);
+  }
+  #[inline]
+  pub fn add_reason(&mut self, reason: SavedGapReason) {
+    self.fbb_.push_slot::<SavedGapReason>(SavedGap::VT_REASON, reason, SavedGapReason::Lost);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedGapBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    SavedGapBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<SavedGap<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    self.fbb_.required(o, SavedGap::VT_RANGE,"range");
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for SavedGap<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("SavedGap");
+      ds.field("source", &self.source());
+      ds.field("cpu", &self.cpu());
+      ds.field("range", &self.range());
+      ds.field("reason", &self.reason());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedGapT {
+  pub source: u32,
+  pub cpu: Option<u32>,
+  pub range: SavedRangeT,
+  pub reason: SavedGapReason,
+}
+impl Default for SavedGapT {
+  fn default() -> Self {
+    Self {
+      source: 0,
+      cpu: None,
+      range: Default::default(),
+      reason: SavedGapReason::Lost,
+    }
+  }
+}
+impl SavedGapT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<SavedGap<'b>> {
+    let source = self.source;
+    let cpu = self.cpu;
+    let range_tmp = Some(self.range.pack());
+    let range = range_tmp.as_ref();
+    let reason = self.reason;
+    SavedGap::create(_fbb, &SavedGapArgs{
+      source,
+      cpu,
+      range,
+      reason,
+    })
+  }
+}
+pub enum SavedCounterOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+/// The fields of counters and timers are as in `report counters --json`.
+pub struct SavedCounter<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for SavedCounter<'a> {
+  type Inner = SavedCounter<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> SavedCounter<'a> {
+  pub const VT_SOURCE: ::flatbuffers::VOffsetT = 4;
+  pub const VT_CATEGORY: ::flatbuffers::VOffsetT = 6;
+  pub const VT_NAME: ::flatbuffers::VOffsetT = 8;
+  pub const VT_PID: ::flatbuffers::VOffsetT = 10;
+  pub const VT_TOTAL: ::flatbuffers::VOffsetT = 12;
+  pub const VT_REAL_TOTAL: ::flatbuffers::VOffsetT = 14;
+  pub const VT_THREADS: ::flatbuffers::VOffsetT = 16;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    SavedCounter { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args SavedCounterArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<SavedCounter<'bldr>> {
+    let mut builder = SavedCounterBuilder::new(_fbb);
+    if let Some(x) = args.real_total { builder.add_real_total(x); }
+    builder.add_total(args.total);
+    if let Some(x) = args.threads { builder.add_threads(x); }
+    builder.add_pid(args.pid);
+    if let Some(x) = args.name { builder.add_name(x); }
+    if let Some(x) = args.category { builder.add_category(x); }
+    if let Some(x) = args.source { builder.add_source(x); }
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> SavedCounterT {
+    let source = {
+      let x = self.source();
+      alloc::string::ToString::to_string(x)
+    };
+    let category = {
+      let x = self.category();
+      alloc::string::ToString::to_string(x)
+    };
+    let name = {
+      let x = self.name();
+      alloc::string::ToString::to_string(x)
+    };
+    let pid = self.pid();
+    let total = self.total();
+    let real_total = self.real_total();
+    let threads = {
+      let x = self.threads();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    SavedCounterT {
+      source,
+      category,
+      name,
+      pid,
+      total,
+      real_total,
+      threads,
+    }
+  }
+
+  #[inline]
+  pub fn source(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedCounter::VT_SOURCE, None).unwrap()}
+  }
+  #[inline]
+  pub fn category(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedCounter::VT_CATEGORY, None).unwrap()}
+  }
+  #[inline]
+  pub fn name(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedCounter::VT_NAME, None).unwrap()}
+  }
+  #[inline]
+  pub fn pid(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedCounter::VT_PID, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn total(&self) -> i64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<i64>(SavedCounter::VT_TOTAL, Some(0)).unwrap()}
+  }
+  /// Stands in place of `total`, where that is no whole number.
+  #[inline]
+  pub fn real_total(&self) -> Option<f64> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<f64>(SavedCounter::VT_REAL_TOTAL, None)}
+  }
+  #[inline]
+  pub fn threads(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedShare<'a>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedShare>>>>(SavedCounter::VT_THREADS, None).unwrap()}
+  }
+}
+
+impl ::flatbuffers::Verifiable for SavedCounter<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("source", Self::VT_SOURCE, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("category", Self::VT_CATEGORY, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, true)?
+     .visit_field::<u32>("pid", Self::VT_PID, false)?
+     .visit_field::<i64>("total", Self::VT_TOTAL, false)?
+     .visit_field::<f64>("real_total", Self::VT_REAL_TOTAL, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedShare>>>>("threads", Self::VT_THREADS, true)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct SavedCounterArgs<'a> {
+    pub source: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub category: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub name: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub pid: u32,
+    pub total: i64,
+    pub real_total: Option<f64>,
+    pub threads: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedShare<'a>>>>>,
+}
+impl<'a> Default for SavedCounterArgs<'a> {
+  #[inline]
+  fn default() -> Self {
+    SavedCounterArgs {
+      source: None, // required field
+      category: None, // required field
+      name: None, // required field
+      pid: 0,
+      total: 0,
+      real_total: None,
+      threads: None, // required field
+    }
+  }
+}
+
+pub struct SavedCounterBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedCounterBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_source(&mut self, source: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedCounter::VT_SOURCE, source);
+  }
+  #[inline]
+  pub fn add_category(&mut self, category: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedCounter::VT_CATEGORY, category);
+  }
+  #[inline]
+  pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedCounter::VT_NAME, name);
+  }
+  #[inline]
+  pub fn add_pid(&mut self, pid: u32) {
+    self.fbb_.push_slot::<u32>(SavedCounter::VT_PID, pid, 0);
+  }
+  #[inline]
+  pub fn add_total(&mut self, total: i64) {
+    self.fbb_.push_slot::<i64>(SavedCounter::VT_TOTAL, total, 0);
+  }
+  #[inline]
+  pub fn add_real_total(&mut self, real_total: f64) {
+    self.fbb_.push_slot_always::<f64>(SavedCounter::VT_REAL_TOTAL, real_total);
+  }
+  #[inline]
+  pub fn add_threads(&mut self, threads: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<SavedShare<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedCounter::VT_THREADS, threads);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedCounterBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    SavedCounterBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<SavedCounter<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    self.fbb_.required(o, SavedCounter::VT_SOURCE,"source");
+    self.fbb_.required(o, SavedCounter::VT_CATEGORY,"category");
+    self.fbb_.required(o, SavedCounter::VT_NAME,"name");
+    self.fbb_.required(o, SavedCounter::VT_THREADS,"threads");
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for SavedCounter<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("SavedCounter");
+      ds.field("source", &self.source());
+      ds.field("category", &self.category());
+      ds.field("name", &self.name());
+      ds.field("pid", &self.pid());
+      ds.field("total", &self.total());
+      ds.field("real_total", &self.real_total());
+      ds.field("threads", &self.threads());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedCounterT {
+  pub source: alloc::string::String,
+  pub category: alloc::string::String,
+  pub name: alloc::string::String,
+  pub pid: u32,
+  pub total: i64,
+  pub real_total: Option<f64>,
+  pub threads: alloc::vec::Vec<SavedShareT>,
+}
+impl Default for SavedCounterT {
+  fn default() -> Self {
+    Self {
+      source: alloc::string::ToString::to_string(""),
+      category: alloc::string::ToString::to_string(""),
+      name: alloc::string::ToString::to_string(""),
+      pid: 0,
+      total: 0,
+      real_total: None,
+      threads: Default::default(),
+    }
+  }
+}
+impl SavedCounterT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<SavedCounter<'b>> {
+    let source = Some({
+      let x = &self.source;
+      _fbb.create_string(x)
+    });
+    let category = Some({
+      let x = &self.category;
+      _fbb.create_string(x)
+    });
+    let name = Some({
+      let x = &self.name;
+      _fbb.create_string(x)
+    });
+    let pid = self.pid;
+    let total = self.total;
+    let real_total = self.real_total;
+    let threads = Some({
+      let x = &self.threads;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    SavedCounter::create(_fbb, &SavedCounterArgs{
+      source,
+      category,
+      name,
+      pid,
+      total,
+      real_total,
+      threads,
+    })
+  }
+}
+pub enum SavedTimerOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+pub struct SavedTimer<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for SavedTimer<'a> {
+  type Inner = SavedTimer<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> SavedTimer<'a> {
+  pub const VT_SOURCE: ::flatbuffers::VOffsetT = 4;
+  pub const VT_CATEGORY: ::flatbuffers::VOffsetT = 6;
+  pub const VT_NAME: ::flatbuffers::VOffsetT = 8;
+  pub const VT_PID: ::flatbuffers::VOffsetT = 10;
+  pub const VT_INTERVALS: ::flatbuffers::VOffsetT = 12;
+  pub const VT_TOTAL_NS: ::flatbuffers::VOffsetT = 14;
+  pub const VT_MIN_NS: ::flatbuffers::VOffsetT = 16;
+  pub const VT_MAX_NS: ::flatbuffers::VOffsetT = 18;
+  pub const VT_THREADS: ::flatbuffers::VOffsetT = 20;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    SavedTimer { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args SavedTimerArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<SavedTimer<'bldr>> {
+    let mut builder = SavedTimerBuilder::new(_fbb);
+    builder.add_max_ns(args.max_ns);
+    builder.add_min_ns(args.min_ns);
+    builder.add_total_ns(args.total_ns);
+    builder.add_intervals(args.intervals);
+    if let Some(x) = args.threads { builder.add_threads(x); }
+    builder.add_pid(args.pid);
+    if let Some(x) = args.name { builder.add_name(x); }
+    if let Some(x) = args.category { builder.add_category(x); }
+    if let Some(x) = args.source { builder.add_source(x); }
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> SavedTimerT {
+    let source = {
+      let x = self.source();
+      alloc::string::ToString::to_string(x)
+    };
+    let category = {
+      let x = self.category();
+      alloc::string::ToString::to_string(x)
+    };
+    let name = {
+      let x = self.name();
+      alloc::string::ToString::to_string(x)
+    };
+    let pid = self.pid();
+    let intervals = self.intervals();
+    let total_ns = self.total_ns();
+    let min_ns = self.min_ns();
+    let max_ns = self.max_ns();
+    let threads = {
+      let x = self.threads();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    SavedTimerT {
+      source,
+      category,
+      name,
+      pid,
+      intervals,
+      total_ns,
+      min_ns,
+      max_ns,
+      threads,
+    }
+  }
+
+  #[inline]
+  pub fn source(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedTimer::VT_SOURCE, None).unwrap()}
+  }
+  #[inline]
+  pub fn category(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedTimer::VT_CATEGORY, None).unwrap()}
+  }
+  #[inline]
+  pub fn name(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedTimer::VT_NAME, None).unwrap()}
+  }
+  #[inline]
+  pub fn pid(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedTimer::VT_PID, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn intervals(&self) -> u64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(SavedTimer::VT_INTERVALS, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn total_ns(&self) -> i64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<i64>(SavedTimer::VT_TOTAL_NS, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn min_ns(&self) -> i64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<i64>(SavedTimer::VT_MIN_NS, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn max_ns(&self) -> i64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<i64>(SavedTimer::VT_MAX_NS, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn threads(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedShare<'a>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedShare>>>>(SavedTimer::VT_THREADS, None).unwrap()}
+  }
+}
+
+impl ::flatbuffers::Verifiable for SavedTimer<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("source", Self::VT_SOURCE, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("category", Self::VT_CATEGORY, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, true)?
+     .visit_field::<u32>("pid", Self::VT_PID, false)?
+     .visit_field::<u64>("intervals", Self::VT_INTERVALS, false)?
+     .visit_field::<i64>("total_ns", Self::VT_TOTAL_NS, false)?
+     .visit_field::<i64>("min_ns", Self::VT_MIN_NS, false)?
+     .visit_field::<i64>("max_ns", Self::VT_MAX_NS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedShare>>>>("threads", Self::VT_THREADS, true)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct SavedTimerArgs<'a> {
+    pub source: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub category: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub name: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub pid: u32,
+    pub intervals: u64,
+    pub total_ns: i64,
+    pub min_ns: i64,
+    pub max_ns: i64,
+    pub threads: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedShare<'a>>>>>,
+}
+impl<'a> Default for SavedTimerArgs<'a> {
+  #[inline]
+  fn default() -> Self {
+    SavedTimerArgs {
+      source: None, // required field
+      category: None, // required field
+      name: None, // required field
+      pid: 0,
+      intervals: 0,
+      total_ns: 0,
+      min_ns: 0,
+      max_ns: 0,
+      threads: None, // required field
+    }
+  }
+}
+
+pub struct SavedTimerBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedTimerBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_source(&mut self, source: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedTimer::VT_SOURCE, source);
+  }
+  #[inline]
+  pub fn add_category(&mut self, category: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedTimer::VT_CATEGORY, category);
+  }
+  #[inline]
+  pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedTimer::VT_NAME, name);
+  }
+  #[inline]
+  pub fn add_pid(&mut self, pid: u32) {
+    self.fbb_.push_slot::<u32>(SavedTimer::VT_PID, pid, 0);
+  }
+  #[inline]
+  pub fn add_intervals(&mut self, intervals: u64) {
+    self.fbb_.push_slot::<u64>(SavedTimer::VT_INTERVALS, intervals, 0);
+  }
+  #[inline]
+  pub fn add_total_ns(&mut self, total_ns: i64) {
+    self.fbb_.push_slot::<i64>(SavedTimer::VT_TOTAL_NS, total_ns, 0);
+  }
+  #[inline]
+  pub fn add_min_ns(&mut self, min_ns: i64) {
+    self.fbb_.push_slot::<i64>(SavedTimer::VT_MIN_NS, min_ns, 0);
+  }
+  #[inline]
+  pub fn add_max_ns(&mut self, max_ns: i64) {
+    self.fbb_.push_slot::<i64>(SavedTimer::VT_MAX_NS, max_ns, 0);
+  }
+  #[inline]
+  pub fn add_threads(&mut self, threads: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<SavedShare<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedTimer::VT_THREADS, threads);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedTimerBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    SavedTimerBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<SavedTimer<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    self.fbb_.required(o, SavedTimer::VT_SOURCE,"source");
+    self.fbb_.required(o, SavedTimer::VT_CATEGORY,"category");
+    self.fbb_.required(o, SavedTimer::VT_NAME,"name");
+    self.fbb_.required(o, SavedTimer::VT_THREADS,"threads");
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for SavedTimer<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("SavedTimer");
+      ds.field("source", &self.source());
+      ds.field("category", &self.category());
+      ds.field("name", &self.name());
+      ds.field("pid", &self.pid());
+      ds.field("intervals", &self.intervals());
+      ds.field("total_ns", &self.total_ns());
+      ds.field("min_ns", &self.min_ns());
+      ds.field("max_ns", &self.max_ns());
+      ds.field("threads", &self.threads());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedTimerT {
+  pub source: alloc::string::String,
+  pub category: alloc::string::String,
+  pub name: alloc::string::String,
+  pub pid: u32,
+  pub intervals: u64,
+  pub total_ns: i64,
+  pub min_ns: i64,
+  pub max_ns: i64,
+  pub threads: alloc::vec::Vec<SavedShareT>,
+}
+impl Default for SavedTimerT {
+  fn default() -> Self {
+    Self {
+      source: alloc::string::ToString::to_string(""),
+      category: alloc::string::ToString::to_string(""),
+      name: alloc::string::ToString::to_string(""),
+      pid: 0,
+      intervals: 0,
+      total_ns: 0,
+      min_ns: 0,
+      max_ns: 0,
+      threads: Default::default(),
+    }
+  }
+}
+impl SavedTimerT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<SavedTimer<'b>> {
+    let source = Some({
+      let x = &self.source;
+      _fbb.create_string(x)
+    });
+    let category = Some({
+      let x = &self.category;
+      _fbb.create_string(x)
+    });
+    let name = Some({
+      let x = &self.name;
+      _fbb.create_string(x)
+    });
+    let pid = self.pid;
+    let intervals = self.intervals;
+    let total_ns = self.total_ns;
+    let min_ns = self.min_ns;
+    let max_ns = self.max_ns;
+    let threads = Some({
+      let x = &self.threads;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    SavedTimer::create(_fbb, &SavedTimerArgs{
+      source,
+      category,
+      name,
+      pid,
+      intervals,
+      total_ns,
+      min_ns,
+      max_ns,
+      threads,
+    })
+  }
+}
+pub enum SavedShareOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+pub struct SavedShare<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for SavedShare<'a> {
+  type Inner = SavedShare<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> SavedShare<'a> {
+  pub const VT_THREAD: ::flatbuffers::VOffsetT = 4;
+  pub const VT_VALUE: ::flatbuffers::VOffsetT = 6;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    SavedShare { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args SavedShareArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<SavedShare<'bldr>> {
+    let mut builder = SavedShareBuilder::new(_fbb);
+    builder.add_value(args.value);
+    if let Some(x) = args.thread { builder.add_thread(x); }
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> SavedShareT {
+    let thread = {
+      let x = self.thread();
+      alloc::string::ToString::to_string(x)
+    };
+    let value = self.value();
+    SavedShareT {
+      thread,
+      value,
+    }
+  }
+
+  #[inline]
+  pub fn thread(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedShare::VT_THREAD, None).unwrap()}
+  }
+  #[inline]
+  pub fn value(&self) -> i64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<i64>(SavedShare::VT_VALUE, Some(0)).unwrap()}
+  }
+}
+
+impl ::flatbuffers::Verifiable for SavedShare<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("thread", Self::VT_THREAD, true)?
+     .visit_field::<i64>("value", Self::VT_VALUE, false)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct SavedShareArgs<'a> {
+    pub thread: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub value: i64,
+}
+impl<'a> Default for SavedShareArgs<'a> {
+  #[inline]
+  fn default() -> Self {
+    SavedShareArgs {
+      thread: None, // required field
+      value: 0,
+    }
+  }
+}
+
+pub struct SavedShareBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedShareBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_thread(&mut self, thread: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedShare::VT_THREAD, thread);
+  }
+  #[inline]
+  pub fn add_value(&mut self, value: i64) {
+    self.fbb_.push_slot::<i64>(SavedShare::VT_VALUE, value, 0);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedShareBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    SavedShareBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<SavedShare<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    self.fbb_.required(o, SavedShare::VT_THREAD,"thread");
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for SavedShare<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("SavedShare");
+      ds.field("thread", &self.thread());
+      ds.field("value", &self.value());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedShareT {
+  pub thread: alloc::string::String,
+  pub value: i64,
+}
+impl Default for SavedShareT {
+  fn default() -> Self {
+    Self {
+      thread: alloc::string::ToString::to_string(""),
+      value: 0,
+    }
+  }
+}
+impl SavedShareT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<SavedShare<'b>> {
+    let thread = Some({
+      let x = &self.thread;
+      _fbb.create_string(x)
+    });
+    let value = self.value;
+    SavedShare::create(_fbb, &SavedShareArgs{
+      thread,
+      value,
+    })
+  }
+}
+pub enum SavedDiagnosticOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+pub struct SavedDiagnostic<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for SavedDiagnostic<'a> {
+  type Inner = SavedDiagnostic<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> SavedDiagnostic<'a> {
+  pub const VT_KIND: ::flatbuffers::VOffsetT = 4;
+  pub const VT_COUNT: ::flatbuffers::VOffsetT = 6;
+  pub const VT_MESSAGE: ::flatbuffers::VOffsetT = 8;
+  pub const VT_RANGE: ::flatbuffers::VOffsetT = 10;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    SavedDiagnostic { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args SavedDiagnosticArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<SavedDiagnostic<'bldr>> {
+    let mut builder = SavedDiagnosticBuilder::new(_fbb);
+    builder.add_count(args.count);
+    if let Some(x) = args.range { builder.add_range(x); }
+    if let Some(x) = args.message { builder.add_message(x); }
+    builder.add_kind(args.kind);
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> SavedDiagnosticT {
+    let kind = self.kind();
+    let count = self.count();
+    let message = {
+      let x = self.message();
+      alloc::string::ToString::to_string(x)
+    };
+    let range = self.range().map(|x| {
+      x.unpack()
+    });
+    SavedDiagnosticT {
+      kind,
+      count,
+      message,
+      range,
+    }
+  }
+
+  #[inline]
+  pub fn kind(&self) -> SavedDiagnosticKind {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<SavedDiagnosticKind>(SavedDiagnostic::VT_KIND, Some(SavedDiagnosticKind::Incomplete)).unwrap()}
+  }
+  #[inline]
+  pub fn count(&self) -> u64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(SavedDiagnostic::VT_COUNT, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn message(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedDiagnostic::VT_MESSAGE, None).unwrap()}
+  }
+  #[inline]
+  pub fn range(&self) -> Option<&'a SavedRange> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<SavedRange>(SavedDiagnostic::VT_RANGE, None)}
+  }
+}
+
+impl ::flatbuffers::Verifiable for SavedDiagnostic<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<SavedDiagnosticKind>("kind", Self::VT_KIND, false)?
+     .visit_field::<u64>("count", Self::VT_COUNT, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("message", Self::VT_MESSAGE, true)?
+     .visit_field::<SavedRange>("range", Self::VT_RANGE, false)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct SavedDiagnosticArgs<'a> {
+    pub kind: SavedDiagnosticKind,
+    pub count: u64,
+    pub message: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub range: Option<&'a SavedRange>,
+}
+impl<'a> Default for SavedDiagnosticArgs<'a> {
+  #[inline]
+  fn default() -> Self {
+    SavedDiagnosticArgs {
+      kind: SavedDiagnosticKind::Incomplete,
+      count: 0,
+      message: None, // required field
+      range: None,
+    }
+  }
+}
+
+pub struct SavedDiagnosticBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedDiagnosticBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_kind(&mut self, kind: SavedDiagnosticKind) {
+    self.fbb_.push_slot::<SavedDiagnosticKind>(SavedDiagnostic::VT_KIND, kind, SavedDiagnosticKind::Incomplete);
+  }
+  #[inline]
+  pub fn add_count(&mut self, count: u64) {
+    self.fbb_.push_slot::<u64>(SavedDiagnostic::VT_COUNT, count, 0);
+  }
+  #[inline]
+  pub fn add_message(&mut self, message: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedDiagnostic::VT_MESSAGE, message);
+  }
+  #[inline]
+  pub fn add_range(&mut self, range: &SavedRange) {
+    self.fbb_.push_slot_always::<&SavedRange>(SavedDiagnostic::VT_RANGE, range);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedDiagnosticBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    SavedDiagnosticBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<SavedDiagnostic<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    self.fbb_.required(o, SavedDiagnostic::VT_MESSAGE,"message");
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for SavedDiagnostic<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("SavedDiagnostic");
+      ds.field("kind", &self.kind());
+      ds.field("count", &self.count());
+      ds.field("message", &self.message());
+      ds.field("range", &self.range());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedDiagnosticT {
+  pub kind: SavedDiagnosticKind,
+  pub count: u64,
+  pub message: alloc::string::String,
+  pub range: Option<SavedRangeT>,
+}
+impl Default for SavedDiagnosticT {
+  fn default() -> Self {
+    Self {
+      kind: SavedDiagnosticKind::Incomplete,
+      count: 0,
+      message: alloc::string::ToString::to_string(""),
+      range: None,
+    }
+  }
+}
+impl SavedDiagnosticT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<SavedDiagnostic<'b>> {
+    let kind = self.kind;
+    let count = self.count;
+    let message = Some({
+      let x = &self.message;
+      _fbb.create_string(x)
+    });
+    let range_tmp = self.range.as_ref().map(|x| x.pack());
+    let range = range_tmp.as_ref();
+    SavedDiagnostic::create(_fbb, &SavedDiagnosticArgs{
+      kind,
+      count,
+      message,
+      range,
+    })
+  }
+}
+pub enum RowColumnsOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+/// Consecutive rows of one lane. A column has a varint for each row.
+pub struct RowColumns<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for RowColumns<'a> {
+  type Inner = RowColumns<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> RowColumns<'a> {
   pub const VT_LANE: ::flatbuffers::VOffsetT = 4;
   pub const VT_PAUSES_NS: ::flatbuffers::VOffsetT = 6;
   pub const VT_LENGTHS_NS: ::flatbuffers::VOffsetT = 8;
@@ -246,14 +7567,14 @@ impl<'a> ExcerptRun<'a> {
 
   #[inline]
   pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
-    ExcerptRun { _tab: table }
+    RowColumns { _tab: table }
   }
   #[allow(unused_mut)]
   pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
     _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
-    args: &'args ExcerptRunArgs<'args>
-  ) -> ::flatbuffers::WIPOffset<ExcerptRun<'bldr>> {
-    let mut builder = ExcerptRunBuilder::new(_fbb);
+    args: &'args RowColumnsArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<RowColumns<'bldr>> {
+    let mut builder = RowColumnsBuilder::new(_fbb);
     if let Some(x) = args.contents { builder.add_contents(x); }
     if let Some(x) = args.lengths_ns { builder.add_lengths_ns(x); }
     if let Some(x) = args.pauses_ns { builder.add_pauses_ns(x); }
@@ -261,7 +7582,7 @@ impl<'a> ExcerptRun<'a> {
     builder.finish()
   }
 
-  pub fn unpack(&self) -> ExcerptRunT {
+  pub fn unpack(&self) -> RowColumnsT {
     let lane = self.lane();
     let pauses_ns = {
       let x = self.pauses_ns();
@@ -275,7 +7596,7 @@ impl<'a> ExcerptRun<'a> {
       let x = self.contents();
       x.bytes().to_vec()
     };
-    ExcerptRunT {
+    RowColumnsT {
       lane,
       pauses_ns,
       lengths_ns,
@@ -288,7 +7609,7 @@ impl<'a> ExcerptRun<'a> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<u32>(ExcerptRun::VT_LANE, Some(0)).unwrap()}
+    unsafe { self._tab.get::<u32>(RowColumns::VT_LANE, Some(0)).unwrap()}
   }
   /// From the end of the row before, or from the origin, to the start of this one.
   #[inline]
@@ -296,26 +7617,26 @@ impl<'a> ExcerptRun<'a> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(ExcerptRun::VT_PAUSES_NS, None).unwrap()}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(RowColumns::VT_PAUSES_NS, None).unwrap()}
   }
   #[inline]
   pub fn lengths_ns(&self) -> ::flatbuffers::Vector<'a, u8> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(ExcerptRun::VT_LENGTHS_NS, None).unwrap()}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(RowColumns::VT_LENGTHS_NS, None).unwrap()}
   }
-  /// Lines of `contents`, from 0.
+  /// A place in the list of `RowContents` for the lane's kind, counted from 1. 0 is unknown time.
   #[inline]
   pub fn contents(&self) -> ::flatbuffers::Vector<'a, u8> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(ExcerptRun::VT_CONTENTS, None).unwrap()}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(RowColumns::VT_CONTENTS, None).unwrap()}
   }
 }
 
-impl ::flatbuffers::Verifiable for ExcerptRun<'_> {
+impl ::flatbuffers::Verifiable for RowColumns<'_> {
   #[inline]
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
@@ -329,16 +7650,16 @@ impl ::flatbuffers::Verifiable for ExcerptRun<'_> {
     Ok(())
   }
 }
-pub struct ExcerptRunArgs<'a> {
+pub struct RowColumnsArgs<'a> {
     pub lane: u32,
     pub pauses_ns: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
     pub lengths_ns: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
     pub contents: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
 }
-impl<'a> Default for ExcerptRunArgs<'a> {
+impl<'a> Default for RowColumnsArgs<'a> {
   #[inline]
   fn default() -> Self {
-    ExcerptRunArgs {
+    RowColumnsArgs {
       lane: 0,
       pauses_ns: None, // required field
       lengths_ns: None, // required field
@@ -347,48 +7668,48 @@ impl<'a> Default for ExcerptRunArgs<'a> {
   }
 }
 
-pub struct ExcerptRunBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+pub struct RowColumnsBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
   fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
   start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
 }
-impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> ExcerptRunBuilder<'a, 'b, A> {
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> RowColumnsBuilder<'a, 'b, A> {
   #[inline]
   pub fn add_lane(&mut self, lane: u32) {
-    self.fbb_.push_slot::<u32>(ExcerptRun::VT_LANE, lane, 0);
+    self.fbb_.push_slot::<u32>(RowColumns::VT_LANE, lane, 0);
   }
   #[inline]
   pub fn add_pauses_ns(&mut self, pauses_ns: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
-    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(ExcerptRun::VT_PAUSES_NS, pauses_ns);
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(RowColumns::VT_PAUSES_NS, pauses_ns);
   }
   #[inline]
   pub fn add_lengths_ns(&mut self, lengths_ns: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
-    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(ExcerptRun::VT_LENGTHS_NS, lengths_ns);
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(RowColumns::VT_LENGTHS_NS, lengths_ns);
   }
   #[inline]
   pub fn add_contents(&mut self, contents: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
-    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(ExcerptRun::VT_CONTENTS, contents);
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(RowColumns::VT_CONTENTS, contents);
   }
   #[inline]
-  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> ExcerptRunBuilder<'a, 'b, A> {
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> RowColumnsBuilder<'a, 'b, A> {
     let start = _fbb.start_table();
-    ExcerptRunBuilder {
+    RowColumnsBuilder {
       fbb_: _fbb,
       start_: start,
     }
   }
   #[inline]
-  pub fn finish(self) -> ::flatbuffers::WIPOffset<ExcerptRun<'a>> {
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<RowColumns<'a>> {
     let o = self.fbb_.end_table(self.start_);
-    self.fbb_.required(o, ExcerptRun::VT_PAUSES_NS,"pauses_ns");
-    self.fbb_.required(o, ExcerptRun::VT_LENGTHS_NS,"lengths_ns");
-    self.fbb_.required(o, ExcerptRun::VT_CONTENTS,"contents");
+    self.fbb_.required(o, RowColumns::VT_PAUSES_NS,"pauses_ns");
+    self.fbb_.required(o, RowColumns::VT_LENGTHS_NS,"lengths_ns");
+    self.fbb_.required(o, RowColumns::VT_CONTENTS,"contents");
     ::flatbuffers::WIPOffset::new(o.value())
   }
 }
 
-impl ::core::fmt::Debug for ExcerptRun<'_> {
+impl ::core::fmt::Debug for RowColumns<'_> {
   fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-    let mut ds = f.debug_struct("ExcerptRun");
+    let mut ds = f.debug_struct("RowColumns");
       ds.field("lane", &self.lane());
       ds.field("pauses_ns", &self.pauses_ns());
       ds.field("lengths_ns", &self.lengths_ns());
@@ -398,13 +7719,13 @@ impl ::core::fmt::Debug for ExcerptRun<'_> {
 }
 #[non_exhaustive]
 #[derive(Debug, Clone, PartialEq)]
-pub struct ExcerptRunT {
+pub struct RowColumnsT {
   pub lane: u32,
   pub pauses_ns: alloc::vec::Vec<u8>,
   pub lengths_ns: alloc::vec::Vec<u8>,
   pub contents: alloc::vec::Vec<u8>,
 }
-impl Default for ExcerptRunT {
+impl Default for RowColumnsT {
   fn default() -> Self {
     Self {
       lane: 0,
@@ -414,11 +7735,11 @@ impl Default for ExcerptRunT {
     }
   }
 }
-impl ExcerptRunT {
+impl RowColumnsT {
   pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
     &self,
     _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
-  ) -> ::flatbuffers::WIPOffset<ExcerptRun<'b>> {
+  ) -> ::flatbuffers::WIPOffset<RowColumns<'b>> {
     let lane = self.lane;
     let pauses_ns = Some({
       let x = &self.pauses_ns;
@@ -432,11 +7753,2004 @@ impl ExcerptRunT {
       let x = &self.contents;
       _fbb.create_vector(x)
     });
-    ExcerptRun::create(_fbb, &ExcerptRunArgs{
+    RowColumns::create(_fbb, &RowColumnsArgs{
       lane,
       pauses_ns,
       lengths_ns,
       contents,
+    })
+  }
+}
+pub enum RowContentsOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+/// What the rows of this frame say, but for their times. Many rows share one entry.
+pub struct RowContents<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for RowContents<'a> {
+  type Inner = RowContents<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> RowContents<'a> {
+  pub const VT_CPU_RUNS: ::flatbuffers::VOffsetT = 4;
+  pub const VT_STATES: ::flatbuffers::VOffsetT = 6;
+  pub const VT_SPANS: ::flatbuffers::VOffsetT = 8;
+  pub const VT_SPAN_DETAILS: ::flatbuffers::VOffsetT = 10;
+  pub const VT_NUMBERS: ::flatbuffers::VOffsetT = 12;
+  pub const VT_SAMPLES: ::flatbuffers::VOffsetT = 14;
+  pub const VT_WAIT_EVIDENCE: ::flatbuffers::VOffsetT = 16;
+  pub const VT_EVENT_THREADS: ::flatbuffers::VOffsetT = 18;
+  pub const VT_EVENT_DETAILS: ::flatbuffers::VOffsetT = 20;
+  pub const VT_WAITS: ::flatbuffers::VOffsetT = 22;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    RowContents { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args RowContentsArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<RowContents<'bldr>> {
+    let mut builder = RowContentsBuilder::new(_fbb);
+    if let Some(x) = args.waits { builder.add_waits(x); }
+    if let Some(x) = args.event_details { builder.add_event_details(x); }
+    if let Some(x) = args.event_threads { builder.add_event_threads(x); }
+    if let Some(x) = args.wait_evidence { builder.add_wait_evidence(x); }
+    if let Some(x) = args.samples { builder.add_samples(x); }
+    if let Some(x) = args.numbers { builder.add_numbers(x); }
+    if let Some(x) = args.span_details { builder.add_span_details(x); }
+    if let Some(x) = args.spans { builder.add_spans(x); }
+    if let Some(x) = args.states { builder.add_states(x); }
+    if let Some(x) = args.cpu_runs { builder.add_cpu_runs(x); }
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> RowContentsT {
+    let cpu_runs = {
+      let x = self.cpu_runs();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let states = {
+      let x = self.states();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let spans = {
+      let x = self.spans();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let span_details = {
+      let x = self.span_details();
+      alloc::boxed::Box::new(x.unpack())
+    };
+    let numbers = {
+      let x = self.numbers();
+      x.into_iter().collect()
+    };
+    let samples = {
+      let x = self.samples();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let wait_evidence = {
+      let x = self.wait_evidence();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    let event_threads = {
+      let x = self.event_threads();
+      x.into_iter().collect()
+    };
+    let event_details = {
+      let x = self.event_details();
+      alloc::boxed::Box::new(x.unpack())
+    };
+    let waits = {
+      let x = self.waits();
+      x.iter().map(|t| t.unpack()).collect()
+    };
+    RowContentsT {
+      cpu_runs,
+      states,
+      spans,
+      span_details,
+      numbers,
+      samples,
+      wait_evidence,
+      event_threads,
+      event_details,
+      waits,
+    }
+  }
+
+  #[inline]
+  pub fn cpu_runs(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedCpuRun<'a>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedCpuRun>>>>(RowContents::VT_CPU_RUNS, None).unwrap()}
+  }
+  #[inline]
+  pub fn states(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedState<'a>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedState>>>>(RowContents::VT_STATES, None).unwrap()}
+  }
+  /// Also instants.
+  #[inline]
+  pub fn spans(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedSpan<'a>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedSpan>>>>(RowContents::VT_SPANS, None).unwrap()}
+  }
+  #[inline]
+  pub fn span_details(&self) -> DetailColumns<'a> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<DetailColumns>>(RowContents::VT_SPAN_DETAILS, None).unwrap()}
+  }
+  #[inline]
+  pub fn numbers(&self) -> ::flatbuffers::Vector<'a, f64> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, f64>>>(RowContents::VT_NUMBERS, None).unwrap()}
+  }
+  #[inline]
+  pub fn samples(&self) -> ::flatbuffers::Vector<'a, SavedSample> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, SavedSample>>>(RowContents::VT_SAMPLES, None).unwrap()}
+  }
+  #[inline]
+  pub fn wait_evidence(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedWaitEvidence<'a>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedWaitEvidence>>>>(RowContents::VT_WAIT_EVIDENCE, None).unwrap()}
+  }
+  /// For each event, its thread plus one, or 0 on an idle CPU.
+  #[inline]
+  pub fn event_threads(&self) -> ::flatbuffers::Vector<'a, u32> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u32>>>(RowContents::VT_EVENT_THREADS, None).unwrap()}
+  }
+  /// One entry for each event.
+  #[inline]
+  pub fn event_details(&self) -> DetailColumns<'a> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<DetailColumns>>(RowContents::VT_EVENT_DETAILS, None).unwrap()}
+  }
+  #[inline]
+  pub fn waits(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedWait<'a>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedWait>>>>(RowContents::VT_WAITS, None).unwrap()}
+  }
+}
+
+impl ::flatbuffers::Verifiable for RowContents<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedCpuRun>>>>("cpu_runs", Self::VT_CPU_RUNS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedState>>>>("states", Self::VT_STATES, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedSpan>>>>("spans", Self::VT_SPANS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<DetailColumns>>("span_details", Self::VT_SPAN_DETAILS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, f64>>>("numbers", Self::VT_NUMBERS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, SavedSample>>>("samples", Self::VT_SAMPLES, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedWaitEvidence>>>>("wait_evidence", Self::VT_WAIT_EVIDENCE, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u32>>>("event_threads", Self::VT_EVENT_THREADS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<DetailColumns>>("event_details", Self::VT_EVENT_DETAILS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedWait>>>>("waits", Self::VT_WAITS, true)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct RowContentsArgs<'a> {
+    pub cpu_runs: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedCpuRun<'a>>>>>,
+    pub states: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedState<'a>>>>>,
+    pub spans: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedSpan<'a>>>>>,
+    pub span_details: Option<::flatbuffers::WIPOffset<DetailColumns<'a>>>,
+    pub numbers: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, f64>>>,
+    pub samples: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, SavedSample>>>,
+    pub wait_evidence: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedWaitEvidence<'a>>>>>,
+    pub event_threads: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u32>>>,
+    pub event_details: Option<::flatbuffers::WIPOffset<DetailColumns<'a>>>,
+    pub waits: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedWait<'a>>>>>,
+}
+impl<'a> Default for RowContentsArgs<'a> {
+  #[inline]
+  fn default() -> Self {
+    RowContentsArgs {
+      cpu_runs: None, // required field
+      states: None, // required field
+      spans: None, // required field
+      span_details: None, // required field
+      numbers: None, // required field
+      samples: None, // required field
+      wait_evidence: None, // required field
+      event_threads: None, // required field
+      event_details: None, // required field
+      waits: None, // required field
+    }
+  }
+}
+
+pub struct RowContentsBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> RowContentsBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_cpu_runs(&mut self, cpu_runs: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<SavedCpuRun<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(RowContents::VT_CPU_RUNS, cpu_runs);
+  }
+  #[inline]
+  pub fn add_states(&mut self, states: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<SavedState<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(RowContents::VT_STATES, states);
+  }
+  #[inline]
+  pub fn add_spans(&mut self, spans: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<SavedSpan<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(RowContents::VT_SPANS, spans);
+  }
+  #[inline]
+  pub fn add_span_details(&mut self, span_details: ::flatbuffers::WIPOffset<DetailColumns<'b >>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<DetailColumns>>(RowContents::VT_SPAN_DETAILS, span_details);
+  }
+  #[inline]
+  pub fn add_numbers(&mut self, numbers: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , f64>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(RowContents::VT_NUMBERS, numbers);
+  }
+  #[inline]
+  pub fn add_samples(&mut self, samples: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , SavedSample>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(RowContents::VT_SAMPLES, samples);
+  }
+  #[inline]
+  pub fn add_wait_evidence(&mut self, wait_evidence: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<SavedWaitEvidence<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(RowContents::VT_WAIT_EVIDENCE, wait_evidence);
+  }
+  #[inline]
+  pub fn add_event_threads(&mut self, event_threads: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u32>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(RowContents::VT_EVENT_THREADS, event_threads);
+  }
+  #[inline]
+  pub fn add_event_details(&mut self, event_details: ::flatbuffers::WIPOffset<DetailColumns<'b >>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<DetailColumns>>(RowContents::VT_EVENT_DETAILS, event_details);
+  }
+  #[inline]
+  pub fn add_waits(&mut self, waits: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<SavedWait<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(RowContents::VT_WAITS, waits);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> RowContentsBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    RowContentsBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<RowContents<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    self.fbb_.required(o, RowContents::VT_CPU_RUNS,"cpu_runs");
+    self.fbb_.required(o, RowContents::VT_STATES,"states");
+    self.fbb_.required(o, RowContents::VT_SPANS,"spans");
+    self.fbb_.required(o, RowContents::VT_SPAN_DETAILS,"span_details");
+    self.fbb_.required(o, RowContents::VT_NUMBERS,"numbers");
+    self.fbb_.required(o, RowContents::VT_SAMPLES,"samples");
+    self.fbb_.required(o, RowContents::VT_WAIT_EVIDENCE,"wait_evidence");
+    self.fbb_.required(o, RowContents::VT_EVENT_THREADS,"event_threads");
+    self.fbb_.required(o, RowContents::VT_EVENT_DETAILS,"event_details");
+    self.fbb_.required(o, RowContents::VT_WAITS,"waits");
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for RowContents<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("RowContents");
+      ds.field("cpu_runs", &self.cpu_runs());
+      ds.field("states", &self.states());
+      ds.field("spans", &self.spans());
+      ds.field("span_details", &self.span_details());
+      ds.field("numbers", &self.numbers());
+      ds.field("samples", &self.samples());
+      ds.field("wait_evidence", &self.wait_evidence());
+      ds.field("event_threads", &self.event_threads());
+      ds.field("event_details", &self.event_details());
+      ds.field("waits", &self.waits());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct RowContentsT {
+  pub cpu_runs: alloc::vec::Vec<SavedCpuRunT>,
+  pub states: alloc::vec::Vec<SavedStateT>,
+  pub spans: alloc::vec::Vec<SavedSpanT>,
+  pub span_details: alloc::boxed::Box<DetailColumnsT>,
+  pub numbers: alloc::vec::Vec<f64>,
+  pub samples: alloc::vec::Vec<SavedSampleT>,
+  pub wait_evidence: alloc::vec::Vec<SavedWaitEvidenceT>,
+  pub event_threads: alloc::vec::Vec<u32>,
+  pub event_details: alloc::boxed::Box<DetailColumnsT>,
+  pub waits: alloc::vec::Vec<SavedWaitT>,
+}
+impl Default for RowContentsT {
+  fn default() -> Self {
+    Self {
+      cpu_runs: Default::default(),
+      states: Default::default(),
+      spans: Default::default(),
+      span_details: Default::default(),
+      numbers: Default::default(),
+      samples: Default::default(),
+      wait_evidence: Default::default(),
+      event_threads: Default::default(),
+      event_details: Default::default(),
+      waits: Default::default(),
+    }
+  }
+}
+impl RowContentsT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<RowContents<'b>> {
+    let cpu_runs = Some({
+      let x = &self.cpu_runs;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    let states = Some({
+      let x = &self.states;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    let spans = Some({
+      let x = &self.spans;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    let span_details = Some({
+      let x = &self.span_details;
+      x.pack(_fbb)
+    });
+    let numbers = Some({
+      let x = &self.numbers;
+      _fbb.create_vector(x)
+    });
+    let samples = Some({
+      let x = &self.samples;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack()).collect();_fbb.create_vector(&w)
+    });
+    let wait_evidence = Some({
+      let x = &self.wait_evidence;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    let event_threads = Some({
+      let x = &self.event_threads;
+      _fbb.create_vector(x)
+    });
+    let event_details = Some({
+      let x = &self.event_details;
+      x.pack(_fbb)
+    });
+    let waits = Some({
+      let x = &self.waits;
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    RowContents::create(_fbb, &RowContentsArgs{
+      cpu_runs,
+      states,
+      spans,
+      span_details,
+      numbers,
+      samples,
+      wait_evidence,
+      event_threads,
+      event_details,
+      waits,
+    })
+  }
+}
+pub enum SavedCpuRunOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+pub struct SavedCpuRun<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for SavedCpuRun<'a> {
+  type Inner = SavedCpuRun<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> SavedCpuRun<'a> {
+  pub const VT_THREAD: ::flatbuffers::VOffsetT = 4;
+  pub const VT_PRIORITY: ::flatbuffers::VOffsetT = 6;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    SavedCpuRun { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args SavedCpuRunArgs
+  ) -> ::flatbuffers::WIPOffset<SavedCpuRun<'bldr>> {
+    let mut builder = SavedCpuRunBuilder::new(_fbb);
+    builder.add_thread(args.thread);
+    if let Some(x) = args.priority { builder.add_priority(x); }
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> SavedCpuRunT {
+    let thread = self.thread();
+    let priority = self.priority();
+    SavedCpuRunT {
+      thread,
+      priority,
+    }
+  }
+
+  #[inline]
+  pub fn thread(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedCpuRun::VT_THREAD, Some(0)).unwrap()}
+  }
+  /// The kernel's: below 100 is real time, and 120 is nice 0.
+  #[inline]
+  pub fn priority(&self) -> Option<i16> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<i16>(SavedCpuRun::VT_PRIORITY, None)}
+  }
+}
+
+impl ::flatbuffers::Verifiable for SavedCpuRun<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<u32>("thread", Self::VT_THREAD, false)?
+     .visit_field::<i16>("priority", Self::VT_PRIORITY, false)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct SavedCpuRunArgs {
+    pub thread: u32,
+    pub priority: Option<i16>,
+}
+impl<'a> Default for SavedCpuRunArgs {
+  #[inline]
+  fn default() -> Self {
+    SavedCpuRunArgs {
+      thread: 0,
+      priority: None,
+    }
+  }
+}
+
+pub struct SavedCpuRunBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedCpuRunBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_thread(&mut self, thread: u32) {
+    self.fbb_.push_slot::<u32>(SavedCpuRun::VT_THREAD, thread, 0);
+  }
+  #[inline]
+  pub fn add_priority(&mut self, priority: i16) {
+    self.fbb_.push_slot_always::<i16>(SavedCpuRun::VT_PRIORITY, priority);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedCpuRunBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    SavedCpuRunBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<SavedCpuRun<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for SavedCpuRun<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("SavedCpuRun");
+      ds.field("thread", &self.thread());
+      ds.field("priority", &self.priority());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedCpuRunT {
+  pub thread: u32,
+  pub priority: Option<i16>,
+}
+impl Default for SavedCpuRunT {
+  fn default() -> Self {
+    Self {
+      thread: 0,
+      priority: None,
+    }
+  }
+}
+impl SavedCpuRunT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<SavedCpuRun<'b>> {
+    let thread = self.thread;
+    let priority = self.priority;
+    SavedCpuRun::create(_fbb, &SavedCpuRunArgs{
+      thread,
+      priority,
+    })
+  }
+}
+pub enum SavedStateOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+pub struct SavedState<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for SavedState<'a> {
+  type Inner = SavedState<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> SavedState<'a> {
+  pub const VT_KIND: ::flatbuffers::VOffsetT = 4;
+  pub const VT_CPU: ::flatbuffers::VOffsetT = 6;
+  pub const VT_PRIORITY: ::flatbuffers::VOffsetT = 8;
+  pub const VT_DEPARTURE: ::flatbuffers::VOffsetT = 10;
+  pub const VT_IS_WHOLE: ::flatbuffers::VOffsetT = 12;
+  pub const VT_WAKER_THREAD: ::flatbuffers::VOffsetT = 14;
+  pub const VT_WAKER_INTERRUPT: ::flatbuffers::VOffsetT = 16;
+  pub const VT_WAKER_CPU: ::flatbuffers::VOffsetT = 18;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    SavedState { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args SavedStateArgs
+  ) -> ::flatbuffers::WIPOffset<SavedState<'bldr>> {
+    let mut builder = SavedStateBuilder::new(_fbb);
+    builder.add_waker_cpu(args.waker_cpu);
+    if let Some(x) = args.waker_interrupt { builder.add_waker_interrupt(x); }
+    if let Some(x) = args.waker_thread { builder.add_waker_thread(x); }
+    if let Some(x) = args.cpu { builder.add_cpu(x); }
+    if let Some(x) = args.priority { builder.add_priority(x); }
+    builder.add_is_whole(args.is_whole);
+    builder.add_departure(args.departure);
+    builder.add_kind(args.kind);
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> SavedStateT {
+    let kind = self.kind();
+    let cpu = self.cpu();
+    let priority = self.priority();
+    let departure = self.departure();
+    let is_whole = self.is_whole();
+    let waker_thread = self.waker_thread();
+    let waker_interrupt = self.waker_interrupt();
+    let waker_cpu = self.waker_cpu();
+    SavedStateT {
+      kind,
+      cpu,
+      priority,
+      departure,
+      is_whole,
+      waker_thread,
+      waker_interrupt,
+      waker_cpu,
+    }
+  }
+
+  #[inline]
+  pub fn kind(&self) -> StateKind {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<StateKind>(SavedState::VT_KIND, Some(StateKind::Unknown)).unwrap()}
+  }
+  /// On which it ran or was queued.
+  #[inline]
+  pub fn cpu(&self) -> Option<u32> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedState::VT_CPU, None)}
+  }
+  /// Of a run.
+  #[inline]
+  pub fn priority(&self) -> Option<i16> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<i16>(SavedState::VT_PRIORITY, None)}
+  }
+  #[inline]
+  pub fn departure(&self) -> Departure {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<Departure>(SavedState::VT_DEPARTURE, Some(Departure::NotSeen)).unwrap()}
+  }
+  /// The wait for a CPU was seen from its start until the thread ran.
+  #[inline]
+  pub fn is_whole(&self) -> bool {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<bool>(SavedState::VT_IS_WHOLE, Some(false)).unwrap()}
+  }
+  /// Who woke it: a thread, or the label of an interrupt on `waker_cpu`.
+  #[inline]
+  pub fn waker_thread(&self) -> Option<u32> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedState::VT_WAKER_THREAD, None)}
+  }
+  #[inline]
+  pub fn waker_interrupt(&self) -> Option<u32> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedState::VT_WAKER_INTERRUPT, None)}
+  }
+  #[inline]
+  pub fn waker_cpu(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedState::VT_WAKER_CPU, Some(0)).unwrap()}
+  }
+}
+
+impl ::flatbuffers::Verifiable for SavedState<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<StateKind>("kind", Self::VT_KIND, false)?
+     .visit_field::<u32>("cpu", Self::VT_CPU, false)?
+     .visit_field::<i16>("priority", Self::VT_PRIORITY, false)?
+     .visit_field::<Departure>("departure", Self::VT_DEPARTURE, false)?
+     .visit_field::<bool>("is_whole", Self::VT_IS_WHOLE, false)?
+     .visit_field::<u32>("waker_thread", Self::VT_WAKER_THREAD, false)?
+     .visit_field::<u32>("waker_interrupt", Self::VT_WAKER_INTERRUPT, false)?
+     .visit_field::<u32>("waker_cpu", Self::VT_WAKER_CPU, false)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct SavedStateArgs {
+    pub kind: StateKind,
+    pub cpu: Option<u32>,
+    pub priority: Option<i16>,
+    pub departure: Departure,
+    pub is_whole: bool,
+    pub waker_thread: Option<u32>,
+    pub waker_interrupt: Option<u32>,
+    pub waker_cpu: u32,
+}
+impl<'a> Default for SavedStateArgs {
+  #[inline]
+  fn default() -> Self {
+    SavedStateArgs {
+      kind: StateKind::Unknown,
+      cpu: None,
+      priority: None,
+      departure: Departure::NotSeen,
+      is_whole: false,
+      waker_thread: None,
+      waker_interrupt: None,
+      waker_cpu: 0,
+    }
+  }
+}
+
+pub struct SavedStateBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedStateBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_kind(&mut self, kind: StateKind) {
+    self.fbb_.push_slot::<StateKind>(SavedState::VT_KIND, kind, StateKind::Unknown);
+  }
+  #[inline]
+  pub fn add_cpu(&mut self, cpu: u32) {
+    self.fbb_.push_slot_always::<u32>(SavedState::VT_CPU, cpu);
+  }
+  #[inline]
+  pub fn add_priority(&mut self, priority: i16) {
+    self.fbb_.push_slot_always::<i16>(SavedState::VT_PRIORITY, priority);
+  }
+  #[inline]
+  pub fn add_departure(&mut self, departure: Departure) {
+    self.fbb_.push_slot::<Departure>(SavedState::VT_DEPARTURE, departure, Departure::NotSeen);
+  }
+  #[inline]
+  pub fn add_is_whole(&mut self, is_whole: bool) {
+    self.fbb_.push_slot::<bool>(SavedState::VT_IS_WHOLE, is_whole, false);
+  }
+  #[inline]
+  pub fn add_waker_thread(&mut self, waker_thread: u32) {
+    self.fbb_.push_slot_always::<u32>(SavedState::VT_WAKER_THREAD, waker_thread);
+  }
+  #[inline]
+  pub fn add_waker_interrupt(&mut self, waker_interrupt: u32) {
+    self.fbb_.push_slot_always::<u32>(SavedState::VT_WAKER_INTERRUPT, waker_interrupt);
+  }
+  #[inline]
+  pub fn add_waker_cpu(&mut self, waker_cpu: u32) {
+    self.fbb_.push_slot::<u32>(SavedState::VT_WAKER_CPU, waker_cpu, 0);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedStateBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    SavedStateBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<SavedState<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for SavedState<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("SavedState");
+      ds.field("kind", &self.kind());
+      ds.field("cpu", &self.cpu());
+      ds.field("priority", &self.priority());
+      ds.field("departure", &self.departure());
+      ds.field("is_whole", &self.is_whole());
+      ds.field("waker_thread", &self.waker_thread());
+      ds.field("waker_interrupt", &self.waker_interrupt());
+      ds.field("waker_cpu", &self.waker_cpu());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedStateT {
+  pub kind: StateKind,
+  pub cpu: Option<u32>,
+  pub priority: Option<i16>,
+  pub departure: Departure,
+  pub is_whole: bool,
+  pub waker_thread: Option<u32>,
+  pub waker_interrupt: Option<u32>,
+  pub waker_cpu: u32,
+}
+impl Default for SavedStateT {
+  fn default() -> Self {
+    Self {
+      kind: StateKind::Unknown,
+      cpu: None,
+      priority: None,
+      departure: Departure::NotSeen,
+      is_whole: false,
+      waker_thread: None,
+      waker_interrupt: None,
+      waker_cpu: 0,
+    }
+  }
+}
+impl SavedStateT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<SavedState<'b>> {
+    let kind = self.kind;
+    let cpu = self.cpu;
+    let priority = self.priority;
+    let departure = self.departure;
+    let is_whole = self.is_whole;
+    let waker_thread = self.waker_thread;
+    let waker_interrupt = self.waker_interrupt;
+    let waker_cpu = self.waker_cpu;
+    SavedState::create(_fbb, &SavedStateArgs{
+      kind,
+      cpu,
+      priority,
+      departure,
+      is_whole,
+      waker_thread,
+      waker_interrupt,
+      waker_cpu,
+    })
+  }
+}
+pub enum SavedSpanOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+pub struct SavedSpan<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for SavedSpan<'a> {
+  type Inner = SavedSpan<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> SavedSpan<'a> {
+  pub const VT_LABEL: ::flatbuffers::VOffsetT = 4;
+  pub const VT_DETAILS: ::flatbuffers::VOffsetT = 6;
+  pub const VT_IS_UNCLOSED: ::flatbuffers::VOffsetT = 8;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    SavedSpan { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args SavedSpanArgs
+  ) -> ::flatbuffers::WIPOffset<SavedSpan<'bldr>> {
+    let mut builder = SavedSpanBuilder::new(_fbb);
+    if let Some(x) = args.details { builder.add_details(x); }
+    builder.add_label(args.label);
+    builder.add_is_unclosed(args.is_unclosed);
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> SavedSpanT {
+    let label = self.label();
+    let details = self.details();
+    let is_unclosed = self.is_unclosed();
+    SavedSpanT {
+      label,
+      details,
+      is_unclosed,
+    }
+  }
+
+  #[inline]
+  pub fn label(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedSpan::VT_LABEL, Some(0)).unwrap()}
+  }
+  /// An entry of `span_details`, counted from 0.
+  #[inline]
+  pub fn details(&self) -> Option<u32> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedSpan::VT_DETAILS, None)}
+  }
+  /// Its end was not seen.
+  #[inline]
+  pub fn is_unclosed(&self) -> bool {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<bool>(SavedSpan::VT_IS_UNCLOSED, Some(false)).unwrap()}
+  }
+}
+
+impl ::flatbuffers::Verifiable for SavedSpan<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<u32>("label", Self::VT_LABEL, false)?
+     .visit_field::<u32>("details", Self::VT_DETAILS, false)?
+     .visit_field::<bool>("is_unclosed", Self::VT_IS_UNCLOSED, false)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct SavedSpanArgs {
+    pub label: u32,
+    pub details: Option<u32>,
+    pub is_unclosed: bool,
+}
+impl<'a> Default for SavedSpanArgs {
+  #[inline]
+  fn default() -> Self {
+    SavedSpanArgs {
+      label: 0,
+      details: None,
+      is_unclosed: false,
+    }
+  }
+}
+
+pub struct SavedSpanBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedSpanBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_label(&mut self, label: u32) {
+    self.fbb_.push_slot::<u32>(SavedSpan::VT_LABEL, label, 0);
+  }
+  #[inline]
+  pub fn add_details(&mut self, details: u32) {
+    self.fbb_.push_slot_always::<u32>(SavedSpan::VT_DETAILS, details);
+  }
+  #[inline]
+  pub fn add_is_unclosed(&mut self, is_unclosed: bool) {
+    self.fbb_.push_slot::<bool>(SavedSpan::VT_IS_UNCLOSED, is_unclosed, false);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedSpanBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    SavedSpanBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<SavedSpan<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for SavedSpan<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("SavedSpan");
+      ds.field("label", &self.label());
+      ds.field("details", &self.details());
+      ds.field("is_unclosed", &self.is_unclosed());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedSpanT {
+  pub label: u32,
+  pub details: Option<u32>,
+  pub is_unclosed: bool,
+}
+impl Default for SavedSpanT {
+  fn default() -> Self {
+    Self {
+      label: 0,
+      details: None,
+      is_unclosed: false,
+    }
+  }
+}
+impl SavedSpanT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<SavedSpan<'b>> {
+    let label = self.label;
+    let details = self.details;
+    let is_unclosed = self.is_unclosed;
+    SavedSpan::create(_fbb, &SavedSpanArgs{
+      label,
+      details,
+      is_unclosed,
+    })
+  }
+}
+pub enum SavedWaitEvidenceOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+pub struct SavedWaitEvidence<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for SavedWaitEvidence<'a> {
+  type Inner = SavedWaitEvidence<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> SavedWaitEvidence<'a> {
+  pub const VT_KIND: ::flatbuffers::VOffsetT = 4;
+  pub const VT_FROM_CPU: ::flatbuffers::VOffsetT = 6;
+  pub const VT_TO_CPU: ::flatbuffers::VOffsetT = 8;
+  pub const VT_DEVICE: ::flatbuffers::VOffsetT = 10;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    SavedWaitEvidence { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args SavedWaitEvidenceArgs
+  ) -> ::flatbuffers::WIPOffset<SavedWaitEvidence<'bldr>> {
+    let mut builder = SavedWaitEvidenceBuilder::new(_fbb);
+    if let Some(x) = args.device { builder.add_device(x); }
+    builder.add_to_cpu(args.to_cpu);
+    builder.add_from_cpu(args.from_cpu);
+    builder.add_kind(args.kind);
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> SavedWaitEvidenceT {
+    let kind = self.kind();
+    let from_cpu = self.from_cpu();
+    let to_cpu = self.to_cpu();
+    let device = self.device();
+    SavedWaitEvidenceT {
+      kind,
+      from_cpu,
+      to_cpu,
+      device,
+    }
+  }
+
+  #[inline]
+  pub fn kind(&self) -> WaitEvidenceKind {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<WaitEvidenceKind>(SavedWaitEvidence::VT_KIND, Some(WaitEvidenceKind::Migrated)).unwrap()}
+  }
+  #[inline]
+  pub fn from_cpu(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedWaitEvidence::VT_FROM_CPU, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn to_cpu(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedWaitEvidence::VT_TO_CPU, Some(0)).unwrap()}
+  }
+  /// The kernel's `dev_t`.
+  #[inline]
+  pub fn device(&self) -> Option<u32> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedWaitEvidence::VT_DEVICE, None)}
+  }
+}
+
+impl ::flatbuffers::Verifiable for SavedWaitEvidence<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<WaitEvidenceKind>("kind", Self::VT_KIND, false)?
+     .visit_field::<u32>("from_cpu", Self::VT_FROM_CPU, false)?
+     .visit_field::<u32>("to_cpu", Self::VT_TO_CPU, false)?
+     .visit_field::<u32>("device", Self::VT_DEVICE, false)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct SavedWaitEvidenceArgs {
+    pub kind: WaitEvidenceKind,
+    pub from_cpu: u32,
+    pub to_cpu: u32,
+    pub device: Option<u32>,
+}
+impl<'a> Default for SavedWaitEvidenceArgs {
+  #[inline]
+  fn default() -> Self {
+    SavedWaitEvidenceArgs {
+      kind: WaitEvidenceKind::Migrated,
+      from_cpu: 0,
+      to_cpu: 0,
+      device: None,
+    }
+  }
+}
+
+pub struct SavedWaitEvidenceBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedWaitEvidenceBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_kind(&mut self, kind: WaitEvidenceKind) {
+    self.fbb_.push_slot::<WaitEvidenceKind>(SavedWaitEvidence::VT_KIND, kind, WaitEvidenceKind::Migrated);
+  }
+  #[inline]
+  pub fn add_from_cpu(&mut self, from_cpu: u32) {
+    self.fbb_.push_slot::<u32>(SavedWaitEvidence::VT_FROM_CPU, from_cpu, 0);
+  }
+  #[inline]
+  pub fn add_to_cpu(&mut self, to_cpu: u32) {
+    self.fbb_.push_slot::<u32>(SavedWaitEvidence::VT_TO_CPU, to_cpu, 0);
+  }
+  #[inline]
+  pub fn add_device(&mut self, device: u32) {
+    self.fbb_.push_slot_always::<u32>(SavedWaitEvidence::VT_DEVICE, device);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedWaitEvidenceBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    SavedWaitEvidenceBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<SavedWaitEvidence<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for SavedWaitEvidence<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("SavedWaitEvidence");
+      ds.field("kind", &self.kind());
+      ds.field("from_cpu", &self.from_cpu());
+      ds.field("to_cpu", &self.to_cpu());
+      ds.field("device", &self.device());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedWaitEvidenceT {
+  pub kind: WaitEvidenceKind,
+  pub from_cpu: u32,
+  pub to_cpu: u32,
+  pub device: Option<u32>,
+}
+impl Default for SavedWaitEvidenceT {
+  fn default() -> Self {
+    Self {
+      kind: WaitEvidenceKind::Migrated,
+      from_cpu: 0,
+      to_cpu: 0,
+      device: None,
+    }
+  }
+}
+impl SavedWaitEvidenceT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<SavedWaitEvidence<'b>> {
+    let kind = self.kind;
+    let from_cpu = self.from_cpu;
+    let to_cpu = self.to_cpu;
+    let device = self.device;
+    SavedWaitEvidence::create(_fbb, &SavedWaitEvidenceArgs{
+      kind,
+      from_cpu,
+      to_cpu,
+      device,
+    })
+  }
+}
+pub enum SavedWaitOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+/// A long sleep. The fields are as in waits.fbs, which also defines the three enums.
+pub struct SavedWait<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for SavedWait<'a> {
+  type Inner = SavedWait<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> SavedWait<'a> {
+  pub const VT_RESULT: ::flatbuffers::VOffsetT = 4;
+  pub const VT_WAKER: ::flatbuffers::VOffsetT = 6;
+  pub const VT_SYSCALL: ::flatbuffers::VOffsetT = 8;
+  pub const VT_OPERATION: ::flatbuffers::VOffsetT = 10;
+  pub const VT_ENDING: ::flatbuffers::VOffsetT = 12;
+  pub const VT_STACK: ::flatbuffers::VOffsetT = 14;
+  pub const VT_STACK_IS_BORROWED: ::flatbuffers::VOffsetT = 16;
+  pub const VT_WAKER_STACK: ::flatbuffers::VOffsetT = 18;
+  pub const VT_RESOURCE_KIND: ::flatbuffers::VOffsetT = 20;
+  pub const VT_RESOURCE_NAME: ::flatbuffers::VOffsetT = 22;
+  pub const VT_RESOURCE_ID: ::flatbuffers::VOffsetT = 24;
+  pub const VT_SOCKET_ROLE: ::flatbuffers::VOffsetT = 26;
+  pub const VT_LOCAL_ADDRESS: ::flatbuffers::VOffsetT = 28;
+  pub const VT_PEER_ADDRESS: ::flatbuffers::VOffsetT = 30;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    SavedWait { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args SavedWaitArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<SavedWait<'bldr>> {
+    let mut builder = SavedWaitBuilder::new(_fbb);
+    builder.add_resource_id(args.resource_id);
+    if let Some(x) = args.result { builder.add_result(x); }
+    if let Some(x) = args.peer_address { builder.add_peer_address(x); }
+    if let Some(x) = args.local_address { builder.add_local_address(x); }
+    if let Some(x) = args.resource_name { builder.add_resource_name(x); }
+    builder.add_waker_stack(args.waker_stack);
+    builder.add_stack(args.stack);
+    if let Some(x) = args.operation { builder.add_operation(x); }
+    if let Some(x) = args.syscall { builder.add_syscall(x); }
+    if let Some(x) = args.waker { builder.add_waker(x); }
+    builder.add_socket_role(args.socket_role);
+    builder.add_resource_kind(args.resource_kind);
+    builder.add_stack_is_borrowed(args.stack_is_borrowed);
+    builder.add_ending(args.ending);
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> SavedWaitT {
+    let result = self.result();
+    let waker = self.waker();
+    let syscall = {
+      let x = self.syscall();
+      alloc::string::ToString::to_string(x)
+    };
+    let operation = {
+      let x = self.operation();
+      alloc::string::ToString::to_string(x)
+    };
+    let ending = self.ending();
+    let stack = self.stack();
+    let stack_is_borrowed = self.stack_is_borrowed();
+    let waker_stack = self.waker_stack();
+    let resource_kind = self.resource_kind();
+    let resource_name = {
+      let x = self.resource_name();
+      alloc::string::ToString::to_string(x)
+    };
+    let resource_id = self.resource_id();
+    let socket_role = self.socket_role();
+    let local_address = {
+      let x = self.local_address();
+      alloc::string::ToString::to_string(x)
+    };
+    let peer_address = {
+      let x = self.peer_address();
+      alloc::string::ToString::to_string(x)
+    };
+    SavedWaitT {
+      result,
+      waker,
+      syscall,
+      operation,
+      ending,
+      stack,
+      stack_is_borrowed,
+      waker_stack,
+      resource_kind,
+      resource_name,
+      resource_id,
+      socket_role,
+      local_address,
+      peer_address,
+    }
+  }
+
+  #[inline]
+  pub fn result(&self) -> Option<i64> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<i64>(SavedWait::VT_RESULT, None)}
+  }
+  #[inline]
+  pub fn waker(&self) -> Option<u32> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedWait::VT_WAKER, None)}
+  }
+  #[inline]
+  pub fn syscall(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedWait::VT_SYSCALL, None).unwrap()}
+  }
+  #[inline]
+  pub fn operation(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedWait::VT_OPERATION, None).unwrap()}
+  }
+  /// A `WaitEnding`.
+  #[inline]
+  pub fn ending(&self) -> u8 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u8>(SavedWait::VT_ENDING, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn stack(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedWait::VT_STACK, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn stack_is_borrowed(&self) -> bool {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<bool>(SavedWait::VT_STACK_IS_BORROWED, Some(false)).unwrap()}
+  }
+  #[inline]
+  pub fn waker_stack(&self) -> u32 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u32>(SavedWait::VT_WAKER_STACK, Some(0)).unwrap()}
+  }
+  /// A `ResourceKind`.
+  #[inline]
+  pub fn resource_kind(&self) -> u8 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u8>(SavedWait::VT_RESOURCE_KIND, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn resource_name(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedWait::VT_RESOURCE_NAME, None).unwrap()}
+  }
+  #[inline]
+  pub fn resource_id(&self) -> u64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(SavedWait::VT_RESOURCE_ID, Some(0)).unwrap()}
+  }
+  /// A `SocketRole`.
+  #[inline]
+  pub fn socket_role(&self) -> u8 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u8>(SavedWait::VT_SOCKET_ROLE, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn local_address(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedWait::VT_LOCAL_ADDRESS, None).unwrap()}
+  }
+  #[inline]
+  pub fn peer_address(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedWait::VT_PEER_ADDRESS, None).unwrap()}
+  }
+}
+
+impl ::flatbuffers::Verifiable for SavedWait<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<i64>("result", Self::VT_RESULT, false)?
+     .visit_field::<u32>("waker", Self::VT_WAKER, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("syscall", Self::VT_SYSCALL, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("operation", Self::VT_OPERATION, true)?
+     .visit_field::<u8>("ending", Self::VT_ENDING, false)?
+     .visit_field::<u32>("stack", Self::VT_STACK, false)?
+     .visit_field::<bool>("stack_is_borrowed", Self::VT_STACK_IS_BORROWED, false)?
+     .visit_field::<u32>("waker_stack", Self::VT_WAKER_STACK, false)?
+     .visit_field::<u8>("resource_kind", Self::VT_RESOURCE_KIND, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("resource_name", Self::VT_RESOURCE_NAME, true)?
+     .visit_field::<u64>("resource_id", Self::VT_RESOURCE_ID, false)?
+     .visit_field::<u8>("socket_role", Self::VT_SOCKET_ROLE, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("local_address", Self::VT_LOCAL_ADDRESS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("peer_address", Self::VT_PEER_ADDRESS, true)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct SavedWaitArgs<'a> {
+    pub result: Option<i64>,
+    pub waker: Option<u32>,
+    pub syscall: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub operation: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub ending: u8,
+    pub stack: u32,
+    pub stack_is_borrowed: bool,
+    pub waker_stack: u32,
+    pub resource_kind: u8,
+    pub resource_name: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub resource_id: u64,
+    pub socket_role: u8,
+    pub local_address: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub peer_address: Option<::flatbuffers::WIPOffset<&'a str>>,
+}
+impl<'a> Default for SavedWaitArgs<'a> {
+  #[inline]
+  fn default() -> Self {
+    SavedWaitArgs {
+      result: None,
+      waker: None,
+      syscall: None, // required field
+      operation: None, // required field
+      ending: 0,
+      stack: 0,
+      stack_is_borrowed: false,
+      waker_stack: 0,
+      resource_kind: 0,
+      resource_name: None, // required field
+      resource_id: 0,
+      socket_role: 0,
+      local_address: None, // required field
+      peer_address: None, // required field
+    }
+  }
+}
+
+pub struct SavedWaitBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedWaitBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_result(&mut self, result: i64) {
+    self.fbb_.push_slot_always::<i64>(SavedWait::VT_RESULT, result);
+  }
+  #[inline]
+  pub fn add_waker(&mut self, waker: u32) {
+    self.fbb_.push_slot_always::<u32>(SavedWait::VT_WAKER, waker);
+  }
+  #[inline]
+  pub fn add_syscall(&mut self, syscall: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedWait::VT_SYSCALL, syscall);
+  }
+  #[inline]
+  pub fn add_operation(&mut self, operation: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedWait::VT_OPERATION, operation);
+  }
+  #[inline]
+  pub fn add_ending(&mut self, ending: u8) {
+    self.fbb_.push_slot::<u8>(SavedWait::VT_ENDING, ending, 0);
+  }
+  #[inline]
+  pub fn add_stack(&mut self, stack: u32) {
+    self.fbb_.push_slot::<u32>(SavedWait::VT_STACK, stack, 0);
+  }
+  #[inline]
+  pub fn add_stack_is_borrowed(&mut self, stack_is_borrowed: bool) {
+    self.fbb_.push_slot::<bool>(SavedWait::VT_STACK_IS_BORROWED, stack_is_borrowed, false);
+  }
+  #[inline]
+  pub fn add_waker_stack(&mut self, waker_stack: u32) {
+    self.fbb_.push_slot::<u32>(SavedWait::VT_WAKER_STACK, waker_stack, 0);
+  }
+  #[inline]
+  pub fn add_resource_kind(&mut self, resource_kind: u8) {
+    self.fbb_.push_slot::<u8>(SavedWait::VT_RESOURCE_KIND, resource_kind, 0);
+  }
+  #[inline]
+  pub fn add_resource_name(&mut self, resource_name: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedWait::VT_RESOURCE_NAME, resource_name);
+  }
+  #[inline]
+  pub fn add_resource_id(&mut self, resource_id: u64) {
+    self.fbb_.push_slot::<u64>(SavedWait::VT_RESOURCE_ID, resource_id, 0);
+  }
+  #[inline]
+  pub fn add_socket_role(&mut self, socket_role: u8) {
+    self.fbb_.push_slot::<u8>(SavedWait::VT_SOCKET_ROLE, socket_role, 0);
+  }
+  #[inline]
+  pub fn add_local_address(&mut self, local_address: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedWait::VT_LOCAL_ADDRESS, local_address);
+  }
+  #[inline]
+  pub fn add_peer_address(&mut self, peer_address: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedWait::VT_PEER_ADDRESS, peer_address);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedWaitBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    SavedWaitBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<SavedWait<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    self.fbb_.required(o, SavedWait::VT_SYSCALL,"syscall");
+    self.fbb_.required(o, SavedWait::VT_OPERATION,"operation");
+    self.fbb_.required(o, SavedWait::VT_RESOURCE_NAME,"resource_name");
+    self.fbb_.required(o, SavedWait::VT_LOCAL_ADDRESS,"local_address");
+    self.fbb_.required(o, SavedWait::VT_PEER_ADDRESS,"peer_address");
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for SavedWait<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("SavedWait");
+      ds.field("result", &self.result());
+      ds.field("waker", &self.waker());
+      ds.field("syscall", &self.syscall());
+      ds.field("operation", &self.operation());
+      ds.field("ending", &self.ending());
+      ds.field("stack", &self.stack());
+      ds.field("stack_is_borrowed", &self.stack_is_borrowed());
+      ds.field("waker_stack", &self.waker_stack());
+      ds.field("resource_kind", &self.resource_kind());
+      ds.field("resource_name", &self.resource_name());
+      ds.field("resource_id", &self.resource_id());
+      ds.field("socket_role", &self.socket_role());
+      ds.field("local_address", &self.local_address());
+      ds.field("peer_address", &self.peer_address());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedWaitT {
+  pub result: Option<i64>,
+  pub waker: Option<u32>,
+  pub syscall: alloc::string::String,
+  pub operation: alloc::string::String,
+  pub ending: u8,
+  pub stack: u32,
+  pub stack_is_borrowed: bool,
+  pub waker_stack: u32,
+  pub resource_kind: u8,
+  pub resource_name: alloc::string::String,
+  pub resource_id: u64,
+  pub socket_role: u8,
+  pub local_address: alloc::string::String,
+  pub peer_address: alloc::string::String,
+}
+impl Default for SavedWaitT {
+  fn default() -> Self {
+    Self {
+      result: None,
+      waker: None,
+      syscall: alloc::string::ToString::to_string(""),
+      operation: alloc::string::ToString::to_string(""),
+      ending: 0,
+      stack: 0,
+      stack_is_borrowed: false,
+      waker_stack: 0,
+      resource_kind: 0,
+      resource_name: alloc::string::ToString::to_string(""),
+      resource_id: 0,
+      socket_role: 0,
+      local_address: alloc::string::ToString::to_string(""),
+      peer_address: alloc::string::ToString::to_string(""),
+    }
+  }
+}
+impl SavedWaitT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<SavedWait<'b>> {
+    let result = self.result;
+    let waker = self.waker;
+    let syscall = Some({
+      let x = &self.syscall;
+      _fbb.create_string(x)
+    });
+    let operation = Some({
+      let x = &self.operation;
+      _fbb.create_string(x)
+    });
+    let ending = self.ending;
+    let stack = self.stack;
+    let stack_is_borrowed = self.stack_is_borrowed;
+    let waker_stack = self.waker_stack;
+    let resource_kind = self.resource_kind;
+    let resource_name = Some({
+      let x = &self.resource_name;
+      _fbb.create_string(x)
+    });
+    let resource_id = self.resource_id;
+    let socket_role = self.socket_role;
+    let local_address = Some({
+      let x = &self.local_address;
+      _fbb.create_string(x)
+    });
+    let peer_address = Some({
+      let x = &self.peer_address;
+      _fbb.create_string(x)
+    });
+    SavedWait::create(_fbb, &SavedWaitArgs{
+      result,
+      waker,
+      syscall,
+      operation,
+      ending,
+      stack,
+      stack_is_borrowed,
+      waker_stack,
+      resource_kind,
+      resource_name,
+      resource_id,
+      socket_role,
+      local_address,
+      peer_address,
+    })
+  }
+}
+pub enum DetailColumnsOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+/// The label, CPU and named fields of each of some spans or events.
+pub struct DetailColumns<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for DetailColumns<'a> {
+  type Inner = DetailColumns<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> DetailColumns<'a> {
+  pub const VT_LABELS: ::flatbuffers::VOffsetT = 4;
+  pub const VT_CPUS: ::flatbuffers::VOffsetT = 6;
+  pub const VT_FIELD_COUNTS: ::flatbuffers::VOffsetT = 8;
+  pub const VT_FIELD_KINDS: ::flatbuffers::VOffsetT = 10;
+  pub const VT_FIELD_NUMBERS: ::flatbuffers::VOffsetT = 12;
+  pub const VT_TEXT_LENGTHS: ::flatbuffers::VOffsetT = 14;
+  pub const VT_TEXT: ::flatbuffers::VOffsetT = 16;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    DetailColumns { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args DetailColumnsArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<DetailColumns<'bldr>> {
+    let mut builder = DetailColumnsBuilder::new(_fbb);
+    if let Some(x) = args.text { builder.add_text(x); }
+    if let Some(x) = args.text_lengths { builder.add_text_lengths(x); }
+    if let Some(x) = args.field_numbers { builder.add_field_numbers(x); }
+    if let Some(x) = args.field_kinds { builder.add_field_kinds(x); }
+    if let Some(x) = args.field_counts { builder.add_field_counts(x); }
+    if let Some(x) = args.cpus { builder.add_cpus(x); }
+    if let Some(x) = args.labels { builder.add_labels(x); }
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> DetailColumnsT {
+    let labels = {
+      let x = self.labels();
+      x.into_iter().collect()
+    };
+    let cpus = {
+      let x = self.cpus();
+      x.into_iter().collect()
+    };
+    let field_counts = {
+      let x = self.field_counts();
+      x.into_iter().collect()
+    };
+    let field_kinds = {
+      let x = self.field_kinds();
+      x.into_iter().collect()
+    };
+    let field_numbers = {
+      let x = self.field_numbers();
+      x.bytes().to_vec()
+    };
+    let text_lengths = {
+      let x = self.text_lengths();
+      x.bytes().to_vec()
+    };
+    let text = {
+      let x = self.text();
+      alloc::string::ToString::to_string(x)
+    };
+    DetailColumnsT {
+      labels,
+      cpus,
+      field_counts,
+      field_kinds,
+      field_numbers,
+      text_lengths,
+      text,
+    }
+  }
+
+  #[inline]
+  pub fn labels(&self) -> ::flatbuffers::Vector<'a, u32> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u32>>>(DetailColumns::VT_LABELS, None).unwrap()}
+  }
+  /// The CPU's number plus one, or 0.
+  #[inline]
+  pub fn cpus(&self) -> ::flatbuffers::Vector<'a, u32> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u32>>>(DetailColumns::VT_CPUS, None).unwrap()}
+  }
+  #[inline]
+  pub fn field_counts(&self) -> ::flatbuffers::Vector<'a, u32> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u32>>>(DetailColumns::VT_FIELD_COUNTS, None).unwrap()}
+  }
+  /// From here on, the fields of all entries follow each other.
+  #[inline]
+  pub fn field_kinds(&self) -> ::flatbuffers::Vector<'a, FieldKind> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, FieldKind>>>(DetailColumns::VT_FIELD_KINDS, None).unwrap()}
+  }
+  /// A varint for each field.
+  #[inline]
+  pub fn field_numbers(&self) -> ::flatbuffers::Vector<'a, u8> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(DetailColumns::VT_FIELD_NUMBERS, None).unwrap()}
+  }
+  /// Two varints for each field: how many bytes of `text` are its name, and then its text.
+  #[inline]
+  pub fn text_lengths(&self) -> ::flatbuffers::Vector<'a, u8> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(DetailColumns::VT_TEXT_LENGTHS, None).unwrap()}
+  }
+  #[inline]
+  pub fn text(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(DetailColumns::VT_TEXT, None).unwrap()}
+  }
+}
+
+impl ::flatbuffers::Verifiable for DetailColumns<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u32>>>("labels", Self::VT_LABELS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u32>>>("cpus", Self::VT_CPUS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u32>>>("field_counts", Self::VT_FIELD_COUNTS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, FieldKind>>>("field_kinds", Self::VT_FIELD_KINDS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("field_numbers", Self::VT_FIELD_NUMBERS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("text_lengths", Self::VT_TEXT_LENGTHS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("text", Self::VT_TEXT, true)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct DetailColumnsArgs<'a> {
+    pub labels: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u32>>>,
+    pub cpus: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u32>>>,
+    pub field_counts: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u32>>>,
+    pub field_kinds: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, FieldKind>>>,
+    pub field_numbers: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
+    pub text_lengths: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
+    pub text: Option<::flatbuffers::WIPOffset<&'a str>>,
+}
+impl<'a> Default for DetailColumnsArgs<'a> {
+  #[inline]
+  fn default() -> Self {
+    DetailColumnsArgs {
+      labels: None, // required field
+      cpus: None, // required field
+      field_counts: None, // required field
+      field_kinds: None, // required field
+      field_numbers: None, // required field
+      text_lengths: None, // required field
+      text: None, // required field
+    }
+  }
+}
+
+pub struct DetailColumnsBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> DetailColumnsBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_labels(&mut self, labels: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u32>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(DetailColumns::VT_LABELS, labels);
+  }
+  #[inline]
+  pub fn add_cpus(&mut self, cpus: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u32>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(DetailColumns::VT_CPUS, cpus);
+  }
+  #[inline]
+  pub fn add_field_counts(&mut self, field_counts: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u32>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(DetailColumns::VT_FIELD_COUNTS, field_counts);
+  }
+  #[inline]
+  pub fn add_field_kinds(&mut self, field_kinds: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , FieldKind>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(DetailColumns::VT_FIELD_KINDS, field_kinds);
+  }
+  #[inline]
+  pub fn add_field_numbers(&mut self, field_numbers: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(DetailColumns::VT_FIELD_NUMBERS, field_numbers);
+  }
+  #[inline]
+  pub fn add_text_lengths(&mut self, text_lengths: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(DetailColumns::VT_TEXT_LENGTHS, text_lengths);
+  }
+  #[inline]
+  pub fn add_text(&mut self, text: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(DetailColumns::VT_TEXT, text);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> DetailColumnsBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    DetailColumnsBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<DetailColumns<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    self.fbb_.required(o, DetailColumns::VT_LABELS,"labels");
+    self.fbb_.required(o, DetailColumns::VT_CPUS,"cpus");
+    self.fbb_.required(o, DetailColumns::VT_FIELD_COUNTS,"field_counts");
+    self.fbb_.required(o, DetailColumns::VT_FIELD_KINDS,"field_kinds");
+    self.fbb_.required(o, DetailColumns::VT_FIELD_NUMBERS,"field_numbers");
+    self.fbb_.required(o, DetailColumns::VT_TEXT_LENGTHS,"text_lengths");
+    self.fbb_.required(o, DetailColumns::VT_TEXT,"text");
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for DetailColumns<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("DetailColumns");
+      ds.field("labels", &self.labels());
+      ds.field("cpus", &self.cpus());
+      ds.field("field_counts", &self.field_counts());
+      ds.field("field_kinds", &self.field_kinds());
+      ds.field("field_numbers", &self.field_numbers());
+      ds.field("text_lengths", &self.text_lengths());
+      ds.field("text", &self.text());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct DetailColumnsT {
+  pub labels: alloc::vec::Vec<u32>,
+  pub cpus: alloc::vec::Vec<u32>,
+  pub field_counts: alloc::vec::Vec<u32>,
+  pub field_kinds: alloc::vec::Vec<FieldKind>,
+  pub field_numbers: alloc::vec::Vec<u8>,
+  pub text_lengths: alloc::vec::Vec<u8>,
+  pub text: alloc::string::String,
+}
+impl Default for DetailColumnsT {
+  fn default() -> Self {
+    Self {
+      labels: Default::default(),
+      cpus: Default::default(),
+      field_counts: Default::default(),
+      field_kinds: Default::default(),
+      field_numbers: Default::default(),
+      text_lengths: Default::default(),
+      text: alloc::string::ToString::to_string(""),
+    }
+  }
+}
+impl DetailColumnsT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<DetailColumns<'b>> {
+    let labels = Some({
+      let x = &self.labels;
+      _fbb.create_vector(x)
+    });
+    let cpus = Some({
+      let x = &self.cpus;
+      _fbb.create_vector(x)
+    });
+    let field_counts = Some({
+      let x = &self.field_counts;
+      _fbb.create_vector(x)
+    });
+    let field_kinds = Some({
+      let x = &self.field_kinds;
+      _fbb.create_vector(x)
+    });
+    let field_numbers = Some({
+      let x = &self.field_numbers;
+      _fbb.create_vector(x)
+    });
+    let text_lengths = Some({
+      let x = &self.text_lengths;
+      _fbb.create_vector(x)
+    });
+    let text = Some({
+      let x = &self.text;
+      _fbb.create_string(x)
+    });
+    DetailColumns::create(_fbb, &DetailColumnsArgs{
+      labels,
+      cpus,
+      field_counts,
+      field_kinds,
+      field_numbers,
+      text_lengths,
+      text,
     })
   }
 }

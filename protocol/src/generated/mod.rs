@@ -5,6 +5,8 @@
 #[rustfmt::skip]
 pub mod excerpt_generated;
 #[rustfmt::skip]
+pub mod json_excerpt_generated;
+#[rustfmt::skip]
 pub mod probe_generated;
 #[rustfmt::skip]
 pub mod profile_generated;

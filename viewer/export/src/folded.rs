@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use ringscope_analysis::profile::Profile;
-use ringscope_model::Model;
+use ringscope_model::{Model, escape};
 
 /// Stacks that differ only in their source lines become one line. The lines are sorted.
 pub fn write_folded(model: &Model, profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
@@ -26,5 +26,5 @@ pub fn write_folded(model: &Model, profile: &Profile, out: &mut dyn Write) -> io
 
 /// The format has no way to quote its separators.
 fn escaped(name: &str) -> String {
-    name.replace(';', ":").replace(char::is_control, " ")
+    escape::plain(name).replace(';', ":")
 }

@@ -63,10 +63,19 @@ pub struct Waits {
 impl Waits {
     /// Appends a wait to the thread's. What would overlap the one before is cut off.
     pub fn add(&mut self, store: &Store, thread: ThreadId, wait: &Wait) {
+        let row = self.row(wait);
+        self.push(store, thread, row);
+    }
+
+    /// As [`add`](Self::add), for what [`row`](Self::row) gave.
+    pub fn push(&mut self, store: &Store, thread: ThreadId, row: Row) {
         let lane = self.lanes.entry(thread).or_insert_with(|| Lane::new(store.clone()));
-        if wait.range.end <= lane.end() {
-            return;
+        if row.end > lane.end() {
+            lane.push(row);
         }
+    }
+
+    pub fn row(&mut self, wait: &Wait) -> Row {
         let details = (wait.details, wait.result.is_some());
         let index = *self.detail_indices.entry(details).or_insert_with(|| {
             self.details.push(details);
@@ -74,7 +83,7 @@ impl Waits {
         });
         let waker = wait.waker.map_or(0, |waker| u64::from(waker.0) + 1);
         let (value, aux) = (waker << 32 | u64::from(index), wait.result.unwrap_or(0) as u64);
-        lane.push(Row { end: wait.range.end, ..Row::instant(wait.range.start, value, aux) });
+        Row { end: wait.range.end, ..Row::instant(wait.range.start, value, aux) }
     }
 
     /// The best evidence about one sleep: the last that overlaps it.
@@ -84,16 +93,21 @@ impl Waits {
 
     /// The thread's waits that overlap `range`, in order. They are not clipped.
     pub fn of(&self, thread: ThreadId, range: TimeRange) -> impl Iterator<Item = Wait> {
-        let rows = self.lanes.get(&thread).into_iter().flat_map(move |lane| lane.rows(range));
-        rows.map(|row| {
-            let (details, has_result) = self.details[row.value as u32 as usize];
-            Wait {
-                range: row.range(),
-                result: has_result.then_some(row.aux as i64),
-                waker: ((row.value >> 32) as u32).checked_sub(1).map(ThreadId),
-                details,
-            }
-        })
+        self.rows(thread, range).map(|row| self.read(&row))
+    }
+
+    pub fn rows(&self, thread: ThreadId, range: TimeRange) -> impl Iterator<Item = Row> {
+        self.lanes.get(&thread).into_iter().flat_map(move |lane| lane.rows(range))
+    }
+
+    pub fn read(&self, row: &Row) -> Wait {
+        let (details, has_result) = self.details[row.value as u32 as usize];
+        Wait {
+            range: row.range(),
+            result: has_result.then_some(row.aux as i64),
+            waker: ((row.value >> 32) as u32).checked_sub(1).map(ThreadId),
+            details,
+        }
     }
 
     /// Those that have any, in the order of their ids.

@@ -1,10 +1,11 @@
 //! Changes to an input that keep most of its structure, so that they get past the first check.
 
 use ringscope_protocol::batch::{BatchPacker, UnpackedBatch};
+use ringscope_protocol::excerpt::{Excerpt, JsonExcerpt};
 use ringscope_protocol::frame::{
     Frame, FrameDecoder, FrameEncoder, FrameKind, FramePlace, FrameSplitter, Piece,
 };
-use ringscope_protocol::payload::{Batch, Excerpt, Payload, Trace2};
+use ringscope_protocol::payload::{Batch, Payload, Trace2};
 use ringscope_protocol::perf::{Records, TimeLayout};
 use ringscope_protocol::probe::Steps;
 use ringscope_protocol::varint;
@@ -105,7 +106,10 @@ impl Mutator {
             (0, _) => place.stream = self.below(4) as u32,
             (1, _) => (place.sequence, place.last_ns) = (self.edge(), self.edge()),
             (6.., FrameKind::BATCH) => payload = self.rebuilt(&payload, Self::batch)?,
-            (6.., FrameKind::EXCERPT) => payload = self.rebuilt(&payload, Self::excerpt)?,
+            (6.., FrameKind::JSON_EXCERPT) => {
+                payload = self.rebuilt(&payload, Self::json_excerpt)?
+            }
+            (10.., FrameKind::EXCERPT) => payload = self.rebuilt(&payload, Self::excerpt)?,
             (6.., FrameKind::PROBE_STEPS) => payload = self.rebuilt(&payload, Self::steps)?,
             (6.., FrameKind::TRACE2) => {
                 payload =
@@ -140,6 +144,18 @@ impl Mutator {
     }
 
     fn excerpt(&mut self, excerpt: &mut Excerpt) {
+        let chosen = self.below(excerpt.rows.len());
+        match (self.below(6), excerpt.rows.get_mut(chosen)) {
+            (0, Some(rows)) => self.varints(&mut rows.pauses_ns),
+            (1, Some(rows)) => self.varints(&mut rows.lengths_ns),
+            (2, Some(rows)) => self.varints(&mut rows.contents),
+            (3, _) => self.varints(&mut excerpt.contents.event_details.field_numbers),
+            (4, _) => self.varints(&mut excerpt.contents.event_details.text_lengths),
+            _ => self.shuffle(&mut excerpt.rows),
+        }
+    }
+
+    fn json_excerpt(&mut self, excerpt: &mut JsonExcerpt) {
         let chosen = self.below(excerpt.runs.len());
         match (self.below(7), excerpt.runs.get_mut(chosen)) {
             (0, Some(run)) => self.varints(&mut run.pauses_ns),

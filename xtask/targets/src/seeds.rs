@@ -20,6 +20,9 @@ use crate::records::ATTR_BYTES;
 
 const VERSION_1: &[u8] = include_bytes!("../../../viewer/engine/tests/fixtures/version-1.rscope");
 
+const VERSION_1_EXCERPT: &[u8] =
+    include_bytes!("../../../viewer/engine/tests/fixtures/version-1-export.rscope");
+
 const WAKEUPS: &str = "
     task 10 app target prio=50
     task 20 hog
@@ -92,7 +95,7 @@ pub fn recordings() -> Vec<Vec<u8>> {
         write_rscope(&scenario::load_files(&[&bytes]), &Filter::default(), &mut out).unwrap();
         out
     });
-    [exported.collect(), seeds, vec![VERSION_1.to_vec()]].concat()
+    [exported.collect(), seeds, vec![VERSION_1.to_vec(), VERSION_1_EXCERPT.to_vec()]].concat()
 }
 
 fn kernel_calls() -> Vec<u8> {

@@ -2,6 +2,7 @@
 
 mod calls;
 mod diff;
+mod export;
 mod files;
 mod gaps;
 mod identity;

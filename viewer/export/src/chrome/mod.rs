@@ -1,6 +1,6 @@
 //! The JSON trace format of chrome://tracing and Perfetto UI, with one event a line.
 
-mod seats;
+mod track_ids;
 
 use std::fmt;
 use std::io::{self, Write};
@@ -10,12 +10,12 @@ use ringscope_model::naming::{owner_name, row_name, state_name};
 use ringscope_model::store::{Class, Row};
 use ringscope_model::time::TimeNs;
 use ringscope_model::{
-    CpuRun, Model, Owner, ThreadId, ThreadState, Track, TrackKind, WaitReason, Waker,
+    CpuRun, Model, Owner, ThreadId, ThreadState, Track, TrackKind, WaitReason, Waker, escape,
 };
-use seats::{Seat, Seats};
 use serde_json::{Value, json};
+use track_ids::{ChromeIds, PidTid};
 
-use super::rows_within;
+use crate::rows::{fields, rows_within};
 
 /// Times count from the start of the recording.
 pub fn write_chrome(model: &Model, filter: &Filter, out: &mut dyn Write) -> io::Result<()> {
@@ -24,26 +24,26 @@ pub fn write_chrome(model: &Model, filter: &Filter, out: &mut dyn Write) -> io::
     };
     let tracks = model.tracks.iter();
     let tracks = tracks.filter(|(_, it)| filter.allows_owner(model, it.owner) && has_rows(it));
-    let seats = Seats::new(model, tracks.collect());
+    let ids = ChromeIds::new(model, tracks.collect());
 
     out.write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;
-    let mut writer = Writer { model, filter, seats: &seats, out, separator: "\n", flows: 0 };
+    let mut writer = ChromeWriter { model, filter, ids: &ids, out, separator: "\n", flows: 0 };
     writer.names()?;
-    for (&id, &seat) in &seats.of_tracks {
+    for (&id, &pid_tid) in &ids.of_tracks {
         let track = &model.tracks[id];
         for lane in track.lanes() {
             let mut rows = rows_within(model, filter, track.kind, lane);
-            rows.try_for_each(|row| writer.row(track, seat, &row))?;
+            rows.try_for_each(|row| writer.row(track, pid_tid, &row))?;
         }
     }
     writer.stated_flows()?;
     out.write_all(b"\n]}\n")
 }
 
-struct Writer<'a> {
+struct ChromeWriter<'a> {
     model: &'a Model,
     filter: &'a Filter,
-    seats: &'a Seats,
+    ids: &'a ChromeIds,
     out: &'a mut dyn Write,
     separator: &'static str,
     flows: u64,
@@ -51,29 +51,34 @@ struct Writer<'a> {
 
 /// What every event has.
 #[derive(Clone, Copy)]
-struct Head<'a> {
+struct EventHead<'a> {
     category: &'a str,
     name: &'a str,
-    seat: Seat,
+    pid_tid: PidTid,
     time: TimeNs,
 }
 
-impl Writer<'_> {
+impl ChromeWriter<'_> {
     fn names(&mut self) -> io::Result<()> {
-        let processes = self.seats.process_names.iter();
-        let processes = processes.map(|(&pid, text)| ("process_name", Seat { pid, tid: 0 }, text));
+        let processes = self.ids.process_names.iter();
+        let processes =
+            processes.map(|(&pid, text)| ("process_name", PidTid { pid, tid: 0 }, text));
         let threads =
-            self.seats.thread_names.iter().map(|(&seat, text)| ("thread_name", seat, text));
-        for (name, seat, text) in processes.chain(threads) {
-            let head = Head { category: "__metadata", name, seat, time: self.model.range().start };
-            self.event(head, format_args!(r#""ph":"M","args":{}"#, json!({ "name": text })))?;
+            self.ids.thread_names.iter().map(|(&pid_tid, text)| ("thread_name", pid_tid, text));
+        for (name, pid_tid, text) in processes.chain(threads) {
+            let head =
+                EventHead { category: "__metadata", name, pid_tid, time: self.model.range().start };
+            self.event(
+                head,
+                format_args!(r#""ph":"M","args":{}"#, EscapedJson(&json!({ "name": text }))),
+            )?;
         }
         Ok(())
     }
 
-    fn row(&mut self, track: &Track, seat: Seat, row: &Row) -> io::Result<()> {
+    fn row(&mut self, track: &Track, pid_tid: PidTid, row: &Row) -> io::Result<()> {
         let model = self.model;
-        let head = |category, name| Head { category, name, seat, time: row.start };
+        let head = |category, name| EventHead { category, name, pid_tid, time: row.start };
         let track_name = &model.strings[track.name];
         match (track.kind, row.label()) {
             (TrackKind::Counter { .. }, _) => {
@@ -110,14 +115,16 @@ impl Writer<'_> {
                 };
                 let (head, args) = (head(category, model.label_name(label)), args(model, row));
                 match track.kind {
-                    TrackKind::Spans => self.slice(head, row, format_args!("{args}")),
+                    TrackKind::Spans => {
+                        self.slice(head, row, format_args!("{}", EscapedJson(&args)))
+                    }
                     _ => self.instant(head, &args),
                 }
             }
         }
     }
 
-    fn state(&mut self, head: Head<'_>, owner: Owner, row: &Row) -> io::Result<()> {
+    fn state(&mut self, head: EventHead<'_>, owner: Owner, row: &Row) -> io::Result<()> {
         let model = self.model;
         let Owner::Thread(thread) = owner else { return Ok(()) };
         let (tid, state) = (model.threads[thread].tid, ThreadState::from_row(row));
@@ -130,31 +137,32 @@ impl Writer<'_> {
         }
         if let ThreadState::Waiting { reason: WaitReason::Woken(waker), is_whole: true, .. } = state
             && let Some(Waker::Thread(waker)) = waker
-            && let Some(from) = self.seat_while_running(waker, row.start)
+            && let Some(from) = self.pid_tid_while_running(waker, row.start)
             // A moment into the run, so that the arrow binds to that and not to the wait.
-            && let Some(to) = self.seat_while_running(thread, row.end + 1)
+            && let Some(to) = self.pid_tid_while_running(thread, row.end + 1)
         {
-            let from = Head { category: "wakeup", name: "wakeup", seat: from, time: row.start };
-            self.flow(from, Head { seat: to, time: row.end + 1, ..from })?;
+            let from =
+                EventHead { category: "wakeup", name: "wakeup", pid_tid: from, time: row.start };
+            self.flow(from, EventHead { pid_tid: to, time: row.end + 1, ..from })?;
         }
         Ok(())
     }
 
-    fn seat_while_running(&self, thread: ThreadId, time: TimeNs) -> Option<Seat> {
+    fn pid_tid_while_running(&self, thread: ThreadId, time: TimeNs) -> Option<PidTid> {
         let track = self.model.threads[thread].states?;
         let row = self.model.tracks[track].lane().row_at(time)?;
         let is_written =
             row.class == Class::Running && self.filter.window(self.model).contains(time);
-        self.seats.of_tracks.get(&track).copied().filter(|_| is_written)
+        self.ids.of_tracks.get(&track).copied().filter(|_| is_written)
     }
 
     fn stated_flows(&mut self) -> io::Result<()> {
         let (model, window) = (self.model, self.filter.search_range(self.model));
         for flow in &model.flows {
             let end = |(thread, time): (ThreadId, TimeNs)| {
-                let seat = *self.seats.of_owners.get(&Owner::Thread(thread))?;
+                let pid_tid = *self.ids.of_owners.get(&Owner::Thread(thread))?;
                 let name = model.label_name(flow.label);
-                window.contains(time).then_some(Head { category: "flow", name, seat, time })
+                window.contains(time).then_some(EventHead { category: "flow", name, pid_tid, time })
             };
             if let Some((from, to)) = end(flow.from).zip(end(flow.to)) {
                 self.flow(from, to)?;
@@ -163,40 +171,56 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn flow(&mut self, from: Head<'_>, to: Head<'_>) -> io::Result<()> {
+    fn flow(&mut self, from: EventHead<'_>, to: EventHead<'_>) -> io::Result<()> {
         self.flows += 1;
         let id = self.flows;
         self.event(from, format_args!(r#""ph":"s","id":{id}"#))?;
         self.event(to, format_args!(r#""ph":"f","bp":"e","id":{id}"#))
     }
 
-    fn slice(&mut self, head: Head<'_>, row: &Row, args: fmt::Arguments<'_>) -> io::Result<()> {
+    fn slice(
+        &mut self,
+        head: EventHead<'_>,
+        row: &Row,
+        args: fmt::Arguments<'_>,
+    ) -> io::Result<()> {
         let duration = Microseconds(row.len_ns());
         self.event(head, format_args!(r#""ph":"X","dur":{duration},"args":{args}"#))
     }
 
-    fn instant(&mut self, head: Head<'_>, args: &Value) -> io::Result<()> {
-        self.event(head, format_args!(r#""ph":"i","s":"t","args":{args}"#))
+    fn instant(&mut self, head: EventHead<'_>, args: &Value) -> io::Result<()> {
+        self.event(head, format_args!(r#""ph":"i","s":"t","args":{}"#, EscapedJson(args)))
     }
 
     /// `rest` is JSON already.
-    fn event(&mut self, head: Head<'_>, rest: fmt::Arguments<'_>) -> io::Result<()> {
-        let Head { category, name, seat: Seat { pid, tid }, time } = head;
+    fn event(&mut self, head: EventHead<'_>, rest: fmt::Arguments<'_>) -> io::Result<()> {
+        let EventHead { category, name, pid_tid: PidTid { pid, tid }, time } = head;
         write!(self.out, r#"{}{{"name":"#, std::mem::replace(&mut self.separator, ",\n"))?;
-        serde_json::to_writer(&mut *self.out, name)?;
+        escape::write_json(&mut *self.out, name)?;
         self.out.write_all(br#","cat":"#)?;
-        serde_json::to_writer(&mut *self.out, category)?;
+        escape::write_json(&mut *self.out, category)?;
         let time = Microseconds(time - self.model.range().start);
         write!(self.out, r#","pid":{pid},"tid":{tid},"ts":{time},{rest}}}"#)
     }
 }
 
 fn args(model: &Model, row: &Row) -> Value {
-    let mut args = super::fields(model, row);
+    let mut args = fields(model, row);
     if row.class == Class::Unclosed {
         args.insert("unclosed".to_owned(), true.into());
     }
     args.into()
+}
+
+/// Prints as JSON with no raw control in it.
+struct EscapedJson<'a>(&'a Value);
+
+impl fmt::Display for EscapedJson<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut json = Vec::with_capacity(128);
+        escape::write_json(&mut json, self.0).map_err(|_| fmt::Error)?;
+        out.write_str(&String::from_utf8_lossy(&json))
+    }
 }
 
 /// Nanoseconds that are not negative, printed without rounding.

@@ -1,27 +1,34 @@
 //! Defines each thing just before its first use, so that a range takes along nothing else.
 
-use ringscope_model::store::{BlobId, Class, Row};
 use ringscope_model::time::TimeNs;
 use ringscope_model::{
-    Clue, CpuRun, Details, Event, FrameId, LabelId, Model, Owner, ProcessId, StackId, ThreadId,
-    ThreadState, WaitReason, Waker,
+    FrameId, LabelId, Model, Owner, ProcessId, StackId, StrId, ThreadId, TrackId, TrackKind,
 };
+use ringscope_protocol::excerpt::{
+    EarlierName, Excerpt, OwnerKind, SavedFrame, SavedLabel, SavedProcess, SavedStack, SavedThread,
+    SavedTrack, SavedTrackKind,
+};
+use ringscope_protocol::table;
 use rustc_hash::FxHashSet;
-use serde::Serialize;
 
-use super::{Content, Definition, SavedFrame, SavedProcess, SavedThread, Sort};
+use super::tables;
 
-/// Sources and CPUs are few, and are all defined at the start.
-pub struct Definitions<'a> {
-    model: &'a Model,
+/// About what a table takes in a frame, without its strings.
+pub const TABLE_BYTES: usize = 32;
+
+/// Each method returns the id that the file has for its argument. Sources and CPUs are few, and are
+/// all defined at the start.
+pub struct Definer<'a> {
+    pub model: &'a Model,
     origin: TimeNs,
-    /// Those that are not yet in a frame.
-    pub lines: String,
-    defined: FxHashSet<Thing>,
+    /// What is not written yet, and about its size.
+    pub excerpt: Excerpt,
+    pub len_bytes: usize,
+    defined: FxHashSet<Defined>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-enum Thing {
+enum Defined {
     Process(ProcessId),
     Thread(ThreadId),
     Label(LabelId),
@@ -29,143 +36,137 @@ enum Thing {
     Stack(StackId),
 }
 
-impl<'a> Definitions<'a> {
+impl<'a> Definer<'a> {
     pub fn new(model: &'a Model, origin: TimeNs) -> Self {
-        Self { model, origin, lines: String::new(), defined: FxHashSet::default() }
+        let (excerpt, defined) = Default::default();
+        Self { model, origin, excerpt, len_bytes: 0, defined }
     }
 
-    pub fn add(&mut self, definition: Definition) {
-        push_line(&mut self.lines, &definition);
+    pub fn text(&mut self, id: StrId) -> String {
+        let text = &self.model.strings[id];
+        self.len_bytes += text.len() + size_of::<u64>();
+        text.to_owned()
     }
 
-    /// Says what `row` holds, having defined all that it refers to.
-    pub fn content(&mut self, sort: Sort, row: &Row) -> Content {
-        let content = match sort {
-            Sort::Runs => CpuRun::from_row(row).map(|run| Content::Run {
-                thread: self.thread(run.thread),
-                priority: run.priority,
-            }),
-            Sort::States => Some(Content::State(self.state(ThreadState::from_row(row)))),
-            Sort::Spans => row.label().map(|label| Content::Span {
-                label: self.label(label),
-                details: row.details().and_then(|id| self.details(id)),
-                is_unclosed: row.class == Class::Unclosed,
-            }),
-            Sort::Samples => {
-                Some(Content::Sample { stack: self.stack(row.stack()), weight: row.aux })
-            }
-            Sort::Numbers => Some(Content::Number(row.value)),
-            Sort::Clues => Some(Content::Clue(Clue::from_row(row))),
-            Sort::Events => Event::from_row(row).and_then(|event| {
-                let thread = event.thread.map(|thread| self.thread(thread));
-                Some(Content::Event { thread, details: self.details(event.details)? })
-            }),
+    pub fn track(&mut self, id: TrackId) -> u32 {
+        let (model, track) = (self.model, &self.model.tracks[id]);
+        let (owner_kind, owner) = match track.owner {
+            Owner::Machine(source) => (OwnerKind::Machine, source.0),
+            Owner::Cpu(cpu) => (OwnerKind::Cpu, cpu.0),
+            Owner::Process(process) => (OwnerKind::Process, self.process(process)),
+            Owner::Thread(thread) => (OwnerKind::Thread, self.thread(thread)),
         };
-        content.unwrap_or(Content::Unknown)
+        let mut saved =
+            table!(SavedTrack { id: id.0, owner_kind, owner, name: self.text(track.name) });
+        saved.kind = match (track.kind, track.owner) {
+            (TrackKind::Cpu, _) => SavedTrackKind::Cpu,
+            (TrackKind::ThreadStates, _) => SavedTrackKind::ThreadStates,
+            (TrackKind::Spans, Owner::Cpu(cpu)) if model.cpus[cpu].interrupts == Some(id) => {
+                SavedTrackKind::Interrupts
+            }
+            (TrackKind::Spans, _) => SavedTrackKind::Spans,
+            (TrackKind::Instants, _) => SavedTrackKind::Instants,
+            (TrackKind::Counter { unit, cumulative }, _) => {
+                (saved.unit, saved.is_cumulative) = (tables::unit(unit), cumulative);
+                SavedTrackKind::Counter
+            }
+            (TrackKind::Samples, _) => unreachable!("samples are saved by thread and event"),
+        };
+        self.len_bytes += TABLE_BYTES;
+        self.excerpt.tracks.push(saved);
+        id.0
     }
 
-    pub fn owner(&mut self, owner: Owner) -> Owner {
-        match owner {
-            Owner::Process(process) => Owner::Process(self.process(process)),
-            Owner::Thread(thread) => Owner::Thread(self.thread(thread)),
-            Owner::Machine(_) | Owner::Cpu(_) => owner,
-        }
-    }
-
-    pub fn thread(&mut self, id: ThreadId) -> ThreadId {
-        if self.defined.insert(Thing::Thread(id)) {
-            let (strings, thread) = (&self.model.strings, &self.model.threads[id]);
-            let earlier_names = thread.earlier_names.iter();
-            let saved = SavedThread {
-                id,
+    pub fn thread(&mut self, id: ThreadId) -> u32 {
+        if self.is_new(Defined::Thread(id)) {
+            let (thread, origin) = (&self.model.threads[id], self.origin);
+            let earlier_names = thread.earlier_names.iter().map(|&(until, name)| {
+                table!(EarlierName { until_ns: until - origin, name: self.text(name) })
+            });
+            let earlier_names = earlier_names.collect();
+            let saved = table!(SavedThread {
+                id: id.0,
                 process: self.process(thread.process),
                 tid: thread.tid,
-                name: strings[thread.name].to_owned(),
-                earlier_names: earlier_names
-                    .map(|&(until, name)| (until - self.origin, strings[name].to_owned()))
-                    .collect(),
-                born: thread.born.map(|time| time - self.origin),
-                died: thread.died.map(|time| time - self.origin),
-                creator: thread.creator,
-            };
-            self.add(Definition::Thread(saved));
+                name: self.text(thread.name),
+                earlier_names,
+                born_ns: thread.born.map(|time| time - origin),
+                died_ns: thread.died.map(|time| time - origin),
+                creator: thread.creator.map(|creator| creator.0),
+            });
+            self.excerpt.threads.push(saved);
         }
-        id
+        id.0
     }
 
-    fn process(&mut self, id: ProcessId) -> ProcessId {
-        if self.defined.insert(Thing::Process(id)) {
+    fn process(&mut self, id: ProcessId) -> u32 {
+        if self.is_new(Defined::Process(id)) {
             let process = &self.model.processes[id];
-            self.add(Definition::Process(SavedProcess {
-                id,
-                source: process.source,
+            let saved = table!(SavedProcess {
+                id: id.0,
+                source: process.source.0,
                 pid: process.pid,
-                name: self.model.strings[process.name].to_owned(),
-                parent: process.parent,
+                name: self.text(process.name),
+                parent: process.parent.map(|parent| parent.0),
                 is_target: process.is_target,
                 is_recorder: process.is_recorder,
-            }));
+            });
+            self.excerpt.processes.push(saved);
         }
-        id
+        id.0
     }
 
-    pub fn label(&mut self, id: LabelId) -> LabelId {
-        if self.defined.insert(Thing::Label(id)) {
+    pub fn label(&mut self, id: LabelId) -> u32 {
+        if self.is_new(Defined::Label(id)) {
             let label = self.model.labels[id];
-            let [category, name] =
-                [label.category, label.name].map(|text| self.model.strings[text].to_owned());
-            self.add(Definition::Label { id, kind: label.kind, category, name });
+            let (category, name) = (self.text(label.category), self.text(label.name));
+            let kind = tables::label_kind(label.kind);
+            self.excerpt.labels.push(table!(SavedLabel { id: id.0, kind, category, name }));
         }
-        id
+        id.0
     }
 
-    fn details(&mut self, id: BlobId) -> Option<Details> {
-        self.model.details(id).inspect(|details| _ = self.label(details.label))
-    }
-
-    fn state(&mut self, state: ThreadState) -> ThreadState {
-        if let ThreadState::Waiting { reason: WaitReason::Woken(Some(waker)), .. } = state {
-            match waker {
-                Waker::Thread(thread) => _ = self.thread(thread),
-                Waker::Interrupt { label, .. } => _ = self.label(label),
-            }
-        }
-        state
-    }
-
-    fn stack(&mut self, innermost: StackId) -> StackId {
-        let (mut new, mut id) = (Vec::new(), innermost);
+    pub fn stack(&mut self, innermost: StackId) -> u32 {
+        let (first_new, mut id) = (self.excerpt.stacks.len(), innermost);
         while let Some((caller, frame)) = self.model.stacks.split(id)
-            && self.defined.insert(Thing::Stack(id))
+            && self.is_new(Defined::Stack(id))
         {
-            new.push(Definition::Stack { id, caller, frame: self.frame(frame) });
+            let frame = self.frame(frame);
+            self.excerpt.stacks.push(SavedStack { id: id.0, caller: caller.0, frame });
             id = caller;
         }
-        new.into_iter().rev().for_each(|definition| self.add(definition));
-        innermost
+        self.excerpt.stacks[first_new..].reverse();
+        innermost.0
     }
 
-    fn frame(&mut self, innermost: FrameId) -> FrameId {
-        let (model, mut new, mut next) = (self.model, Vec::new(), Some(innermost));
-        while let Some(id) = next.filter(|&id| self.defined.insert(Thing::Frame(id))) {
-            let frame = model.stacks.frames()[id];
-            new.push(Definition::Frame(SavedFrame {
-                id,
-                function: model.function_name(frame.function).to_owned(),
-                module: model.function_module(frame.function).to_owned(),
-                kind: model.stacks.functions()[frame.function].kind,
-                file: model.strings[frame.file].to_owned(),
+    fn frame(&mut self, innermost: FrameId) -> u32 {
+        let (stacks, first_new) = (&self.model.stacks, self.excerpt.frames.len());
+        let mut next = Some(innermost);
+        while let Some(id) = next.filter(|&id| self.is_new(Defined::Frame(id))) {
+            let frame = stacks.frames()[id];
+            let function = stacks.functions()[frame.function];
+            let saved = table!(SavedFrame {
+                id: id.0,
+                function: self.text(function.name),
+                module: self.text(function.module),
+                kind: tables::code_kind(function.kind),
+                file: self.text(frame.file),
                 line: frame.line,
-                inlined_into: frame.inlined_into,
-            }));
+                address: frame.address,
+                build_id: self.text(frame.build_id),
+                inlined_into: frame.inlined_into.map(|outer| outer.0),
+            });
+            self.excerpt.frames.push(saved);
             next = frame.inlined_into;
         }
-        new.into_iter().rev().for_each(|definition| self.add(definition));
-        innermost
+        self.excerpt.frames[first_new..].reverse();
+        innermost.0
     }
-}
 
-pub fn push_line(lines: &mut String, value: &impl Serialize) {
-    lines.push_str(&serde_json::to_string(value).expect("it is plain data"));
-    lines.push('\n');
+    /// If so, its table is counted.
+    fn is_new(&mut self, thing: Defined) -> bool {
+        let is_new = self.defined.insert(thing);
+        self.len_bytes += if is_new { TABLE_BYTES } else { 0 };
+        is_new
+    }
 }

@@ -1,133 +1,50 @@
-//! A model as a recording that stands alone.
+//! Excerpts: the frames of `export --format rscope`, to a model that may hold other files too.
 //!
-//! The model is saved, not the frames that it came from. So any format can be converted, with the
-//! names that were found for it, and a range can begin anywhere without losing what was known by then.
-//!
-//! The JSON of these types, and of those in them, is part of the file format. Ids are the writer's
-//! own, and times count from the frame's origin.
+//! Every id is looked up, and none is trusted. What is of a newer version, or refers to something
+//! that is missing, is counted and skipped.
 
-mod read;
+mod contents;
+mod definitions;
+mod ids;
+mod json;
+mod rows;
+mod tables;
 
-pub(crate) use read::ExcerptReader;
-use ringscope_model::time::TimeNs;
-use ringscope_model::{
-    Clue, CodeKind, CounterTotal, CpuId, Details, Diagnostic, FrameId, Gap, LabelId, LabelKind,
-    Measure, Owner, Priority, ProcessId, Source, SourceId, StackId, ThreadId, ThreadState,
-    TimerTotal, TrackId, TrackKind,
-};
-use serde::{Deserialize, Serialize};
+use ids::ExcerptIds;
+use json::Migration;
+use ringscope_model::DiagnosticKind;
+use ringscope_protocol::excerpt::Excerpt;
+use ringscope_protocol::frame::{Frame, FrameError, FrameKind};
+use rows::RowReader;
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Definition {
-    Source { id: SourceId, source: Box<Source> },
-    Cpu { id: CpuId, source: SourceId, number: u32, sees_all_tasks: bool },
-    Process(SavedProcess),
-    Thread(SavedThread),
-    Label { id: LabelId, kind: LabelKind, category: String, name: String },
-    Frame(SavedFrame),
-    Stack { id: StackId, caller: StackId, frame: FrameId },
-    Track { id: TrackId, kind: TrackKind, owner: Owner, name: String, is_interrupts: bool },
-    Lane { id: u32, place: Place },
-    Flow { label: LabelId, from: (ThreadId, TimeNs), to: (ThreadId, TimeNs) },
-    Gap(Gap),
-    Counter(CounterTotal),
-    Timer(TimerTotal),
-    Diagnostic(Diagnostic),
+use crate::formats::rscope::{Context, FrameReader, note_broken};
+
+#[derive(Default)]
+pub(crate) struct ExcerptReader {
+    migration: Migration,
+    ids: ExcerptIds,
+    rows: RowReader,
 }
 
-#[derive(Serialize, Deserialize)]
-struct SavedProcess {
-    id: ProcessId,
-    source: SourceId,
-    pid: u32,
-    name: String,
-    parent: Option<ProcessId>,
-    is_target: bool,
-    is_recorder: bool,
-}
+impl FrameReader for ExcerptReader {
+    fn reads(&self, kind: FrameKind) -> bool {
+        matches!(kind, FrameKind::EXCERPT | FrameKind::JSON_EXCERPT)
+    }
 
-#[derive(Serialize, Deserialize)]
-struct SavedThread {
-    id: ThreadId,
-    process: ProcessId,
-    tid: u32,
-    name: String,
-    earlier_names: Vec<(TimeNs, String)>,
-    born: Option<TimeNs>,
-    died: Option<TimeNs>,
-    creator: Option<ThreadId>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct SavedFrame {
-    id: FrameId,
-    function: String,
-    module: String,
-    kind: CodeKind,
-    file: String,
-    line: u32,
-    inlined_into: Option<FrameId>,
-}
-
-/// Where the rows of a lane go.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Place {
-    Track { track: TrackId, depth: usize },
-    Samples { thread: ThreadId, event: String, measure: Measure },
-    Clues { thread: ThreadId },
-    Log,
-}
-
-/// All of a row but its times.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Content {
-    Unknown,
-    Run {
-        thread: ThreadId,
-        priority: Option<Priority>,
-    },
-    State(ThreadState),
-    Span {
-        label: LabelId,
-        details: Option<Details>,
-        is_unclosed: bool,
-    },
-    Sample {
-        stack: StackId,
-        weight: u64,
-    },
-    /// The bits of an `f64`, which JSON readers would round.
-    Number(u64),
-    Clue(Clue),
-    Event {
-        thread: Option<ThreadId>,
-        details: Details,
-    },
-}
-
-/// Which [`Content`] the rows of a lane have.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Sort {
-    Runs,
-    States,
-    Spans,
-    Samples,
-    Numbers,
-    Clues,
-    Events,
-}
-
-impl From<TrackKind> for Sort {
-    fn from(kind: TrackKind) -> Self {
-        match kind {
-            TrackKind::Cpu => Self::Runs,
-            TrackKind::ThreadStates => Self::States,
-            TrackKind::Spans | TrackKind::Instants => Self::Spans,
-            TrackKind::Samples => Self::Samples,
-            TrackKind::Counter { .. } => Self::Numbers,
+    fn read(&mut self, frame: &Frame<'_>, context: &mut Context<'_>) -> Result<(), FrameError> {
+        let (mut excerpt, mut skipped): (Excerpt, u64) = match frame.header.kind {
+            FrameKind::JSON_EXCERPT => self.migration.migrate(context.decode(frame)?),
+            _ => (context.decode(frame)?, 0),
+        };
+        let (model, source) = (&mut *context.model, context.source);
+        self.ids.origin = context.clock.time(excerpt.origin_ns);
+        skipped += definitions::define_all(&mut excerpt, &mut self.ids, source, model);
+        skipped += self.rows.read(&excerpt, &self.ids, model);
+        if skipped > 0 {
+            let message =
+                "items of an exported recording are of a newer version, or lack what they refer to";
+            note_broken(model, source, DiagnosticKind::Undecodable, skipped, message);
         }
+        Ok(())
     }
 }

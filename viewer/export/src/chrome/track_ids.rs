@@ -13,26 +13,26 @@ use rustc_hash::{FxHashMap, FxHashSet};
 const FIRST_SPARE_ID: u32 = 5_000_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Seat {
+pub struct PidTid {
     pub pid: u32,
     pub tid: u32,
 }
 
 #[derive(Default)]
-pub struct Seats {
-    pub of_tracks: BTreeMap<TrackId, Seat>,
+pub struct ChromeIds {
+    pub of_tracks: BTreeMap<TrackId, PidTid>,
     pub process_names: BTreeMap<u32, String>,
-    pub thread_names: BTreeMap<Seat, String>,
+    pub thread_names: BTreeMap<PidTid, String>,
     /// Where each owner's instants go.
-    pub of_owners: FxHashMap<Owner, Seat>,
+    pub of_owners: FxHashMap<Owner, PidTid>,
     pids: FxHashMap<Owner, u32>,
     taken_tids: FxHashSet<u32>,
     spare_ids: u32,
 }
 
-impl Seats {
+impl ChromeIds {
     pub fn new(model: &Model, mut tracks: Vec<(TrackId, &Track)>) -> Self {
-        let mut seats = Self::default();
+        let mut ids = Self::default();
         let mut owners_with_slices = FxHashSet::default();
         tracks.sort_by_key(|(_, track)| match track.kind {
             TrackKind::Cpu => 0,
@@ -43,38 +43,40 @@ impl Seats {
             let has_slices =
                 matches!(track.kind, TrackKind::Cpu | TrackKind::Spans | TrackKind::ThreadStates);
             let is_own = matches!(track.owner, Owner::Thread(_) | Owner::Cpu(_));
-            let seat = if matches!(track.kind, TrackKind::Counter { .. }) {
-                Seat { pid: seats.pid(model, track.owner), tid: 0 }
+            let pid_tid = if matches!(track.kind, TrackKind::Counter { .. }) {
+                PidTid { pid: ids.pid(model, track.owner), tid: 0 }
             } else if is_own && (!has_slices || owners_with_slices.insert(track.owner)) {
-                seats.own_seat(model, track.owner)
+                ids.own_pid_tid(model, track.owner)
             } else {
                 let name = match track.kind {
                     TrackKind::ThreadStates => "Scheduling",
                     _ => &model.strings[track.name],
                 };
                 let name = format!("{}: {name}", owner_name(model, track.owner));
-                seats.add_seat(model, track.owner, 0, name)
+                ids.add_pid_tid(model, track.owner, 0, name)
             };
-            seats.of_tracks.insert(id, seat);
+            ids.of_tracks.insert(id, pid_tid);
         }
-        seats
+        ids
     }
 
-    fn own_seat(&mut self, model: &Model, owner: Owner) -> Seat {
+    fn own_pid_tid(&mut self, model: &Model, owner: Owner) -> PidTid {
         self.of_owners.get(&owner).copied().unwrap_or_else(|| {
             let tid = if let Owner::Thread(thread) = owner { model.threads[thread].tid } else { 0 };
-            let seat = self.add_seat(model, owner, tid, owner_parts(model, owner).0);
-            self.of_owners.insert(owner, seat);
-            seat
+            let pid_tid = self.add_pid_tid(model, owner, tid, owner_parts(model, owner).0);
+            self.of_owners.insert(owner, pid_tid);
+            pid_tid
         })
     }
 
-    fn add_seat(&mut self, model: &Model, owner: Owner, tid: u32, name: String) -> Seat {
+    fn add_pid_tid(&mut self, model: &Model, owner: Owner, tid: u32, name: String) -> PidTid {
         let is_free = is_real(tid) && self.taken_tids.insert(tid);
-        let seat =
-            Seat { pid: self.pid(model, owner), tid: if is_free { tid } else { self.spare_id() } };
-        self.thread_names.insert(seat, name);
-        seat
+        let pid_tid = PidTid {
+            pid: self.pid(model, owner),
+            tid: if is_free { tid } else { self.spare_id() },
+        };
+        self.thread_names.insert(pid_tid, name);
+        pid_tid
     }
 
     /// A machine and its CPUs pass for one process.
