@@ -8,6 +8,8 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 pub const STDIN_NAME: &str = "standard input";
+const CTF_METADATA: &str = "metadata";
+const MAX_CTF_DEPTH: usize = 6;
 
 /// One file to read.
 pub struct Input {
@@ -84,7 +86,20 @@ fn files_in(dir: &Path) -> Result<Vec<PathBuf>> {
     if files.is_empty() {
         files = parts.iter().map(|part| files_in(part)).collect::<Result<Vec<_>>>()?.concat();
     }
+    if files.is_empty() {
+        files.extend(ctf_metadata_below(dir, MAX_CTF_DEPTH));
+    }
     ensure!(!files.is_empty(), "the directory {} holds no recording", dir.display());
-    files.sort();
+    // The streams of a CTF trace need no signature, so its description is looked at first.
+    files.sort_by_cached_key(|file| (!file.ends_with(CTF_METADATA), file.clone()));
     Ok(files)
+}
+
+/// LTTng keeps its traces in directories such as `ust/uid/1000/64-bit`. The loader names the format.
+fn ctf_metadata_below(dir: &Path, depth: usize) -> Option<PathBuf> {
+    let entries = fs::read_dir(dir).ok()?.flatten();
+    let mut below = entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir()));
+    Some(dir.join(CTF_METADATA))
+        .filter(|file| file.is_file())
+        .or_else(|| below.find_map(|it| ctf_metadata_below(&it.path(), depth.checked_sub(1)?)))
 }

@@ -21,13 +21,15 @@ impl Track {
         let mut rows = Merge::new(self, range);
         let mut open: Vec<NestedSpan> = Vec::new();
         while let Some((depth, row)) = rows.take_earliest() {
-            while let Some(done) =
-                open.pop_if(|span| span.depth >= depth || span.row.end < row.start)
+            // Where spans cross, the parent is the one that holds most of the row.
+            let middle = row.start.midpoint(row.end);
+            while let Some(done) = open.pop_if(|span| span.depth >= depth || span.row.end < middle)
             {
                 visit(&done, &open);
             }
             if let Some(parent) = open.last_mut() {
-                parent.self_ns -= row.range().clip(parent.row.range()).len_ns();
+                let inside_ns = row.range().clip(parent.row.range()).len_ns();
+                parent.self_ns = (parent.self_ns - inside_ns).max(0);
             }
             open.extend(row.label().map(|label| NestedSpan {
                 row,

@@ -11,6 +11,7 @@ use input::{Input, Supply};
 use queue::Queue;
 use ringscope_ingest::binaries::Binaries;
 use ringscope_ingest::formats::rscope::files::{self, FrameFiles};
+use ringscope_ingest::formats::unsupported;
 use ringscope_ingest::{InputId, LoadError, check_limits};
 use ringscope_model::{DiagnosticKind, Model};
 use ringscope_protocol::frame::SYNC;
@@ -168,6 +169,7 @@ impl Loader {
         if supply == Supply::Dry && !head.starts_with(&SYNC) {
             return Ok(false);
         }
+        unsupported::by_content(&input.name, head).map_or(Ok(()), Err)?;
         if (head.is_empty() || !starts_as_recording) && self.queue.add(id, input, head) {
             return Ok(true);
         }
@@ -190,7 +192,10 @@ impl Loader {
             }
             _ if head.is_empty() => return Err(LoadError::Empty { name: name.clone() }),
             _ if starts_as_recording => files::stand_in_header(name, 0),
-            _ => return Err(LoadError::UnknownFormat { name: name.clone() }),
+            _ => {
+                let unknown = LoadError::UnknownFormat { name: name.clone() };
+                return Err(unsupported::by_name(name).unwrap_or(unknown));
+            }
         };
         self.frame_files.add(id, name, header, input.shift_ns);
         Ok(true)

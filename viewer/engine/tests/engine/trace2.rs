@@ -7,6 +7,7 @@ use ringscope_engine::plot::plot_field;
 use ringscope_model::time::TimeRange;
 use ringscope_model::{LabelKind, Model, TrackKind};
 
+use crate::import::case;
 use crate::scenario::load_files;
 use crate::text::timeline;
 
@@ -243,7 +244,34 @@ fn regions_cut_by_an_edge_or_a_fork_are_counted_once() {
     main 7/7: 60-70 killed unclosed
     main 7/7: 70 error
     Unclosed x2
+    Skipped x1
     ");
+}
+
+#[test]
+fn an_end_without_a_beginning_is_named_and_changes_nothing() {
+    let model = load(&case("odd-events.trace2"));
+    let messages: Vec<_> = model.diagnostics.all().iter().map(|it| &it.message).collect();
+    assert_eq!(
+        messages,
+        [
+            "a Trace2 `exec_result` has no `exec` before it",
+            "a Trace2 `region_leave` has no `region_enter` before it"
+        ]
+    );
+    let regions = report::regions(&model, &Filter::default()).regions;
+    let totals: Vec<_> = regions.iter().map(|it| (it.name.as_str(), it.total_ns)).collect();
+    assert_eq!((totals, model.range().len_ns()), (vec![("outer", 100_000)], 201_000));
+}
+
+#[test]
+fn a_log_that_lacks_processes_or_their_ends_says_so() {
+    let kinds = |text: &str| {
+        load(text).diagnostics.all().iter().map(|it| format!("{:?}", it.kind)).collect::<Vec<_>>()
+    };
+    let whole = log(COMMIT);
+    assert_eq!(kinds(&whole[..=whole.trim_end().rfind('\n').unwrap()]), ["Incomplete"]);
+    assert_eq!(kinds(&(whole + &log("130 9 too_many_files"))), ["Missing"]);
 }
 
 #[test]

@@ -1,48 +1,30 @@
-//! UTF-8 or UTF-16, with or without a byte-order mark, to UTF-8 without one.
+//! UTF-8, or the UTF-16 that a byte-order mark announces, to UTF-8 without a mark.
 
-type UnitFromBytes = fn([u8; 2]) -> u16;
+use encoding_rs::{Encoding, UTF_8};
 
 pub(crate) struct Decoder {
-    /// `None` for UTF-8.
-    utf16: Option<UnitFromBytes>,
+    /// `None` for UTF-8, which is passed on without a copy.
+    utf16: Option<encoding_rs::Decoder>,
     /// What is still to be dropped of the byte-order mark.
     mark_bytes: usize,
-    /// The start of a UTF-16 character whose end has not come yet.
-    unfinished: Vec<u8>,
     decoded: String,
 }
 
 impl Decoder {
     pub fn new(head: &[u8]) -> Self {
-        let (utf16, mark_bytes): (Option<UnitFromBytes>, _) = match head {
-            [0xef, 0xbb, 0xbf, ..] => (None, 3),
-            [0xff, 0xfe, ..] => (Some(u16::from_le_bytes), 2),
-            [0xfe, 0xff, ..] => (Some(u16::from_be_bytes), 2),
-            [1..=0x7f, 0, 1..=0x7f, 0, ..] => (Some(u16::from_le_bytes), 0),
-            [0, 1..=0x7f, 0, 1..=0x7f, ..] => (Some(u16::from_be_bytes), 0),
-            _ => (None, 0),
-        };
-        Self { utf16, mark_bytes, unfinished: Vec::new(), decoded: String::new() }
+        let (encoding, mark_bytes) = Encoding::for_bom(head).unwrap_or((UTF_8, 0));
+        let utf16 = (encoding != UTF_8).then(|| encoding.new_decoder_without_bom_handling());
+        Self { utf16, mark_bytes, decoded: String::new() }
     }
 
-    /// UTF-8 input is passed on unchecked, so the result may be invalid or end inside a character.
+    /// UTF-8 input is not checked, so the result may be invalid or end inside a character.
     pub fn decode<'a>(&'a mut self, bytes: &'a [u8]) -> &'a [u8] {
         let (mark, bytes) = bytes.split_at(self.mark_bytes.min(bytes.len()));
         self.mark_bytes -= mark.len();
-        let Some(unit_from_bytes) = self.utf16 else { return bytes };
-
-        self.unfinished.extend_from_slice(bytes);
-        let (mut pairs, _) = self.unfinished.as_chunks::<2>();
-        if let [before @ .., last] = pairs
-            && (0xd800..0xdc00).contains(&unit_from_bytes(*last))
-        {
-            pairs = before;
-        }
-        let characters = char::decode_utf16(pairs.iter().map(|&pair| unit_from_bytes(pair)));
+        let Some(utf16) = &mut self.utf16 else { return bytes };
         self.decoded.clear();
-        self.decoded.extend(characters.map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER)));
-        let used_bytes = pairs.len() * 2;
-        self.unfinished.drain(..used_bytes);
+        self.decoded.reserve(utf16.max_utf8_buffer_length(bytes.len()).unwrap_or(0));
+        let _ = utf16.decode_to_string(bytes, &mut self.decoded, false);
         self.decoded.as_bytes()
     }
 }

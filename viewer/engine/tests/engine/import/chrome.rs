@@ -3,7 +3,8 @@ use ringscope_engine::Loader;
 use ringscope_model::Model;
 use ringscope_model::time::TimeRange;
 
-use super::{error, read, try_load};
+use super::folded::weights;
+use super::{case, error, read, try_load};
 use crate::text;
 
 #[test]
@@ -45,11 +46,11 @@ fn counters_asynchronous_spans_and_flows() {
     "#;
     assert_snapshot!(read(file), @r"
     10 events
+    thread 1/1: 7 post
+    thread 2/2: 8 post
     process 1: 1-5 get
     process 1: 3-4 dns
     process 1: 2-6 get
-    thread 1/1: 7 post
-    thread 2/2: 8 post
     process 1: 0 2, 5 3
     process 1: 5 1.5
     ");
@@ -113,10 +114,56 @@ fn any_split_of_a_long_file_reads_the_same() {
 
 #[test]
 fn other_json_is_refused() {
-    assert_snapshot!(error(r#"{"metadata": {}}"#), @r"
+    assert_snapshot!(error(r#"{"metadata": {"traceEvents": 1}}"#), @r"
     file: this JSON has no `traceEvents`, so it is not a Chrome trace
     ");
     assert_snapshot!(error(r#"{"name": "package", "version": 1}"#), @r"
     file is not a recording; ringscope reads its own .rscope recordings, perf.data, ftrace text, `perf script` text, Chrome trace JSON, Git Trace2 logs, counters as CSV, folded stacks; each also in gzip or zstd
     ");
+}
+
+#[test]
+fn large_values_may_come_before_the_events() {
+    let (long, event) = ("1, ".repeat(30_000), r#""ph": "X", "name": "op", "ts": 0, "dur": 5"#);
+    for file in [
+        format!(r#"{{"schemaVersion": 1, "ranks": [{long}1], "traceEvents": [{{{event}}}]}}"#),
+        format!(r#"[{{"args": {{"ranks": [{long}1]}}, {event}}}]"#),
+        format!("{{{event}}},\n"),
+    ] {
+        assert_eq!(text::timeline(&try_load(file.as_bytes()).unwrap()), "thread 0/0: 0-5 op");
+    }
+}
+
+#[test]
+fn samples_get_their_stacks_threads_and_weights() {
+    let model = try_load(case("samples-array.json").as_bytes()).unwrap();
+    assert_eq!(weights(&model), "main;hot 5");
+    assert_eq!(model.threads.len(), 1);
+
+    let file = r#"{"samples": [{"tid": 2, "ts": 9, "sf": "b", "weight": 0.25}, {"tid": 2, "ts": 1, "sf": 7}],
+        "traceEvents": [{"ph": "P", "pid": 1, "tid": 2, "ts": 2, "name": "x", "stack": ["0x1", "0x2"], "weight": 2},
+                        {"ph": "P", "pid": 1, "tid": 2, "ts": 3, "name": "y", "sf": "a", "weight": 0.5}],
+        "stackFrames": {"b": {"name": "leaf", "parent": "a"}, "a": {"name": "root"}, "7": {"name": "loop", "parent": 7}}}"#;
+    let model = try_load(file.as_bytes()).unwrap();
+    assert_eq!(weights(&model), "0x1;0x2 200, [stack cut short];loop 100, root 50, root;leaf 25");
+    assert_eq!((model.threads.len(), model.event_count()), (1, 4));
+}
+
+#[test]
+fn a_flow_leads_to_the_next_span_unless_it_says_otherwise() {
+    let file = r#"[{"ph":"X","tid":2,"ts":0,"dur":90,"name":"loop"}, {"ph":"X","tid":2,"ts":50,"dur":9,"name":"task"},
+        {"ph":"s","tid":1,"ts":1,"id":1}, {"ph":"f","tid":2,"ts":20,"id":1},
+        {"ph":"s","tid":1,"ts":2,"id":2}, {"ph":"f","tid":2,"ts":30,"id":2,"bp":"e"},
+        {"ph":"s","pid":1,"ts":3,"id2":{"local":3}}, {"ph":"f","pid":2,"ts":40,"id2":{"local":3}}]"#;
+    let flows = try_load(file.as_bytes()).unwrap().flows;
+    let times: Vec<_> = flows.iter().map(|flow| (flow.from.1 / 1000, flow.to.1 / 1000)).collect();
+    assert_eq!(times, [(1, 50), (2, 30)]);
+}
+
+#[test]
+fn a_base_time_puts_the_trace_on_the_wall_clock() {
+    let file =
+        r#"{"traceEvents": [{"ph":"i","ts":2}], "baseTimeNanoseconds": 1700000000000000000}"#;
+    let model = try_load(file.as_bytes()).unwrap();
+    assert_eq!(model.range().start + model.wall_offset_ns.unwrap(), 1_700_000_000_000_002_000);
 }

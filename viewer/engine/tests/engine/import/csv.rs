@@ -1,8 +1,8 @@
 use insta::assert_snapshot;
-use ringscope_model::Event;
 use ringscope_model::time::TimeRange;
+use ringscope_model::{Event, TrackKind};
 
-use super::{error, read, try_load};
+use super::{case, error, read, try_load};
 
 const CLEAN: &str = "time,queue,load\n0,1200,0.5\n0.001,3,\n0.002,4,1.25\n";
 
@@ -20,6 +20,8 @@ fn spreadsheets_read_as_the_clean_file_does() {
         "time,queue,load\nms,-,-\n0,1200,0.5\n1,3,\n2,4,1.25\n",
         "time,name,value\n0,queue,1200\n0,load,0.5\n0.001,queue,3\n0.002,queue,4\n0.002,load,1.25\n",
         "at,queue,load\n2024-02-29T23:59:59.999Z,1200,.5\n2024-03-01T01:00:00+01:00,3,\n2024-03-01 00:00:00.001,4,1.25\n",
+        "time,\"queue\n(jobs)\",load\n0,1200,0.5\n# said \"a,\"b\n0.001,3,\"\n\"\n0.002,4,1.25\n",
+        "time, \"queue\", load\n0 s, 1200, 0.5\n1ms, 3,\n2000 µs, 4, 1.25\n",
         "timestamp,queue,load\n1709251200000,1200,0.5\n1709251200001,3,\n1709251200002,4,1.25\n",
     ];
     let tracks = |file| read(file).split_once('\n').unwrap().1.to_owned();
@@ -87,7 +89,92 @@ fn what_can_be_read_in_two_ways_is_refused() {
     assert_snapshot!(error("time,n\n1,2\n2,3\n3,1,5\n"), @r"
     file: line 4: it has more cells than the header; quote numbers that hold commas
     ");
+    assert!(error("time,n\n1,\"2\n2,3\n").contains("line 2: a quote is never closed"));
+    for unit in ["time (ticks)", "date", "time (\u{fffd}s)"] {
+        assert!(error(&format!("{unit},n\n45352,1\n")).contains("has no known unit"), "{unit}");
+    }
+    assert!(error("id,response time\n1,7\n2,3\n3,9\n").contains("need a column named `time`"));
     assert_snapshot!(error("price,weight\n1,2\n"), @r"
     file: this table is not a recording: counters as CSV need a column named `time`, or one of ISO dates, and columns of numbers
     ");
+}
+
+/// The times of the last counter's values, in milliseconds.
+fn times_ms(file: &str) -> Vec<i64> {
+    let model = try_load(file.as_bytes()).unwrap();
+    let rows = model.tracks.values().last().unwrap().lane().rows(TimeRange::ALL);
+    rows.map(|row| (row.start - model.range().start) / 1_000_000).collect()
+}
+
+#[test]
+fn the_time_column_is_chosen_by_its_values_and_its_name() {
+    assert_eq!(times_ms(&case("jmeter.csv")), [0, 1000]);
+    for file in [
+        "elapsed,startTime,n\n5,1709294401000,1\n6,1709294400000,2\n7,1709294403000,3\n",
+        "time,uptime,n\n9,0,1\n2,1,2\n5,3,3\n",
+        "created,elapsed,n\n2024-03-01,0,1\n2024-03-01,1,2\n2024-03-01,3,3\n",
+        "cpu time,sample time,n\n1,0,1\n2,1,2\n3,3,3\n",
+        "at,n\n10:00:00,1\n10:00:01,2\n10:00:03,3\n",
+    ] {
+        assert_eq!(times_ms(file), [0, 1000, 3000], "{file}");
+    }
+}
+
+#[test]
+fn times_of_day_pass_midnight() {
+    assert_eq!(times_ms(&case("midnight.csv")), [0, 1000, 2000]);
+    for clocks in [
+        "00:00:01 00:00:00 23:59:59 23:59:58",
+        "23:59:58 00:00:00 23:59:59 00:00:01",
+        "11:59:58PM 11:59:59PM 12:00:00AM 12:00:01AM",
+        "23:59:58 23:59:59 24:00:00 24:00:01",
+    ] {
+        let file = format!("time,n\n{},1\n", clocks.replace(' ', ",1\n"));
+        assert_eq!(times_ms(&file), [0, 1000, 2000, 3000], "{clocks}");
+    }
+    assert_eq!(times_ms("time,n\n08:00,1\n21:00,2\n"), [0, 13 * 3_600_000]);
+}
+
+#[test]
+fn dates_in_every_clear_form() {
+    for date in [
+        "2024-03-15T13:05:07.5Z",
+        "20240315T130507.5",
+        "2024-03-15 14:05:07,5 +0100",
+        "2024-03-15 14:05:07.5 +0100 CET",
+        "2024/3/15 13:05:07.5 UTC",
+        "15.3.2024, 13:05:07.500",
+        "03/15/2024 1:05:07.5 PM",
+        "15/03/2024 13:05:07.5",
+        "15/Mar/2024:08:05:07.5 -05:00",
+        "March 15, 2024 13:05:07.5",
+        "Fri, 15 Mar 2024 13:05:07.5 GMT",
+    ] {
+        let model = try_load(format!("at\tn\n{date}\t7\n").as_bytes()).expect(date);
+        assert_eq!(model.range().start, 1_710_507_907_500_000_000, "{date}");
+    }
+}
+
+#[test]
+fn units_come_from_the_header() {
+    for (name, ms) in [("Time [min]", 120_000), ("t_h", 7_200_000), ("elapsedMs", 2), ("t/s", 2000)]
+    {
+        assert_eq!(times_ms(&format!("{name},n\n0,1\n2,1\n")), [0, ms], "{name}");
+    }
+    let model = try_load(b"time,rss (bytes),kBytes,ops/ns,wait_ns,cpu %\n0,1,1,1,1,1\n").unwrap();
+    let unit = |kind| if let TrackKind::Counter { unit, .. } = kind { Some(unit) } else { None };
+    let units: Vec<_> = model.tracks.values().filter_map(|track| unit(track.kind)).collect();
+    assert_eq!(format!("{units:?}"), "[Bytes, Count, Count, Nanoseconds, Percent]");
+}
+
+#[test]
+fn counters_with_one_name_stay_apart() {
+    let names = |file: &str| {
+        let counters = try_load(file.as_bytes()).unwrap().counters;
+        counters.iter().map(|it| format!("{}={}", it.name, it.total)).collect::<Vec<_>>()
+    };
+    assert_eq!(names(&case("dupcol.csv")), ["v=2", "v (column 3)=200"]);
+    let cgroups =
+        "1.0,3,,cs,web,9,100.00,,\n1.0,5,,cs,db,9,100.00,,\nsummary,3,,cs,web,9,100.00,,\n";
+    assert_eq!(names(cgroups), ["cs web=3", "cs db=5"]);
 }

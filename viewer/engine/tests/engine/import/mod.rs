@@ -3,15 +3,24 @@
 mod budget;
 mod chrome;
 mod csv;
+mod folded;
 mod ftrace;
+mod pairing;
 mod stacks;
 mod together;
+mod unsupported;
 
 use ringscope_engine::Loader;
 use ringscope_ingest::LoadError;
 use ringscope_model::Model;
 
 use crate::text;
+
+/// One of the small files that each stand for a kind of fault.
+pub fn case(name: &str) -> String {
+    std::fs::read_to_string(format!("{}/tests/fixtures/cases/{name}", env!("CARGO_MANIFEST_DIR")))
+        .unwrap()
+}
 
 fn try_load(bytes: &[u8]) -> Result<Model, LoadError> {
     Loader::load_all(Model::default(), [("file", bytes)])

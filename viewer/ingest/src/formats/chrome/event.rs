@@ -1,6 +1,6 @@
 //! One trace event's members, still as text.
 
-use super::json::{Scanner, Stop};
+use super::json::{Scanner, Stop, members};
 
 /// A member that is not there is empty.
 #[derive(Default)]
@@ -14,14 +14,21 @@ pub(super) struct RawEvent<'a> {
     pub tid: &'a [u8],
     pub args: &'a [u8],
     pub id: &'a [u8],
-    /// The id is the same in all processes.
-    pub is_id_global: bool,
+    /// The id holds only in its process.
+    pub is_id_local: bool,
     pub scope: &'a [u8],
     /// Whom an instant concerns: `g`, `p` or `t`.
     pub reach: &'a [u8],
     pub bind_id: &'a [u8],
     pub flows_in: bool,
     pub flows_out: bool,
+    /// A flow ends in the span around it, and not in the next.
+    pub binds_to_enclosing: bool,
+    /// A sample's innermost frame in `stackFrames`.
+    pub frame_id: &'a [u8],
+    /// Or the names of its frames, outermost first.
+    pub stack: &'a [u8],
+    pub weight: &'a [u8],
 }
 
 impl<'a> RawEvent<'a> {
@@ -42,14 +49,18 @@ impl<'a> RawEvent<'a> {
                 b"args" if value.starts_with(b"{") && value.len() > 2 => event.args = value,
                 b"id" => event.id = value,
                 b"id2" => {
-                    let (kind, id) = super::json::members(value).next().unwrap_or_default();
-                    (event.id, event.is_id_global) = (id, kind == b"global");
+                    let (kind, id) = members(value).next().unwrap_or_default();
+                    (event.id, event.is_id_local) = (id, kind == b"local");
                 }
                 b"scope" => event.scope = value,
                 b"s" => event.reach = value,
                 b"bind_id" => event.bind_id = value,
                 b"flow_in" => event.flows_in = value == b"true",
                 b"flow_out" => event.flows_out = value == b"true",
+                b"bp" => event.binds_to_enclosing = value == b"e",
+                b"sf" => event.frame_id = value,
+                b"stack" => event.stack = value,
+                b"weight" => event.weight = value,
                 _ => {}
             }
         }

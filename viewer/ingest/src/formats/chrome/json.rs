@@ -125,6 +125,12 @@ pub(super) fn members(object: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     std::iter::from_fn(move || Some((scanner.key().ok()??, scanner.value().ok()?)))
 }
 
+/// The values of a list; nothing for any other value.
+pub(super) fn elements(list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut scanner = Scanner::new(list.strip_prefix(b"[").unwrap_or_default());
+    std::iter::from_fn(move || scanner.value().ok())
+}
+
 /// What the inside of a string stands for.
 pub(super) fn unescape(raw: &[u8]) -> Cow<'_, str> {
     let text = String::from_utf8_lossy(raw);

@@ -1,28 +1,30 @@
 //! Chrome trace JSON: a list of events, bare or under `traceEvents`.
 //!
 //! The text is scanned as it arrives and not kept. Events may come in any order, so a few words for
-//! each wait in a [`Trace`], and from there in the store, until the file ends.
+//! each wait in [`UnsortedEvents`], and from there in the store, until the file ends.
 
+mod asynchronous;
+mod document;
+mod edges;
 mod event;
+mod ids;
 mod json;
-mod names;
-mod timeline;
-mod trace;
-mod waiting;
+mod lanes;
+mod records;
+mod samples;
+mod unsorted;
+mod write;
 
-use event::RawEvent;
-use json::{Scanner, Stop};
+use document::Document;
+use json::{Scanner, Stop, members};
 use ringscope_model::limits::MAX_JSON_VALUE_BYTES;
 use ringscope_model::{DiagnosticKind, Model};
-use trace::Trace;
+use unsorted::UnsortedEvents;
 
-use super::{File, ftrace};
+use super::file::File;
+use super::ftrace;
 use crate::importer::{Head, Importer, LoadError};
 use crate::text::{Decoder, head_text};
-
-/// Members that may come before `traceEvents`, and be longer than a file's head.
-const LEADING_KEYS: &str =
-    "metadata otherData stackFrames samples systemTraceEvents displayTimeUnit";
 
 struct ChromeImporter {
     file: File,
@@ -33,58 +35,41 @@ struct ChromeImporter {
     retry_at_bytes: usize,
     document: Document,
     /// Made when the first bytes are scanned.
-    trace: Option<Trace>,
-}
-
-#[derive(Default)]
-struct Document {
-    place: Place,
-    has_list: bool,
-    scanned_bytes: u64,
-    first_damage: Option<u64>,
-    /// What was scanned again after damage.
-    repeated_bytes: u64,
-    /// ftrace text that came with the events.
-    system_trace: String,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Place {
-    #[default]
-    Outside,
-    InObject,
-    InList {
-        is_bare: bool,
-    },
-    /// Looking for the next thing that can be an event.
-    AfterDamage,
+    events: Option<UnsortedEvents>,
 }
 
 pub(crate) fn open(head: &Head<'_>) -> Option<Box<dyn Importer>> {
-    let text = head_text(head.bytes);
-    let mut scanner = Scanner::new(text.as_bytes());
+    Some(Box::new(ChromeImporter {
+        document: recognise(&head_text(head.bytes))?,
+        file: File::new(head, "chrome"),
+        decoder: Decoder::new(head.bytes),
+        unscanned: Vec::new(),
+        retry_at_bytes: 0,
+        events: None,
+    }))
+}
+
+/// Anything may come before the first event, so a value that outlasts the head may be a trace too.
+fn recognise(head: &str) -> Option<Document> {
+    let mut scanner = Scanner::new(head.as_bytes());
     let opening = scanner.peek().ok()?;
-    scanner.at += 1;
+    let (start, is_long) = (scanner.at, scanner.value() == Err(Stop::Short));
+    let has = |wanted: &[u8]| members(&head.as_bytes()[start..]).any(|(key, _)| key == wanted);
+    scanner.at = start + 1;
     let is_trace = match (opening, scanner.peek()) {
-        (b'[', Ok(b'{')) => text.contains("\"ph\""),
+        (b'[', Ok(b'{')) => head.contains("\"ph\"") || scanner.value() == Err(Stop::Short),
         (b'[', Ok(b']') | Err(Stop::Short)) => true,
-        (b'{', _) => {
-            let key = scanner.key().ok()??;
-            text.contains("\"traceEvents\"")
-                || LEADING_KEYS.split(' ').any(|it| it.as_bytes() == key)
+        (b'{', _) if has(b"ph") => return Some(Document::without_bracket()),
+        // The first line of a Trace2 log may be cut.
+        (b'{', Ok(b'"')) if !has(b"event") => {
+            is_long
+                || head.contains("\"traceEvents\"")
+                || has(b"systemTraceEvents")
+                || has(b"stackFrames")
         }
         _ => false,
     };
-    is_trace.then(|| {
-        Box::new(ChromeImporter {
-            file: File::new(head, "chrome"),
-            decoder: Decoder::new(head.bytes),
-            unscanned: Vec::new(),
-            retry_at_bytes: 0,
-            document: Document::default(),
-            trace: None,
-        }) as _
-    })
+    is_trace.then(Document::default)
 }
 
 impl Importer for ChromeImporter {
@@ -105,24 +90,22 @@ impl Importer for ChromeImporter {
 
     fn finish(&mut self, model: &mut Model) -> Result<(), LoadError> {
         self.scan(model);
-        let Document { place, has_list, first_damage, system_trace, .. } =
-            std::mem::take(&mut self.document);
-        if !has_list && system_trace.is_empty() {
+        let document = std::mem::take(&mut self.document);
+        let has_times = self.events.as_ref().is_some_and(|events| events.extent.is_some());
+        if !document.has_list && !has_times && document.system_trace.is_empty() {
             return Err(self
                 .file
                 .error("this JSON has no `traceEvents`, so it is not a Chrome trace"));
         }
-        // A bare list may be left open, so that a program need not live to close it.
-        let is_open = matches!(place, Place::InObject | Place::InList { is_bare: false });
-        let is_cut = is_open || Scanner::new(&self.unscanned).peek().is_ok();
+        let is_cut = document.is_open() || Scanner::new(&self.unscanned).peek().is_ok();
         self.file.note(model, DiagnosticKind::Incomplete, is_cut.into(), "the JSON is cut short");
-        if let Some(offset) = first_damage {
+        if let Some(offset) = document.first_damage {
             let message = format!("what is not valid JSON was skipped, first at offset {offset}");
             self.file.note(model, DiagnosticKind::Damaged, 1, &message);
         }
-        let offset_ns = self.trace.take().and_then(|it| timeline::write(it, model, &mut self.file));
-        if !system_trace.is_empty() {
-            ftrace::read_attached(model, self.file.clone(), offset_ns, &system_trace);
+        let offset_ns = self.events.take().and_then(|it| write::write(it, model, &mut self.file));
+        if !document.system_trace.is_empty() {
+            ftrace::read_attached(model, self.file.clone(), offset_ns, &document.system_trace);
         }
         Ok(())
     }
@@ -131,84 +114,13 @@ impl Importer for ChromeImporter {
 impl ChromeImporter {
     fn scan(&mut self, model: &mut Model) {
         let source = self.file.source(model);
-        let trace = self.trace.get_or_insert_with(|| Trace::new(model.store(), source));
-        let used_bytes = self.document.scan(model, trace, &self.unscanned);
+        let events = self.events.get_or_insert_with(|| UnsortedEvents::new(model.store(), source));
+        let used_bytes = self.document.scan(model, events, &self.unscanned);
         self.unscanned.drain(..used_bytes);
         self.retry_at_bytes = match self.unscanned.len() {
             len if len > MAX_JSON_VALUE_BYTES => len,
             len => MAX_JSON_VALUE_BYTES.min(2 * len),
         };
-        trace.publish_counts(&mut model.sources[source]);
-    }
-}
-
-impl Document {
-    /// Returns how much of `text` it is done with.
-    fn scan(&mut self, model: &mut Model, trace: &mut Trace, text: &[u8]) -> usize {
-        let mut scanner = Scanner::new(text);
-        while let Ok(next) = scanner.peek() {
-            let start = scanner.at;
-            match self.step(model, trace, &mut scanner, next) {
-                Ok(()) => {}
-                Err(Stop::Short) => {
-                    scanner.at = start;
-                    break;
-                }
-                Err(Stop::Malformed) => {
-                    self.first_damage.get_or_insert(self.scanned_bytes + start as u64);
-                    // A stray quote turns the text after it inside out, so the line starts afresh.
-                    let line_end = memchr::memchr(b'\n', &text[start..scanner.at]);
-                    let afresh = line_end.map_or(scanner.at, |end| start + end);
-                    // Lines that each open a long value would make that quadratic.
-                    let allowed_bytes = 4 * (self.scanned_bytes + start as u64) + (1 << 20);
-                    if self.repeated_bytes < allowed_bytes {
-                        self.repeated_bytes += (scanner.at - afresh) as u64;
-                        scanner.at = afresh;
-                    }
-                    scanner.at = scanner.at.max(start + 1);
-                    self.place = Place::AfterDamage;
-                }
-            }
-        }
-        self.scanned_bytes += scanner.at as u64;
-        scanner.at
-    }
-
-    #[inline]
-    fn step(
-        &mut self,
-        model: &mut Model,
-        trace: &mut Trace,
-        scanner: &mut Scanner<'_>,
-        next: u8,
-    ) -> Result<(), Stop> {
-        self.place = match (self.place, next) {
-            (Place::InList { .. } | Place::AfterDamage, b'{') => {
-                let event = RawEvent::scan(scanner)?;
-                if self.place != Place::AfterDamage || !event.phase.is_empty() {
-                    trace.add(model, &event);
-                }
-                return Ok(());
-            }
-            (Place::InList { is_bare: true }, b']') | (Place::InObject, b'}') => Place::Outside,
-            (Place::InList { .. }, b']') | (Place::Outside, b'{') => Place::InObject,
-            (Place::InList { .. }, _) => {
-                return scanner.value().map(|_| trace.add(model, &RawEvent::default()));
-            }
-            (Place::Outside, b'[') => Place::InList { is_bare: true },
-            (Place::Outside, _) => return Err(Stop::Malformed),
-            (Place::AfterDamage, _) => Place::AfterDamage,
-            (Place::InObject, _) => match (scanner.key()?, scanner.peek()?) {
-                (Some(b"traceEvents"), b'[') => Place::InList { is_bare: false },
-                (Some(b"systemTraceEvents"), b'"') => {
-                    self.system_trace = json::unescape(scanner.value()?).into_owned();
-                    return Ok(());
-                }
-                _ => return scanner.value().map(drop),
-            },
-        };
-        self.has_list |= matches!(self.place, Place::InList { .. });
-        scanner.at += 1;
-        Ok(())
+        events.publish_counts(&mut model.sources[source]);
     }
 }

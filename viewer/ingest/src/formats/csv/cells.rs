@@ -1,24 +1,6 @@
-//! The cells of a row, and the numbers in them, as spreadsheets of any locale write them.
+//! The numbers in cells, as spreadsheets of any locale write them.
 
 use std::borrow::Cow;
-
-/// Cells without their quotes and the white space around them.
-pub(super) fn split(line: &str, delimiter: char) -> Vec<Cow<'_, str>> {
-    let mut is_quoted = false;
-    let ends_cell = |character: char| {
-        is_quoted ^= character == '"';
-        character == delimiter && !is_quoted
-    };
-    line.split(ends_cell).map(unquote).collect()
-}
-
-fn unquote(cell: &str) -> Cow<'_, str> {
-    let cell = cell.trim();
-    match cell.strip_prefix('"').and_then(|cell| cell.strip_suffix('"')).map(str::trim) {
-        Some(inside) if inside.contains('"') => inside.replace("\"\"", "\"").into(),
-        inside => inside.unwrap_or(cell).into(),
-    }
-}
 
 /// What people and programs write where there is no value.
 pub(super) fn is_blank(cell: &str) -> bool {
@@ -32,6 +14,10 @@ pub(super) enum NotNumber {
     Text,
     /// Such as `1,234`, in a file that does not show which mark is its decimal one.
     Ambiguous,
+}
+
+pub(super) fn ambiguous_number(text: &str) -> String {
+    format!("the comma in {text} may mark decimals or thousands; write numbers as 1234.5")
 }
 
 /// The mark that this cell shows to be the decimal one, if it can be read only one way.
@@ -70,7 +56,8 @@ pub(super) fn plain_number(
 }
 
 pub(super) fn number(cell: &str, usual_mark: Option<char>) -> Result<f64, NotNumber> {
-    plain_number(cell, usual_mark)?.parse().map_err(|_| NotNumber::Text)
+    let number = plain_number(cell, usual_mark)?.parse::<f64>().ok();
+    number.filter(|number| number.is_finite()).ok_or(NotNumber::Text)
 }
 
 fn is_grouped(whole: &str, grouping: char) -> bool {

@@ -1,47 +1,40 @@
 //! Counters as CSV: a time column and named value columns, or the output of `perf stat -I -x`.
 
 mod cells;
+mod headers;
+mod layout;
 mod perf_stat;
-mod table;
-mod time;
+mod rows;
+mod time_column;
+mod values;
 
-use cells::NotNumber;
-use ringscope_model::limits::MAX_FIELD_PREFIX_BYTES;
-use ringscope_model::{DiagnosticKind, Model, Owner, TrackKind};
-use table::Table;
+use layout::ColumnLayout;
+use ringscope_model::limits::MAX_LINE_BYTES;
+use ringscope_model::{DiagnosticKind, Model, Owner};
+use rows::{Row, RowSplitter};
+use values::ColumnValues;
 
-use super::file::shifted;
+use super::file::{File, OwnClock, shifted};
 use super::lines::{self, LineReader};
-use super::series::SeriesSet;
-use super::{File, OwnClock};
 use crate::importer::{Head, Importer, LoadError};
 use crate::text::{Line, head_text};
 
 /// A comma comes last, since it may also be part of a number.
-const DELIMITERS: [char; 4] = ['\t', ';', '|', ','];
+const DELIMITERS: [u8; 4] = *b"\t;|,";
 /// Times that begin sooner than this count from the start of a measurement, not from the boot.
 const ELAPSED_START_NS: i64 = 2_000_000_000;
 
 struct CsvReader {
     file: File,
-    dialect: Dialect,
-    values: Values,
-    /// Why the file cannot be read safely.
-    problem: Option<String>,
-}
-
-enum Dialect {
-    PerfStat { delimiter: char },
-    Table(Table),
-}
-
-#[derive(Default)]
-struct Values {
-    series: SeriesSet,
+    rows: RowSplitter,
+    /// `None` for the rows of `perf stat`.
+    layout: Option<ColumnLayout>,
+    values: ColumnValues,
     /// The earliest and the latest time.
     extent: Option<(i64, i64)>,
-    /// By column: whether it has held a number, how many other cells, and the first one's line.
-    columns: Vec<(bool, u64, u64)>,
+    last_line: u64,
+    /// Why the file cannot be read safely.
+    problem: Option<String>,
 }
 
 pub(crate) fn open(head: &Head<'_>) -> Option<Box<dyn Importer>> {
@@ -49,21 +42,26 @@ pub(crate) fn open(head: &Head<'_>) -> Option<Box<dyn Importer>> {
     if text.contains('\0') || text.trim_start().starts_with(['{', '[', '<']) {
         return None;
     }
-    let tables = DELIMITERS.into_iter().filter_map(|delimiter| Table::find(&text, delimiter));
-    let table = tables.min_by_key(|table| table.time_column.is_none());
-    let lines = || text.lines().filter(|line| !line.trim().is_empty()).take(10);
-    let perf_stat = DELIMITERS
-        .into_iter()
-        .find(|&delimiter| lines().any(|line| perf_stat::parse(line, delimiter).is_some()));
-    let dialect = match (table, perf_stat) {
-        (Some(table), _) if table.time_column.is_some() => Dialect::Table(table),
-        (_, Some(delimiter)) => Dialect::PerfStat { delimiter },
-        (table, None) => Dialect::Table(table.filter(|table| table.header_line == 1)?),
+    let layouts =
+        DELIMITERS.into_iter().filter_map(|it| Some((it, ColumnLayout::find(&text, it)?)));
+    let table = layouts.min_by_key(|(_, layout)| layout.time.is_none());
+    let is_perf_stat =
+        |&it: &u8| rows::split(&text, it).take(10).any(|row| perf_stat::parse(&row).is_some());
+    let (delimiter, layout) = match (table, DELIMITERS.into_iter().find(is_perf_stat)) {
+        (Some((delimiter, layout)), _) if layout.has_time_and_names() => (delimiter, Some(layout)),
+        (_, Some(delimiter)) => (delimiter, None),
+        (Some((delimiter, layout)), None)
+            if layout.time.is_some() || layout.header_lines.0 == 1 =>
+        {
+            (delimiter, Some(layout))
+        }
+        _ => return None,
     };
-    let file = File::new(head, "csv");
+    let (file, rows) = (File::new(head, "csv"), RowSplitter::new(delimiter));
+    let (values, extent, last_line, problem) = Default::default();
     Some(lines::importer(
         head,
-        CsvReader { file, dialect, values: Values::default(), problem: None },
+        CsvReader { file, rows, layout, values, extent, last_line, problem },
     ))
 }
 
@@ -75,124 +73,79 @@ impl LineReader for CsvReader {
     }
 
     fn read(&mut self, model: &mut Model, line: Line<'_>) -> bool {
-        let is_filler = |character: char| character.is_whitespace() || ",;|\"".contains(character);
-        if self.problem.is_some() || line.text.starts_with('#') || line.text.chars().all(is_filler)
-        {
+        let header_end = self.layout.as_ref().map_or(0, |layout| layout.header_lines.1);
+        if self.problem.is_some() || line.number <= header_end {
             return true;
         }
-        let source = self.file.source(model);
-        let owner = Owner::Machine(source);
-        let time_ns = match &self.dialect {
-            Dialect::PerfStat { delimiter } => match perf_stat::parse(line.text, *delimiter) {
-                Some(row) => Some(self.values.add_stat_row(model, owner, &row)),
-                None => return perf_stat::is_metric(line.text, *delimiter),
-            },
-            Dialect::Table(table) if line.number <= table.header_line => return true,
-            Dialect::Table(table) => {
-                let added = self.values.add_table_row(model, owner, table, line);
-                added
-                    .map_err(|problem| {
-                        self.problem = Some(format!("line {}: {problem}", line.number))
-                    })
-                    .ok()
-                    .flatten()
-            }
+        self.last_line = line.number;
+        let Some(row) = self.rows.push(line.number, line.text) else {
+            let too_long = self.rows.unfinished().filter(|&(_, len)| len > MAX_LINE_BYTES);
+            self.problem = too_long.map(|(line, _)| unclosed_quote(line));
+            return !line.is_unended;
         };
-        let Some(time_ns) = time_ns else { return false };
-        let (first_ns, last_ns) = self.values.extent.unwrap_or((time_ns, time_ns));
-        self.values.extent = Some((first_ns.min(time_ns), last_ns.max(time_ns)));
-        model.sources[source].count_events("rows", 1);
-        true
+        row.cell(0).starts_with('#')
+            || row.cells.iter().all(String::is_empty)
+            || self.add(model, &row)
     }
 
     fn finish(&mut self, model: &mut Model) -> Result<(), LoadError> {
-        let Values { series, extent, columns } = std::mem::take(&mut self.values);
-        if let Some(problem) = self.problem.take() {
+        let ColumnValues { series, columns } = std::mem::take(&mut self.values);
+        let swallowing = self.rows.unfinished().filter(|&(line, _)| line < self.last_line);
+        if let Some(problem) = self.problem.take().or(swallowing.map(|it| unclosed_quote(it.0))) {
             return Err(self.file.error(problem));
         }
-        let Some((first_ns, last_ns)) = extent.filter(|_| !series.is_empty()) else {
+        let Some((first_ns, last_ns)) = self.extent.filter(|_| !series.is_empty()) else {
             return Err(self.file.error(
                 "this table is not a recording: counters as CSV need a column named `time`, or one \
                  of ISO dates, and columns of numbers",
             ));
         };
-        let (clock, first_ns) = match &self.dialect {
-            Dialect::PerfStat { .. } => (OwnClock::Elapsed, 0),
-            Dialect::Table(_) if first_ns < ELAPSED_START_NS => (OwnClock::Elapsed, first_ns),
-            Dialect::Table(_) => (OwnClock::from_first_time(first_ns), first_ns),
+        let (clock, first_ns) = match &self.layout {
+            None => (OwnClock::Elapsed, 0),
+            Some(_) if first_ns < ELAPSED_START_NS => (OwnClock::Elapsed, first_ns),
+            Some(_) => (OwnClock::from_first_time(first_ns), first_ns),
         };
         let offset_ns = self.file.place(model, clock, first_ns);
         model.cover(shifted(last_ns, offset_ns));
         series.write(model, self.file.format, offset_ns, model.keeps_events);
-        if let Dialect::Table(table) = &self.dialect {
-            for (name, &(has_numbers, others, line)) in table.names.iter().zip(&columns) {
-                let what = if has_numbers { "cells that are not numbers" } else { "no numbers" };
-                let message = format!("column `{name}` has {what}, first in line {line}");
-                self.file.note(model, DiagnosticKind::Skipped, others, &message);
-            }
+        for (name, tally) in self.layout.iter().flat_map(|layout| &layout.names).zip(columns) {
+            let Some((count, line)) = tally.others else { continue };
+            let what = if tally.has_numbers { "cells that are not numbers" } else { "no numbers" };
+            let message = format!("column `{name}` has {what}, first in line {line}");
+            self.file.note(model, DiagnosticKind::Skipped, count, &message);
         }
         Ok(())
     }
 }
 
-impl Values {
-    fn add_stat_row(&mut self, model: &mut Model, owner: Owner, row: &perf_stat::StatRow) -> i64 {
-        let name = model.strings.intern(&row.name);
-        let kind = TrackKind::Counter { unit: row.unit, cumulative: true };
-        if let Some(value) = row.value {
-            self.series.add(model.store(), (owner, name), row.time_ns, value, || kind);
-        }
-        row.time_ns
-    }
-
-    /// Returns the row's time, if it has one.
-    fn add_table_row(
-        &mut self,
-        model: &mut Model,
-        owner: Owner,
-        table: &Table,
-        line: Line<'_>,
-    ) -> Result<Option<i64>, String> {
-        let row = cells::split(line.text, table.delimiter);
-        let Some(time_ns) = table.time_ns(&row)? else { return Ok(None) };
-        if row.iter().skip(table.names.len()).any(|cell| !cell.is_empty()) {
-            return Err(
-                "it has more cells than the header; quote numbers that hold commas".to_owned()
-            );
-        }
-        let counter = table.name_column.and_then(|column| row.get(column));
-        self.columns.resize(table.names.len(), (false, 0, 0));
-        for (column, (cell, name)) in row.iter().zip(&table.names).enumerate() {
-            if !table.is_value_column(column) || name.is_empty() || cells::is_blank(cell) {
-                continue;
+impl CsvReader {
+    /// Returns whether the row was of use.
+    fn add(&mut self, model: &mut Model, row: &Row) -> bool {
+        let source = self.file.source(model);
+        let owner = Owner::Machine(source);
+        let time_ns = match &mut self.layout {
+            Some(layout) => {
+                self.values.add_row(model, owner, layout, row).unwrap_or_else(|problem| {
+                    self.problem = Some(format!("line {}: {problem}", row.lines.0));
+                    None
+                })
             }
-            let (has_numbers, others, first_line) = &mut self.columns[column];
-            let value = match cells::number(cell, table.decimal_mark) {
-                Ok(value) => value,
-                Err(NotNumber::Ambiguous) => return Err(table::ambiguous_number(cell)),
-                Err(NotNumber::Text) => {
-                    *first_line = if *others == 0 { line.number } else { *first_line };
-                    *others += 1;
-                    continue;
-                }
-            };
-            *has_numbers = true;
-            let name = match counter {
-                Some(counter) if name.eq_ignore_ascii_case("value") => {
-                    model.strings.intern(counter)
-                }
-                Some(counter) => {
-                    let most = MAX_FIELD_PREFIX_BYTES;
-                    model.strings.intern(&format!("{counter:.most$} {name:.most$}"))
-                }
-                None => model.strings.intern(name),
-            };
-            let unit = || table::unit_in_name(&model.strings[name]);
-            self.series.add(model.store(), (owner, name), time_ns, value, || TrackKind::Counter {
-                unit: unit(),
-                cumulative: false,
-            });
-        }
-        Ok(Some(time_ns))
+            None => {
+                let Some(row) = perf_stat::parse(row) else { return perf_stat::is_derived(row) };
+                self.values.add_stat_row(model, owner, &row);
+                Some(row.time_ns)
+            }
+        };
+        let Some(time_ns) = time_ns else { return false };
+        let (first_ns, last_ns) = self.extent.unwrap_or((time_ns, time_ns));
+        self.extent = Some((first_ns.min(time_ns), last_ns.max(time_ns)));
+        model.sources[source].count_events("rows", 1);
+        true
     }
+}
+
+fn unclosed_quote(line: u64) -> String {
+    format!(
+        "line {line}: a quote is never closed; close it, or write it as two inside a quoted cell"
+    )
 }

@@ -1,8 +1,9 @@
-//! The rows of `perf stat -I -x`: `time[,CPU0 | ,S0,cpus],value,unit,event,run time,...`.
+//! The rows of `perf stat -I -x`: `time[,CPU0 | ,S0,cpus],value,unit,event[,cgroup],run time,...`.
 
 use ringscope_model::Unit;
 
 use super::cells;
+use super::rows::Row;
 use crate::formats::decimal;
 
 pub(super) struct StatRow {
@@ -13,9 +14,8 @@ pub(super) struct StatRow {
     pub value: Option<f64>,
 }
 
-pub(super) fn parse(line: &str, delimiter: char) -> Option<StatRow> {
-    let cells = cells::split(line, delimiter);
-    let mut cells = cells.iter().map(AsRef::as_ref).peekable();
+pub(super) fn parse(row: &Row) -> Option<StatRow> {
+    let mut cells = row.cells.iter().map(String::as_str).peekable();
     let is_number = |cell: &&str| cells::number(cell, Some('.')).is_ok();
     let time_ns = decimal::ns_from_seconds(&cells.next()?.replace(',', "."))?;
     let place = cells.next_if(|cell| !is_number(cell) && !cell.starts_with('<'));
@@ -43,15 +43,14 @@ pub(super) fn parse(line: &str, delimiter: char) -> Option<StatRow> {
         name.extend([",", term]);
         is_among_terms = !term.contains('/');
     }
+    let cgroup = cells.next_if(|cell| !cell.is_empty() && !is_number(cell));
     let _run_time = cells.find(is_number)?;
-    name.extend(place.into_iter().flat_map(|place| [" ", place]));
+    name.extend(cgroup.into_iter().chain(place).flat_map(|place| [" ", place]));
     Some(StatRow { time_ns, name, unit, value: value.map(|value| value * factor) })
 }
 
-/// A further metric of the row before has a time and no value.
-pub(super) fn is_metric(line: &str, delimiter: char) -> bool {
-    cells::split(line, delimiter)
-        .windows(3)
-        .take(4)
-        .any(|cells| cells.iter().all(|cell| cell.is_empty()))
+/// A further metric of the row before has a time and no value, and `--summary` repeats the sums.
+pub(super) fn is_derived(row: &Row) -> bool {
+    let mut runs = row.cells.windows(3).take(4);
+    row.cell(0) == "summary" || runs.any(|cells| cells.iter().all(String::is_empty))
 }

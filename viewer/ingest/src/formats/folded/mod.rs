@@ -1,22 +1,24 @@
 //! Folded stacks, as flame graph tools write them: `main;parse;read 12`.
 
-use ringscope_model::time::TimeNs;
-use ringscope_model::{CodeKind, DiagnosticKind, FrameName, Measure, Model, StackId, ThreadId};
+use ringscope_model::{CodeKind, FrameName, Measure, Model, StackId};
 
-use super::file::{add_lone_thread, shifted};
+use super::file::{File, OwnClock, add_lone_thread, shifted};
 use super::lines::{self, LineReader};
-use super::{File, OwnClock};
+use super::weights::{self, WeightScale};
 use crate::importer::{Head, Importer, LoadError};
 use crate::text::{Line, head_text};
 
 const EVENT: &str = "samples";
 const LINE_INTERVAL_NS: i64 = 1000;
+/// For samples without a frame, which py-spy and bcc write as a count alone.
+const NO_FRAME: &str = "[unknown]";
 
 struct FoldedReader {
     file: File,
-    /// The one thread, and the time of the last line.
-    place: Option<(ThreadId, TimeNs)>,
-    rounded: u64,
+    /// They wait until the scale is known.
+    stacks: Vec<(StackId, f64)>,
+    scale: WeightScale,
+    lines_with_two_counts: usize,
 }
 
 pub(crate) fn open(head: &Head<'_>) -> Option<Box<dyn Importer>> {
@@ -27,11 +29,15 @@ pub(crate) fn open(head: &Head<'_>) -> Option<Box<dyn Importer>> {
         true => 2 * stacks.len() >= lines.len(),
         // Without a call in it, prose that ends in a number would pass too.
         false => {
-            !lines.is_empty() && stacks.iter().filter(|it| !it.contains(' ')).count() == lines.len()
+            stacks.iter().any(|it| *it != NO_FRAME)
+                && stacks.iter().filter(|it| !it.contains(' ')).count() == lines.len()
         }
     };
     let is_one_long_stack = !text.contains('\n') && text.matches(';').count() > 100;
-    let reader = || FoldedReader { file: File::new(head, "folded"), place: None, rounded: 0 };
+    let reader = || {
+        let (stacks, scale, lines_with_two_counts) = Default::default();
+        FoldedReader { file: File::new(head, "folded"), stacks, scale, lines_with_two_counts }
+    };
     ((is_folded || is_one_long_stack) && !text.contains('\0'))
         .then(|| lines::importer(head, reader()))
 }
@@ -40,22 +46,18 @@ fn is_filler(line: &str) -> bool {
     line.trim().is_empty() || line.starts_with("# ")
 }
 
-/// The stack, its count, and whether that had to be rounded.
-fn parse(line: &str) -> Option<(&str, u64, bool)> {
-    let (stack, count) = line.trim().rsplit_once([' ', '\t'])?;
-    let rounded = || {
-        let count = count.parse::<f64>().ok().filter(|count| (0.0..1e19).contains(count))?;
-        Some((count.round() as u64, count.fract() != 0.0))
-    };
-    let (count, is_rounded) = count.parse().ok().map(|count| (count, false)).or_else(rounded)?;
-    Some((stack.trim_end(), count, is_rounded))
+/// The stack and its count.
+fn parse(line: &str) -> Option<(&str, f64)> {
+    let (stack, count) = line.trim_end().rsplit_once([' ', '\t'])?;
+    let stack = Some(stack.trim()).filter(|stack| !stack.is_empty());
+    Some((stack.unwrap_or(NO_FRAME), weights::parse(count)?))
 }
 
-/// A suffix such as `_[k]` says what kind of code it is.
+/// A suffix such as `_[k]` says what kind of code it is. async-profiler has digits for Java's tiers.
 fn frame_name(text: &str) -> FrameName<'_> {
     let (function, module, kind) = match text.split_at_checked(text.len().saturating_sub(4)) {
         Some((function, "_[k]")) => (function, "[kernel]", CodeKind::Kernel),
-        Some((function, "_[j]" | "_[i]")) => (function, "", CodeKind::Jit),
+        Some((function, "_[j]" | "_[i]" | "_[0]" | "_[1]")) => (function, "", CodeKind::Jit),
         _ => (text, "", CodeKind::User),
     };
     FrameName { kind, ..FrameName::new(function, module) }
@@ -70,35 +72,37 @@ impl LineReader for FoldedReader {
 
     fn read(&mut self, model: &mut Model, line: Line<'_>) -> bool {
         let parsed = parse(line.text).filter(|_| !is_filler(line.text));
-        let Some((frames, count, is_rounded)) = parsed else { return is_filler(line.text) };
-        let source = self.file.source(model);
-        let (thread, time) = self.place.get_or_insert_with(|| {
-            let start = shifted(0, self.file.place(model, OwnClock::None, 0));
-            (add_lone_thread(model, source, self.file.short_name()), start)
+        let Some((frames, count)) = parsed else { return is_filler(line.text) };
+        let names = frames.split(';').map(str::trim).filter(|name| !name.is_empty());
+        let stack = names.fold(StackId::EMPTY, |stack, name| {
+            let frame = model.frame(&frame_name(name));
+            model.stacks.push(stack, frame)
         });
-        let stack = frames.split(';').filter(|frame| !frame.is_empty()).fold(
-            StackId::EMPTY,
-            |stack, frame| {
-                let frame = model.frame(&frame_name(frame));
-                model.stacks.push(stack, frame)
-            },
-        );
-        let event = model.sampled_event(EVENT, Measure::Samples);
-        model.add_sample(event, *thread, *time, stack, count);
-        *time = shifted(*time, LINE_INTERVAL_NS);
-        model.cover(*time);
-        model.sources[source].count_events(EVENT, count);
-        self.rounded += u64::from(is_rounded);
+        self.stacks.push((stack, count));
+        self.scale.include(count);
+        self.lines_with_two_counts += usize::from(parse(frames).is_some());
         true
     }
 
     fn finish(&mut self, model: &mut Model) -> Result<(), LoadError> {
-        self.file.note(
-            model,
-            DiagnosticKind::Limited,
-            self.rounded,
-            "counts were rounded to whole numbers",
-        );
+        if self.lines_with_two_counts == self.stacks.len() && !self.stacks.is_empty() {
+            return Err(self.file.error(
+                "each line has two counts, as in the differential format of difffolded.pl; give \
+                 the two profiles to `ringscope diff`, or keep the second count with \
+                 `sed -E 's/ [0-9.]+( [0-9.]+)$/\\1/'`",
+            ));
+        }
+        let source = self.file.source(model);
+        let mut time = shifted(0, self.file.place(model, OwnClock::None, 0));
+        let thread = add_lone_thread(model, source, self.file.short_name());
+        let factor = self.scale.factor(model, &mut self.file);
+        let event = model.sampled_event(&weights::event_name(EVENT, factor), Measure::Samples);
+        for (stack, count) in std::mem::take(&mut self.stacks) {
+            model.add_sample(event, thread, time, stack, (count * factor).round() as u64);
+            time = shifted(time, LINE_INTERVAL_NS);
+        }
+        model.cover(time);
+        model.sources[source].count_events(EVENT, self.scale.sum.round() as u64);
         Ok(())
     }
 }

@@ -7,10 +7,10 @@ use ringscope_model::store::{Class, Row};
 use ringscope_model::time::{TimeNs, clamp_time};
 use ringscope_model::{LabelKind, Model, Owner, ThreadId, TrackId, TrackKind};
 
-use super::event::{Event, Fields};
+use super::event::{Fields, Trace2Event};
 use super::naming;
 use super::spans::add_details;
-use super::tree::{NodeId, Tree, begin_in_free_lane, end_at_depth};
+use super::tree::{NodeId, ProcessTree, begin_in_free_lane, end_at_depth};
 
 /// These are not Git, so nothing else would show them in the tree.
 const FOREIGN_CLASSES: [&str; 5] = ["editor", "hook", "pager", "shell_alias", "transport/ssh"];
@@ -35,7 +35,13 @@ impl Children {
         Self { thread, parent, track: None, running: BTreeMap::new() }
     }
 
-    pub fn start(&mut self, model: &mut Model, tree: &mut Tree, event: &Event<'_>, time: TimeNs) {
+    pub fn start(
+        &mut self,
+        model: &mut Model,
+        tree: &mut ProcessTree,
+        event: &Trace2Event<'_>,
+        time: TimeNs,
+    ) {
         let label = match event.text("hook_name") {
             Some(hook) => model.label(LabelKind::Process, "hook", hook),
             None => {
@@ -62,8 +68,8 @@ impl Children {
     pub fn end(
         &mut self,
         model: &mut Model,
-        tree: &mut Tree,
-        event: &Event<'_>,
+        tree: &mut ProcessTree,
+        event: &Trace2Event<'_>,
         time: Option<TimeNs>,
     ) -> Option<TimeNs> {
         let mut child = self.running.remove(&event.integer("child_id"))?;
@@ -77,13 +83,20 @@ impl Children {
     }
 
     /// Their parent has ended without waiting for them.
-    pub fn abandon(&mut self, model: &mut Model, tree: &mut Tree, time: TimeNs) {
+    pub fn abandon(&mut self, model: &mut Model, tree: &mut ProcessTree, time: TimeNs) {
         for child in std::mem::take(&mut self.running).into_values() {
             self.close(model, tree, child, time, Class::Unclosed);
         }
     }
 
-    fn close(&self, model: &mut Model, tree: &mut Tree, child: Child, end: TimeNs, class: Class) {
+    fn close(
+        &self,
+        model: &mut Model,
+        tree: &mut ProcessTree,
+        child: Child,
+        end: TimeNs,
+        class: Class,
+    ) {
         let row = Row { end: end.max(child.row.start), class, ..child.row };
         if let Some(track) = self.track {
             end_at_depth(&mut model.tracks[track], child.depth, row);

@@ -6,12 +6,14 @@ use ringscope_model::FieldValue;
 use ringscope_model::limits::MAX_FIELD_PREFIX_BYTES;
 use ringscope_model::time::clamp_time;
 
+use crate::formats::dates;
+
 pub(super) const MAIN_THREAD: &str = "main";
 
 pub(super) type Fields = Vec<(String, FieldValue)>;
 
 #[derive(Debug, Default)]
-pub(super) struct Event<'a> {
+pub(super) struct Trace2Event<'a> {
     pub kind: Cow<'a, str>,
     /// The process's session id, after those of its ancestors, with `/` between them.
     pub sid: Cow<'a, str>,
@@ -21,7 +23,7 @@ pub(super) struct Event<'a> {
     pub fields: Vec<(Cow<'a, str>, FieldValue)>,
 }
 
-impl Event<'_> {
+impl Trace2Event<'_> {
     pub fn set(&mut self, name: &'static str, value: FieldValue) {
         self.fields.push((name.into(), value));
     }
@@ -102,9 +104,7 @@ pub(super) fn ancestors(sid: &str) -> impl Iterator<Item = &str> {
     sid.rmatch_indices('/').map(|(end, _)| &sid[..end]).take(MAX_ANCESTORS)
 }
 
-/// A time in UTC such as `2026-12-25T08:40:16.221815Z`.
+/// A time in UTC such as `2026-12-25T08:40:16.221815Z` or `20261225T084016Z`.
 pub(super) fn wall_ns_from_text(text: &str) -> Option<i64> {
-    let time = humantime::parse_rfc3339_weak(text).ok()?;
-    let since_epoch = time.duration_since(std::time::UNIX_EPOCH).ok()?;
-    i64::try_from(since_epoch.as_nanos()).ok().map(clamp_time)
+    dates::parse_date(text, None).map(clamp_time)
 }

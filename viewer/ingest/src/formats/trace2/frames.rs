@@ -6,7 +6,7 @@ use ringscope_protocol::frame::{Frame, FrameError, FrameKind};
 use ringscope_protocol::payload::Trace2;
 
 use super::json;
-use super::session::{Origin, Session, is_alive};
+use super::session::{GitSession, ThreadFinder, is_alive};
 use crate::formats::rscope::{Context, FrameReader};
 use crate::kernel::Tasks;
 
@@ -15,7 +15,7 @@ const MAX_LAG_NS: i64 = 1_000_000_000;
 
 #[derive(Default)]
 pub(crate) struct Trace2Reader {
-    session: Option<Session>,
+    session: Option<GitSession>,
 }
 
 impl FrameReader for Trace2Reader {
@@ -26,7 +26,7 @@ impl FrameReader for Trace2Reader {
     fn read(&mut self, frame: &Frame<'_>, context: &mut Context<'_>) -> Result<(), FrameError> {
         let payload = context.decode::<Trace2>(frame)?;
         let Context { model, kernel, clock, source, .. } = context;
-        let session = self.session.get_or_insert_with(|| Session::new::<Tasks>(model, *source));
+        let session = self.session.get_or_insert_with(|| GitSession::new::<Tasks>(model, *source));
         for (line, time_ns) in payload.lines.lines().zip(payload.times_ns) {
             let stamp = (time_ns != 0).then(|| clock.time(time_ns));
             match json::parse(line) {
@@ -48,7 +48,7 @@ impl FrameReader for Trace2Reader {
     }
 }
 
-impl Origin for Tasks {
+impl ThreadFinder for Tasks {
     const IS_RECORDING: bool = true;
 
     /// A Git in a container of its own gives a pid that means another process here, or none.

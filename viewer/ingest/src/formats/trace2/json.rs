@@ -9,10 +9,10 @@ use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::Value;
 
-use super::event::{Event, MAIN_THREAD, wall_ns_from_text};
+use super::event::{MAIN_THREAD, Trace2Event, wall_ns_from_text};
 
 /// Other output may stand before the object, such as a progress meter or a line that was cut.
-pub(super) fn parse(line: &str) -> Option<Event<'_>> {
+pub(super) fn parse(line: &str) -> Option<Trace2Event<'_>> {
     let from = |start: usize| {
         let mut json = serde_json::Deserializer::from_str(&line[start..]);
         let event = json.deserialize_map(EventVisitor).ok()?;
@@ -28,15 +28,16 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 struct EventVisitor;
 
 impl<'a> Visitor<'a> for EventVisitor {
-    type Value = Event<'a>;
+    type Value = Trace2Event<'a>;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str("a Trace2 event")
     }
 
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Event<'a>, A::Error> {
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Trace2Event<'a>, A::Error> {
         let fields = Vec::with_capacity(10);
-        let mut event = Event { thread: MAIN_THREAD.into(), fields, ..Event::default() };
+        let mut event =
+            Trace2Event { thread: MAIN_THREAD.into(), fields, ..Trace2Event::default() };
         while let Some(Text(name)) = map.next_key()? {
             match &*name {
                 "event" => event.kind = map.next_value::<Text>()?.0,
@@ -51,7 +52,7 @@ impl<'a> Visitor<'a> for EventVisitor {
 }
 
 /// Each member of an object becomes a field of its own, such as `value.count`.
-pub(super) fn add_field<'a>(event: &mut Event<'a>, name: Cow<'a, str>, value: Value) {
+pub(super) fn add_field<'a>(event: &mut Trace2Event<'a>, name: Cow<'a, str>, value: Value) {
     match value {
         Value::Object(members) if name.len() < MAX_FIELD_PREFIX_BYTES => {
             for (member, value) in members {

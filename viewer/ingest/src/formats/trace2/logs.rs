@@ -8,17 +8,17 @@ use ringscope_model::time::{TimeNs, TimeRange, clamp_time};
 use ringscope_model::{DiagnosticKind, Model, Owner, Source, SourceId, ThreadId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::event::{Event, pid_from_sid};
+use super::event::{Trace2Event, pid_from_sid};
 use super::json;
 use super::process::REGIONS_TRACK;
-use super::session::{Origin, Session, is_alive};
+use super::session::{GitSession, ThreadFinder, is_alive};
 use super::text::{Lineage, TextFile, TextFormat};
 use crate::formats::note_unaligned;
 use crate::importer::{Head, Importer, LoadError};
 use crate::text::{Line, Lines, head_text};
 
 #[derive(Clone, Default)]
-pub struct Logs(Rc<RefCell<Option<Shared>>>);
+pub struct Logs(Rc<RefCell<Option<LogSet>>>);
 
 impl Logs {
     pub const FORMAT_NAME: &str = "Git Trace2 logs";
@@ -43,8 +43,8 @@ impl Logs {
         }
     }
 
-    fn with<T>(&self, model: &mut Model, work: impl FnOnce(&mut Shared, &mut Model) -> T) -> T {
-        work(self.0.borrow_mut().get_or_insert_with(|| Shared::new(model)), model)
+    fn with<T>(&self, model: &mut Model, work: impl FnOnce(&mut LogSet, &mut Model) -> T) -> T {
+        work(self.0.borrow_mut().get_or_insert_with(|| LogSet::new(model)), model)
     }
 }
 
@@ -85,10 +85,10 @@ impl Importer for LogFile {
     }
 }
 
-struct Shared {
+struct LogSet {
     source: SourceId,
-    session: Session,
-    recorded: Recorded,
+    session: GitSession,
+    recorded: RecordedThreads,
     lineage: Lineage,
     /// The sids of processes whose events a recording holds too.
     repeated: FxHashSet<String>,
@@ -97,16 +97,16 @@ struct Shared {
     shift_ns: i64,
 }
 
-impl Shared {
+impl LogSet {
     fn new(model: &mut Model) -> Self {
-        let recorded = Recorded::new(model);
+        let recorded = RecordedThreads::new(model);
         let source = model.sources.push(Source { format: "trace2".into(), ..Source::default() });
         let wall_start_ns = model
             .wall_offset_ns
             .map(|offset| clamp_time(model.range().start.saturating_add(offset)));
         Self {
             source,
-            session: Session::new::<Recorded>(model, source),
+            session: GitSession::new::<RecordedThreads>(model, source),
             recorded,
             lineage: Lineage::new(wall_start_ns),
             repeated: FxHashSet::default(),
@@ -152,7 +152,7 @@ impl Shared {
     fn begin_process(
         &mut self,
         model: &mut Model,
-        event: &Event<'_>,
+        event: &Trace2Event<'_>,
         stamp: Option<TimeNs>,
         has_date: bool,
     ) {
@@ -190,13 +190,13 @@ fn limited(model: &mut Model, message: &str) {
 }
 
 /// The processes of the recordings that were read before the logs.
-struct Recorded {
+struct RecordedThreads {
     range: TimeRange,
     main_threads: FxHashMap<u32, Vec<ThreadId>>,
     with_trace2: FxHashSet<ThreadId>,
 }
 
-impl Recorded {
+impl RecordedThreads {
     fn new(model: &Model) -> Self {
         let mut main_threads: FxHashMap<u32, Vec<ThreadId>> = FxHashMap::default();
         for (id, thread) in
@@ -212,7 +212,7 @@ impl Recorded {
     }
 }
 
-impl Origin for Recorded {
+impl ThreadFinder for RecordedThreads {
     const IS_RECORDING: bool = false;
 
     fn find_thread(&mut self, model: &mut Model, pid: u32, time: TimeNs) -> Option<ThreadId> {

@@ -1,6 +1,6 @@
 //! Git's Trace2: from the frames of a recording, and from logs in each of its three formats.
 //!
-//! Every format becomes the same [events](event::Event), and one [`Session`](session::Session)
+//! Every format becomes the same [events](event::Trace2Event), and one [`GitSession`](session::GitSession)
 //! turns those into processes, spans, instants and totals.
 
 mod children;

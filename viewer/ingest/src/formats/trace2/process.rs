@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 
 use ringscope_model::store::Row;
-use ringscope_model::time::{TIME_LIMIT_NS, TimeNs, clamp_time};
-use ringscope_model::{FieldValue, LabelId, LabelKind, Model, Owner, ThreadId, TrackId, TrackKind};
+use ringscope_model::time::{TIME_LIMIT_NS, TimeNs, TimeRange, clamp_time};
+use ringscope_model::{
+    DiagnosticKind, FieldValue, LabelId, LabelKind, Model, Owner, ThreadId, TrackId, TrackKind,
+};
 
 use super::children::Children;
-use super::event::{Event, Fields, MAIN_THREAD};
+use super::event::{Fields, MAIN_THREAD, Trace2Event};
 use super::naming;
-use super::spans::Spans;
-use super::totals::Totals;
-use super::tree::{NodeId, Tree};
+use super::spans::ThreadSpans;
+use super::totals::ProcessTotals;
+use super::tree::{NodeId, ProcessTree};
 
 /// The track of each thread's life and regions.
 pub(super) const REGIONS_TRACK: &str = "Git";
@@ -29,14 +31,18 @@ pub(super) struct GitProcess {
     detached_at: Option<TimeNs>,
     /// It has said that it exits or execs, so it was not killed if nothing follows.
     is_leaving: bool,
+    /// Its `start` was seen, so nothing of it came before the log.
+    has_started: bool,
+    /// The `exec_id` of an `exec` that has not failed yet.
+    exec: Option<Option<i64>>,
     threads: BTreeMap<String, GitThread>,
     children: Children,
-    totals: Totals,
+    totals: ProcessTotals,
 }
 
 struct GitThread {
     id: ThreadId,
-    spans: Spans,
+    spans: ThreadSpans,
     notes: Option<TrackId>,
 }
 
@@ -44,7 +50,7 @@ impl GitProcess {
     /// `forked_from` is the process whose sid it has kept, as `git gc --detach` does.
     pub fn new(
         model: &mut Model,
-        tree: &mut Tree,
+        tree: &mut ProcessTree,
         main_thread: ThreadId,
         parent: Option<NodeId>,
         time: TimeNs,
@@ -62,9 +68,11 @@ impl GitProcess {
             origin: forked_from.map_or(time, |first| first.origin),
             detached_at: forked_from.map(|_| time),
             is_leaving: false,
+            has_started: false,
+            exec: None,
             threads: BTreeMap::from([(MAIN_THREAD.to_owned(), main)]),
             children: Children::new(main_thread, node),
-            totals: Totals::default(),
+            totals: ProcessTotals::default(),
         };
         if forked_from.is_some() {
             process.restate(model, tree);
@@ -77,8 +85,8 @@ impl GitProcess {
     pub fn read(
         &mut self,
         model: &mut Model,
-        tree: &mut Tree,
-        event: &Event<'_>,
+        tree: &mut ProcessTree,
+        event: &Trace2Event<'_>,
         stamp: Option<TimeNs>,
     ) -> (TimeNs, ThreadId) {
         let since_origin_ns = event.duration_ns("t_abs");
@@ -90,6 +98,7 @@ impl GitProcess {
             "counter" | "th_counter" => self.totals.add_counter(model, pid, event),
             "timer" | "th_timer" => self.totals.add_timer(model, pid, event),
             "start" => {
+                self.has_started = true;
                 self.origin = clamp_time(time - since_origin_ns.unwrap_or(0));
                 self.name = naming::command(&event.argv(), false);
                 self.describe(event.pick(&["argv"]));
@@ -118,9 +127,20 @@ impl GitProcess {
             "child_exit" | "child_ready" => {
                 let end = self.children.end(model, tree, event, stamp);
                 self.now = self.now.max(end.unwrap_or(time));
+                if end.is_none() && self.detached_at.is_none() {
+                    note_unmatched(model, event, "child_start", time);
+                }
             }
-            "exit" | "exec" => self.is_leaving = true,
-            "exec_result" => self.is_leaving = false,
+            "exit" => self.is_leaving = true,
+            "exec" => (self.is_leaving, self.exec) = (true, Some(event.integer("exec_id"))),
+            "exec_result" => match self.exec.take_if(|id| *id == event.integer("exec_id")) {
+                Some(_) => self.is_leaving = false,
+                None => note_unmatched(model, event, "exec", time),
+            },
+            "too_many_files" => {
+                let message = "the directory had reached trace2.maxFiles, so later Git processes wrote no log";
+                model.diagnostics.add(DiagnosticKind::Missing, 1, None, message);
+            }
             "atexit" | "signal" => {
                 let outcome = if event.kind == "signal" { "signo" } else { "code" };
                 let text = event.get(outcome).map(|value| FieldValue::Text(value.to_string()));
@@ -137,8 +157,13 @@ impl GitProcess {
         (time, self.threads.get(&*event.thread).map_or(self.main_thread, |thread| thread.id))
     }
 
+    /// It was seen to start, and has not said that it exits.
+    pub fn lacks_exit(&self) -> bool {
+        self.has_started && !self.is_leaving
+    }
+
     /// Shows an event as an instant.
-    pub fn note(&mut self, model: &mut Model, event: &Event<'_>, row: Row) {
+    pub fn note(&mut self, model: &mut Model, event: &Trace2Event<'_>, row: Row) {
         let name =
             if self.threads.contains_key(&*event.thread) { &event.thread } else { MAIN_THREAD };
         let Some(thread) = self.threads.get_mut(name) else { return };
@@ -149,7 +174,7 @@ impl GitProcess {
     }
 
     /// Closes what is open. `killed_at` counts only if the process has not said that it leaves.
-    pub fn end(&mut self, model: &mut Model, tree: &mut Tree, killed_at: TimeNs) {
+    pub fn end(&mut self, model: &mut Model, tree: &mut ProcessTree, killed_at: TimeNs) {
         if std::mem::replace(&mut self.has_ended, true) {
             return;
         }
@@ -171,7 +196,7 @@ impl GitProcess {
     fn read_in_thread(
         &mut self,
         model: &mut Model,
-        event: &Event<'_>,
+        event: &Trace2Event<'_>,
         stamp: Option<TimeNs>,
     ) -> (TimeNs, ThreadId) {
         let time = stamp.unwrap_or(self.now);
@@ -185,7 +210,7 @@ impl GitProcess {
         let spans = &mut thread.spans;
         let nesting = event.integer("nesting").map(|nesting| nesting.max(1) as u64);
         let (open, length_ns) = (spans.nesting().unwrap_or(0), event.duration_ns("t_rel"));
-        let enter = |spans: &mut Spans, model: &mut Model, nesting, time| {
+        let enter = |spans: &mut ThreadSpans, model: &mut Model, nesting, time| {
             let category = event.text("category").unwrap_or_default();
             let label =
                 model.label(LabelKind::Region, category, event.text("label").unwrap_or(category));
@@ -203,7 +228,12 @@ impl GitProcess {
                 // A daemon leaves regions that were counted as its parent's.
                 if spans.nesting() != Some(nesting) && self.detached_at.is_none() {
                     let length_ns = length_ns.filter(|_| stamp.is_some()).unwrap_or(0);
-                    enter(spans, model, nesting, clamp_time(time - length_ns));
+                    let start = clamp_time(time - length_ns);
+                    note_unmatched(model, event, "region_enter", time);
+                    // It may have begun before the log did, but not before spans that have ended.
+                    if !self.has_started || spans.floor() <= start {
+                        enter(spans, model, nesting, start);
+                    }
                 }
                 if spans.nesting() == Some(nesting) {
                     spans.leave(model, stamp, length_ns);
@@ -226,7 +256,7 @@ impl GitProcess {
     }
 
     /// Shows its name and its start, as far as they are known by now.
-    fn restate(&mut self, model: &mut Model, tree: &mut Tree) {
+    fn restate(&mut self, model: &mut Model, tree: &mut ProcessTree) {
         let suffix = if self.detached_at.is_some() { " (detached)" } else { "" };
         let label = life_label(model, &format!("{}{suffix}", self.name));
         let process = model.threads[self.main_thread].process;
@@ -244,17 +274,22 @@ impl GitThread {
         let track = model.add_track(TrackKind::Spans, Owner::Thread(id), REGIONS_TRACK);
         let data_label = model.label(LabelKind::Event, "trace2", "data");
         let mut spans =
-            Spans::new(track, data_label, model.threads[id].born.unwrap_or(-TIME_LIMIT_NS));
+            ThreadSpans::new(track, data_label, model.threads[id].born.unwrap_or(-TIME_LIMIT_NS));
         let label = life_label(model, name);
         spans.enter(model, 0, time, label, Fields::new());
         Self { id, spans, notes: None }
     }
 }
 
+fn note_unmatched(model: &mut Model, end: &Trace2Event<'_>, beginning: &str, time: TimeNs) {
+    let message = format!("a Trace2 `{}` has no `{beginning}` before it", end.kind);
+    model.diagnostics.add(DiagnosticKind::Skipped, 1, Some(TimeRange::new(time, time)), &message);
+}
+
 fn life_label(model: &mut Model, name: &str) -> LabelId {
     model.label(LabelKind::Process, "git", name)
 }
 
-fn renamed(event: &Event<'_>, field: &str, name: &str) -> Fields {
+fn renamed(event: &Trace2Event<'_>, field: &str, name: &str) -> Fields {
     event.get(field).map(|value| (name.to_owned(), value.clone())).into_iter().collect()
 }

@@ -2,18 +2,18 @@
 
 use ringscope_model::store::{BlobId, Row};
 use ringscope_model::time::TimeNs;
-use ringscope_model::{LabelKind, LogId, Model, SourceId, ThreadId};
+use ringscope_model::{DiagnosticKind, LabelKind, LogId, Model, SourceId, ThreadId};
 use rustc_hash::FxHashMap;
 
-use super::event::{Event, MAIN_THREAD, ancestors, pid_from_sid};
+use super::event::{MAIN_THREAD, Trace2Event, ancestors, pid_from_sid};
 use super::process::GitProcess;
-use super::tree::Tree;
+use super::tree::ProcessTree;
 
 /// Events out of order take further logs. Past this many, one is moved to a later time.
 const MAX_LOGS: usize = 256;
 
-/// Where a session's events come from.
-pub(super) trait Origin {
+/// Finds the kernel's threads for a session, in its own recording or in those beside its logs.
+pub(super) trait ThreadFinder {
     /// Whether the events of all processes come in the order of time, within a recording's range.
     const IS_RECORDING: bool;
 
@@ -21,7 +21,7 @@ pub(super) trait Origin {
     fn find_thread(&mut self, model: &mut Model, pid: u32, time: TimeNs) -> Option<ThreadId>;
 }
 
-pub(super) struct Session {
+pub(super) struct GitSession {
     source: SourceId,
     processes: Vec<GitProcess>,
     /// The newest process with each sid.
@@ -30,38 +30,38 @@ pub(super) struct Session {
     running: Vec<usize>,
     /// Those whose parent had not been seen when they began, with their sids.
     orphans: Vec<(usize, String)>,
-    tree: Tree,
+    tree: ProcessTree,
     logs: Vec<LogId>,
     /// Where a process with no time of its own starts.
     now: Option<TimeNs>,
 }
 
-impl Session {
-    pub fn new<O: Origin>(model: &mut Model, source: SourceId) -> Self {
+impl GitSession {
+    pub fn new<F: ThreadFinder>(model: &mut Model, source: SourceId) -> Self {
         Self {
             source,
             processes: Vec::new(),
             by_sid: FxHashMap::default(),
             running: Vec::new(),
             orphans: Vec::new(),
-            tree: Tree::new(model, source, O::IS_RECORDING),
+            tree: ProcessTree::new(model, source, F::IS_RECORDING),
             logs: Vec::new(),
             now: None,
         }
     }
 
-    pub fn read<O: Origin>(
+    pub fn read<F: ThreadFinder>(
         &mut self,
         model: &mut Model,
-        origin: &mut O,
-        event: Event<'_>,
+        finder: &mut F,
+        event: Trace2Event<'_>,
         stamp: Option<TimeNs>,
     ) {
-        let index = self.process_of(model, origin, &event, stamp);
+        let index = self.process_of(model, finder, &event, stamp);
         let process = &mut self.processes[index];
         let (time, thread) = process.read(model, &mut self.tree, &event, stamp);
         self.now = self.now.max(Some(time));
-        if !O::IS_RECORDING {
+        if !F::IS_RECORDING {
             model.cover(process.origin);
         }
         model.cover(time.max(model.range().start));
@@ -85,6 +85,11 @@ impl Session {
     pub fn finish(&mut self, model: &mut Model, end: Option<TimeNs>) {
         for index in std::mem::take(&mut self.running) {
             let process = &mut self.processes[index];
+            if end.is_none() && process.lacks_exit() {
+                let message =
+                    "Git processes have no exit: they were killed, or the log is cut short";
+                model.diagnostics.add(DiagnosticKind::Incomplete, 1, None, message);
+            }
             let thread = &model.threads[process.main_thread];
             let last_alive = thread.died.or(end.filter(|_| thread.born.is_some()));
             process.end(model, &mut self.tree, last_alive.unwrap_or(process.now));
@@ -104,8 +109,8 @@ impl Session {
     fn process_of(
         &mut self,
         model: &mut Model,
-        origin: &mut impl Origin,
-        event: &Event<'_>,
+        finder: &mut impl ThreadFinder,
+        event: &Trace2Event<'_>,
         stamp: Option<TimeNs>,
     ) -> usize {
         let known = self.by_sid.get(&*event.sid).copied().filter(|_| event.kind != "version");
@@ -121,7 +126,7 @@ impl Session {
         let pid = pid_from_sid(&event.sid);
         let kernel_thread = match forked_from {
             Some(first) => find_fork(model, first.main_thread, time),
-            None => pid.and_then(|pid| origin.find_thread(model, pid, time)),
+            None => pid.and_then(|pid| finder.find_thread(model, pid, time)),
         };
         let thread = kernel_thread.unwrap_or_else(|| {
             let process = model.add_process(self.source, pid.unwrap_or(0), "git");
@@ -150,7 +155,7 @@ impl Session {
         &mut self,
         model: &mut Model,
         index: usize,
-        mut event: Event<'_>,
+        mut event: Trace2Event<'_>,
         time: TimeNs,
         thread: ThreadId,
     ) {

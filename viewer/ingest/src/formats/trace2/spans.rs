@@ -13,16 +13,16 @@ use super::event::Fields;
 /// Lanes left free for regions that began before the log did.
 const MAX_UNSEEN_LEVELS: u64 = 8;
 
-pub(super) struct Spans {
+pub(super) struct ThreadSpans {
     track: TrackId,
     /// The label of `data` events, through which a span's numbers are plotted.
     data_label: LabelId,
-    open: Vec<Open>,
+    open: Vec<OpenSpan>,
     /// Where the newest closed span ends. No later one starts before.
     floor: TimeNs,
 }
 
-struct Open {
+struct OpenSpan {
     /// As Git counts: 1 for an outermost region. The thread's life has 0.
     nesting: u64,
     depth: usize,
@@ -35,7 +35,7 @@ struct Open {
     inner: Option<TimeRange>,
 }
 
-impl Spans {
+impl ThreadSpans {
     pub fn new(track: TrackId, data_label: LabelId, floor: TimeNs) -> Self {
         Self { track, data_label, open: Vec::new(), floor }
     }
@@ -57,7 +57,7 @@ impl Spans {
         label: LabelId,
         fields: Fields,
     ) {
-        let below = |outer: &Open| {
+        let below = |outer: &OpenSpan| {
             outer.depth + nesting.saturating_sub(outer.nesting).clamp(1, MAX_UNSEEN_LEVELS) as usize
         };
         let depth = self.open.last().map_or(0, below);
@@ -71,7 +71,15 @@ impl Spans {
             lane.begin(row);
         }
         let floor = self.floor;
-        self.open.push(Open { nesting, depth, row, fields, is_stale: false, floor, inner: None });
+        self.open.push(OpenSpan {
+            nesting,
+            depth,
+            row,
+            fields,
+            is_stale: false,
+            floor,
+            inner: None,
+        });
     }
 
     /// Adds fields to the innermost open span.
@@ -153,7 +161,7 @@ impl Spans {
     }
 }
 
-impl Open {
+impl OpenSpan {
     fn attach(&mut self, fields: Fields) {
         self.is_stale |= !fields.is_empty();
         let room = MAX_SPAN_FIELDS.saturating_sub(self.fields.len());

@@ -6,12 +6,12 @@
 use ringscope_model::{CounterShare, CounterTotal, Model, TimerTotal};
 use rustc_hash::FxHashMap;
 
-use super::event::{Event, MAIN_THREAD};
+use super::event::{MAIN_THREAD, Trace2Event};
 
 const SOURCE: &str = "trace2";
 
 #[derive(Default)]
-pub(super) struct Totals {
+pub(super) struct ProcessTotals {
     /// By category and name.
     counters: FxHashMap<(String, String), Tally>,
     timers: FxHashMap<(String, String), Tally>,
@@ -40,8 +40,8 @@ enum Effect {
     None,
 }
 
-impl Totals {
-    pub fn add_counter(&mut self, model: &mut Model, pid: u32, event: &Event<'_>) {
+impl ProcessTotals {
+    pub fn add_counter(&mut self, model: &mut Model, pid: u32, event: &Trace2Event<'_>) {
         let Some(value) = event.integer("count").or_else(|| event.integer("value")) else { return };
         let tally = self.counters.entry(key(event)).or_insert_with_key(|key| {
             let ((category, name), source) = (key.clone(), SOURCE.into());
@@ -56,7 +56,7 @@ impl Totals {
         }
     }
 
-    pub fn add_timer(&mut self, model: &mut Model, pid: u32, event: &Event<'_>) {
+    pub fn add_timer(&mut self, model: &mut Model, pid: u32, event: &Trace2Event<'_>) {
         let Some(total_ns) = event.duration_ns("t_total") else { return };
         let [min_ns, max_ns] = ["t_min", "t_max"].map(|name| event.duration_ns(name).unwrap_or(0));
         let intervals = event.integer("intervals").or_else(|| event.integer("count"));
@@ -88,7 +88,12 @@ impl Tally {
     }
 
     /// Lists the line among the shares if it is one, and says what it does to the total.
-    fn take(&mut self, event: &Event<'_>, value: i64, shares: &mut Vec<CounterShare>) -> Effect {
+    fn take(
+        &mut self,
+        event: &Trace2Event<'_>,
+        value: i64,
+        shares: &mut Vec<CounterShare>,
+    ) -> Effect {
         let basis = match &*event.thread {
             _ if event.kind.starts_with("th_") => Basis::MarkedShares,
             "summary" => Basis::Summary,
@@ -114,7 +119,7 @@ impl Tally {
     }
 }
 
-fn key(event: &Event<'_>) -> (String, String) {
+fn key(event: &Trace2Event<'_>) -> (String, String) {
     let text = |name| event.text(name).unwrap_or_default().to_owned();
     (text("category"), text("name"))
 }

@@ -9,9 +9,9 @@ use ringscope_model::{
 #[derive(Clone, Copy)]
 pub(super) struct NodeId(usize);
 
-pub(super) struct Tree {
+pub(super) struct ProcessTree {
     track: TrackId,
-    /// Spans come in the order of time, so each can be shown as it begins. Those of several
+    /// ThreadSpans come in the order of time, so each can be shown as it begins. Those of several
     /// files do not, and are placed at the end.
     is_in_order: bool,
     nodes: Vec<Node>,
@@ -23,7 +23,7 @@ struct Node {
     depth: Option<usize>,
 }
 
-impl Tree {
+impl ProcessTree {
     pub fn new(model: &mut Model, source: SourceId, is_in_order: bool) -> Self {
         let track = model.add_track(TrackKind::Spans, Owner::Machine(source), TREE_TRACK);
         Self { track, is_in_order, nodes: Vec::new() }

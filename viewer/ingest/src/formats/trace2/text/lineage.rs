@@ -3,7 +3,7 @@
 //! The line's time less its `t_abs` is when its process began, which tells processes apart well.
 //! A line without those goes to the running process that spoke last.
 
-use crate::formats::trace2::event::Event;
+use crate::formats::trace2::event::Trace2Event;
 
 /// The processes that are remembered. Those that ended longest ago make room.
 const MAX_KNOWN: usize = 256;
@@ -16,11 +16,11 @@ pub(in crate::formats::trace2) struct Lineage {
     /// What turns a time of day on the first day into a wall-clock time.
     pub zone_ns: Option<i64>,
     /// The one that spoke last is last.
-    known: Vec<Known>,
+    known: Vec<SeenProcess>,
     count: u64,
 }
 
-struct Known {
+struct SeenProcess {
     sid: String,
     depth: u32,
     origin_ns: Option<i64>,
@@ -39,7 +39,7 @@ impl Lineage {
     /// Gives a sid for the event. `own_sid` is its last part, if that is known.
     pub fn identify(
         &mut self,
-        event: &Event<'_>,
+        event: &Trace2Event<'_>,
         depth: Option<u32>,
         own_sid: Option<&str>,
     ) -> String {
@@ -70,13 +70,18 @@ impl Lineage {
         sid
     }
 
-    fn find(&self, event: &Event<'_>, depth: Option<u32>, origin_ns: Option<i64>) -> Option<usize> {
+    fn find(
+        &self,
+        event: &Trace2Event<'_>,
+        depth: Option<u32>,
+        origin_ns: Option<i64>,
+    ) -> Option<usize> {
         let child = event.integer("child_id").filter(|_| event.kind != "child_start");
         let candidates = self.known.iter().enumerate().rev().filter(|(_, known)| {
             depth.is_none_or(|depth| depth.min(MAX_DEPTH) == known.depth)
                 && (event.kind != "start" || !known.has_started)
         });
-        let misfit = |(_, known): &(usize, &Known)| {
+        let misfit = |(_, known): &(usize, &SeenProcess)| {
             let distance =
                 origin_ns.map(|ns| known.origin_ns.map_or(u64::MAX, |own| own.abs_diff(ns)));
             let is_other_parent = child.is_some_and(|id| !known.children.contains(&id));
@@ -85,9 +90,14 @@ impl Lineage {
         candidates.min_by_key(misfit).map(|(index, _)| index)
     }
 
-    fn begin(&mut self, wall_ns: Option<i64>, depth: Option<u32>, own_sid: Option<&str>) -> Known {
+    fn begin(
+        &mut self,
+        wall_ns: Option<i64>,
+        depth: Option<u32>,
+        own_sid: Option<&str>,
+    ) -> SeenProcess {
         // In a directory, a parent's file has been read to its end before its child's begins.
-        let runs = |known: &Known| !known.has_ended || known.last_ns > wall_ns;
+        let runs = |known: &SeenProcess| !known.has_ended || known.last_ns > wall_ns;
         let parent = match depth {
             Some(depth) => {
                 let above = self.known.iter().rev().filter(|known| known.depth + 1 == depth);
@@ -99,7 +109,7 @@ impl Lineage {
         let parent = parent.filter(|parent| parent.depth < MAX_DEPTH);
         self.count += 1;
         let own_sid = own_sid.map_or_else(|| self.count.to_string(), str::to_owned);
-        let known = Known {
+        let known = SeenProcess {
             sid: parent
                 .map_or_else(|| own_sid.clone(), |parent| format!("{}/{own_sid}", parent.sid)),
             depth: depth.or(parent.map(|parent| parent.depth + 1)).unwrap_or(0).min(MAX_DEPTH),

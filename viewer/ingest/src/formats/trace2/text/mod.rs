@@ -9,7 +9,7 @@ mod words;
 
 pub(super) use lineage::Lineage;
 
-use super::event::{Event, pid_from_sid, wall_ns_from_text};
+use super::event::{Trace2Event, pid_from_sid, wall_ns_from_text};
 use crate::text::Line;
 
 const MINUTE_NS: i64 = 60_000_000_000;
@@ -38,7 +38,7 @@ impl TextFormat {
         format.or_else(|| is_brief_normal().then_some(Self::BriefNormal))
     }
 
-    fn parse(self, line: &str) -> Option<Parsed<'_>> {
+    fn parse(self, line: &str) -> Option<ParsedLine<'_>> {
         // A progress meter on the same terminal ends its text with CR.
         let line = line.rsplit('\r').next()?;
         let (time_of_day_ns, rest) =
@@ -48,15 +48,15 @@ impl TextFormat {
             Self::Normal if time_of_day_ns.is_none() => return None,
             Self::Normal | Self::BriefNormal => (None, normal::parse(rest)?),
         };
-        Some(Parsed { time_of_day_ns, depth, event })
+        Some(ParsedLine { time_of_day_ns, depth, event })
     }
 }
 
-struct Parsed<'a> {
+struct ParsedLine<'a> {
     time_of_day_ns: Option<i64>,
     /// How many Git processes are above this one.
     depth: Option<u32>,
-    event: Event<'a>,
+    event: Trace2Event<'a>,
 }
 
 pub(super) struct TextFile {
@@ -76,8 +76,8 @@ impl TextFile {
         Self { format, own_sid, last_wall_ns: None, is_in_quotes: false }
     }
 
-    pub fn parse<'a>(&mut self, lineage: &mut Lineage, line: Line<'a>) -> Option<Event<'a>> {
-        let Parsed { time_of_day_ns, depth, mut event } = self.format.parse(line.text)?;
+    pub fn parse<'a>(&mut self, lineage: &mut Lineage, line: Line<'a>) -> Option<Trace2Event<'a>> {
+        let ParsedLine { time_of_day_ns, depth, mut event } = self.format.parse(line.text)?;
         // Git ends every line, and text that is cut can still look whole.
         if line.is_unended && event.kind != "atexit" {
             return None;
@@ -132,8 +132,5 @@ fn split_prefix(line: &str) -> Option<(i64, &str)> {
 
 /// From `20261225T084016.221815Z-...`.
 fn wall_ns_from_sid(sid: &str) -> Option<i64> {
-    let stamp = sid.get(..15).filter(|stamp| stamp.is_ascii())?;
-    let [year, month, day, hour, minute, second] =
-        [0..4, 4..6, 6..8, 9..11, 11..13, 13..15].map(|digits| &stamp[digits]);
-    wall_ns_from_text(&format!("{year}-{month}-{day}T{hour}:{minute}:{second}"))
+    wall_ns_from_text(sid.get(..15)?)
 }

@@ -3,13 +3,14 @@
 use ringscope_model::FieldValue;
 
 use super::words::{add_command_name, add_pairs, add_setting, arguments, text};
-use crate::formats::trace2::event::{Event, MAIN_THREAD};
+use crate::formats::trace2::event::{MAIN_THREAD, Trace2Event};
 
-pub(super) fn parse(line: &str) -> Option<Event<'_>> {
+pub(super) fn parse(line: &str) -> Option<Trace2Event<'_>> {
     let (head, rest) = line.split_once(' ').unwrap_or((line, ""));
     let (kind, id) = head.split_once('[').unwrap_or((head, ""));
     let id = id.trim_end_matches(']').parse().ok().map(FieldValue::Signed);
-    let mut event = Event { kind: kind.into(), thread: MAIN_THREAD.into(), ..Event::default() };
+    let mut event =
+        Trace2Event { kind: kind.into(), thread: MAIN_THREAD.into(), ..Trace2Event::default() };
     match kind {
         "version" => event.set("exe", text(rest)),
         "start" => event.set("argv", arguments(rest)),
@@ -46,7 +47,10 @@ pub(super) fn parse(line: &str) -> Option<Event<'_>> {
             event.set("argv", arguments(rest));
         }
         "exit" | "atexit" | "signal" if rest.starts_with("elapsed:") => add_pairs(&mut event, rest),
-        "exec_result" => add_pairs(&mut event, rest),
+        "exec_result" => {
+            id.into_iter().for_each(|id| event.set("exec_id", id));
+            add_pairs(&mut event, rest);
+        }
         "counter" | "th_counter" | "timer" | "th_timer" => {
             let (name, pairs) = rest.split_once(' ')?;
             let (category, name) = name.split_once('/')?;
@@ -60,7 +64,7 @@ pub(super) fn parse(line: &str) -> Option<Event<'_>> {
 }
 
 /// The format has no class, so a hook is known by its directory.
-fn add_child(event: &mut Event<'_>, rest: &str) {
+fn add_child(event: &mut Trace2Event<'_>, rest: &str) {
     let in_directory = rest.strip_prefix("cd ").and_then(|rest| rest.split_once("; "));
     event.set("argv", arguments(in_directory.map_or(rest, |(_, command)| command)));
     if let Some((_, hook)) = event.argv().first().and_then(|program| program.rsplit_once("hooks/"))

@@ -3,11 +3,11 @@
 use ringscope_model::FieldValue;
 
 use super::words::{add_command_name, add_pairs, add_setting, arguments, text};
-use crate::formats::trace2::event::Event;
+use crate::formats::trace2::event::Trace2Event;
 use crate::formats::trace2::json;
 
 /// Returns the process's depth too.
-pub(super) fn parse(line: &str) -> Option<(u32, Event<'_>)> {
+pub(super) fn parse(line: &str) -> Option<(u32, Trace2Event<'_>)> {
     let mut cells = line.trim_start_matches(['|', ' ']).splitn(8, '|');
     let depth = cells.next()?.trim().strip_prefix('d')?.parse().ok()?;
     let [thread, kind, _repo, t_abs, t_rel, category] =
@@ -16,7 +16,8 @@ pub(super) fn parse(line: &str) -> Option<(u32, Event<'_>)> {
     let rest = rest.strip_prefix(' ').unwrap_or(rest);
     let kind = kind.filter(|kind| !kind.is_empty())?;
 
-    let mut event = Event { kind: kind.into(), thread: thread?.into(), ..Event::default() };
+    let mut event =
+        Trace2Event { kind: kind.into(), thread: thread?.into(), ..Trace2Event::default() };
     for (name, seconds) in [("t_abs", t_abs?), ("t_rel", t_rel?)] {
         seconds.parse().into_iter().for_each(|seconds| event.set(name, FieldValue::Float(seconds)));
     }
@@ -33,7 +34,7 @@ pub(super) fn parse(line: &str) -> Option<(u32, Event<'_>)> {
     Some((depth, event))
 }
 
-fn add_words<'a>(event: &mut Event<'a>, kind: &str, words: &'a str) {
+fn add_words<'a>(event: &mut Trace2Event<'a>, kind: &str, words: &'a str) {
     let after_name = words.split_once(':').map_or("", |(_, rest)| rest);
     match kind {
         "version" => event.set("exe", text(words)),
@@ -70,7 +71,7 @@ fn add_words<'a>(event: &mut Event<'a>, kind: &str, words: &'a str) {
 
 /// Only a space parts the label from the message, and labels have spaces too. But theirs are
 /// between plain words, and Git's messages are paths and numbers.
-fn add_region(event: &mut Event<'_>, words: &str) {
+fn add_region(event: &mut Trace2Event<'_>, words: &str) {
     let Some(words) = words.strip_prefix("label:") else {
         return event.set("msg", text(words.trim()));
     };

@@ -2,7 +2,7 @@
 
 use ringscope_model::FieldValue;
 
-use crate::formats::trace2::event::{Event, number_or_text};
+use crate::formats::trace2::event::{Trace2Event, number_or_text};
 
 pub(super) fn text(text: &str) -> FieldValue {
     FieldValue::Text(text.to_owned())
@@ -30,7 +30,7 @@ pub(super) fn ends_in_quotes(line: &str, starts_in_quotes: bool) -> bool {
 }
 
 /// Reads words such as `pid:12`, under the names that the event format has for them.
-pub(super) fn add_pairs<'a>(event: &mut Event<'a>, pairs: &'a str) {
+pub(super) fn add_pairs<'a>(event: &mut Trace2Event<'a>, pairs: &'a str) {
     for (name, value) in pairs.split(' ').filter_map(|pair| pair.split_once(':')) {
         let name = match (name, &*event.kind) {
             ("elapsed", "exit" | "atexit" | "signal") => "t_abs",
@@ -50,14 +50,14 @@ pub(super) fn add_pairs<'a>(event: &mut Event<'a>, pairs: &'a str) {
 }
 
 /// Reads `NAME (HIERARCHY)`.
-pub(super) fn add_command_name(event: &mut Event<'_>, rest: &str) {
+pub(super) fn add_command_name(event: &mut Trace2Event<'_>, rest: &str) {
     let (name, hierarchy) = rest.split_once(" (").unwrap_or((rest, ""));
     event.set("name", text(name));
     event.set("hierarchy", text(hierarchy.trim_end_matches(')')));
 }
 
 /// Reads `NAME=VALUE` or `NAME:VALUE`.
-pub(super) fn add_setting(event: &mut Event<'_>, rest: &str, separator: char) {
+pub(super) fn add_setting(event: &mut Trace2Event<'_>, rest: &str, separator: char) {
     let (name, value) = rest.split_once(separator).unwrap_or((rest, ""));
     event.set("param", text(name));
     event.set("value", text(value));

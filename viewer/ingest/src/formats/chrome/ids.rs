@@ -11,7 +11,7 @@ use super::event::RawEvent;
 use super::json::unescape;
 use crate::formats::decimal;
 
-pub(super) struct Names {
+pub(super) struct ModelIds {
     pub source: SourceId,
     /// In the order in which they were met.
     pub threads: Vec<ThreadId>,
@@ -20,15 +20,17 @@ pub(super) struct Names {
     /// and other events.
     labels: [ByText<(LabelId, Option<BlobId>)>; 2],
     processes: ByText<ProcessId>,
+    /// The first thread with each tid, whatever its process.
+    threads_by_tid: ByText<ThreadId>,
 }
 
-/// Joins the events of one asynchronous span, or of one flow. It is a hash, since a table of the
-/// ids would grow with the file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
+/// Stands for the id of an asynchronous span, a flow or a stack frame. It is a hash, since a table
+/// of the ids would grow with the file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
 #[repr(transparent)]
-pub(super) struct Key(u64);
+pub(super) struct IdHash(u64);
 
-impl Key {
+impl IdHash {
     pub fn new(pieces: &[&[u8]]) -> Self {
         let mut hasher = DefaultHasher::new();
         pieces.hash(&mut hasher);
@@ -61,7 +63,7 @@ impl<T: Copy> ByText<T> {
     }
 }
 
-impl Names {
+impl ModelIds {
     pub fn new(source: SourceId) -> Self {
         Self {
             source,
@@ -69,6 +71,7 @@ impl Names {
             thread_indices: ByText::default(),
             labels: Default::default(),
             processes: ByText::default(),
+            threads_by_tid: ByText::default(),
         }
     }
 
@@ -104,7 +107,11 @@ impl Names {
         self.thread_indices.get([event.pid, event.tid]).unwrap_or_else(|| {
             let process = self.process(model, event.pid);
             let (tid, name) = number_or_name(event.tid, "thread");
-            self.threads.push(model.add_thread(process, tid, &name));
+            let thread = model.add_thread(process, tid, &name);
+            self.threads.push(thread);
+            if self.threads_by_tid.get([event.tid, b""]).is_none() {
+                self.threads_by_tid.insert([event.tid, b""], thread);
+            }
             self.thread_indices.insert([event.pid, event.tid], self.threads.len() as u32 - 1)
         })
     }
@@ -112,6 +119,12 @@ impl Names {
     pub fn thread(&mut self, model: &mut Model, event: &RawEvent<'_>) -> ThreadId {
         let index = self.thread_index(model, event);
         self.threads[index as usize]
+    }
+
+    /// An entry of `samples` has a tid and no pid.
+    pub fn sampled_thread(&mut self, model: &mut Model, pid: &[u8], tid: &[u8]) -> ThreadId {
+        let known = self.threads_by_tid.get([tid, b""]).filter(|_| pid.is_empty());
+        known.unwrap_or_else(|| self.thread(model, &RawEvent { pid, tid, ..RawEvent::default() }))
     }
 }
 
