@@ -2,8 +2,10 @@
 
 pub mod diff;
 mod distribution;
+mod evidence;
 mod filter;
 pub mod late;
 pub mod profile;
 pub mod report;
 pub mod table;
+mod words;

@@ -4,8 +4,8 @@ use ringscope_model::time::TimeRange;
 use ringscope_model::{Model, ThreadId, ThreadState};
 use serde::{Deserialize, Serialize};
 
-use super::Cause;
-use super::explain::{Tally, Walker, cause};
+use super::DescribedCause;
+use super::explain::{Tally, Walker, describe_share};
 use crate::distribution::{Distribution, HistogramBar};
 
 /// Stretches into which [`DelayProfile::over_time`] cuts the range.
@@ -34,7 +34,7 @@ pub struct DelayProfile {
     /// from the start of the recording, and its length.
     pub over_time: Vec<Option<(i64, i64)>>,
     /// Who delayed it most, largest first.
-    pub delayed_by: Vec<Cause>,
+    pub delayed_by: Vec<DescribedCause>,
     /// The part of `total_ns` whose causes were looked up: all, unless there are very many delays.
     pub examined_ns: i64,
 }
@@ -69,7 +69,7 @@ pub fn delays(model: &Model, thread: ThreadId, range: TimeRange) -> DelayProfile
     }
     DelayProfile {
         tid: model.threads[thread].tid,
-        name: super::words::thread(model, thread),
+        name: crate::words::thread(model, thread),
         count: lengths.count(),
         total_ns,
         p50_ns: lengths.percentile_ns(0.5),
@@ -82,7 +82,7 @@ pub fn delays(model: &Model, thread: ThreadId, range: TimeRange) -> DelayProfile
             .into_shares()
             .iter()
             .take(MAX_CULPRITS)
-            .map(|share| cause(model, share))
+            .map(|share| describe_share(model, share))
             .collect(),
         examined_ns,
     }

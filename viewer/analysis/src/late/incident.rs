@@ -1,7 +1,10 @@
-//! An explained stretch of time. The fields are the keys of `report late --json`.
+//! An explained stretch of time, in words. The fields are the keys of `report late --json`.
 
 use ringscope_model::{Model, Priority, ThreadId};
 use serde::{Deserialize, Serialize};
+
+use crate::evidence::CauseKind;
+use crate::words;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -23,7 +26,7 @@ pub struct Incident {
     /// The sentence's first reason, which may sum up many small `causes` of one kind.
     pub main_cause: Option<String>,
     /// Largest first. They add up to `duration_ns`.
-    pub causes: Vec<Cause>,
+    pub causes: Vec<DescribedCause>,
     pub priority_inversion: bool,
     /// What else the data shows, and what it cannot show.
     pub notes: Vec<String>,
@@ -52,7 +55,7 @@ pub enum IncidentKind {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Cause {
+pub struct DescribedCause {
     pub kind: CauseKind,
     /// The task, interrupt, timer or disk that took the time.
     pub name: String,
@@ -61,6 +64,13 @@ pub struct Cause {
     pub ns: i64,
     /// In words that can follow the duration.
     pub text: String,
+    /// The kind of wait, such as `file lock`.
+    pub reason: Option<String>,
+    /// The last one that is known along the chain: a path, a pipe, a socket or an interrupt.
+    pub resource: Option<String>,
+    /// The last thread along the chain that had the CPU or the lock, or was at the other end.
+    pub holder: Option<Task>,
+    pub syscall: Option<String>,
     /// The kernel's number for the task: below 100 is real time, and 120 is nice 0.
     pub priority: Option<Priority>,
     /// The numbers of the CPUs on which it happened.
@@ -69,30 +79,15 @@ pub struct Cause {
     pub chain: Vec<Task>,
     /// The task is ringscope itself.
     pub recorder: bool,
-    /// Where it was sampled while it ran, hottest first.
+    /// Where it waited, with no samples; or where it was sampled while it ran, hottest first.
     pub stacks: Vec<HotStack>,
     pub thread: Option<ThreadId>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum CauseKind {
-    Running,
-    /// Runnable, while another task had its CPU.
-    Preempted,
-    Irq,
-    Softirq,
-    Blocked,
-    Io,
-    /// Runnable, while the CPU that it was queued on was idle.
-    CpuIdle,
-    Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Task {
+    pub pid: u32,
     pub name: String,
     pub tid: u32,
     pub thread: ThreadId,
@@ -106,24 +101,9 @@ pub struct HotStack {
     pub frames: Vec<String>,
 }
 
-impl CauseKind {
-    /// A word or two for a table or a legend.
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::Running => "running",
-            Self::Preempted => "preempted",
-            Self::Irq => "interrupt",
-            Self::Softirq => "soft interrupt",
-            Self::Blocked => "blocked",
-            Self::Io => "I/O",
-            Self::CpuIdle => "CPU idle",
-            Self::Unknown => "unknown",
-        }
-    }
-}
-
 impl Task {
     pub(super) fn new(model: &Model, thread: ThreadId) -> Self {
-        Self { name: super::words::thread(model, thread), tid: model.threads[thread].tid, thread }
+        let (pid, tid) = (model.process_of(thread).pid, model.threads[thread].tid);
+        Self { pid, name: words::thread(model, thread), tid, thread }
     }
 }

@@ -3,16 +3,19 @@
 //! [`report`] picks stretches of a thread's time. [`explain`] splits any such stretch into causes
 //! that add up to it exactly. `docs/late.md` gives the rules in the user's terms.
 
+mod candidate;
 mod deadline;
 mod delays;
 mod explain;
 mod find;
 mod incident;
-mod interrupts;
-mod words;
+mod options;
 
 pub use deadline::{Deadline, DeadlineResult, ParseDeadlineError};
 pub use delays::{DelayProfile, delays};
 pub use explain::{PathStep, critical_path, explain};
-pub use find::{Finder, LateReport, Options, report};
-pub use incident::{Cause, CauseKind, HotStack, Incident, IncidentKind, Task};
+pub use find::{Finder, LateReport, report};
+pub use incident::{DescribedCause, HotStack, Incident, IncidentKind, Task};
+pub use options::Options;
+
+pub use crate::evidence::CauseKind;

@@ -5,7 +5,7 @@ use ringscope_model::time::TimeNs;
 use ringscope_model::{LabelId, LabelKind, Model, Owner, ThreadId, TrackId, TrackKind};
 use rustc_hash::FxHashMap;
 
-use super::reader::Reader;
+use super::rows::RowCache;
 
 /// Of the children that die after a moment, this many are asked whether they lived then.
 const MAX_CANDIDATES: usize = 64;
@@ -52,11 +52,11 @@ impl Children {
     pub fn announced(
         &self,
         model: &Model,
-        reader: &mut Reader,
+        rows: &mut RowCache,
         thread: ThreadId,
         time: TimeNs,
     ) -> Option<(TimeNs, ThreadId)> {
-        let wait = reader.at(model.tracks[*self.waits.get(&thread)?].lane(), time).0?;
+        let wait = rows.at(model.tracks[*self.waits.get(&thread)?].lane(), time).0?;
         let children = self.by_creator.get(&thread)?;
         let later = &children[children.partition_point(|&(died, _)| died <= time)..];
         later.iter().take(MAX_CANDIDATES).copied().find(|&(_, child)| {

@@ -2,75 +2,32 @@
 
 use std::cmp::Reverse;
 
-use ringscope_model::time::TimeRange;
-use ringscope_model::{Model, ThreadId};
+use ringscope_model::{Model, StackId, ThreadId};
 use rustc_hash::FxHashMap;
 
-use super::stacks::Hot;
-use super::walk::{Culprit, Piece};
-use crate::late::CauseKind;
+use super::walk::Piece;
+use crate::evidence::{Cause, Chain, Share};
 
 /// Of one share's stretches, these many are kept, to look for samples and idle CPUs in.
 const MAX_RANGES: usize = 4096;
 
-/// All the time that one thread of the chain lost to one culprit.
-pub(in crate::late) struct Share {
-    pub ns: i64,
-    /// The part of `ns` that followed a wakeup, not a preemption.
-    pub queued_ns: i64,
-    /// Sorted CPU numbers.
-    pub cpus: Vec<u32>,
-    pub ranges: Vec<TimeRange>,
-    pub longest: Piece,
-    /// The chain of the longest piece, from the victim on.
-    pub chain: Vec<ThreadId>,
-    pub hot: Hot,
-}
-
-impl Share {
-    pub fn kind(&self) -> CauseKind {
-        self.longest.kind
-    }
-
-    pub fn culprit(&self) -> Culprit {
-        self.longest.culprit
-    }
-
-    /// The thread that it befell.
-    pub fn subject(&self) -> ThreadId {
-        self.chain[self.chain.len() - 1]
-    }
-
-    pub fn wakers(&self) -> &[ThreadId] {
-        &self.chain[1..]
-    }
-
-    /// The task that is to blame, if a task is.
-    pub fn task(&self) -> Option<ThreadId> {
-        match (self.kind(), self.culprit()) {
-            (CauseKind::Preempted, Culprit::Thread(thread)) => Some(thread),
-            (CauseKind::Running, _) => Some(self.subject()),
-            (CauseKind::Blocked, Culprit::Thread(waker)) if self.wakers().is_empty() => Some(waker),
-            (CauseKind::Blocked | CauseKind::Unknown, _) => self.wakers().last().copied(),
-            _ => None,
-        }
-    }
-}
-
 #[derive(Default)]
-pub(in crate::late) struct Tally(FxHashMap<(CauseKind, Culprit, ThreadId), Share>);
+pub(in crate::late) struct Tally(FxHashMap<(Cause, ThreadId), Share>);
 
 impl Tally {
-    pub fn add(&mut self, model: &Model, piece: &Piece, chain: &[ThreadId]) {
-        let key = (piece.kind, piece.culprit, chain[chain.len() - 1]);
+    pub fn add(&mut self, model: &Model, piece: &Piece, chain: &Chain) {
+        let key = (Cause { stack: StackId::EMPTY, ..piece.cause }, chain.last());
         let share = self.0.entry(key).or_insert_with(|| Share {
+            cause: piece.cause,
             ns: 0,
             queued_ns: 0,
             cpus: Vec::new(),
             ranges: Vec::new(),
-            longest: *piece,
-            chain: chain.to_vec(),
-            hot: Hot::default(),
+            longest: piece.range,
+            chain: chain.clone(),
+            cpu: piece.cpu,
+            priority: piece.priority,
+            samples: Vec::new(),
         });
         let ns = piece.range.len_ns();
         share.ns += ns;
@@ -83,16 +40,17 @@ impl Tally {
         if share.ranges.len() < MAX_RANGES {
             share.ranges.push(piece.range);
         }
-        if ns > share.longest.range.len_ns() {
-            share.longest = *piece;
-            chain.clone_into(&mut share.chain);
+        if ns > share.longest.len_ns() {
+            (share.cause, share.longest) = (piece.cause, piece.range);
+            (share.cpu, share.priority) = (piece.cpu, piece.priority);
+            share.chain.links.clone_from(&chain.links);
         }
     }
 
     /// Largest first.
     pub fn into_shares(self) -> Vec<Share> {
         let mut shares: Vec<Share> = self.0.into_values().collect();
-        shares.sort_by_key(|share| (Reverse(share.ns), share.longest.range.start));
+        shares.sort_by_key(|share| (Reverse(share.ns), share.longest.start));
         shares
     }
 }

@@ -1,34 +1,34 @@
 //! One bad moment is one incident, however many rules it breaks.
 
-use super::suspect::{Charge, Suspect};
 use crate::late::IncidentKind;
+use crate::late::candidate::{Anomaly, Candidate};
 
-/// Leaves, of the suspects of one thread that cover the same time, the one that says most.
-pub(super) fn merge(mut suspects: Vec<Suspect>) -> Vec<Suspect> {
+/// Leaves, of the candidates of one thread that cover the same time, the one that says most.
+pub(super) fn merge(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
     // Shortest first within a kind: of nested slow calls, the innermost is to blame.
-    suspects.sort_by_key(|suspect| {
-        (suspect.thread, precedence(suspect), suspect.len_ns(), suspect.range.start)
+    candidates.sort_by_key(|candidate| {
+        (candidate.thread, precedence(candidate), candidate.len_ns(), candidate.range.start)
     });
     let mut merged = Vec::new();
-    for of_thread in suspects.chunk_by(|a, b| a.thread == b.thread) {
-        let mut kept: Vec<Suspect> = Vec::new();
-        for suspect in of_thread {
-            let shared_ns = |other: &Suspect| other.range.clip(suspect.range).len_ns();
-            let is_covered = || kept.iter().any(|other| shared_ns(other) > suspect.len_ns() / 2);
-            if suspect.kind() == IncidentKind::MissedDeadline || !is_covered() {
-                if suspect.kind() == IncidentKind::MissedPeriod {
+    for of_thread in candidates.chunk_by(|a, b| a.thread == b.thread) {
+        let mut kept: Vec<Candidate> = Vec::new();
+        for candidate in of_thread {
+            let shared_ns = |other: &Candidate| other.range.clip(candidate.range).len_ns();
+            let is_covered = || kept.iter().any(|other| shared_ns(other) > candidate.len_ns() / 2);
+            if candidate.kind() == IncidentKind::MissedDeadline || !is_covered() {
+                if candidate.kind() == IncidentKind::MissedPeriod {
                     kept.retain(|other| {
                         other.kind() != IncidentKind::Delay || shared_ns(other) == 0
                     });
                 }
-                kept.push(*suspect);
-            } else if let Charge::Overrun { period_ns } = suspect.charge
+                kept.push(*candidate);
+            } else if let Anomaly::Overrun { period_ns } = candidate.anomaly
                 && let Some(delay) = kept.iter_mut().find(|other| {
-                    other.kind() == IncidentKind::Delay && shared_ns(other) > suspect.len_ns() / 2
+                    other.kind() == IncidentKind::Delay && shared_ns(other) > candidate.len_ns() / 2
                 })
             {
                 // One delay was most of the cycle, and is the more exact finding.
-                delay.charge = Charge::Delay { period_ns: Some(period_ns) };
+                delay.anomaly = Anomaly::Delay { period_ns: Some(period_ns) };
             }
         }
         merged.append(&mut kept);
@@ -36,12 +36,13 @@ pub(super) fn merge(mut suspects: Vec<Suspect>) -> Vec<Suspect> {
     merged
 }
 
-fn precedence(suspect: &Suspect) -> u8 {
-    match suspect.charge {
-        Charge::Deadline { .. } => 0,
-        Charge::Hook { .. } => 1,
-        Charge::Slow { .. } => 2,
-        Charge::Delay { .. } => 3,
-        Charge::Overrun { .. } | Charge::LateWakeup { .. } => 4,
+fn precedence(candidate: &Candidate) -> u8 {
+    match candidate.anomaly {
+        Anomaly::Deadline { .. } => 0,
+        Anomaly::Hook { .. } => 1,
+        Anomaly::Slow { .. } => 2,
+        Anomaly::Delay { .. } => 3,
+        Anomaly::Overrun { .. } | Anomaly::LateWakeup { .. } => 4,
+        Anomaly::Selected => 5,
     }
 }

@@ -1,54 +1,35 @@
 //! Looks for what was late. Each row is read once, in slices of the caller's choosing, so a live
 //! view pays only for what is new.
 
-mod interest;
-mod known;
+mod cache;
 mod merge;
-mod rhythm;
+mod period;
 mod spans;
-mod suspect;
 mod thread;
+mod victims;
+mod worst;
 
 use std::cmp::Reverse;
 
-use interest::Interest;
-use known::Known;
+use cache::ExplanationCache;
 use ringscope_model::store::{Lane, Rows};
 use ringscope_model::time::TimeRange;
 use ringscope_model::{Id, Model, Owner, ProcessId, ThreadId, TrackId, TrackKind};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use spans::SpanWatch;
-use suspect::{Score, Suspect};
 use thread::ThreadWatch;
+use victims::Victims;
+use worst::Score;
 
-use super::explain::{Walker, answer, blind_spot};
-use super::{Deadline, DeadlineResult, Incident, words};
+use super::candidate::Candidate;
+use super::explain::{Explanation, Walker, describe};
+use super::{Deadline, DeadlineResult, Incident, Options};
+use crate::evidence::mechanisms::unknown::missing_events_note;
 use crate::filter::Filter;
+use crate::words;
 
 const MAX_MOST_DELAYED: usize = 10;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Options {
-    pub deadlines: Vec<Deadline>,
-    /// From how long a wait for a CPU is a finding. `None` chooses for each thread.
-    pub min_delay_ns: Option<i64>,
-    /// How many incidents to explain, apart from missed deadlines.
-    pub max_incidents: usize,
-    /// How many missed deadlines to explain.
-    pub max_misses: usize,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            deadlines: Vec::new(),
-            min_delay_ns: None,
-            max_incidents: 100,
-            max_misses: usize::MAX,
-        }
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -90,13 +71,14 @@ pub struct Finder {
     threads_seen: usize,
     draft: Option<Draft>,
     /// `None` once the model grows no more.
-    known: Option<Known>,
+    cache: Option<ExplanationCache>,
 }
 
 /// A report whose incidents are being explained.
 struct Draft {
     report: LateReport,
-    unexplained: std::vec::IntoIter<Suspect>,
+    explained: Vec<Explanation>,
+    unexplained: std::vec::IntoIter<Candidate>,
     /// The lookups that explaining has taken so far.
     work: u64,
 }
@@ -114,7 +96,7 @@ impl Finder {
             leaders: FxHashMap::default(),
             threads_seen: 0,
             draft: None,
-            known: Some(Known::default()),
+            cache: Some(ExplanationCache::default()),
         }
     }
 
@@ -124,7 +106,7 @@ impl Finder {
 
     /// The model grows no more, so what was explained on less of it is dropped.
     pub fn stop_following(&mut self) {
-        if self.known.take().is_some() {
+        if self.cache.take().is_some() {
             (self.next_track, self.draft) = (0, None);
         }
     }
@@ -132,29 +114,30 @@ impl Finder {
     /// Reads up to `max_rows` new rows, or explains incidents until that has taken `max_work`
     /// lookups. Gives the report once it is whole.
     pub fn step(&mut self, model: &Model, max_rows: u64, max_work: u64) -> Option<LateReport> {
-        let interest = Interest::new(model, &self.filter);
+        let victims = Victims::new(model, &self.filter);
         let mut draft = match self.draft.take() {
             Some(draft) => draft,
             None if self.advance(model, max_rows) => {
-                self.known.iter_mut().for_each(Known::begin_report);
-                self.conclude(model, &interest)
+                self.cache.iter_mut().for_each(ExplanationCache::begin_report);
+                self.conclude(model, &victims)
             }
             None => return None,
         };
         let mut walker = Walker::after(model, draft.work);
-        while let Some(suspect) = draft.unexplained.next() {
-            let incident = match &mut self.known {
-                Some(known) => known.answer(&mut walker, suspect.question(model)),
-                None => answer(&mut walker, suspect.question(model)),
+        while let Some(candidate) = draft.unexplained.next() {
+            let explanation = match &mut self.cache {
+                Some(cache) => cache.explain(&mut walker, candidate),
+                None => Explanation::new(&mut walker, candidate),
             };
-            draft.report.incidents.extend(Some(incident).filter(|it| !interest.is_idling(it)));
+            draft.explained.extend(Some(explanation).filter(|it| !victims.is_idling(it)));
             if walker.work() - draft.work > max_work {
                 self.draft = Some(Draft { work: walker.work(), ..draft });
                 return None;
             }
         }
-        let notes = notes(model, &interest, &draft.report.incidents);
-        Some(LateReport { notes, ..draft.report })
+        let incidents: Vec<_> = draft.explained.iter().map(|it| describe(model, it)).collect();
+        let notes = notes(model, &victims, &incidents);
+        Some(LateReport { incidents, notes, ..draft.report })
     }
 
     /// Returns whether it has been through all tracks.
@@ -212,39 +195,39 @@ impl Finder {
     }
 
     /// Chooses the worst of what has been read.
-    fn conclude(&self, model: &Model, interest: &Interest<'_>) -> Draft {
-        let (mut suspects, mut scores) = (Vec::new(), self.span_scores.clone());
+    fn conclude(&self, model: &Model, victims: &Victims<'_>) -> Draft {
+        let (mut candidates, mut scores) = (Vec::new(), self.span_scores.clone());
         let mut others = vec![Score::default(); scores.len()];
         for (&thread, watch) in &self.threads {
-            let (is_bystander, min_ns) = (interest.is_bystander(thread), self.options.min_delay_ns);
-            let is_target = model.process_of(thread).is_target || !interest.has_target;
+            let (is_bystander, min_ns) = (victims.is_bystander(thread), self.options.min_delay_ns);
+            let is_target = model.process_of(thread).is_target || !victims.has_target;
             let scores = if is_target { &mut scores } else { &mut others };
-            watch.conclude(model, is_bystander, min_ns, &mut suspects, scores);
+            watch.conclude(model, is_bystander, min_ns, &mut candidates, scores);
         }
         // A name means the recorded command's threads, and others only if it has none of that name.
         for (score, other) in scores.iter_mut().zip(&others).filter(|pair| pair.0.checked == 0) {
             score.add(other);
         }
-        self.spans.conclude(model, &mut suspects);
-        suspects.retain(|suspect| interest.is_watched(suspect.thread));
-        suspects.extend(scores.iter().flat_map(|score| score.missed.longest()));
+        self.spans.conclude(model, &mut candidates);
+        candidates.retain(|candidate| victims.is_watched(candidate.thread));
+        candidates.extend(scores.iter().flat_map(|score| score.missed.longest()));
 
         let report = LateReport {
             incidents: Vec::new(),
             deadlines: self.options.deadlines.iter().zip(&scores).map(result).collect(),
             notes: Vec::new(),
-            most_delayed: self.most_delayed(interest),
+            most_delayed: self.most_delayed(victims),
         };
-        let unexplained = interest.choose(merge::merge(suspects), &self.options).into_iter();
-        Draft { report, unexplained, work: 0 }
+        let unexplained = victims.choose(merge::merge(candidates), &self.options).into_iter();
+        Draft { report, explained: Vec::new(), unexplained, work: 0 }
     }
 
-    fn most_delayed(&self, interest: &Interest<'_>) -> Vec<ThreadId> {
+    fn most_delayed(&self, victims: &Victims<'_>) -> Vec<ThreadId> {
         let delays =
             self.threads.iter().map(|(&thread, watch)| (Reverse(watch.longest_delay_ns), thread));
         let mut delays: Vec<_> = delays
             .filter(|&(ns, thread)| {
-                ns.0 > 0 && interest.is_watched(thread) && !interest.is_bystander(thread)
+                ns.0 > 0 && victims.is_watched(thread) && !victims.is_bystander(thread)
             })
             .collect();
         delays.sort_unstable();
@@ -252,9 +235,9 @@ impl Finder {
     }
 }
 
-fn notes(model: &Model, interest: &Interest<'_>, incidents: &[Incident]) -> Vec<String> {
+fn notes(model: &Model, victims: &Victims<'_>, incidents: &[Incident]) -> Vec<String> {
     let mut notes = Vec::new();
-    if interest.has_target && !incidents.is_empty() && incidents.iter().all(|it| !it.target) {
+    if victims.has_target && !incidents.is_empty() && incidents.iter().all(|it| !it.target) {
         notes.push(
             "Nothing in the recorded command was late: these are other tasks of the machine.",
         );
@@ -262,7 +245,7 @@ fn notes(model: &Model, interest: &Interest<'_>, incidents: &[Incident]) -> Vec<
     if !model.gaps.is_empty() {
         notes.push("The recording has gaps, and nothing can be found inside them.");
     }
-    notes.into_iter().chain(blind_spot(model)).map(str::to_owned).collect()
+    notes.into_iter().chain(missing_events_note(model)).map(str::to_owned).collect()
 }
 
 /// The finished rows that start in `window`, from `cursor` on, which moves past them.

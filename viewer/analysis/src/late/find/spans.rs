@@ -3,8 +3,9 @@
 use ringscope_model::store::{Class, Row};
 use ringscope_model::{Id, LabelId, LabelKind, Model, ThreadId};
 
-use super::suspect::{Charge, Score, Suspect, WorstFew};
+use super::worst::{Score, WorstFew};
 use crate::late::Deadline;
+use crate::late::candidate::{Anomaly, Candidate};
 use crate::late::explain::is_hook;
 
 /// A span is slow only if it takes this much longer than usual.
@@ -52,8 +53,8 @@ impl SpanWatch {
             self.names[label.index()].get_or_insert_with(|| Name::new(model, label, deadlines));
         let (range, is_whole) = (row.range(), row.class != Class::Unclosed);
         for &(index, limit_ns) in &name.deadlines {
-            let charge = Charge::Deadline { label: Some(label), limit_ns };
-            scores[index].check(Suspect { thread, range, charge }, is_whole);
+            let anomaly = Anomaly::Deadline { label: Some(label), limit_ns };
+            scores[index].check(Candidate { thread, range, anomaly }, is_whole);
         }
         if !is_whole {
             return;
@@ -70,30 +71,30 @@ impl SpanWatch {
             }
         }
         if row.len_ns() >= MIN_EXCESS_NS {
-            name.longest.add(Suspect {
+            name.longest.add(Candidate {
                 thread,
                 range,
-                charge: Charge::Slow { label, usual_ns: 0 },
+                anomaly: Anomaly::Slow { label, usual_ns: 0 },
             });
         }
     }
 
-    pub fn conclude(&self, model: &Model, suspects: &mut Vec<Suspect>) {
+    pub fn conclude(&self, model: &Model, candidates: &mut Vec<Candidate>) {
         for (index, name) in self.names.iter().enumerate() {
             let label = LabelId::from_index(index);
             let Some(name) = name else { continue };
             let longest = name.longest.longest();
             if is_hook(model, label) {
-                let is_slow = |hook: &&Suspect| {
+                let is_slow = |hook: &&Candidate| {
                     hook.len_ns()
                         >= MIN_HOOK_NS
                             .max(model.threads[hook.thread].life_in(model.range()).len_ns() / 5)
                 };
-                suspects.extend(
+                candidates.extend(
                     longest
                         .iter()
                         .filter(is_slow)
-                        .map(|&hook| Suspect { charge: Charge::Hook { label }, ..hook }),
+                        .map(|&hook| Candidate { anomaly: Anomaly::Hook { label }, ..hook }),
                 );
             }
             let is_judged = matches!(
@@ -104,10 +105,11 @@ impl SpanWatch {
                 continue;
             }
             let (usual_ns, slow_ns) = name.usual_and_slow_ns();
-            let slow = longest.into_iter().filter(|suspect| suspect.len_ns() >= slow_ns);
-            suspects.extend(
-                slow.map(|suspect| Suspect { charge: Charge::Slow { label, usual_ns }, ..suspect }),
-            );
+            let slow = longest.into_iter().filter(|candidate| candidate.len_ns() >= slow_ns);
+            candidates.extend(slow.map(|candidate| Candidate {
+                anomaly: Anomaly::Slow { label, usual_ns },
+                ..candidate
+            }));
         }
     }
 }

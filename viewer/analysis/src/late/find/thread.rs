@@ -4,10 +4,12 @@ use ringscope_model::store::{Class, Row};
 use ringscope_model::time::{TimeNs, TimeRange};
 use ringscope_model::{Model, Priority, ThreadId, ThreadState, WaitReason, Waker};
 
-use super::rhythm::{ANY_WAKEUPS, Cycle, Rhythm, TIMERS};
-use super::suspect::{Charge, Score, Suspect, WorstFew};
-use crate::late::interrupts::{self, Role};
-use crate::late::{Deadline, words};
+use super::period::{ANY_WAKEUPS, Cycle, PeriodWatch, TIMERS};
+use super::worst::{Score, WorstFew};
+use crate::evidence::interrupts::{self, Role};
+use crate::late::Deadline;
+use crate::late::candidate::{Anomaly, Candidate};
+use crate::words;
 
 /// From how long a delay or an overrun is a finding. Ordinary threads wait for a time slice now
 /// and then even on a quiet machine, so they get more room than those that keep time.
@@ -44,16 +46,16 @@ pub(super) struct ThreadWatch {
 
 struct Series {
     woke: Option<TimeNs>,
-    rhythm: Rhythm,
+    period: PeriodWatch,
     /// One for each of the thread's deadlines.
     scores: Vec<Score>,
 }
 
 impl ThreadWatch {
     pub fn new(thread: ThreadId, deadlines: Vec<(usize, i64)>, min_delay_ns: Option<i64>) -> Self {
-        let series = |standard| Series {
+        let series = |regularity| Series {
             woke: None,
-            rhythm: Rhythm::new(standard),
+            period: PeriodWatch::new(regularity),
             scores: vec![Score::default(); deadlines.len()],
         };
         Self {
@@ -124,10 +126,10 @@ impl ThreadWatch {
     fn take_delay(&mut self, range: TimeRange) {
         self.longest_delay_ns = self.longest_delay_ns.max(range.len_ns());
         if range.len_ns() >= self.floor_ns {
-            self.delays.add(Suspect {
+            self.delays.add(Candidate {
                 thread: self.thread,
                 range,
-                charge: Charge::Delay { period_ns: None },
+                anomaly: Anomaly::Delay { period_ns: None },
             });
         }
         if range.len_ns() >= REAL_TIME_NS {
@@ -144,7 +146,7 @@ impl ThreadWatch {
             let series = if is_timed { &mut self.timed } else { &mut self.woken };
             if let Some((range, is_whole)) = cut {
                 check(&mut series.scores, self.thread, &self.deadlines, range, is_whole);
-                series.rhythm.add_cut(self.thread, range, is_timed);
+                series.period.add_cut(self.thread, range, is_timed);
             }
             series.woke = None;
         }
@@ -164,43 +166,44 @@ impl ThreadWatch {
         Some((TimeRange::new(series.woke?, end), is_whole))
     }
 
-    /// Adds what was found to `suspects`, and to the `scores` of all deadlines.
+    /// Adds what was found to `candidates`, and to the `scores` of all deadlines.
     pub fn conclude(
         &self,
         model: &Model,
         is_bystander: bool,
         min_delay_ns: Option<i64>,
-        suspects: &mut Vec<Suspect>,
+        candidates: &mut Vec<Candidate>,
         scores: &mut [Score],
     ) {
-        let timed = self.timed.rhythm.conclude(self.thread);
+        let timed = self.timed.period.conclude(self.thread);
         let is_timed = timed.is_regular();
         self.add_scores(model, is_timed, scores);
-        let verdict = if is_timed { timed } else { self.woken.rhythm.conclude(self.thread) };
+        let findings = if is_timed { timed } else { self.woken.period.conclude(self.thread) };
         let is_starved = self
             .long_delays_span
             .is_some_and(|span| self.long_delays_ns >= STARVED_NS.max(span.len_ns() / 10));
         let is_niced = self.priority.is_some_and(|priority| priority > words::DEFAULT_PRIORITY);
-        let threshold_ns = |suspect: &Suspect| {
+        let threshold_ns = |candidate: &Candidate| {
             let is_after =
-                |since: Option<TimeNs>| since.is_some_and(|since| since <= suspect.range.start);
+                |since: Option<TimeNs>| since.is_some_and(|since| since <= candidate.range.start);
             if is_bystander {
                 if is_niced { i64::MAX } else { BYSTANDER_NS }
             } else if is_starved || is_after(self.real_time_since) {
                 REAL_TIME_NS
-            } else if is_after(verdict.since) {
+            } else if is_after(findings.since) {
                 PERIODIC_NS
             } else {
                 ORDINARY_NS
             }
         };
-        let is_long =
-            |delay: &Suspect| delay.len_ns() >= min_delay_ns.unwrap_or_else(|| threshold_ns(delay));
-        suspects.extend(self.delays.longest().into_iter().filter(is_long));
+        let is_long = |delay: &Candidate| {
+            delay.len_ns() >= min_delay_ns.unwrap_or_else(|| threshold_ns(delay))
+        };
+        candidates.extend(self.delays.longest().into_iter().filter(is_long));
         // Daemons and kernel threads fall into a rhythm and out of it for reasons of their own.
         if !is_bystander || (self.real_time_since.is_some() && is_timed) {
-            let missed = verdict.missed.longest().into_iter();
-            suspects.extend(missed.filter(|miss| miss.len_ns() >= threshold_ns(miss)));
+            let missed = findings.missed.longest().into_iter();
+            candidates.extend(missed.filter(|miss| miss.len_ns() >= threshold_ns(miss)));
         }
     }
 
@@ -227,7 +230,7 @@ impl Series {
         by_timer: bool,
     ) {
         if let Some((woke, slept)) = self.woke.replace(time).zip(slept) {
-            self.rhythm.add(thread, Cycle { woke, slept, next: time, by_timer });
+            self.period.add(thread, Cycle { woke, slept, next: time, by_timer });
             check(&mut self.scores, thread, deadlines, TimeRange::new(woke, slept), true);
         }
     }
@@ -242,7 +245,7 @@ fn check(
 ) {
     for (score, &(_, limit_ns)) in scores.iter_mut().zip(deadlines) {
         score.check(
-            Suspect { thread, range, charge: Charge::Deadline { label: None, limit_ns } },
+            Candidate { thread, range, anomaly: Anomaly::Deadline { label: None, limit_ns } },
             is_whole,
         );
     }

@@ -1,6 +1,6 @@
 //! An incident's causes, as a bar and a table.
 
-use ringscope_analysis::late::{Cause, CauseKind, HotStack, Incident};
+use ringscope_analysis::late::{CauseKind, DescribedCause, HotStack, Incident};
 use ringscope_model::format;
 use ringscope_model::store::Class;
 use yew::prelude::*;
@@ -31,7 +31,7 @@ pub fn explanation(incident: &Incident, palette: &Palette) -> Html {
 
 /// The whole duration, shared out among its causes.
 pub fn bar(incident: &Incident, palette: &Palette) -> Html {
-    let part = |cause: &Cause| {
+    let part = |cause: &DescribedCause| {
         let share = 100.0 * cause.ns as f64 / incident.duration_ns as f64;
         html! { <i style={format!("width: {share}%; background: {}", color(cause.kind, palette))} /> }
     };
@@ -39,7 +39,7 @@ pub fn bar(incident: &Incident, palette: &Palette) -> Html {
 }
 
 /// The largest causes, and in one row the rest of `total_ns`.
-pub fn causes(causes: &[Cause], total_ns: i64, palette: &Palette) -> Html {
+pub fn causes(causes: &[DescribedCause], total_ns: i64, palette: &Palette) -> Html {
     let large = causes.partition_point(|cause| cause.ns >= total_ns / NEGLIGIBLE);
     let shown = &causes[..large.clamp(1, MAX_CAUSES).min(causes.len())];
     let rest_ns = total_ns - shown.iter().map(|cause| cause.ns).sum::<i64>();

@@ -2,10 +2,11 @@
 
 use ringscope_model::{Model, ThreadId};
 
-use super::Options;
-use super::suspect::Suspect;
+use crate::evidence::CauseKind;
+use crate::late::candidate::Candidate;
+use crate::late::explain::Explanation;
+use crate::late::{IncidentKind, Options};
 use crate::filter::Filter;
-use crate::late::{CauseKind, Incident, IncidentKind};
 
 /// Bystanders whose worst incident is listed.
 const MAX_BYSTANDERS: usize = 5;
@@ -18,14 +19,14 @@ const KERNEL_NAMES: [&str; 5] = ["kworker/", "ksoftirqd/", "migration/", "rcu_",
 const IDLE_NS: i64 = 1_000_000_000;
 const IDLE_PERIODS: i64 = 50;
 
-pub(super) struct Interest<'a> {
+pub(super) struct Victims<'a> {
     model: &'a Model,
     pub has_target: bool,
     /// The user named threads, and only those were read.
     is_narrowed: bool,
 }
 
-impl<'a> Interest<'a> {
+impl<'a> Victims<'a> {
     pub fn new(model: &'a Model, filter: &Filter) -> Self {
         let is_narrowed = filter.narrows_tasks();
         let has_target = !is_narrowed && model.processes.values().any(|process| process.is_target);
@@ -46,20 +47,20 @@ impl<'a> Interest<'a> {
         !self.is_narrowed && !process.is_target && (self.has_target || is_kernel())
     }
 
-    /// The suspects to explain, in the order of the report.
-    pub fn choose(&self, suspects: Vec<Suspect>, options: &Options) -> Vec<Suspect> {
-        let (mut misses, mut others): (Vec<_>, Vec<_>) = suspects
+    /// The candidates to explain, in the order of the report.
+    pub fn choose(&self, candidates: Vec<Candidate>, options: &Options) -> Vec<Candidate> {
+        let (mut misses, mut others): (Vec<_>, Vec<_>) = candidates
             .into_iter()
-            .partition(|suspect| suspect.kind() == IncidentKind::MissedDeadline);
-        misses.sort_by_key(Suspect::rank);
+            .partition(|candidate| candidate.kind() == IncidentKind::MissedDeadline);
+        misses.sort_by_key(Candidate::rank);
         misses.truncate(options.max_misses);
-        others.sort_by_key(Suspect::rank);
-        let mut bystanders: Vec<Suspect> = Vec::new();
-        for suspect in others.extract_if(.., |suspect| self.is_bystander(suspect.thread)) {
+        others.sort_by_key(Candidate::rank);
+        let mut bystanders: Vec<Candidate> = Vec::new();
+        for candidate in others.extract_if(.., |candidate| self.is_bystander(candidate.thread)) {
             if bystanders.len() < MAX_BYSTANDERS
-                && bystanders.iter().all(|listed| listed.thread != suspect.thread)
+                && bystanders.iter().all(|listed| listed.thread != candidate.thread)
             {
-                bystanders.push(suspect);
+                bystanders.push(candidate);
             }
         }
         misses.extend(others.into_iter().chain(bystanders).take(options.max_incidents));
@@ -67,13 +68,13 @@ impl<'a> Interest<'a> {
     }
 
     /// A thread that ticks only while it has work seems to miss its period when it has none.
-    pub fn is_idling(&self, incident: &Incident) -> bool {
-        let only_slept =
-            incident.causes.first().is_some_and(|cause| cause.kind == CauseKind::Blocked);
-        let idle_ns = incident.expected_ns.unwrap_or(0).saturating_mul(IDLE_PERIODS).max(IDLE_NS);
-        let was_asked_for = incident.target || self.is_narrowed;
-        incident.kind == IncidentKind::MissedPeriod
+    pub fn is_idling(&self, explanation: &Explanation) -> bool {
+        let Explanation { about, shares } = explanation;
+        let only_slept = shares.first().is_some_and(|share| share.kind() == CauseKind::Blocked);
+        let idle_ns = about.expected_ns().unwrap_or(0).saturating_mul(IDLE_PERIODS).max(IDLE_NS);
+        let was_asked_for = self.model.process_of(about.thread).is_target || self.is_narrowed;
+        about.kind() == IncidentKind::MissedPeriod
             && only_slept
-            && (!was_asked_for || incident.duration_ns > idle_ns)
+            && (!was_asked_for || about.len_ns() > idle_ns)
     }
 }

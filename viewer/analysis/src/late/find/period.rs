@@ -6,7 +6,8 @@
 use ringscope_model::ThreadId;
 use ringscope_model::time::{TimeNs, TimeRange};
 
-use super::suspect::{Charge, Suspect, WorstFew};
+use super::worst::WorstFew;
+use crate::late::candidate::{Anomaly, Candidate};
 
 /// Cycles that are judged at once, with as many more to show what is usual.
 const BATCH: usize = 128;
@@ -33,7 +34,7 @@ impl Cycle {
 }
 
 /// What it takes for wakeups to count as regular.
-pub(super) struct Standard {
+pub(super) struct Regularity {
     min_cycles: usize,
     min_period_ns: i64,
     /// Of the cycles, this many in a hundred must be within an eighth of the median.
@@ -41,22 +42,22 @@ pub(super) struct Standard {
 }
 
 /// A thread that sleeps on a timer means to keep time.
-pub(super) const TIMERS: Standard =
-    Standard { min_cycles: 6, min_period_ns: 50_000, min_percent: 60 };
+pub(super) const TIMERS: Regularity =
+    Regularity { min_cycles: 6, min_period_ns: 50_000, min_percent: 60 };
 
 /// Other wakeups may be regular by chance, as in a pipeline that runs at full speed.
-pub(super) const ANY_WAKEUPS: Standard =
-    Standard { min_cycles: 12, min_period_ns: 1_000_000, min_percent: 70 };
+pub(super) const ANY_WAKEUPS: Regularity =
+    Regularity { min_cycles: 12, min_period_ns: 1_000_000, min_percent: 70 };
 
 #[derive(Clone)]
-pub(super) struct Rhythm {
-    standard: &'static Standard,
+pub(super) struct PeriodWatch {
+    regularity: &'static Regularity,
     pending: Vec<Cycle>,
-    verdict: Verdict,
+    findings: PeriodFindings,
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Verdict {
+pub(super) struct PeriodFindings {
     cycles: usize,
     regular_cycles: usize,
     /// The start of the first regular cycle. What comes before is the thread's start.
@@ -64,30 +65,30 @@ pub(super) struct Verdict {
     pub missed: WorstFew,
 }
 
-impl Verdict {
+impl PeriodFindings {
     pub fn is_regular(&self) -> bool {
         self.regular_cycles > self.cycles / 2
     }
 }
 
 #[derive(Clone, Copy)]
-struct Beat {
+struct UsualCycle {
     period_ns: i64,
     busy_ns: i64,
 }
 
-impl Rhythm {
-    pub fn new(standard: &'static Standard) -> Self {
-        Self { standard, pending: Vec::new(), verdict: Verdict::default() }
+impl PeriodWatch {
+    pub fn new(regularity: &'static Regularity) -> Self {
+        Self { regularity, pending: Vec::new(), findings: PeriodFindings::default() }
     }
 
     #[inline]
     pub fn add(&mut self, thread: ThreadId, cycle: Cycle) {
         self.pending.push(cycle);
         if self.pending.len() == 2 * BATCH {
-            let mut verdict = std::mem::take(&mut self.verdict);
-            self.judge(thread, BATCH, &mut verdict);
-            self.verdict = verdict;
+            let mut findings = std::mem::take(&mut self.findings);
+            self.judge(thread, BATCH, &mut findings);
+            self.findings = findings;
             self.pending.drain(..BATCH);
         }
     }
@@ -99,33 +100,33 @@ impl Rhythm {
         }
     }
 
-    /// The verdict on all cycles so far.
-    pub fn conclude(&self, thread: ThreadId) -> Verdict {
-        let mut verdict = self.verdict.clone();
-        self.judge(thread, self.pending.len(), &mut verdict);
-        verdict
+    /// The findings on all cycles so far.
+    pub fn conclude(&self, thread: ThreadId) -> PeriodFindings {
+        let mut findings = self.findings.clone();
+        self.judge(thread, self.pending.len(), &mut findings);
+        findings
     }
 
-    fn judge(&self, thread: ThreadId, count: usize, verdict: &mut Verdict) {
-        verdict.cycles += count;
-        let Some(beat) = self.beat() else { return };
-        verdict.regular_cycles += count;
+    fn judge(&self, thread: ThreadId, count: usize, findings: &mut PeriodFindings) {
+        findings.cycles += count;
+        let Some(usual) = self.usual_cycle() else { return };
+        findings.regular_cycles += count;
         for (index, cycle) in self.pending[..count].iter().enumerate() {
-            verdict.since = verdict.since.or(beat.fits(cycle).then_some(cycle.woke));
-            if let Some((range, charge)) = beat.miss(cycle, &self.pending[index + 1..])
-                && verdict.since.is_some()
+            findings.since = findings.since.or(usual.fits(cycle).then_some(cycle.woke));
+            if let Some((range, anomaly)) = usual.miss(cycle, &self.pending[index + 1..])
+                && findings.since.is_some()
             {
-                verdict.missed.add(Suspect { thread, range, charge });
+                findings.missed.add(Candidate { thread, range, anomaly });
             }
         }
     }
 
-    fn beat(&self) -> Option<Beat> {
-        let (cycles, standard) = (&self.pending, self.standard);
+    fn usual_cycle(&self) -> Option<UsualCycle> {
+        let (cycles, regularity) = (&self.pending, self.regularity);
         let span_ns = cycles.last()?.next - cycles[0].woke;
         // The median is at most twice the mean, which rules out a storm of wakeups at no cost.
-        if cycles.len() < standard.min_cycles
-            || span_ns / (cycles.len() as i64) < standard.min_period_ns / 2
+        if cycles.len() < regularity.min_cycles
+            || span_ns / (cycles.len() as i64) < regularity.min_period_ns / 2
         {
             return None;
         }
@@ -133,22 +134,23 @@ impl Rhythm {
             let mut values: Vec<i64> = cycles.iter().map(measure).collect();
             *values.select_nth_unstable(cycles.len() / 2).1
         };
-        let beat = Beat { period_ns: median(Cycle::len_ns), busy_ns: median(Cycle::busy_ns) };
-        let fitting = cycles.iter().filter(|cycle| beat.fits(cycle)).count();
-        let is_regular = fitting * 100 >= cycles.len() * standard.min_percent
-            && beat.period_ns >= standard.min_period_ns
+        let usual =
+            UsualCycle { period_ns: median(Cycle::len_ns), busy_ns: median(Cycle::busy_ns) };
+        let fitting = cycles.iter().filter(|cycle| usual.fits(cycle)).count();
+        let is_regular = fitting * 100 >= cycles.len() * regularity.min_percent
+            && usual.period_ns >= regularity.min_period_ns
             // A thread that hardly sleeps keeps the pace of its work, not of a clock.
-            && beat.busy_ns < beat.period_ns - beat.period_ns / 10;
-        is_regular.then_some(beat)
+            && usual.busy_ns < usual.period_ns - usual.period_ns / 10;
+        is_regular.then_some(usual)
     }
 }
 
-impl Beat {
+impl UsualCycle {
     fn fits(&self, cycle: &Cycle) -> bool {
         (cycle.len_ns() - self.period_ns).abs() <= self.period_ns / 8
     }
 
-    fn miss(&self, cycle: &Cycle, later: &[Cycle]) -> Option<(TimeRange, Charge)> {
+    fn miss(&self, cycle: &Cycle, later: &[Cycle]) -> Option<(TimeRange, Anomaly)> {
         let period_ns = self.period_ns;
         let late_ns = cycle.len_ns() - period_ns;
         if late_ns < period_ns / 2 {
@@ -159,7 +161,7 @@ impl Beat {
         // After a sleep that is merely long, only the return of the rhythm shows that it was due.
         let resumes = later.iter().take(4).any(|cycle| self.fits(cycle));
         if overran && (resumes || cycle.by_timer) {
-            return Some((TimeRange::new(cycle.woke, cycle.slept), Charge::Overrun { period_ns }));
+            return Some((TimeRange::new(cycle.woke, cycle.slept), Anomaly::Overrun { period_ns }));
         }
         // A thread may choose a longer sleep. It did not if it woke off its beat and then on it.
         let is_on_beat = |time: TimeNs| {
@@ -170,6 +172,6 @@ impl Beat {
             !cycle.by_timer || (!is_on_beat(cycle.next) && is_on_beat(later.first()?.next));
         let range = TimeRange::new(cycle.woke + period_ns, cycle.next);
         (resumes && was_due && late_ns >= period_ns)
-            .then_some((range, Charge::LateWakeup { period_ns }))
+            .then_some((range, Anomaly::LateWakeup { period_ns }))
     }
 }

@@ -3,7 +3,7 @@
 use ringscope_model::{LabelId, LabelKind, Model};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
+pub(crate) enum Role {
     Timer,
     /// It does nothing but complete block requests.
     Disk,
@@ -12,7 +12,7 @@ pub(super) enum Role {
     Other,
 }
 
-pub(super) fn role(model: &Model, label: LabelId) -> Role {
+pub(crate) fn role(model: &Model, label: LabelId) -> Role {
     let name = model.label_name(label);
     let handler = name.split_once(" (irq ").map_or(name, |(handler, _)| handler);
     match (model.labels[label].kind, handler) {
@@ -28,6 +28,6 @@ pub(super) fn role(model: &Model, label: LabelId) -> Role {
 }
 
 /// The number under `/proc/irq` of a device's interrupt.
-pub(super) fn number(model: &Model, label: LabelId) -> Option<u32> {
+pub(crate) fn number(model: &Model, label: LabelId) -> Option<u32> {
     model.label_name(label).rsplit_once(" (irq ")?.1.strip_suffix(')')?.parse().ok()
 }

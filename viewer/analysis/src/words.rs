@@ -1,18 +1,18 @@
 //! Durations, priorities and lists as they stand in a sentence.
 
-pub(super) use ringscope_model::format::duration;
+pub(crate) use ringscope_model::format::duration;
 use ringscope_model::{Model, Priority, ThreadId};
 
 /// Kernel priorities below this are real time.
 const FIRST_NORMAL_PRIORITY: Priority = 100;
-pub(super) const DEFAULT_PRIORITY: Priority = 120;
+pub(crate) const DEFAULT_PRIORITY: Priority = 120;
 
-pub(super) fn is_real_time(priority: Priority) -> bool {
+pub(crate) fn is_real_time(priority: Priority) -> bool {
     priority < FIRST_NORMAL_PRIORITY
 }
 
 /// In the terms of `chrt` and `nice`.
-pub(super) fn priority(priority: Priority) -> String {
+pub(crate) fn priority(priority: Priority) -> String {
     match priority {
         ..0 => "deadline class".to_owned(),
         0..FIRST_NORMAL_PRIORITY => {
@@ -22,7 +22,7 @@ pub(super) fn priority(priority: Priority) -> String {
     }
 }
 
-pub(super) fn thread(model: &Model, thread: ThreadId) -> String {
+pub(crate) fn thread(model: &Model, thread: ThreadId) -> String {
     match model.thread_name(thread) {
         "" => format!("thread {}", model.threads[thread].tid),
         name => name.to_owned(),
@@ -30,7 +30,7 @@ pub(super) fn thread(model: &Model, thread: ThreadId) -> String {
 }
 
 /// "a", "a and b", "a, b and c".
-pub(super) fn list(items: &[String]) -> String {
+pub(crate) fn list(items: &[String]) -> String {
     match items {
         [] => String::new(),
         [only] => only.clone(),
@@ -39,7 +39,7 @@ pub(super) fn list(items: &[String]) -> String {
 }
 
 /// " on CPU 1", or nothing if none is known.
-pub(super) fn on_cpus(numbers: &[u32]) -> String {
+pub(crate) fn on_cpus(numbers: &[u32]) -> String {
     match numbers {
         [] => String::new(),
         [only] => format!(" on CPU {only}"),
@@ -48,4 +48,16 @@ pub(super) fn on_cpus(numbers: &[u32]) -> String {
         }
         _ => format!(" on {} CPUs", numbers.len()),
     }
+}
+
+pub(crate) const RECORDER: &str = "ringscope itself";
+
+/// A thread that did something to another.
+pub(crate) fn task(model: &Model, id: ThreadId) -> String {
+    if model.process_of(id).is_recorder { RECORDER.to_owned() } else { thread(model, id) }
+}
+
+/// `device` is the kernel's `dev_t`.
+pub(crate) fn disk(device: u32) -> String {
+    format!("disk {}:{}", device >> 20, device & 0xf_ffff)
 }

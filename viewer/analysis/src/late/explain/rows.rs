@@ -10,7 +10,7 @@ const WINDOW_ROWS: u64 = 128;
 const LOAD_WORK: u64 = 64;
 
 #[derive(Default)]
-pub(super) struct Reader {
+pub(super) struct RowCache {
     /// By the lane's address, which holds while the model is borrowed.
     windows: FxHashMap<*const Lane, Window>,
     /// Lookups so far, by which a walk bounds its time.
@@ -24,7 +24,7 @@ struct Window {
     range: TimeRange,
 }
 
-impl Reader {
+impl RowCache {
     /// The row that covers `time`, if any, and the later time at which that changes.
     pub fn at(&mut self, lane: &Lane, time: TimeNs) -> (Option<Row>, TimeNs) {
         let window = self.window(lane, time);

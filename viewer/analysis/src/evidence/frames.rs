@@ -1,0 +1,52 @@
+//! What the function names of a stack tell.
+
+use ringscope_model::{CodeKind, Frame, Model, StackId};
+
+/// Modules whose functions only lead to a system call.
+const SYSTEM_MODULES: [&str; 6] = ["libc.", "libc-", "libpthread", "ld-", "[vdso]", "libstdc++"];
+
+/// Kernel functions that put any task to sleep, whatever for.
+const SCHEDULER: [&str; 5] = ["__schedule", "schedule", "io_schedule", "bpf_", "__bpf_"];
+
+/// Innermost first.
+pub(crate) fn function_names(model: &Model, stack: StackId) -> impl Iterator<Item = &str> {
+    model.stacks.walk(stack).map(|frame| model.function_name(frame.function))
+}
+
+/// Whether a function's name begins with one of `prefixes`.
+pub(super) fn has_any(model: &Model, stack: StackId, prefixes: &[&str]) -> bool {
+    function_names(model, stack).any(|name| prefixes.iter().any(|it| name.starts_with(it)))
+}
+
+/// The named functions of the program and its libraries, innermost first.
+pub(super) fn user_functions(model: &Model, stack: StackId) -> impl Iterator<Item = &str> {
+    let frames = model.stacks.walk(stack).filter(|frame| is_named_user_code(model, frame));
+    frames.map(|frame| model.function_name(frame.function))
+}
+
+/// The same without the C library's.
+pub(super) fn own_functions(model: &Model, stack: StackId) -> impl Iterator<Item = &str> {
+    let is_own = move |frame: &&Frame| {
+        let module = model.function_module(frame.function);
+        is_named_user_code(model, frame) && !SYSTEM_MODULES.iter().any(|it| module.starts_with(it))
+    };
+    model.stacks.walk(stack).filter(is_own).map(|frame| model.function_name(frame.function))
+}
+
+/// The kernel functions that chose to sleep or were busy, innermost first.
+pub(super) fn kernel_functions(model: &Model, stack: StackId) -> impl Iterator<Item = &str> {
+    let frames = model.stacks.walk(stack).filter(|frame| kind(model, frame) == CodeKind::Kernel);
+    let names = frames.map(|frame| model.function_name(frame.function));
+    names.filter(|name| !SCHEDULER.iter().any(|it| name.starts_with(it)))
+}
+
+fn is_named_user_code(model: &Model, frame: &Frame) -> bool {
+    let name = model.function_name(frame.function);
+    matches!(kind(model, frame), CodeKind::User | CodeKind::Jit)
+        && !name.contains("+0x")
+        && !name.starts_with('[')
+}
+
+fn kind(model: &Model, frame: &Frame) -> CodeKind {
+    model.stacks.functions()[frame.function].kind
+}

@@ -1,0 +1,23 @@
+//! Runnable on the queue of a CPU that runs nothing.
+
+use crate::evidence::{CauseKind, Mechanism};
+use crate::words;
+
+pub(crate) static IDLE_CPU: Mechanism = Mechanism {
+    reason: "idle",
+    kind: CauseKind::CpuIdle,
+    describe: |it| match it.cpus()[..] {
+        [only] => format!("runnable while CPU {only} was idle"),
+        _ => "runnable while its CPU was idle".to_owned(),
+    },
+    remark: |shares, remarks| {
+        remarks.notes.extend(shares.largest_if_notable().map(|share| {
+            format!(
+                "Nothing else ran{}. A CPU is that slow to start a task when it leaves a deep idle \
+                 state, when a hypervisor holds it back, or when the task is throttled.",
+                words::on_cpus(&share.cpus)
+            )
+        }));
+    },
+    ..Mechanism::DEFAULT
+};

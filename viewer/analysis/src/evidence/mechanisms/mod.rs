@@ -1,0 +1,81 @@
+//! The kinds of wait, and which of them explains a sleep or a stretch of running.
+
+mod child;
+mod condition;
+mod dirty_pages;
+mod disk;
+mod file_lock;
+pub(crate) mod idle_cpu;
+pub(crate) mod interrupted;
+mod kernel_lock;
+mod lock;
+mod memory;
+mod pipe;
+pub(crate) mod preempted;
+pub(crate) mod running;
+mod runtime;
+mod socket;
+mod stopped;
+pub(crate) mod timer;
+pub(crate) mod unknown;
+pub(crate) mod woken;
+
+use ringscope_model::{Model, StackId};
+
+use super::cause::{Cause, Mechanism, Resource};
+use super::frames;
+use super::sleep::Sleep;
+
+/// The first that fits is taken, so the particular come before the general.
+const RECOGNISED: &[&[&Mechanism]] = &[
+    stopped::ALL,
+    dirty_pages::ALL,
+    kernel_lock::ALL,
+    memory::ALL,
+    disk::ALL,
+    file_lock::ALL,
+    runtime::ALL,
+    lock::ALL,
+    child::ALL,
+    socket::ALL,
+    pipe::ALL,
+    timer::ALL,
+    condition::ALL,
+    woken::ALL,
+];
+
+fn recognised() -> impl Iterator<Item = &'static Mechanism> {
+    RECOGNISED.iter().flat_map(|of_file| of_file.iter().copied())
+}
+
+pub(crate) fn cause_of_sleep(sleep: &Sleep<'_>) -> Cause {
+    let mechanism = recognised().find(|it| (it.explains)(sleep)).unwrap_or(&unknown::BLOCKED);
+    let details = sleep.wait.unwrap_or_default().details;
+    let resource = match sleep.interrupt {
+        _ if !sleep.model.strings[details.resource.name].is_empty() => {
+            Resource::Named(details.resource.name)
+        }
+        Some(label) if *mechanism == woken::BY_INTERRUPT => Resource::Interrupt(label),
+        _ => Resource::Unknown,
+    };
+    Cause {
+        mechanism,
+        resource,
+        holder: sleep
+            .waker
+            .filter(|_| mechanism.follows_waker || stopped::ALL.contains(&mechanism)),
+        device: sleep.device,
+        syscall: details.syscall,
+        stack: details.stack,
+    }
+}
+
+/// What a thread was busy with, by its samples.
+pub(crate) fn of_samples(model: &Model, samples: &[(StackId, u64)]) -> &'static Mechanism {
+    let all: u64 = samples.iter().map(|(_, count)| count).sum();
+    let has_most = |mechanism: &&Mechanism| {
+        let own = samples.iter().filter(|it| frames::has_any(model, it.0, mechanism.runs_in));
+        own.map(|(_, count)| count).sum::<u64>() > (all / 2).max(2)
+    };
+    recognised().filter(|it| !it.runs_in.is_empty()).find(has_most).unwrap_or(&running::RUNNING)
+}

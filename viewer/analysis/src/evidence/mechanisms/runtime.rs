@@ -1,0 +1,74 @@
+//! What a language's runtime makes its threads wait for. Each is known by the runtime's own functions.
+
+use ringscope_model::ResourceKind;
+
+use crate::evidence::{CauseKind, Mechanism, Sleep};
+
+pub(super) const ALL: &[&Mechanism] = &[&GIL, &SAFEPOINT, &STOPPED_WORLD, &COLLECTING];
+
+static GIL: Mechanism = Mechanism {
+    reason: "GIL",
+    explains: is_taking_the_gil,
+    follows_waker: true,
+    describe: |it| format!("waiting for Python's GIL{}", it.holder_after("held by")),
+    ..Mechanism::DEFAULT
+};
+
+/// The interpreter waits on a condition variable for nothing else, and a stripped one hides
+/// `take_gil`.
+fn is_taking_the_gil(sleep: &Sleep<'_>) -> bool {
+    const CALLERS: [&str; 5] = [
+        "take_gil",
+        "PyEval_RestoreThread",
+        "PyEval_AcquireThread",
+        "_PyEval_EvalFrame",
+        "_Py_HandlePending",
+    ];
+    let mut callers = sleep.user_functions().skip_while(|name| !name.contains("cond_timedwait"));
+    sleep.resource_kind() == ResourceKind::Futex
+        && callers
+            .find(|name| !name.contains("cond_timedwait"))
+            .is_some_and(|name| CALLERS.iter().any(|it| name.starts_with(it)))
+}
+
+static SAFEPOINT: Mechanism = Mechanism {
+    reason: "safepoint",
+    explains: |sleep| {
+        sleep.is_in(&["SafepointSynchronize::block", "VMThread::execute", "VMThread::wait_until"])
+    },
+    follows_waker: true,
+    describe: |it| format!("waiting at a JVM safepoint{}", it.holder_after("for")),
+    ..Mechanism::DEFAULT
+};
+
+static STOPPED_WORLD: Mechanism = Mechanism {
+    reason: "stop the world",
+    explains: |sleep| {
+        sleep.is_in(&["runtime.gcstopm", "runtime.stopTheWorld", "runtime.gcParkAssist"])
+    },
+    follows_waker: true,
+    describe: |it| format!("stopped for Go's garbage collection{}", it.holder_after("by")),
+    ..Mechanism::DEFAULT
+};
+
+static COLLECTING: Mechanism = Mechanism {
+    reason: "garbage collection",
+    kind: CauseKind::Running,
+    runs_in: &[
+        // Go, the JVM, V8, CPython and Ruby.
+        "runtime.gcDrain",
+        "runtime.gcBgMarkWorker",
+        "runtime.gcAssistAlloc",
+        "G1",
+        "GenCollectedHeap::",
+        "SerialHeap::",
+        "PSScavenge::",
+        "PSParallelCompact::",
+        "v8::internal::Heap::CollectGarbage",
+        "gc_collect",
+        "PyGC_Collect",
+        "garbage_collect",
+    ],
+    describe: |_| "running garbage collection (GC)".to_owned(),
+    ..Mechanism::DEFAULT
+};

@@ -1,0 +1,29 @@
+//! Stopped from outside. The holder is whoever let it go on, and is not followed.
+
+use crate::evidence::Mechanism;
+
+pub(super) const ALL: &[&Mechanism] = &[&FROZEN, &TRACED, &SIGNALLED];
+
+static FROZEN: Mechanism = Mechanism {
+    reason: "frozen",
+    explains: |sleep| sleep.is_in(&["do_freezer_trap", "__refrigerator"]),
+    describe: |it| {
+        let (cgroup, holder) = (it.resource_after("of"), it.holder_after("until thawed by"));
+        format!("frozen by the cgroup freezer{cgroup}{holder}")
+    },
+    ..Mechanism::DEFAULT
+};
+
+static TRACED: Mechanism = Mechanism {
+    reason: "debugger",
+    explains: |sleep| sleep.is_in(&["ptrace_stop"]),
+    describe: |it| format!("stopped by a debugger (ptrace){}", it.holder_after("in")),
+    ..Mechanism::DEFAULT
+};
+
+static SIGNALLED: Mechanism = Mechanism {
+    reason: "stopped",
+    explains: |sleep| sleep.is_in(&["do_signal_stop"]),
+    describe: |it| format!("stopped by SIGSTOP{}", it.holder_after("until SIGCONT from")),
+    ..Mechanism::DEFAULT
+};

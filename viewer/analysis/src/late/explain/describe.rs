@@ -1,0 +1,130 @@
+//! Puts an explanation in words. Nothing is merged, ranked or left out after this.
+
+use std::cmp::Reverse;
+
+use ringscope_model::time::TimeRange;
+use ringscope_model::{Model, StackId, ThreadId};
+use rustc_hash::FxHashMap;
+
+use super::explanation::Explanation;
+use super::remarks::{is_recorder, remarks};
+use super::sentence;
+use super::walk::Walker;
+use crate::evidence::{CauseKind, Resource, Share, function_names};
+use crate::late::candidate::{Anomaly, Candidate};
+use crate::late::{DescribedCause, HotStack, Incident, Task};
+use crate::words;
+
+const MAX_STACKS: usize = 3;
+
+/// Where `thread`'s time went during `range`, which is on the timeline's clock.
+pub fn explain(model: &Model, thread: ThreadId, range: TimeRange) -> Incident {
+    let range = TimeRange::new(range.start, range.end);
+    let selection = Candidate { thread, range, anomaly: Anomaly::Selected };
+    describe(model, &Explanation::new(&mut Walker::new(model), selection))
+}
+
+pub(in crate::late) fn describe(model: &Model, explanation: &Explanation) -> Incident {
+    let Explanation { about, shares } = explanation;
+    let Candidate { thread, range, .. } = *about;
+    let (groups, headline) = (sentence::groups(shares), headline(model, about));
+    let remarks = remarks(model, about.kind(), shares);
+    Incident {
+        kind: about.kind(),
+        pid: model.process_of(thread).pid,
+        tid: model.threads[thread].tid,
+        name: words::thread(model, thread),
+        span: about.label().map(|label| model.full_label_name(label)),
+        start_ns: range.start - model.range().start,
+        duration_ns: range.len_ns(),
+        expected_ns: about.expected_ns(),
+        text: match sentence::causes(model, &groups, range.len_ns()).as_str() {
+            "" => format!("{headline}."),
+            causes => format!("{headline}: {causes}."),
+        },
+        main_cause: groups.first().map(|group| sentence::phrase(model, group)),
+        causes: shares.iter().map(|share| describe_share(model, share)).collect(),
+        priority_inversion: remarks.priority_inversion,
+        notes: remarks.notes,
+        advice: remarks.advice,
+        target: model.process_of(thread).is_target,
+        thread,
+    }
+}
+
+/// The start of the sentence: "control-loop was 3.2 ms late".
+fn headline(model: &Model, about: &Candidate) -> String {
+    let thread = words::thread(model, about.thread);
+    let span = about.label().map(|label| model.full_label_name(label));
+    let who = span.map_or(thread.clone(), |span| format!("{span} in {thread}"));
+    let (took, expected) =
+        (words::duration(about.len_ns()), words::duration(about.expected_ns().unwrap_or(0)));
+    match about.anomaly {
+        Anomaly::Selected => format!("{took} of {who}"),
+        Anomaly::Delay { period_ns: None } => format!("{who} was {took} late"),
+        Anomaly::Delay { .. } => {
+            format!("{who} was {took} late and missed its {expected} period")
+        }
+        Anomaly::Overrun { .. } => format!("{who} took {took} and missed its {expected} period"),
+        Anomaly::LateWakeup { .. } => {
+            format!("{who} woke {took} late for its {expected} period")
+        }
+        Anomaly::Slow { .. } => format!("{who} took {took} instead of the usual {expected}"),
+        Anomaly::Hook { .. } => format!("{who} held the command up for {took}"),
+        Anomaly::Deadline { .. } => {
+            format!("{who} took {took} and missed its {expected} deadline")
+        }
+    }
+}
+
+pub(in crate::late) fn describe_share(model: &Model, share: &Share) -> DescribedCause {
+    let cause = &share.cause;
+    let resource = cause.resource_name(model).map(str::to_owned);
+    let holder = cause.holder.or(share.chain.holders().last());
+    DescribedCause {
+        kind: share.kind(),
+        name: name(model, share),
+        tid: share.culprit().map(|thread| model.threads[thread].tid),
+        ns: share.ns,
+        text: sentence::phrase(model, &[share]),
+        reason: (share.kind() != CauseKind::Unknown).then(|| cause.mechanism.reason.to_owned()),
+        resource: resource.or_else(|| {
+            let mut links = share.chain.links.iter().rev();
+            links.find_map(|link| link.resource_name(model)).map(str::to_owned)
+        }),
+        holder: holder.map(|thread| Task::new(model, thread)),
+        syscall: cause.syscall_name(model).map(str::to_owned),
+        priority: share.priority,
+        cpus: share.cpus.clone(),
+        chain: share.chain.holders().map(|thread| Task::new(model, thread)).collect(),
+        recorder: is_recorder(model, share),
+        stacks: stacks(model, share),
+        thread: share.culprit(),
+    }
+}
+
+fn name(model: &Model, share: &Share) -> String {
+    match (share.culprit(), share.cause.resource, share.cause.device) {
+        (Some(thread), ..) => words::thread(model, thread),
+        (_, Resource::Interrupt(label), _) => model.label_name(label).to_owned(),
+        (.., Some(device)) => words::disk(device),
+        _ => share.cause.mechanism.reason.to_owned(),
+    }
+}
+
+/// Where the thread waited, or its hottest stacks. Those that differ only in lines count as one.
+fn stacks(model: &Model, share: &Share) -> Vec<HotStack> {
+    let mut by_names: FxHashMap<Vec<&str>, u64> = FxHashMap::default();
+    for &(stack, samples) in share.samples.iter().chain([&(share.cause.stack, 0)]) {
+        if stack != StackId::EMPTY {
+            *by_names.entry(function_names(model, stack).collect()).or_default() += samples;
+        }
+    }
+    let mut hottest: Vec<_> = by_names.into_iter().map(|(names, n)| (Reverse(n), names)).collect();
+    hottest.sort_unstable();
+    let stack = |(Reverse(samples), names): (_, Vec<&str>)| HotStack {
+        samples,
+        frames: names.into_iter().map(str::to_owned).collect(),
+    };
+    hottest.into_iter().take(MAX_STACKS).map(stack).collect()
+}
