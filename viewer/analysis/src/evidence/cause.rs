@@ -53,8 +53,7 @@ pub(crate) struct Mechanism {
     pub explains: fn(&Sleep<'_>) -> bool,
     /// Running time is of this kind if most of its samples are below functions that begin so.
     pub runs_in: &'static [&'static str],
-    /// The thread that ends the sleep is its holder, and what that did meanwhile is the cause.
-    pub follows_waker: bool,
+    pub waker: WakerRole,
     /// A run of these in a chain is told as one, "through" the threads in between.
     pub is_transitive: bool,
     /// Words that can follow a duration, or "which was".
@@ -70,7 +69,7 @@ impl Mechanism {
         purpose: Purpose::HeldUp,
         explains: |_| false,
         runs_in: &[],
-        follows_waker: false,
+        waker: WakerRole::None,
         is_transitive: false,
         describe: |phrase| phrase.cause.mechanism.reason.to_owned(),
         remark: |_, _| {},
@@ -91,6 +90,17 @@ impl Hash for Mechanism {
     }
 }
 
+/// What the thread that ends a sleep has to do with it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum WakerRole {
+    /// It only passes the news on.
+    None,
+    /// It decided on the sleep. What else it did meanwhile explains nothing.
+    Named,
+    /// The sleeper needed it, so what it did meanwhile is the cause.
+    Followed,
+}
+
 /// What a thread waits for, which decides whether it is idle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Purpose {
@@ -102,14 +112,10 @@ pub(crate) enum Purpose {
     Reply,
     /// A CPU, a lock, memory or a device.
     HeldUp,
-    /// Either work or a reply: a condition variable, a pipe or a child serves for both.
+    /// The end of a child, which may take any time.
+    Child,
+    /// Either work or a reply: a condition variable or a pipe serves for both.
     Unclear,
-}
-
-impl Purpose {
-    pub fn is_idle(self) -> bool {
-        matches!(self, Self::Work | Self::Timer)
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -227,7 +233,6 @@ impl Share {
 pub(crate) struct Phrase<'a> {
     pub model: &'a Model,
     pub cause: &'a Cause,
-    pub subject: ThreadId,
     /// The shares that it tells together, largest first. Empty for a link of a chain.
     pub shares: &'a [&'a Share],
     /// The holder, in words.

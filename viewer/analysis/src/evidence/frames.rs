@@ -25,7 +25,7 @@ pub(super) fn user_functions(model: &Model, stack: StackId) -> impl Iterator<Ite
 }
 
 /// The same without the C library's.
-pub(super) fn own_functions(model: &Model, stack: StackId) -> impl Iterator<Item = &str> {
+pub(crate) fn own_functions(model: &Model, stack: StackId) -> impl Iterator<Item = &str> {
     let is_own = move |frame: &&Frame| {
         let module = model.function_module(frame.function);
         is_named_user_code(model, frame) && !SYSTEM_MODULES.iter().any(|it| module.starts_with(it))
@@ -37,7 +37,15 @@ pub(super) fn own_functions(model: &Model, stack: StackId) -> impl Iterator<Item
 pub(super) fn kernel_functions(model: &Model, stack: StackId) -> impl Iterator<Item = &str> {
     let frames = model.stacks.walk(stack).filter(|frame| kind(model, frame) == CodeKind::Kernel);
     let names = frames.map(|frame| model.function_name(frame.function));
-    names.filter(|name| !SCHEDULER.iter().any(|it| name.starts_with(it)))
+    names.filter(|name| !is_scheduler(name))
+}
+
+pub(crate) fn is_scheduler(function: &str) -> bool {
+    SCHEDULER.iter().any(|it| function.starts_with(it))
+}
+
+pub(crate) fn kernel_depth(model: &Model, stack: StackId) -> usize {
+    model.stacks.walk(stack).take_while(|frame| kind(model, frame) == CodeKind::Kernel).count()
 }
 
 fn is_named_user_code(model: &Model, frame: &Frame) -> bool {

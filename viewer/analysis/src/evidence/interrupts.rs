@@ -1,6 +1,6 @@
 //! What an interrupt's name says about a sleep that it ends.
 
-use ringscope_model::{LabelId, LabelKind, Model};
+use ringscope_model::{LabelId, LabelKind, Model, ThreadId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -30,4 +30,10 @@ pub(crate) fn role(model: &Model, label: LabelId) -> Role {
 /// The number under `/proc/irq` of a device's interrupt.
 pub(crate) fn number(model: &Model, label: LabelId) -> Option<u32> {
     model.label_name(label).rsplit_once(" (irq ")?.1.strip_suffix(')')?.parse().ok()
+}
+
+/// The thread exists to do the work of interrupts, and competes like any other.
+pub(crate) fn is_served_by(model: &Model, thread: ThreadId) -> bool {
+    let name = model.thread_name(thread);
+    ["ksoftirqd/", "irq/", "ktimers/", "rcuc/", "napi/"].iter().any(|it| name.starts_with(it))
 }

@@ -6,11 +6,17 @@ mod frames;
 pub(crate) mod interrupts;
 pub(crate) mod mechanisms;
 mod rivals;
+mod rows;
+mod site;
 mod sleep;
+mod sleep_reader;
 
 pub use cause::CauseKind;
 pub(crate) use cause::{
-    Cause, Chain, Mechanism, Phrase, Purpose, Remarks, Resource, Share, Shares,
+    Cause, Chain, Mechanism, Phrase, Purpose, Remarks, Resource, Share, Shares, WakerRole,
 };
-pub(crate) use frames::function_names;
+pub(crate) use frames::{function_names, is_scheduler, kernel_depth, own_functions};
+pub(crate) use rows::RowCache;
+pub(crate) use site::{Site, ThreadRole};
 pub(crate) use sleep::Sleep;
+pub(crate) use sleep_reader::SleepReader;

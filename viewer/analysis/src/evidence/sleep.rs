@@ -1,6 +1,6 @@
 //! All that a recording holds about one sleep.
 
-use ringscope_model::{LabelId, Model, ResourceKind, SocketRole, ThreadId, Wait, WaitEnding};
+use ringscope_model::{LabelId, Model, ResourceKind, SocketRole, ThreadId, Wait};
 
 use super::frames;
 use super::interrupts::{self, Role};
@@ -72,10 +72,6 @@ impl<'a> Sleep<'a> {
             Some(result) => [EAGAIN, ETIMEDOUT].contains(&result),
             None => self.interrupt_role() == Some(Role::Timer),
         }
-    }
-
-    pub fn is_unfinished(&self) -> bool {
-        self.wait.is_some_and(|wait| wait.details.ending == WaitEnding::Unfinished)
     }
 
     /// Whether the name of a function on its stack, in the kernel or not, has one of `prefixes`.

@@ -1,9 +1,10 @@
 //! An explained stretch of time, in words. The fields are the keys of `report late --json`.
 
+use ringscope_model::format::counted;
 use ringscope_model::{Model, Priority, ThreadId};
 use serde::{Deserialize, Serialize};
 
-use crate::evidence::CauseKind;
+use crate::evidence::{CauseKind, is_scheduler};
 use crate::words;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,6 +100,28 @@ pub struct HotStack {
     pub samples: u64,
     /// Innermost first.
     pub frames: Vec<String>,
+    /// How many of those, from the first, are the kernel's.
+    pub kernel_frames: usize,
+}
+
+impl HotStack {
+    /// In one line. A deep way through the kernel leaves room for the program's own functions.
+    pub fn brief(&self) -> String {
+        const KERNEL_FRAMES: usize = 3;
+        const FRAMES: usize = 8;
+        let (kernel, user) = self.frames.split_at(self.kernel_frames);
+        let kernel = kernel.iter().map(String::as_str).filter(|name| !is_scheduler(name));
+        let mut shown: Vec<&str> = kernel.collect();
+        if shown.len() > KERNEL_FRAMES && !user.is_empty() {
+            shown.splice(KERNEL_FRAMES.., ["…"]);
+        }
+        shown.extend(user.iter().map(String::as_str));
+        let frames = shown[..shown.len().min(FRAMES + KERNEL_FRAMES)].join(" ← ");
+        match self.samples {
+            0 => format!("waited in {frames}"),
+            samples => format!("{}: {frames}", counted(samples, "sample")),
+        }
+    }
 }
 
 impl Task {

@@ -1,11 +1,11 @@
 //! What was late, and why.
 
 use ringscope_model::Model;
-use ringscope_model::format::{counted, duration, percent, time_in_steps};
 use ringscope_model::time::TimeRange;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
+use super::incident::tell_in_full;
 use super::kind::{Report, ReportKind};
 use super::request::Request;
 use crate::late::{self, DelayProfile, Incident, IncidentKind, LateReport};
@@ -18,10 +18,6 @@ pub const KIND: ReportKind = ReportKind::new("late", "What was late, and why", |
     let threads = findings.most_delayed.iter().map(|&thread| late::delays(model, thread, window));
     Ok(Box::new(FindingsAndDelays { threads: threads.collect(), findings }))
 });
-
-/// Causes in an incident's table, and frames in a stack. The JSON has all.
-const MAX_CAUSES: usize = 5;
-const MAX_FRAMES: usize = 6;
 
 /// Incidents that are told in full, and in a line each.
 const MAX_IN_FULL: usize = 5;
@@ -89,28 +85,6 @@ fn with_detail(incidents: &[Incident]) -> Vec<(&Incident, Detail)> {
         (incident, if brief <= MAX_BRIEF { Detail::Brief } else { Detail::Omitted })
     });
     detailed.collect()
-}
-
-fn tell_in_full(layout: &mut Layout, incident: &Incident, common_notes: &[String]) {
-    let start = time_in_steps(incident.start_ns, 1_000, 1_000_000_000).replace('\u{2009}', "");
-    layout.line(&incident.text).line(format!("  At {start}, thread {}", incident.tid));
-    let share = |ns: i64| ns as f64 / incident.duration_ns as f64;
-    for cause in incident.causes.iter().take(MAX_CAUSES).filter(|cause| share(cause.ns) >= 0.01) {
-        let tid = cause.tid.filter(|&tid| tid != incident.tid);
-        let thread = tid.map(|tid| format!(" [thread {tid}]")).unwrap_or_default();
-        let (time, share) = (duration(cause.ns), percent(share(cause.ns)));
-        layout.line(format!("  {time:>7}  {share:>6}  {}{thread}", cause.text));
-        for stack in &cause.stacks {
-            let frames = stack.frames[..stack.frames.len().min(MAX_FRAMES)].join(" ← ");
-            layout.line(format!("{:21}{}: {frames}", "", counted(stack.samples, "sample")));
-        }
-    }
-    for note in incident.notes.iter().filter(|note| !common_notes.contains(note)) {
-        layout.line(format!("  {note}"));
-    }
-    for advice in &incident.advice {
-        layout.line(format!("  Try: {advice}"));
-    }
 }
 
 fn incidents_table(model: &Model, incidents: &[(&Incident, Detail)]) -> Table {

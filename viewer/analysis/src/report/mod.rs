@@ -5,6 +5,7 @@
 
 mod calls;
 mod counters;
+mod incident;
 mod kind;
 mod late;
 mod profile;
@@ -12,6 +13,8 @@ mod regions;
 mod request;
 mod sched;
 mod summary;
+mod waits;
+mod why;
 
 pub use calls::{CallEdge, CallsReport, FunctionCalls, calls, calls_table};
 pub use counters::{CountersReport, Total, counters, imbalance, totals_table};
@@ -32,6 +35,8 @@ pub static REPORTS: &[ReportKind] = &[
     summary::KIND,
     sched::KIND,
     late::KIND,
+    why::KIND,
+    waits::KIND,
     counters::KIND,
     regions::KIND,
     profile::KIND,

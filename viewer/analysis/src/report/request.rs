@@ -36,6 +36,10 @@ pub struct ProfileParts {
 /// The recording lacks what was asked for.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RequestError {
+    #[error("this report is about one thread; name it, as with --thread NAME or --thread TID")]
+    NoThreadNamed,
+    #[error("no thread {0} lived in that part of the recording; `report sched` lists the threads")]
+    NoSuchThread(String),
     #[error("the recording has no stacks for time off the CPU; record with --off-cpu")]
     NoOffCpuStacks,
     #[error("`{wanted}` was not sampled; the recording has [{}]", sampled.join(", "))]

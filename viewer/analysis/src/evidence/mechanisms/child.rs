@@ -2,19 +2,19 @@
 
 use ringscope_model::ResourceKind;
 
-use crate::evidence::{CauseKind, Mechanism, Purpose};
+use crate::evidence::{CauseKind, Mechanism, Purpose, WakerRole};
 
 pub(super) const ALL: &[&Mechanism] = &[&CHILD, &FORK];
 
 static CHILD: Mechanism = Mechanism {
     reason: "child",
-    purpose: Purpose::Unclear,
+    purpose: Purpose::Child,
     explains: |sleep| {
         sleep.resource_kind() == ResourceKind::Child
             || ["wait4", "waitid", "vfork"].contains(&sleep.syscall())
             || sleep.is_in(&["wait_for_vfork_done"])
     },
-    follows_waker: true,
+    waker: WakerRole::Followed,
     is_transitive: true,
     describe: |it| format!("waiting for its child {}", it.holder.as_deref().unwrap_or("process")),
     ..Mechanism::DEFAULT

@@ -2,7 +2,7 @@
 
 use ringscope_model::ResourceKind;
 
-use crate::evidence::{Mechanism, Phrase, Purpose, frames};
+use crate::evidence::{Mechanism, Phrase, Purpose, WakerRole, frames};
 
 pub(super) const ALL: &[&Mechanism] = &[&FUTEX, &EVENT_LOOP, &IN_KERNEL, &SYSCALL];
 
@@ -10,7 +10,7 @@ static FUTEX: Mechanism = Mechanism {
     reason: "futex",
     purpose: Purpose::Unclear,
     explains: |sleep| sleep.resource_kind() == ResourceKind::Futex,
-    follows_waker: true,
+    waker: WakerRole::Followed,
     describe: |it| format!("waiting on a futex{}{}", it.in_function(), it.holder_after("for")),
     ..Mechanism::DEFAULT
 };
@@ -19,7 +19,7 @@ static EVENT_LOOP: Mechanism = Mechanism {
     reason: "event loop",
     purpose: Purpose::Unclear,
     explains: |sleep| sleep.is_polling(),
-    follows_waker: true,
+    waker: WakerRole::Followed,
     describe: |it| format!("waiting{}{}", it.in_syscall(), it.holder_after("for")),
     ..Mechanism::DEFAULT
 };
@@ -37,7 +37,7 @@ static SYSCALL: Mechanism = Mechanism { reason: "system call", ..ANY_CALL };
 const ANY_CALL: Mechanism = Mechanism {
     purpose: Purpose::Unclear,
     explains: |sleep| sleep.wait.is_some(),
-    follows_waker: true,
+    waker: WakerRole::Followed,
     describe,
     ..Mechanism::DEFAULT
 };

@@ -2,7 +2,7 @@
 
 use ringscope_model::{Model, StackId};
 
-use crate::evidence::{Mechanism, Phrase, frames};
+use crate::evidence::{Mechanism, Phrase, WakerRole, frames};
 
 pub(super) const ALL: &[&Mechanism] = &[&ADDRESS_SPACE, &KERNEL_LOCK];
 
@@ -38,7 +38,7 @@ static ADDRESS_SPACE: Mechanism = Mechanism {
         let is_user = |name: &str| ADDRESS_SPACE_USERS.iter().any(|it| name.starts_with(it));
         sleep.is_in(&["rwsem_down_"]) && taker.is_some_and(is_user)
     },
-    follows_waker: true,
+    waker: WakerRole::Followed,
     describe: |it| {
         let (call, holder) = (it.in_syscall(), it.holder_after("held by"));
         format!("waiting{call} for its address space's mmap lock{holder}")
@@ -49,7 +49,7 @@ static ADDRESS_SPACE: Mechanism = Mechanism {
 static KERNEL_LOCK: Mechanism = Mechanism {
     reason: "kernel lock",
     explains: |sleep| sleep.is_in(&SLOW_PATHS),
-    follows_waker: true,
+    waker: WakerRole::Followed,
     describe,
     ..Mechanism::DEFAULT
 };

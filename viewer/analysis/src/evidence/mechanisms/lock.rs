@@ -2,7 +2,7 @@
 
 use ringscope_model::ResourceKind;
 
-use crate::evidence::{Mechanism, Phrase, Purpose, Sleep};
+use crate::evidence::{Mechanism, Phrase, Purpose, Sleep, WakerRole};
 
 pub(super) const ALL: &[&Mechanism] = &[&LOCK_OR_QUEUE, &LOCK];
 
@@ -21,7 +21,7 @@ static LOCK_OR_QUEUE: Mechanism = Mechanism {
             && is_taking_a_lock(sleep)
             && near.any(|name| has_word(name, &SIGNALLING))
     },
-    follows_waker: true,
+    waker: WakerRole::Followed,
     describe,
     ..Mechanism::DEFAULT
 };
@@ -29,7 +29,7 @@ static LOCK_OR_QUEUE: Mechanism = Mechanism {
 static LOCK: Mechanism = Mechanism {
     reason: "lock",
     explains: is_taking_a_lock,
-    follows_waker: true,
+    waker: WakerRole::Followed,
     describe,
     ..Mechanism::DEFAULT
 };

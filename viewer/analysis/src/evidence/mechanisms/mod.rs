@@ -22,7 +22,7 @@ pub(crate) mod woken;
 
 use ringscope_model::{Model, StackId};
 
-use super::cause::{Cause, Mechanism, Resource};
+use super::cause::Mechanism;
 use super::frames;
 use super::sleep::Sleep;
 
@@ -48,26 +48,8 @@ fn recognised() -> impl Iterator<Item = &'static Mechanism> {
     RECOGNISED.iter().flat_map(|of_file| of_file.iter().copied())
 }
 
-pub(crate) fn cause_of_sleep(sleep: &Sleep<'_>) -> Cause {
-    let mechanism = recognised().find(|it| (it.explains)(sleep)).unwrap_or(&unknown::BLOCKED);
-    let details = sleep.wait.unwrap_or_default().details;
-    let resource = match sleep.interrupt {
-        _ if !sleep.model.strings[details.resource.name].is_empty() => {
-            Resource::Named(details.resource.name)
-        }
-        Some(label) if *mechanism == woken::BY_INTERRUPT => Resource::Interrupt(label),
-        _ => Resource::Unknown,
-    };
-    Cause {
-        mechanism,
-        resource,
-        holder: sleep
-            .waker
-            .filter(|_| mechanism.follows_waker || stopped::ALL.contains(&mechanism)),
-        device: sleep.device,
-        syscall: details.syscall,
-        stack: details.stack,
-    }
+pub(super) fn of_sleep(sleep: &Sleep<'_>) -> &'static Mechanism {
+    recognised().find(|it| (it.explains)(sleep)).unwrap_or(&unknown::BLOCKED)
 }
 
 /// What a thread was busy with, by its samples.

@@ -2,14 +2,14 @@
 
 use ringscope_model::ResourceKind;
 
-use crate::evidence::{Mechanism, Phrase, Purpose};
+use crate::evidence::{Mechanism, Phrase, Purpose, WakerRole};
 
 pub(super) const ALL: &[&Mechanism] = &[&FULL, &EMPTY];
 
 static FULL: Mechanism = Mechanism {
     reason: "full pipe",
     explains: |sleep| sleep.resource_kind() == ResourceKind::Pipe && sleep.is_writing(),
-    follows_waker: true,
+    waker: WakerRole::Followed,
     describe: |it| {
         format!("blocked writing to a full pipe{}{}", name(it), it.holder_after("read by"))
     },
@@ -25,7 +25,7 @@ static EMPTY: Mechanism = Mechanism {
     reason: "empty pipe",
     purpose: Purpose::Unclear,
     explains: |sleep| sleep.resource_kind() == ResourceKind::Pipe && !sleep.has_timed_out(),
-    follows_waker: true,
+    waker: WakerRole::Followed,
     describe: |it| format!("waiting on an empty pipe{}{}", name(it), it.holder_after("for")),
     ..Mechanism::DEFAULT
 };

@@ -2,14 +2,14 @@
 
 use ringscope_model::ResourceKind;
 
-use crate::evidence::{CauseKind, Mechanism, Sleep};
+use crate::evidence::{CauseKind, Mechanism, Sleep, WakerRole};
 
 pub(super) const ALL: &[&Mechanism] = &[&GIL, &SAFEPOINT, &STOPPED_WORLD, &COLLECTING];
 
 static GIL: Mechanism = Mechanism {
     reason: "GIL",
     explains: is_taking_the_gil,
-    follows_waker: true,
+    waker: WakerRole::Followed,
     describe: |it| format!("waiting for Python's GIL{}", it.holder_after("held by")),
     ..Mechanism::DEFAULT
 };
@@ -36,7 +36,7 @@ static SAFEPOINT: Mechanism = Mechanism {
     explains: |sleep| {
         sleep.is_in(&["SafepointSynchronize::block", "VMThread::execute", "VMThread::wait_until"])
     },
-    follows_waker: true,
+    waker: WakerRole::Followed,
     describe: |it| format!("waiting at a JVM safepoint{}", it.holder_after("for")),
     ..Mechanism::DEFAULT
 };
@@ -46,7 +46,7 @@ static STOPPED_WORLD: Mechanism = Mechanism {
     explains: |sleep| {
         sleep.is_in(&["runtime.gcstopm", "runtime.stopTheWorld", "runtime.gcParkAssist"])
     },
-    follows_waker: true,
+    waker: WakerRole::Followed,
     describe: |it| format!("stopped for Go's garbage collection{}", it.holder_after("by")),
     ..Mechanism::DEFAULT
 };

@@ -2,14 +2,14 @@
 
 use ringscope_model::SocketRole;
 
-use crate::evidence::{Mechanism, Purpose, Sleep};
+use crate::evidence::{Mechanism, Purpose, Sleep, WakerRole};
 
 pub(super) const ALL: &[&Mechanism] = &[&CONNECT, &FULL, &REQUEST, &TIMEOUT, &REPLY, &EMPTY];
 
 static CONNECT: Mechanism = Mechanism {
     reason: "connect",
     explains: |sleep| sleep.syscall() == "connect",
-    follows_waker: true,
+    waker: WakerRole::Followed,
     describe: |it| {
         format!("waiting to connect{}{}", it.resource_after("to"), it.holder_after("of"))
     },
@@ -19,7 +19,7 @@ static CONNECT: Mechanism = Mechanism {
 static FULL: Mechanism = Mechanism {
     reason: "full socket",
     explains: |sleep| sleep.is_on_socket() && sleep.is_writing(),
-    follows_waker: true,
+    waker: WakerRole::Followed,
     describe: |it| {
         let (on, reader) = (it.resource_after("on"), it.holder_after("read by"));
         format!("blocked sending to a full socket buffer{on}{reader}")
@@ -34,7 +34,7 @@ static REQUEST: Mechanism = Mechanism {
         matches!(sleep.socket_role(), SocketRole::Listening | SocketRole::Accepted)
             || sleep.syscall().starts_with("accept")
     },
-    follows_waker: true,
+    waker: WakerRole::Followed,
     describe: |it| match &it.holder {
         Some(client) => format!("waiting for its client {client}"),
         None => format!("waiting for a request{}", it.resource_after("on")),
@@ -54,7 +54,7 @@ static REPLY: Mechanism = Mechanism {
     reason: "reply",
     purpose: Purpose::Reply,
     explains: is_client,
-    follows_waker: true,
+    waker: WakerRole::Followed,
     describe: |it| {
         format!("waiting{} for a reply{}", it.resource_after("on"), it.holder_after("from"))
     },
@@ -66,7 +66,7 @@ static EMPTY: Mechanism = Mechanism {
     reason: "empty socket",
     purpose: Purpose::Unclear,
     explains: |sleep| sleep.is_on_socket() && !sleep.has_timed_out(),
-    follows_waker: true,
+    waker: WakerRole::Followed,
     describe: |it| {
         format!("waiting{} for data{}", it.resource_after("on"), it.holder_after("from"))
     },

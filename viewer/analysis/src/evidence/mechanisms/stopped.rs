@@ -1,12 +1,13 @@
-//! Stopped from outside. The holder is whoever let it go on, and is not followed.
+//! Stopped from outside. The holder is whoever let it go on.
 
-use crate::evidence::Mechanism;
+use crate::evidence::{Mechanism, WakerRole};
 
 pub(super) const ALL: &[&Mechanism] = &[&FROZEN, &TRACED, &SIGNALLED];
 
 static FROZEN: Mechanism = Mechanism {
     reason: "frozen",
     explains: |sleep| sleep.is_in(&["do_freezer_trap", "__refrigerator"]),
+    waker: WakerRole::Named,
     describe: |it| {
         let (cgroup, holder) = (it.resource_after("of"), it.holder_after("until thawed by"));
         format!("frozen by the cgroup freezer{cgroup}{holder}")
@@ -17,6 +18,7 @@ static FROZEN: Mechanism = Mechanism {
 static TRACED: Mechanism = Mechanism {
     reason: "debugger",
     explains: |sleep| sleep.is_in(&["ptrace_stop"]),
+    waker: WakerRole::Named,
     describe: |it| format!("stopped by a debugger (ptrace){}", it.holder_after("in")),
     ..Mechanism::DEFAULT
 };
@@ -24,6 +26,7 @@ static TRACED: Mechanism = Mechanism {
 static SIGNALLED: Mechanism = Mechanism {
     reason: "stopped",
     explains: |sleep| sleep.is_in(&["do_signal_stop"]),
+    waker: WakerRole::Named,
     describe: |it| format!("stopped by SIGSTOP{}", it.holder_after("until SIGCONT from")),
     ..Mechanism::DEFAULT
 };

@@ -1,6 +1,6 @@
 //! Sleeps of which only the end is known.
 
-use crate::evidence::{Mechanism, Purpose};
+use crate::evidence::{Mechanism, Purpose, WakerRole};
 
 pub(super) const ALL: &[&Mechanism] = &[&BY_THREAD, &BY_INTERRUPT];
 
@@ -8,7 +8,7 @@ pub(crate) static BY_THREAD: Mechanism = Mechanism {
     reason: "another thread",
     purpose: Purpose::Unclear,
     explains: |sleep| sleep.waker.is_some(),
-    follows_waker: true,
+    waker: WakerRole::Followed,
     is_transitive: true,
     describe: |it| match it.shares {
         [] => format!("waiting{}", it.holder_after("for")),

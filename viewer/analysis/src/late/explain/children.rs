@@ -5,7 +5,7 @@ use ringscope_model::time::TimeNs;
 use ringscope_model::{LabelId, LabelKind, Model, Owner, ThreadId, TrackId, TrackKind};
 use rustc_hash::FxHashMap;
 
-use super::rows::RowCache;
+use crate::evidence::RowCache;
 
 /// Of the children that die after a moment, this many are asked whether they lived then.
 const MAX_CANDIDATES: usize = 64;

@@ -10,7 +10,7 @@ use super::explanation::Explanation;
 use super::remarks::{is_recorder, remarks};
 use super::sentence;
 use super::walk::Walker;
-use crate::evidence::{CauseKind, Resource, Share, function_names};
+use crate::evidence::{CauseKind, Resource, Share, function_names, kernel_depth};
 use crate::late::candidate::{Anomaly, Candidate};
 use crate::late::{DescribedCause, HotStack, Incident, Task};
 use crate::words;
@@ -114,17 +114,20 @@ fn name(model: &Model, share: &Share) -> String {
 
 /// Where the thread waited, or its hottest stacks. Those that differ only in lines count as one.
 fn stacks(model: &Model, share: &Share) -> Vec<HotStack> {
-    let mut by_names: FxHashMap<Vec<&str>, u64> = FxHashMap::default();
+    let mut by_names: FxHashMap<(Vec<&str>, usize), u64> = FxHashMap::default();
     for &(stack, samples) in share.samples.iter().chain([&(share.cause.stack, 0)]) {
         if stack != StackId::EMPTY {
-            *by_names.entry(function_names(model, stack).collect()).or_default() += samples;
+            let names = (function_names(model, stack).collect(), kernel_depth(model, stack));
+            *by_names.entry(names).or_default() += samples;
         }
     }
     let mut hottest: Vec<_> = by_names.into_iter().map(|(names, n)| (Reverse(n), names)).collect();
     hottest.sort_unstable();
-    let stack = |(Reverse(samples), names): (_, Vec<&str>)| HotStack {
+    let hottest = hottest.into_iter().take(MAX_STACKS);
+    let stacks = hottest.map(|(Reverse(samples), (names, kernel_frames))| HotStack {
         samples,
         frames: names.into_iter().map(str::to_owned).collect(),
-    };
-    hottest.into_iter().take(MAX_STACKS).map(stack).collect()
+        kernel_frames,
+    });
+    stacks.collect()
 }

@@ -56,7 +56,7 @@ pub(super) fn causes(model: &Model, groups: &[Vec<&Share>], total_ns: i64) -> St
 pub(super) fn phrase(model: &Model, group: &[&Share]) -> String {
     let (cause, chain) = (&group[0].cause, &group[0].chain);
     let holder = cause.holder.map(|holder| holder_name(model, chain, holder));
-    let last = Phrase { model, cause, subject: chain.last(), shares: group, holder };
+    let last = Phrase { model, cause, shares: group, holder };
     let state = (cause.mechanism.describe)(&last);
     let is = if group[0].kind() == CauseKind::Unknown { "whose state is" } else { "which was" };
     match links(model, chain).join(", which was ").as_str() {
@@ -72,14 +72,13 @@ fn links(model: &Model, chain: &Chain) -> Vec<String> {
         let middle = lengths.drain(1..lengths.len() + 1 - (MAX_LINKS - 1)).sum();
         lengths.insert(1, middle);
     }
-    let (mut subject, mut rest) = (chain.victim, &chain.links[..]);
+    let mut rest = &chain.links[..];
     let describe = |length| {
         let run = rest.split_off(..length).expect("the lengths add up");
         let holders = run.iter().filter_map(|link| link.holder);
         let mut names: Vec<_> = holders.map(|it| holder_name(model, chain, it)).collect();
         let holder = names.pop().map(|last| last + &through(&names));
-        let phrase = Phrase { model, cause: &run[0], subject, shares: &[], holder };
-        subject = run[length - 1].holder.unwrap_or(subject);
+        let phrase = Phrase { model, cause: &run[0], shares: &[], holder };
         (phrase.cause.mechanism.describe)(&phrase)
     };
     lengths.into_iter().map(describe).collect()

@@ -5,8 +5,7 @@ use ringscope_model::time::TimeRange;
 use ringscope_model::{Measure, Model, StackId, ThreadId};
 use rustc_hash::FxHashMap;
 
-use super::rows::RowCache;
-use crate::evidence::function_names;
+use crate::evidence::{RowCache, function_names};
 
 /// How long before a switch the kernel may sample the stack that leaves the CPU.
 const SAMPLE_LEAD_NS: i64 = 20_000;

@@ -13,13 +13,11 @@ use ringscope_model::{
 };
 
 use super::children::Children;
-use super::rows::RowCache;
-use super::sleeps;
 use super::stacks::SampleLanes;
 use crate::evidence::mechanisms::{
-    self, idle_cpu, interrupted, preempted, running, timer, unknown, woken,
+    idle_cpu, interrupted, preempted, running, timer, unknown, woken,
 };
-use crate::evidence::{Cause, CauseKind, Chain, Resource};
+use crate::evidence::{Cause, CauseKind, Chain, Resource, SleepReader, WakerRole, interrupts};
 
 /// The lookups after which a walk takes the rest from the lane's sums: some tenths of a second.
 const MAX_WORK: u64 = 4_000_000;
@@ -60,7 +58,7 @@ impl Step {
 pub(in crate::late) struct Walker<'a> {
     pub model: &'a Model,
     pub(super) samples: SampleLanes<'a>,
-    rows: RowCache,
+    sleeps: SleepReader<'a>,
     children: OnceCell<Children>,
 }
 
@@ -69,7 +67,7 @@ impl<'a> Walker<'a> {
         Self {
             model,
             samples: SampleLanes::new(model),
-            rows: RowCache::default(),
+            sleeps: SleepReader::new(model),
             children: OnceCell::new(),
         }
     }
@@ -77,17 +75,17 @@ impl<'a> Walker<'a> {
     /// Goes on after walks that did `work` lookups together.
     pub fn after(model: &'a Model, work: u64) -> Self {
         let mut walker = Self::new(model);
-        walker.rows.work = work;
+        walker.sleeps.rows.work = work;
         walker
     }
 
     pub fn work(&self) -> u64 {
-        self.rows.work
+        self.sleeps.rows.work
     }
 
     /// How much of the work that one walk may do all walks have done together.
     pub fn spent_share(&self) -> f64 {
-        self.rows.work as f64 / MAX_WORK as f64
+        self.sleeps.rows.work as f64 / MAX_WORK as f64
     }
 
     /// Gives `take` each piece of `range`, with the chain from `victim` to the thread it befell.
@@ -97,14 +95,14 @@ impl<'a> Walker<'a> {
         range: TimeRange,
         mut take: impl FnMut(&Piece, &Chain),
     ) {
-        let work_limit = MAX_WORK.max(self.rows.work + MAX_LATER_WORK);
+        let work_limit = MAX_WORK.max(self.sleeps.rows.work + MAX_LATER_WORK);
         let (mut chain, mut ends) = (Chain { victim, links: Vec::new() }, vec![range.end]);
         let mut time = range.start;
         while let Some(&end) = ends.last() {
             if time >= end {
                 chain.links.pop();
                 ends.pop();
-            } else if self.rows.work > work_limit {
+            } else if self.sleeps.rows.work > work_limit {
                 let rest = TimeRange { start: time, end: range.end };
                 chain.links.clear();
                 return self.sum_up(victim, rest).for_each(|piece| take(&piece, &chain));
@@ -126,7 +124,7 @@ impl<'a> Walker<'a> {
     fn step(&mut self, chain: &Chain, rest: TimeRange) -> Step {
         let thread = chain.last();
         let (row, until) = match self.model.states(thread) {
-            Some(states) => self.rows.at(states, rest.start),
+            Some(states) => self.sleeps.rows.at(states, rest.start),
             None => (None, rest.end),
         };
         let rest = up_to(rest, until);
@@ -165,7 +163,7 @@ impl<'a> Walker<'a> {
     }
 
     fn unknown(&mut self, rest: TimeRange) -> Piece {
-        self.rows.work += self.model.gaps.len() as u64 / 16;
+        self.sleeps.rows.work += self.model.gaps.len() as u64 / 16;
         let is_lost = self.model.gaps.iter().any(|gap| !gap.range.clip(rest).is_empty());
         Piece::new(rest, Cause::new(if is_lost { &unknown::LOST_EVENTS } else { &unknown::STATE }))
     }
@@ -178,7 +176,7 @@ impl<'a> Walker<'a> {
         mut cpu: Option<CpuId>,
         rest: TimeRange,
     ) -> (Option<CpuId>, TimeRange) {
-        for (time, clue) in sleeps::clues(self.model, &mut self.rows, thread, wait) {
+        for (time, clue) in self.sleeps.clues(thread, wait) {
             match clue {
                 Clue::Migrated { from, .. } if time > rest.start => {
                     return (Some(from), up_to(rest, time));
@@ -203,15 +201,17 @@ impl<'a> Walker<'a> {
         let Some((cpu, runs)) = cpu.and_then(|cpu| Some((cpu, model.cpus[cpu].runs?))) else {
             return behind_somebody;
         };
-        let (row, until) = self.rows.at(model.tracks[runs].lane(), rest.start);
+        let (row, until) = self.sleeps.rows.at(model.tracks[runs].lane(), rest.start);
         let piece = Piece { range: up_to(rest, until), ..behind_somebody };
         match row.map(|row| CpuRun::from_row(&row)) {
             Some(Some(run)) if run.thread != thread => {
                 let cause = Cause::new(&preempted::PREEMPTED).with_holder(run.thread);
                 let piece = Piece { cause, priority: run.priority, ..piece };
-                // This task exists to run soft interrupts, and competes like any other.
-                let is_ksoftirqd = model.thread_name(run.thread).starts_with("ksoftirqd/");
-                if is_ksoftirqd { piece } else { self.less_interrupts(piece) }
+                if interrupts::is_served_by(model, run.thread) {
+                    piece
+                } else {
+                    self.less_interrupts(piece)
+                }
             }
             Some(_) if model.cpus[cpu].sees_all_tasks => self.unknown(piece.range),
             None if model.cpus[cpu].sees_all_tasks => {
@@ -228,7 +228,7 @@ impl<'a> Walker<'a> {
             return piece;
         };
         for lane in model.tracks[track].lanes() {
-            let (row, until) = self.rows.at(lane, piece.range.start);
+            let (row, until) = self.sleeps.rows.at(lane, piece.range.start);
             piece.range = up_to(piece.range, until);
             let whole = row.filter(|row| row.class != Class::Unclosed);
             let Some(label) = whole.and_then(|row| row.label()) else { break };
@@ -242,24 +242,27 @@ impl<'a> Walker<'a> {
 
     fn asleep(&mut self, chain: &Chain, row: &Row, rest: TimeRange) -> Step {
         let thread = chain.last();
-        let (mut sleep, wakeup) = sleeps::read(self.model, &mut self.rows, thread, row);
+        let (mut sleep, wakeup) = self.sleeps.read(thread, row);
         if wakeup.sent <= rest.start {
             return Step::Take(self.waiting(thread, wakeup.cpu, rest, true));
         }
         let rest = up_to(rest, wakeup.sent);
-        sleep.is_io |= self.samples.slept_for_io(&mut self.rows, thread, row);
-        let cause = mechanisms::cause_of_sleep(&sleep);
+        sleep.is_io |= self.samples.slept_for_io(&mut self.sleeps.rows, thread, row);
+        let cause = self.sleeps.cause(&sleep);
         // A parent that polls for its child is woken by timers, and a recording may have no wakers.
         let has_no_waker = sleep.waker.is_none() && sleep.interrupt.is_none();
         if (has_no_waker || *cause.mechanism == timer::TIMER)
-            && cause.mechanism.kind != CauseKind::Io
+            && cause.mechanism.kind == CauseKind::Blocked
             && let Some((died, child)) = self.awaited_child(thread, row, has_no_waker, rest.start)
             && rest.start < died
             && may_follow(chain, child)
         {
             return Step::follow(child, died.min(rest.end));
         }
-        match cause.holder.filter(|&it| cause.mechanism.follows_waker && may_follow(chain, it)) {
+        match cause
+            .holder
+            .filter(|&it| cause.mechanism.waker == WakerRole::Followed && may_follow(chain, it))
+        {
             Some(_) => Step::Follow(cause, rest.end),
             None => Step::Take(Piece::new(rest, cause)),
         }
@@ -278,7 +281,7 @@ impl<'a> Walker<'a> {
 
     fn announced_child(&mut self, thread: ThreadId, time: TimeNs) -> Option<(TimeNs, ThreadId)> {
         let children = self.children.get_or_init(|| Children::new(self.model));
-        children.announced(self.model, &mut self.rows, thread, time)
+        children.announced(self.model, &mut self.sleeps.rows, thread, time)
     }
 
     /// Pieces that are right in length but not in place, and name nobody.

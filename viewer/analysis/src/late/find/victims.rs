@@ -3,10 +3,10 @@
 use ringscope_model::{Model, ThreadId};
 
 use crate::evidence::CauseKind;
+use crate::filter::Filter;
 use crate::late::candidate::Candidate;
 use crate::late::explain::Explanation;
 use crate::late::{IncidentKind, Options};
-use crate::filter::Filter;
 
 /// Bystanders whose worst incident is listed.
 const MAX_BYSTANDERS: usize = 5;

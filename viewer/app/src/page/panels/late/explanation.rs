@@ -9,7 +9,6 @@ use crate::draw::Palette;
 use crate::page::widgets::prose;
 
 const MAX_CAUSES: usize = 8;
-const MAX_FRAMES: usize = 8;
 /// A cause has a row of its own from one part in this many.
 const NEGLIGIBLE: i64 = 100;
 
@@ -72,12 +71,7 @@ pub fn causes(causes: &[DescribedCause], total_ns: i64, palette: &Palette) -> Ht
 }
 
 fn stack(stack: &HotStack) -> Html {
-    let innermost = stack.frames[..stack.frames.len().min(MAX_FRAMES)].join(" ← ");
-    html! {
-        <div class="hot-stack" title={stack.frames.join("\n")}>
-            {format!("{}: {innermost}", format::counted(stack.samples, "sample"))}
-        </div>
-    }
+    html! { <div class="hot-stack" title={stack.frames.join("\n")}>{stack.brief()}</div> }
 }
 
 /// The colour of the state that a cause is drawn as on the timeline, where there is one.

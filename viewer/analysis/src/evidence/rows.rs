@@ -10,7 +10,7 @@ const WINDOW_ROWS: u64 = 128;
 const LOAD_WORK: u64 = 64;
 
 #[derive(Default)]
-pub(super) struct RowCache {
+pub(crate) struct RowCache {
     /// By the lane's address, which holds while the model is borrowed.
     windows: FxHashMap<*const Lane, Window>,
     /// Lookups so far, by which a walk bounds its time.

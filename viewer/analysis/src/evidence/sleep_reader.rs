@@ -1,0 +1,133 @@
+//! Gathers what the model holds about a sleep, and finds its cause.
+
+use ringscope_model::store::{Class, Row};
+use ringscope_model::time::{TimeNs, TimeRange};
+use ringscope_model::{
+    Clue, CpuId, CpuRun, LabelId, LabelKind, Model, ThreadId, ThreadState, WaitDetails, WaitReason,
+    Waker,
+};
+use rustc_hash::FxHashMap;
+
+use super::cause::{Cause, Mechanism, Resource, WakerRole};
+use super::interrupts;
+use super::mechanisms::{self, woken};
+use super::rows::RowCache;
+use super::sleep::Sleep;
+
+/// Shorter sleeps have no system call or stack, so none is looked for.
+const MIN_WAIT_NS: i64 = 500_000;
+
+/// What looking a wait up costs, counted in lookups of rows.
+const WAIT_WORK: u64 = 64;
+
+/// A device's soft interrupt begins at most this long after its hard one.
+const DEVICE_LEAD_NS: i64 = 50_000;
+
+pub(crate) struct SleepReader<'a> {
+    pub model: &'a Model,
+    pub rows: RowCache,
+    mechanisms: FxHashMap<SleepKey, &'static Mechanism>,
+}
+
+/// All of a sleep that decides its mechanism.
+type SleepKey = (Option<WaitDetails>, Option<LabelId>, [bool; 4]);
+
+pub(crate) struct Wakeup {
+    /// When the waker was done. The rest of the sleep is the wakeup's way to the thread's CPU.
+    pub sent: TimeNs,
+    pub cpu: Option<CpuId>,
+}
+
+impl<'a> SleepReader<'a> {
+    pub fn new(model: &'a Model) -> Self {
+        Self { model, rows: RowCache::default(), mechanisms: FxHashMap::default() }
+    }
+
+    /// `row` is one of the thread's states.
+    pub fn read(&mut self, thread: ThreadId, row: &Row) -> (Sleep<'a>, Wakeup) {
+        let model = self.model;
+        let next = model.states(thread).and_then(|states| {
+            self.rows.starting_from(states, row.end).first().map(ThreadState::from_row)
+        });
+        let (cpu, waker) = match next {
+            Some(ThreadState::Waiting { cpu, reason: WaitReason::Woken(by), .. }) => (cpu, by),
+            _ => (None, None),
+        };
+        let is_long = row.len_ns() >= MIN_WAIT_NS;
+        let wait = is_long.then(|| model.waits.during(thread, row.range())).flatten();
+        self.rows.work += wait.map_or(0, |_| WAIT_WORK);
+        let is_uninterruptible = row.class == Class::Uninterruptible;
+        let (interrupt, is_io, device) = (None, false, None);
+        let mut sleep = Sleep {
+            model,
+            wait,
+            is_uninterruptible,
+            waker: wait.and_then(|it| it.waker),
+            interrupt,
+            is_io,
+            device,
+        };
+        let mut wakeup = Wakeup { sent: row.end, cpu };
+        for (time, clue) in self.clues(thread, row) {
+            match clue {
+                Clue::Io { device } => {
+                    (sleep.is_io, sleep.device) = (true, sleep.device.or(device))
+                }
+                Clue::WakeupSent => wakeup.sent = time,
+                Clue::Migrated { .. } => {}
+            }
+        }
+        match waker {
+            Some(Waker::Thread(waker)) => sleep.waker = Some(waker),
+            Some(Waker::Interrupt { label, cpu }) if sleep.waker.is_none() => {
+                // A wait's own evidence knows better whether the packet came over loopback.
+                sleep.waker = self.sender(label, cpu, wakeup.sent).filter(|_| wait.is_none());
+                sleep.interrupt = sleep.waker.is_none().then_some(label);
+            }
+            _ => {}
+        }
+        (sleep, wakeup)
+    }
+
+    pub fn cause(&mut self, sleep: &Sleep<'_>) -> Cause {
+        let details = sleep.wait.map(|wait| wait.details);
+        let flags =
+            [sleep.is_uninterruptible, sleep.is_io, sleep.waker.is_some(), sleep.has_timed_out()];
+        let known = self.mechanisms.entry((details, sleep.interrupt, flags));
+        let mechanism = *known.or_insert_with(|| mechanisms::of_sleep(sleep));
+        let WaitDetails { syscall, resource, stack, .. } = details.unwrap_or_default();
+        let resource = match sleep.interrupt {
+            _ if !self.model.strings[resource.name].is_empty() => Resource::Named(resource.name),
+            Some(label) if *mechanism == woken::BY_INTERRUPT => Resource::Interrupt(label),
+            _ => Resource::Unknown,
+        };
+        let holder = sleep.waker.filter(|_| mechanism.waker != WakerRole::None);
+        Cause { mechanism, resource, holder, device: sleep.device, syscall, stack }
+    }
+
+    pub fn clues(&mut self, thread: ThreadId, wait: &Row) -> impl Iterator<Item = (TimeNs, Clue)> {
+        let lane = self.model.clues(thread);
+        let rows = lane.map_or(&[][..], |lane| self.rows.starting_from(lane, wait.start));
+        let end = wait.end;
+        let inside = rows.iter().take_while(move |row| row.start < end);
+        inside.map(|row| (row.start, Clue::from_row(row)))
+    }
+
+    /// A packet over loopback is received in a soft interrupt of its sender's own making: one that
+    /// follows no hard interrupt, on top of a task that is not there to run it.
+    fn sender(&mut self, label: LabelId, cpu: CpuId, time: TimeNs) -> Option<ThreadId> {
+        let model = self.model;
+        if model.labels[label].kind != LabelKind::SoftIrq || model.label_name(label) != "NET_RX" {
+            return None;
+        }
+        let interrupts = model.tracks[model.cpus[cpu].interrupts?].lane();
+        let start = self.rows.at(interrupts, time).0?.start;
+        let before = interrupts.rows(TimeRange::new(start - DEVICE_LEAD_NS, start));
+        let is_hard = |label| model.labels[label].kind == LabelKind::HardIrq;
+        let mut hard = before.filter_map(|row| row.label()).filter(|&label| is_hard(label));
+        let run = self.rows.at(model.tracks[model.cpus[cpu].runs?].lane(), time).0?;
+        let thread = CpuRun::from_row(&run)?.thread;
+        let is_from_device = hard.any(|label| interrupts::number(model, label).is_some());
+        (!is_from_device && !interrupts::is_served_by(model, thread)).then_some(thread)
+    }
+}
