@@ -40,6 +40,8 @@ typedef struct { struct rs_site_ site_; } rs_gauge;
 #define RS_INLINE_ static __inline__ __attribute__((always_inline, no_instrument_function, unused))
 
 extern const uint32_t *rs_state_;
+/* Points to all ones, or to zero in a child whose counters are still its parent's. */
+extern const intptr_t *const rs_own_mask_;
 intptr_t rs_counter_add_(rs_counter *counter, uint64_t amount);
 void rs_timer_start_(rs_timer *timer);
 void rs_timer_stop_(rs_timer *timer);
@@ -58,7 +60,7 @@ static __thread intptr_t rs_block_ __attribute__((unused)) = RS_UNSET_;
 RS_INLINE_ void rs_counter_add(rs_counter *counter, uint64_t amount)
 {
     intptr_t address = rs_block_ + __atomic_load_n(&counter->site_.key, __ATOMIC_RELAXED);
-    if (__builtin_expect(address >= 0, 1)) {
+    if (__builtin_expect((address & __atomic_load_n(rs_own_mask_, __ATOMIC_RELAXED)) > 0, 1)) {
         uint64_t *word = (uint64_t *)address;
 #ifdef __x86_64__
         /* One instruction, so that a signal cannot split it. */

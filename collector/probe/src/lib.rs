@@ -34,8 +34,8 @@ mod runtime;
 #[cfg(feature = "sdk")]
 mod sdk;
 #[allow(missing_docs)]
+#[cfg_attr(not(any(feature = "sdk", feature = "collector")), allow(dead_code))]
 mod shared;
-mod trace2;
 
 pub use api::{Counter, Gauge, Interval, Region, Timer, mark, region};
 #[cfg(feature = "tracing")]

@@ -9,7 +9,7 @@ use std::mem::offset_of;
 use std::os::unix::fs::FileExt;
 
 use ringscope_probe::collector::layout::{self, *};
-use ringscope_probe::collector::{Clock, LaneReader, OnFull, Segment, Settings, Step};
+use ringscope_probe::collector::{BlockReader, Clock, ThreadReader, SpanBufferReader, OnFull, Segment, Settings, Step};
 use rustix::fs::{MemfdFlags, SealFlags};
 
 const FILE_BYTES: u64 = 16 << 20;
@@ -35,7 +35,7 @@ pub fn read(bytes: &[u8]) -> bool {
         socket: "",
     };
     let file = sealed_file();
-    let (mut segment, mut lanes) = (None, Vec::new());
+    let (mut segment, mut buffers) = (None, Vec::new());
     for turn in writes.split(|write| write.0 == 0).take(MAX_TURNS) {
         for (offset, value) in turn {
             file.write_all_at(value, offset % FILE_BYTES).unwrap();
@@ -48,8 +48,8 @@ pub fn read(bytes: &[u8]) -> bool {
             }
         }
         let Some(segment) = &segment else { return false };
-        read_tables(segment, &mut lanes);
-        lanes.iter_mut().for_each(|lane| read_lane(segment, lane));
+        read_tables(segment, &mut buffers);
+        buffers.iter_mut().for_each(|buffer| read_buffer(segment, buffer));
     }
     true
 }
@@ -63,25 +63,25 @@ fn sealed_file() -> File {
     file
 }
 
-fn read_tables(segment: &Segment, lanes: &mut Vec<(LaneReader, usize)>) {
+fn read_tables(segment: &Segment, buffers: &mut Vec<(SpanBufferReader, usize)>) {
     black_box((segment.is_intact(), segment.exited_ns(), segment.shortfalls()));
     segment.answer_selections(|_| vec![0..9, 4000..70_000, u64::MAX - 9..u64::MAX]);
     let ids = segment.definition_ids().take(MAX_READ);
     let definitions: Vec<_> = ids.filter_map(|id| segment.definition(id)).collect();
     for definition in &definitions {
-        black_box(segment.common_block().growth(segment, definition));
+        black_box(BlockReader::common().growth(segment, definition));
         if definition.kind == Kind::Gauge {
             black_box(segment.take_dropped_level(definition));
         }
     }
-    let is_first = lanes.is_empty();
-    for mut thread in segment.slots().take(MAX_READ).filter_map(|slot| segment.thread(slot)) {
+    let is_first = buffers.is_empty();
+    for mut thread in segment.slots().take(MAX_READ).filter_map(|slot| ThreadReader::new(segment, slot)) {
         black_box((thread.name(segment), thread.is_current(segment), thread.ended_ns(segment)));
         for definition in &definitions {
             thread.block.skip_past(segment, definition);
         }
-        let kinds = [LaneKind::Regions, LaneKind::Calls].into_iter().filter(|_| is_first);
-        lanes.extend(kinds.filter_map(|kind| Some((thread.lane(segment, kind)?, 0))));
+        let kinds = [SpanBufferKind::Regions, SpanBufferKind::Calls].into_iter().filter(|_| is_first);
+        buffers.extend(kinds.filter_map(|kind| Some((thread.buffer(segment, kind)?, 0))));
         if thread.is_gone(segment) {
             thread.release(segment);
         }
@@ -89,7 +89,7 @@ fn read_tables(segment: &Segment, lanes: &mut Vec<(LaneReader, usize)>) {
 }
 
 /// Whatever the ring holds, its steps must nest.
-fn read_lane(segment: &Segment, (lane, depth): &mut (LaneReader, usize)) {
+fn read_buffer(segment: &Segment, (buffer, depth): &mut (SpanBufferReader, usize)) {
     let mut take = |_, step| match step {
         Step::Enter { what, .. } | Step::Resume { what, .. } => {
             *depth += 1;
@@ -101,18 +101,18 @@ fn read_lane(segment: &Segment, (lane, depth): &mut (LaneReader, usize)) {
         Step::Overwritten => *depth = 0,
         _ => {}
     };
-    match lane.overwrites() {
-        true => lane.read_newest(&mut take),
-        false => _ = lane.read(lane.head(), &mut take),
+    match buffer.overwrites() {
+        true => buffer.read_newest(&mut take),
+        false => _ = buffer.read(buffer.head(), &mut take),
     }
-    lane.read_unwritten(&mut take);
-    black_box(lane.counts());
+    buffer.read_unwritten(&mut take);
+    black_box(buffer.counts());
 }
 
 /// A program with one thread, a name of each kind and a module, for each way to treat a full ring.
 pub fn seeds() -> Vec<Vec<u8>> {
     const BLOCK_AREA: u64 = 30;
-    const LANE_AREA: u64 = 32;
+    const BUFFER_AREA: u64 = 32;
     const RING_RECORDS: usize = 1024;
     let pair = |low: u64, high: u64| high << 32 | low;
     let (slot, module) =
@@ -122,8 +122,8 @@ pub fn seeds() -> Vec<Vec<u8>> {
         (offset_of!(Header, version), pair(VERSION.into(), (LAUNCH_SESSION << 1).into())),
         (offset_of!(Header, slots_used), pair(1, 2)),
         (slot, pair(slot_state::LIVE.into(), 7)),
-        (slot + offset_of!(Slot, lane_sessions), pair(1, 1)),
-        (slot + offset_of!(Slot, lane_areas), pair(LANE_AREA + 8, LANE_AREA)),
+        (slot + offset_of!(Slot, buffer_sessions), pair(1, 1)),
+        (slot + offset_of!(Slot, buffer_areas), pair(BUFFER_AREA + 8, BUFFER_AREA)),
         (slot + offset_of!(Slot, block_area), BLOCK_AREA),
         (BLOCK_AREA as usize * AREA_ALIGN, 5),
         (module + offset_of!(Module, len), 8192),
@@ -137,18 +137,18 @@ pub fn seeds() -> Vec<Vec<u8>> {
         let at = names + offset_of!(Names, definitions) + id * size_of::<layout::Definition>();
         tables.extend([(at, pair(kind as u64, 3)), (at + 8, 0)]);
     }
-    let lane = LANE_AREA as usize * AREA_ALIGN;
-    let ring = lane + LaneMemory::len_bytes(RING_RECORDS) - RING_RECORDS * size_of::<Record>();
+    let buffer = BUFFER_AREA as usize * AREA_ALIGN;
+    let ring = buffer + SpanBufferMemory::len_bytes(RING_RECORDS) - RING_RECORDS * size_of::<Record>();
     let steps =
         [step::ENTER, step::RESUME, step::POINT, step::GAP_BEGIN, step::UNWOUND, step::EXIT];
-    let mut writes = vec![(lane + offset_of!(LaneControl, depth), 2)];
+    let mut writes = vec![(buffer + offset_of!(SpanBufferControl, depth), 2)];
     for (index, step) in steps.into_iter().enumerate() {
         let at = ring + index * size_of::<Record>();
         let (stamp, code) = ((index as u64) << step::BITS | step, 1 << CODE_ADDRESS_BITS | 64);
-        writes.extend([(at, stamp), (at + 8, code), (at + 16, 0), (lane, index as u64 + 1)]);
+        writes.extend([(at, stamp), (at + 8, code), (at + 16, 0), (buffer, index as u64 + 1)]);
     }
     let seed = |settings: u64| {
-        let all = [&tables[..], &[(0, settings)], &writes, &[(0, 0), (lane, 2000)]].concat();
+        let all = [&tables[..], &[(0, settings)], &writes, &[(0, 0), (buffer, 2000)]].concat();
         let bytes = |(offset, value): (usize, u64)| {
             (offset as u32).to_le_bytes().into_iter().chain(value.to_le_bytes())
         };

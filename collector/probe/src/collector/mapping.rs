@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use std::sync::atomic::AtomicU8;
 
 use crate::runtime::system;
-use crate::shared::layout::{AREA_ALIGN, Block, Header, LaneMemory};
+use crate::shared::layout::{AREA_ALIGN, Block, Header, SpanBufferMemory};
 
 /// A file of ordinary shared memory that can never shrink.
 pub struct SealedFile {
@@ -67,10 +67,10 @@ impl Mapping {
         unsafe { &*self.start.cast() }
     }
 
-    pub fn lane(&self, ring_records: usize) -> LaneMemory<'_> {
-        assert!(self.len_bytes >= LaneMemory::len_bytes(ring_records));
+    pub fn buffer(&self, ring_records: usize) -> SpanBufferMemory<'_> {
+        assert!(self.len_bytes >= SpanBufferMemory::len_bytes(ring_records));
         // SAFETY: as above.
-        unsafe { LaneMemory::new(self.start, ring_records) }
+        unsafe { SpanBufferMemory::new(self.start, ring_records) }
     }
 
     pub fn bytes(&self) -> &[AtomicU8] {

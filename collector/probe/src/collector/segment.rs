@@ -8,7 +8,6 @@ use std::sync::atomic::Ordering::*;
 use std::vec::Vec;
 
 use super::mapping::{Mapping, SealedFile};
-use super::thread::{BlockReader, ThreadReader};
 use crate::shared::layout::{self, *};
 use crate::shared::settings::Settings;
 
@@ -101,6 +100,17 @@ impl Segment {
         layout::store_text(&self.header().settings, settings.to_string().as_bytes());
     }
 
+    pub fn has_session(&self) -> bool {
+        self.session != 0
+    }
+
+    /// Whether the program has a session with these settings already, and so sends its memory itself.
+    pub fn is_invited_with(&self, settings: &Settings) -> bool {
+        let mut buffer = [0; _];
+        let text = layout::load_text(&self.header().settings, &mut buffer);
+        self.has_session() && Settings::parse(text).is_some_and(|it| it.token == settings.token)
+    }
+
     pub fn enable(&self) {
         self.header().state.fetch_or(self.session << 1, Release);
     }
@@ -149,16 +159,6 @@ impl Segment {
 
     pub fn slots(&self) -> Range<usize> {
         0..(self.header().slots_used.load(Acquire) as usize).min(MAX_THREADS)
-    }
-
-    /// The thread in a slot, if there is one that has not been read to its end.
-    pub fn thread(&self, slot: usize) -> Option<ThreadReader> {
-        ThreadReader::new(self, slot)
-    }
-
-    /// For what threads without a slot have counted.
-    pub fn common_block(&self) -> BlockReader {
-        BlockReader::common()
     }
 
     pub fn definition_ids(&self) -> Range<usize> {

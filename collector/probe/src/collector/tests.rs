@@ -8,10 +8,10 @@ use std::{format, vec};
 
 use super::mapping::SealedFile;
 use super::*;
-use crate::runtime::lane::Writer;
-use crate::shared::layout::{Header, LaneMemory, MAGIC, VERSION, step};
+use crate::runtime::writer::Writer;
+use crate::shared::layout::{Header, SpanBufferMemory, MAGIC, VERSION, step};
 
-const LANE_AREA: u32 = 64;
+const BUFFER_AREA: u32 = 64;
 
 fn settings(calls_on_full: OnFull) -> Settings<'static> {
     Settings {
@@ -47,13 +47,13 @@ fn memory(seals: i32) -> File {
     file
 }
 
-fn lane(settings: &Settings) -> (Writer, LaneReader, LaneMemory<'static>) {
+fn buffer(settings: &Settings) -> (Writer, SpanBufferReader, SpanBufferMemory<'static>) {
     let segment = Segment::open(memory(libc::F_SEAL_SHRINK), settings).unwrap();
-    let records = settings.ring_records(LaneKind::Calls);
-    let mapping = segment.file.map(LANE_AREA, LaneMemory::len_bytes(records)).unwrap();
+    let records = settings.ring_records(SpanBufferKind::Calls);
+    let mapping = segment.file.map(BUFFER_AREA, SpanBufferMemory::len_bytes(records)).unwrap();
     let memory = std::boxed::Box::leak(mapping.into()) as &super::mapping::Mapping;
-    let reader = LaneReader::new(&segment, LANE_AREA, LaneKind::Calls).unwrap();
-    (Writer::new(memory.lane(records), settings, LaneKind::Calls), reader, memory.lane(records))
+    let reader = SpanBufferReader::new(&segment, BUFFER_AREA, SpanBufferKind::Calls).unwrap();
+    (Writer::new(memory.buffer(records), settings, SpanBufferKind::Calls), reader, memory.buffer(records))
 }
 
 /// A seeded generator of numbers below a bound.
@@ -109,7 +109,7 @@ fn check_nesting(
 #[test]
 fn a_full_ring_counts_what_it_drops_and_keeps_the_nesting() {
     for seed in 0..20 {
-        let (mut writer, mut reader, _) = lane(&settings(OnFull::Drop));
+        let (mut writer, mut reader, _) = buffer(&settings(OnFull::Drop));
         let (made, kept) =
             check_nesting(&mut writer, seed, |take| _ = reader.read(reader.head(), take));
         assert!(kept < made);
@@ -120,7 +120,7 @@ fn a_full_ring_counts_what_it_drops_and_keeps_the_nesting() {
 #[test]
 fn a_ring_that_overwrites_knows_the_spans_around_what_it_keeps() {
     for seed in 0..20 {
-        let (mut writer, mut reader, _) = lane(&settings(OnFull::Overwrite));
+        let (mut writer, mut reader, _) = buffer(&settings(OnFull::Overwrite));
         let (made, kept) = check_nesting(&mut writer, seed, |take| reader.read_newest(take));
         assert!(kept <= 20 * 100);
         assert_eq!(kept + reader.counts().overwritten, made);
@@ -128,9 +128,9 @@ fn a_ring_that_overwrites_knows_the_spans_around_what_it_keeps() {
 }
 
 #[test]
-fn noise_in_a_lane_still_reads_as_nested_steps() {
+fn noise_in_a_buffer_still_reads_as_nested_steps() {
     for seed in 0..200 {
-        let (_, mut reader, memory) = lane(&settings(OnFull::Overwrite));
+        let (_, mut reader, memory) = buffer(&settings(OnFull::Overwrite));
         let mut roll = dice(seed);
         let mut noise = || [roll(8), roll(2000), u64::MAX - roll(8)][roll(3) as usize];
         for record in memory.ring.iter().chain(memory.frames.iter().map(|frame| &frame.entry)) {

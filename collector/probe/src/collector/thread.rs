@@ -4,10 +4,10 @@ use std::string::String;
 use std::sync::atomic::Ordering::*;
 use std::vec::Vec;
 
-use super::lane::LaneReader;
+use super::span_buffer::SpanBufferReader;
 use super::mapping::Mapping;
 use super::segment::{Definition, Segment};
-use crate::shared::layout::{self, Block, Kind, LaneKind, Slot, slot_state::*, timer::*};
+use crate::shared::layout::{self, Block, Kind, SpanBufferKind, Slot, slot_state::*, timer::*};
 
 /// A thread from when it is first seen until it has ended.
 pub struct ThreadReader {
@@ -19,7 +19,8 @@ pub struct ThreadReader {
 }
 
 impl ThreadReader {
-    pub(super) fn new(segment: &Segment, slot: usize) -> Option<Self> {
+    /// The thread in a slot, if there is one that has not been read to its end.
+    pub fn new(segment: &Segment, slot: usize) -> Option<Self> {
         let shared = segment.header().slots.get(slot)?;
         if !matches!(shared.state.load(Acquire), LIVE | ENDING | ENDED) {
             return None;
@@ -65,12 +66,12 @@ impl ThreadReader {
             .into_owned()
     }
 
-    /// `None` until the thread has used the lane in this session.
-    pub fn lane(&self, segment: &Segment, kind: LaneKind) -> Option<LaneReader> {
+    /// `None` until the thread has used the buffer in this session.
+    pub fn buffer(&self, segment: &Segment, kind: SpanBufferKind) -> Option<SpanBufferReader> {
         let shared = self.shared(segment);
-        let is_open = shared.lane_sessions[kind as usize].load(Acquire) == segment.session;
-        let area = shared.lane_areas[kind as usize].load(Relaxed);
-        (is_open && area != 0).then(|| LaneReader::new(segment, area, kind))?
+        let is_open = shared.buffer_sessions[kind as usize].load(Acquire) == segment.session;
+        let area = shared.buffer_areas[kind as usize].load(Relaxed);
+        (is_open && area != 0).then(|| SpanBufferReader::new(segment, area, kind))?
     }
 }
 
@@ -93,7 +94,8 @@ pub struct BlockReader {
 }
 
 impl BlockReader {
-    pub(super) fn common() -> Self {
+    /// For what threads without a slot have counted.
+    pub fn common() -> Self {
         Self { mapping: None, seen: Vec::new() }
     }
 

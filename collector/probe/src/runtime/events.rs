@@ -4,11 +4,10 @@ use core::mem::MaybeUninit;
 use core::sync::atomic::Ordering::*;
 
 use super::labels::{self, Text};
-use super::lane::{self, Writer};
+use super::writer::Writer;
 use super::thread::{self, Thread};
-use super::{memory, names, process, system};
-use crate::shared::layout::{self, LaneKind, STATE_TRACE2, step};
-use crate::trace2;
+use super::{memory, names, process, state, system, trace2};
+use crate::shared::layout::{self, SpanBufferKind, STATE_TRACE2, step};
 
 /// Returns whether a matching [`leave_region`] is due.
 #[inline(always)]
@@ -19,7 +18,7 @@ pub fn enter_region<T: Text>(category: T, name: T) -> bool {
 
 #[inline(never)]
 fn enter_any_region<T: Text>(category: T, name: T) -> bool {
-    let Some(thread) = thread::current().or_else(lane::count_homeless) else { return false };
+    let Some(thread) = process::current_thread().or_else(state::count_homeless) else { return false };
     let id = labels::id(category, name);
     record(thread, true, |writer| writer.enter(id as u64, 0, None));
     if writes_trace2() {
@@ -46,7 +45,7 @@ fn leave_any_region() {
 }
 
 pub fn mark<T: Text>(category: T, name: T) {
-    let Some(thread) = thread::current().or_else(lane::count_homeless) else { return };
+    let Some(thread) = process::current_thread().or_else(state::count_homeless) else { return };
     let id = labels::id(category, name);
     record(thread, true, |writer| {
         let _ = writer.point(id as u64, 0);
@@ -57,7 +56,7 @@ pub fn mark<T: Text>(category: T, name: T) {
 }
 
 pub fn set_gauge(id: usize, value: f64) {
-    let Some(thread) = thread::current().or_else(lane::count_homeless) else { return };
+    let Some(thread) = process::current_thread().or_else(state::count_homeless) else { return };
     let Some(gauge) = names::get(id).filter(|_| id != names::OVERFLOW_ID) else { return };
     record(thread, true, |writer| {
         // A level that found no room in the ring must not be missing for as long as it lasts.
@@ -75,7 +74,7 @@ pub fn set_gauge(id: usize, value: f64) {
 
 #[inline(always)]
 fn writes_trace2() -> bool {
-    process::state() & STATE_TRACE2 != 0
+    state::load() & STATE_TRACE2 != 0
 }
 
 /// The usual case, which calls no function. Returns false if it has done nothing.
@@ -83,16 +82,16 @@ fn writes_trace2() -> bool {
 fn record_quickly(write: impl FnOnce(&mut Writer) -> bool) -> bool {
     let position = MaybeUninit::<u8>::uninit();
     thread::existing().is_some_and(|thread| {
-        thread.lanes[LaneKind::Regions as usize].write_quickly(position.as_ptr().addr(), write)
+        thread.buffers[SpanBufferKind::Regions as usize].write_quickly(position.as_ptr().addr(), write)
     })
 }
 
 #[inline(always)]
 fn record(thread: &Thread, is_entry: bool, write: impl FnOnce(&mut Writer)) {
-    let session = layout::session_from_state(process::state());
+    let session = layout::session_from_state(state::load());
     if session != 0 {
         let position = 0_u8;
-        let lane = &thread.lanes[LaneKind::Regions as usize];
-        lane.write(thread, session, (&raw const position).addr(), is_entry, write);
+        let buffer = &thread.buffers[SpanBufferKind::Regions as usize];
+        buffer.write(thread.slot.get(), session, (&raw const position).addr(), is_entry, write);
     }
 }

@@ -1,13 +1,14 @@
 //! A forked child is a new process with memory of its own: its totals start at zero, and the spans
 //! that were open in the forking thread go on.
 //!
-//! The parent keeps writing to the old memory, so the child takes nothing from it.
+//! The parent keeps writing to the old memory, so the child takes nothing from it. Without the fork
+//! handlers nothing has copied the open spans, and the child begins with none.
 
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::{memory, process, system, thread, tls};
+use super::announce::announce;
+use super::{memory, ownership, state, system, thread, trace2};
 use crate::shared::layout;
-use crate::trace2;
 
 pub fn register_handlers() {
     // SAFETY: the C library drops the handlers when it unloads this code.
@@ -16,31 +17,44 @@ pub fn register_handlers() {
 
 extern "C" fn before() {
     if let Some(thread) = thread::existing() {
-        system::unnoticed(|| thread.lanes.iter().for_each(|lane| lane.save_stack()));
+        system::unnoticed(|| thread.buffers.iter().for_each(|buffer| buffer.save_stack()));
     }
 }
 
 extern "C" fn in_parent() {
     if let Some(thread) = thread::existing() {
-        system::unnoticed(|| thread.lanes.iter().for_each(|lane| lane.discard_saved_stack()));
+        system::unnoticed(|| thread.buffers.iter().for_each(|buffer| buffer.discard_saved_stack()));
     }
 }
 
 extern "C" fn in_child() {
-    system::unnoticed(|| {
-        let Some(old) = memory::header() else { return };
-        let session = layout::session_from_state(old.state.load(Relaxed));
-        let mut buffer = [0; _];
-        let settings = layout::load_text(&old.settings, &mut buffer);
+    ownership::wipe_unless_the_kernel_has();
+    system::unnoticed(restart);
+}
 
-        let survivor = thread::existing();
-        // Whatever the C library calls of the program's from here on is not recorded.
-        tls::set_thread(thread::UNAVAILABLE);
-        let Some(header) = memory::create() else { return thread::give_up_in_child(survivor) };
-        trace2::restart_in_child();
-        #[cfg(all(feature = "sdk", target_arch = "x86_64"))]
-        crate::sdk::hooks::publish_modules(header);
-        process::announce(header, if session == 0 { &[] } else { settings }, session.max(1));
-        thread::restart_in_child(header, survivor);
+/// Only the child's first thread can tell which of the parent's threads it was. Until it comes here,
+/// the events of later ones are counted as lost.
+#[cold]
+pub fn restart_without_handlers() {
+    system::unnoticed(|| {
+        if system::tid() == system::pid() {
+            restart();
+        }
     });
+}
+
+fn restart() {
+    let old = memory::own_or_parents_header().filter(|_| ownership::begin_restart());
+    let Some(old) = old else { return };
+    let session = layout::session_from_state(old.state.load(Relaxed));
+    let mut buffer = [0; _];
+    let settings = layout::load_text(&old.settings, &mut buffer);
+
+    let survivor = thread::take_survivor();
+    let Some(header) = memory::create() else { return state::give_up() };
+    trace2::restart_in_child();
+    #[cfg(all(feature = "sdk", target_arch = "x86_64"))]
+    super::calls::modules::publish_modules(header);
+    announce(header, if session == 0 { &[] } else { settings }, session.max(1));
+    thread::restart_in_child(header, survivor).map_or_else(state::give_up, |()| ownership::claim());
 }

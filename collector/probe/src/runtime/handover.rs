@@ -4,7 +4,7 @@ use core::ffi::c_int;
 use core::mem;
 
 use super::system::{self, Descriptor};
-use super::{memory, process};
+use super::{memory, state};
 use crate::shared::clock::now_ns;
 use crate::shared::settings::Settings;
 
@@ -39,10 +39,10 @@ pub fn send_memory(settings: &Settings) -> Option<()> {
 /// meanwhile. Returns for how long it slept.
 #[cold]
 pub fn wait_for_collector(mut is_done: impl FnMut(u64) -> bool) -> u64 {
-    let (state, start_ns) = (process::state(), now_ns(libc::CLOCK_MONOTONIC));
+    let (state_before, start_ns) = (state::load(), now_ns(libc::CLOCK_MONOTONIC));
     let waited_ns = || now_ns(libc::CLOCK_MONOTONIC) - start_ns;
     let mut naps = 0_u32;
-    while !is_done(waited_ns()) && process::state() == state {
+    while !is_done(waited_ns()) && state::load() == state_before {
         naps = naps.wrapping_add(1);
         if naps.is_multiple_of(NAPS_BETWEEN_CHECKS) && !system::unnoticed(is_collector_alive) {
             break;
@@ -53,7 +53,7 @@ pub fn wait_for_collector(mut is_done: impl FnMut(u64) -> bool) -> u64 {
 }
 
 fn is_collector_alive() -> bool {
-    let refusal = process::with_settings(|settings| Some(connect(settings.socket).err()));
+    let refusal = state::with_settings(|settings| Some(connect(settings.socket).err()));
     matches!(refusal, Some(None | Some(libc::EAGAIN | libc::EMFILE | libc::ENFILE)))
 }
 

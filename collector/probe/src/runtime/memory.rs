@@ -3,6 +3,7 @@
 use core::ptr::{self, null_mut};
 use core::sync::atomic::{AtomicPtr, AtomicU32, Ordering::*};
 
+use super::ownership;
 use super::system::{self, Descriptor, KeptDescriptor};
 use crate::shared::layout::{AREA_ALIGN, Header, MEMFD_NAME};
 
@@ -32,8 +33,14 @@ impl Area {
     }
 }
 
+/// `None` in a child that has no memory of its own yet.
 #[inline]
 pub fn header() -> Option<&'static Header> {
+    own_or_parents_header().filter(|_| ownership::is_own())
+}
+
+#[inline]
+pub fn own_or_parents_header() -> Option<&'static Header> {
     // SAFETY: a header stays mapped for ever.
     unsafe { HEADER.load(Acquire).as_ref() }
 }
@@ -53,7 +60,7 @@ pub fn create() -> Option<&'static Header> {
         system::map_private(at, len)
     })?;
     HEADER.store(start.cast(), Release);
-    header()
+    own_or_parents_header()
 }
 
 /// Returns how many areas the file has room for.

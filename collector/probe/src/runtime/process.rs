@@ -1,21 +1,16 @@
-//! Starting the library, and the enable flag.
+//! Starting the library: at load, and in a child that no fork handler has told it of.
 
 use core::ffi::{c_int, c_void};
 use core::ptr;
-use core::sync::atomic::{AtomicPtr, AtomicU32, Ordering::*};
+use core::sync::atomic::{AtomicU32, Ordering::*};
 
-use super::{fork, handover, labels, memory, names, system, thread};
-use crate::shared::clock::now_ns;
-use crate::shared::layout::{self, Header, LAUNCH_SESSION, MAGIC, STATE_TRACE2, VERSION};
-use crate::shared::settings::{self, Settings};
-use crate::trace2;
-
-/// Reads as enabled, so that a call from an earlier constructor gets far enough to start us.
-pub static UNSTARTED: AtomicU32 = AtomicU32::new(STATE_TRACE2);
-static FAILED: AtomicU32 = AtomicU32::new(0);
-
-/// Points to [`Header::state`] once the library has started.
-pub static STATE: AtomicPtr<AtomicU32> = AtomicPtr::new(ptr::from_ref(&UNSTARTED).cast_mut());
+use super::announce::announce;
+use super::state::{self, is_unstarted};
+use super::thread::{self, Thread};
+use super::{fork, labels, memory, names, ownership, system, trace2};
+use crate::shared::clock::kernel_now_ns;
+use crate::shared::layout::{Header, LAUNCH_SESSION};
+use crate::shared::settings;
 
 /// The tid of the thread that starts the library.
 static STARTER: AtomicU32 = AtomicU32::new(0);
@@ -35,34 +30,32 @@ static AT_LOAD: extern "C" fn() = {
 #[unsafe(link_section = ".fini_array")]
 static AT_UNLOAD: extern "C" fn() = thread::forget_destructor;
 
-#[inline(always)]
-pub fn state() -> u32 {
-    // SAFETY: it points to a static or into the header, which stays mapped.
-    unsafe { &*STATE.load(Relaxed) }.load(Relaxed)
-}
-
-#[inline(always)]
-pub fn is_enabled() -> bool {
-    state() != 0
-}
-
 /// The header, after starting the library if need be.
 #[inline]
 pub fn started() -> Option<&'static Header> {
     if is_unstarted() {
         system::unnoticed(start_once);
+    } else if !ownership::is_own() {
+        fork::restart_without_handlers();
     }
     memory::header().filter(|_| !is_unstarted())
 }
 
-#[inline]
-fn is_unstarted() -> bool {
-    ptr::eq(STATE.load(Acquire), &UNSTARTED)
+/// The calling thread's state, unless there is no room for it or nothing to record for.
+#[inline(always)]
+pub fn current_thread() -> Option<&'static Thread> {
+    thread::existing().or_else(attach_thread)
+}
+
+#[cold]
+#[inline(never)]
+fn attach_thread() -> Option<&'static Thread> {
+    thread::attach(started().filter(|_| state::is_enabled())?)
 }
 
 fn start_once() {
     match STARTER.compare_exchange(0, system::tid(), Relaxed, Relaxed) {
-        Ok(_) => point_at(start().map_or(&FAILED, |header| &header.state)),
+        Ok(_) => start().map_or_else(state::give_up, |header| state::point_at(&header.state)),
         // Starting calls the C library, which may call back into the program.
         Err(starter) if starter == system::tid() => {}
         Err(starter) => {
@@ -75,6 +68,7 @@ fn start_once() {
 
 fn start() -> Option<&'static Header> {
     let header = memory::create()?;
+    ownership::start();
     names::start();
     labels::start();
     thread::register_destructor();
@@ -86,49 +80,12 @@ fn start() -> Option<&'static Header> {
     Some(header)
 }
 
-/// Fills in a new header, and hands it to the collector that `settings` name, if any.
-pub fn announce(header: &Header, settings: &[u8], session: u32) {
-    header.version.store(VERSION, Relaxed);
-    header.pid.store(system::pid(), Relaxed);
-    header.image.store(image(), Relaxed);
-    header.created_ns.store(now_ns(libc::CLOCK_MONOTONIC), Relaxed);
-    header.last_session.store(session, Relaxed);
-    layout::store_text(&header.settings, settings);
-    names::publish_all(header);
-
-    let trace2 = if trace2::is_on() { STATE_TRACE2 } else { 0 };
-    let settings = Settings::parse(settings);
-    header.state.store(trace2 | settings.map_or(0, |_| session << 1), Relaxed);
-    header.magic.store(MAGIC, Release);
-    if settings.is_some_and(|settings| handover::send_memory(&settings).is_none()) {
-        // Unless a collector has attached in the meantime.
-        let _ = header.state.compare_exchange(trace2 | session << 1, trace2, Relaxed, Relaxed);
-    }
-}
-
-/// Runs `work` with the settings of the present session.
-pub fn with_settings<T>(work: impl FnOnce(&Settings) -> Option<T>) -> Option<T> {
-    let header = memory::header()?;
-    let mut buffer = [0; _];
-    let in_session = layout::session_from_state(header.state.load(Acquire)) != 0;
-    let settings = Settings::parse(layout::load_text(&header.settings, &mut buffer));
-    work(&settings.filter(|_| in_session)?)
-}
-
-/// Each exec brings new random bytes. They seed the stack protector, so little of them is shown.
-fn image() -> u64 {
-    // SAFETY: the kernel gives the address of 16 bytes, or nothing.
-    let random = unsafe { (libc::getauxval(libc::AT_RANDOM) as *const [u8; 16]).as_ref() };
-    let hash = random.into_iter().flatten().fold(0, |hash, &byte| names::mix(hash, byte.into()));
-    hash >> 40
-}
-
 fn register_exit_handler() {
     extern "C" fn with_status(status: c_int, _: *mut c_void) {
-        system::unnoticed(|| trace2::finish(status & 0xff));
-        if let Some(header) = memory::header() {
-            header.exited_ns.store(now_ns(libc::CLOCK_MONOTONIC), Release);
-        }
+        let Some(header) = memory::header() else { return };
+        let thread = thread::existing().map(|thread| (&thread.trace2, thread.block));
+        system::unnoticed(|| trace2::finish(status & 0xff, thread, thread::totals_of_all));
+        header.exited_ns.store(kernel_now_ns(), Release);
     }
     extern "C" fn without_status() {
         with_status(0, ptr::null_mut());
@@ -154,13 +111,3 @@ fn register_exit_handler() {
     unsafe { libc::atexit(without_status) };
 }
 
-/// Turns the library off for good.
-pub fn give_up() {
-    point_at(&FAILED);
-}
-
-fn point_at(state: &'static AtomicU32) {
-    STATE.store(ptr::from_ref(state).cast_mut(), Release);
-    #[cfg(feature = "sdk")]
-    crate::sdk::publish_state(state);
-}

@@ -19,7 +19,7 @@ const PTHREAD_CANCEL_DISABLE: c_int = 1;
 #[inline(never)]
 pub fn unnoticed<T>(work: impl FnOnce() -> T) -> T {
     #[cfg(all(feature = "sdk", target_arch = "x86_64"))]
-    return crate::sdk::hooks::keeping_vectors(|| undisturbed(work));
+    return super::registers::keeping_vectors(|| undisturbed(work));
     #[cfg(not(all(feature = "sdk", target_arch = "x86_64")))]
     undisturbed(work)
 }
@@ -172,4 +172,18 @@ fn file_identity(fd: c_int) -> Option<[u64; 2]> {
     let status =
         unsafe { (libc::fstat(fd, status.as_mut_ptr()) == 0).then(|| status.assume_init()) }?;
     Some([status.st_dev as _, status.st_ino as _])
+}
+
+/// The range of the alternate signal stack, if the thread is running on it.
+pub fn signal_stack() -> Option<(usize, usize)> {
+    unnoticed(|| {
+        let mut stack = MaybeUninit::<libc::stack_t>::zeroed();
+        // SAFETY: it only reads the setting, into a value that is valid when zero.
+        let stack = unsafe {
+            libc::sigaltstack(ptr::null(), stack.as_mut_ptr());
+            stack.assume_init()
+        };
+        let start = stack.ss_sp.addr();
+        (stack.ss_flags & libc::SS_ONSTACK != 0).then_some((start, start + stack.ss_size))
+    })
 }

@@ -8,15 +8,16 @@ use core::ffi::c_void;
 use core::ptr::{self, null_mut};
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize, Ordering::*};
 
-use super::lane::Lane;
+use super::names::Name;
+use super::span_buffer::SpanBuffer;
+use super::totals::{self, Totals};
 use super::memory::{self, Area};
-use super::{process, system, tls, values};
-use crate::shared::clock::now_ns;
-use crate::shared::layout::{self, Block, Header, LaneKind, MAX_THREADS, Slot, slot_state::*};
-use crate::trace2;
+use super::{ownership, state, system, tls, trace2};
+use crate::shared::clock::kernel_now_ns;
+use crate::shared::layout::{self, Block, Header, SpanBufferKind, MAX_THREADS, Slot, slot_state::*};
 
 /// Stands for the [`Thread`] of a thread that is getting one, or could not.
-pub const UNAVAILABLE: *const Thread = ptr::without_provenance(1);
+const UNAVAILABLE: *const () = ptr::without_provenance(1);
 
 const NO_KEY: u32 = u32::MAX;
 
@@ -30,30 +31,29 @@ pub struct Thread {
     pub slot: Cell<&'static Slot>,
     /// As the slot's state says too, but the program may have written over that.
     is_ending: AtomicBool,
-    /// By [`LaneKind`].
-    pub lanes: [Lane; 2],
+    /// By [`SpanBufferKind`].
+    pub buffers: [SpanBuffer; 2],
     pub trace2: trace2::ThreadState,
     #[cfg(all(feature = "sdk", target_arch = "x86_64"))]
-    pub hooks: crate::sdk::hooks::ThreadState,
+    pub hooks: super::calls::stack::ThreadState,
 }
 
 /// The calling thread's state, if it has any yet.
 #[inline(always)]
 pub fn existing() -> Option<&'static Thread> {
-    let thread = tls::thread();
-    // SAFETY: any other value points to a `Thread` that stays mapped while its thread lives.
-    (thread.addr() > UNAVAILABLE.addr()).then(|| unsafe { &*thread })
+    from_pointer(tls::thread().map_addr(|address| address & ownership::mask()))
 }
 
-/// The calling thread's state, unless there is no room for it or nothing to record for.
 #[inline(always)]
-pub fn current() -> Option<&'static Thread> {
-    existing().or_else(attach)
+fn from_pointer(thread: *const ()) -> Option<&'static Thread> {
+    // SAFETY: any other value points to a `Thread` that stays mapped while its thread lives.
+    (thread.addr() > UNAVAILABLE.addr()).then(|| unsafe { &*thread.cast() })
 }
 
-/// The blocks of all threads that have not yet handed their slot on.
-pub fn blocks() -> impl Iterator<Item = &'static Block> {
-    all().map(|thread| thread.block)
+/// Of the whole process.
+pub fn totals_of_all(name: &Name) -> Totals {
+    let common = memory::header().map(|header| &header.common);
+    Totals::with_retired(name, all().map(|thread| thread.block).chain(common))
 }
 
 fn all() -> impl Iterator<Item = &'static Thread> {
@@ -62,10 +62,8 @@ fn all() -> impl Iterator<Item = &'static Thread> {
     used.filter_map(|thread| unsafe { thread.load(Acquire).as_ref() })
 }
 
-#[cold]
-#[inline(never)]
-fn attach() -> Option<&'static Thread> {
-    let header = process::started().filter(|_| process::is_enabled())?;
+/// Gives the calling thread its state, if it has none and there is room.
+pub fn attach(header: &'static Header) -> Option<&'static Thread> {
     if tls::thread().is_null() {
         system::unnoticed(|| {
             // A signal handler may have got here first.
@@ -81,7 +79,7 @@ fn attach() -> Option<&'static Thread> {
 }
 
 fn reuse() -> Option<&'static Thread> {
-    let is_collected = layout::session_from_state(process::state()) != 0;
+    let is_collected = layout::session_from_state(state::load()) != 0;
     let mut found = None;
     for thread in all().filter(|thread| thread.is_ending.load(Acquire)) {
         let slot = thread.slot.get();
@@ -97,8 +95,8 @@ fn reuse() -> Option<&'static Thread> {
         }
     }
     let thread = found?;
-    values::retire(thread.block);
-    thread.lanes.iter().for_each(|lane| lane.reset(thread.slot.get()));
+    totals::retire(thread.block);
+    thread.buffers.iter().for_each(|buffer| buffer.reset(thread.slot.get()));
     #[cfg(all(feature = "sdk", target_arch = "x86_64"))]
     thread.hooks.reset();
     Some(thread)
@@ -115,7 +113,7 @@ fn create(header: &'static Header) -> Option<&'static Thread> {
             block: &*block.start.cast(),
             slot: Cell::new(&header.slots[index]),
             is_ending: AtomicBool::new(false),
-            lanes: [LaneKind::Regions, LaneKind::Calls].map(Lane::new),
+            buffers: [SpanBufferKind::Regions, SpanBufferKind::Calls].map(SpanBuffer::new),
             trace2: Default::default(),
             #[cfg(all(feature = "sdk", target_arch = "x86_64"))]
             hooks: Default::default(),
@@ -147,7 +145,7 @@ impl Thread {
             unsafe { libc::pthread_setspecific(key, ptr::from_ref(self).cast()) };
         }
         trace2::thread_started(&self.trace2);
-        tls::set_thread(self);
+        tls::set_thread(ptr::from_ref(self).cast());
     }
 
     fn block_area(&self) -> Area {
@@ -158,13 +156,16 @@ impl Thread {
 
 pub fn register_destructor() {
     extern "C" fn destructor(thread: *mut c_void) {
+        if !ownership::is_own() {
+            return;
+        }
         // SAFETY: the key's value is the ending thread's own state.
         let thread = unsafe { &*thread.cast::<Thread>() };
         let slot = thread.slot.get();
         system::unnoticed(|| {
-            trace2::thread_ended(thread);
+            trace2::thread_ended(&thread.trace2, thread.block);
             layout::store_text(&slot.name, &system::thread_name());
-            slot.ended_ns.store(now_ns(libc::CLOCK_MONOTONIC), Relaxed);
+            slot.ended_ns.store(kernel_now_ns(), Relaxed);
             thread.is_ending.store(true, Release);
             slot.state.store(ENDING, Release);
         });
@@ -184,34 +185,38 @@ pub extern "C" fn forget_destructor() {
     }
 }
 
+/// Takes the state that the calling thread had in the parent. Until it is given back, nothing that
+/// the C library calls of the program's is recorded.
+pub fn take_survivor() -> Option<&'static Thread> {
+    let survivor = from_pointer(tls::thread());
+    tls::set_thread(UNAVAILABLE);
+    survivor
+}
+
 /// Lets go of the parent's threads. The one that forked keeps its addresses, since callers cache
 /// that of its block.
-pub fn restart_in_child(header: &'static Header, survivor: Option<&'static Thread>) {
+pub fn restart_in_child(header: &'static Header, survivor: Option<&'static Thread>) -> Option<()> {
     for thread in all().filter(|&thread| survivor.is_none_or(|kept| !ptr::eq(kept, thread))) {
         // SAFETY: the threads that used these do not exist in the child.
         unsafe {
-            thread.lanes.iter().for_each(|lane| lane.unmap());
+            thread.buffers.iter().for_each(|buffer| buffer.unmap());
             thread.block_area().unmap();
             libc::munmap(ptr::from_ref(thread).cast_mut().cast(), size_of::<Thread>());
         }
     }
     let used = THREADS_USED.swap(usize::from(survivor.is_some()), Relaxed);
     THREADS[..used].iter().for_each(|thread| thread.store(null_mut(), Relaxed));
-    values::forget_retired();
+    totals::forget_retired();
 
-    let Some(thread) = survivor else { return tls::set_thread(ptr::null()) };
+    let Some(thread) = survivor else {
+        tls::set_thread(ptr::null());
+        return Some(());
+    };
     let Area { start, len_bytes, .. } = thread.block_area();
-    let Some(block) = memory::allocate(start, len_bytes) else { return give_up_in_child(survivor) };
+    let block = memory::allocate(start, len_bytes)?;
     thread.slot.set(&header.slots[0]);
     thread.publish(header, 0, block);
-    thread.lanes.iter().for_each(|lane| lane.restart_in_child(thread.slot.get()));
+    thread.buffers.iter().for_each(|buffer| buffer.restart_in_child(thread.slot.get()));
     thread.move_in();
-}
-
-/// C code adds to a thread's block whatever the flag says, so the child must let go of the parent's.
-pub fn give_up_in_child(survivor: Option<&'static Thread>) {
-    if let Some(Area { start, len_bytes, .. }) = survivor.map(Thread::block_area) {
-        system::map_private(start, len_bytes);
-    }
-    process::give_up();
+    Some(())
 }

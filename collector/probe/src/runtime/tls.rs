@@ -1,6 +1,4 @@
-//! Each thread's pointer to its [`Thread`], which is null at first.
-
-use super::thread::Thread;
+//! Each thread's pointer to its state, which is null at first.
 
 pub use imp::{set_thread, thread};
 
@@ -9,8 +7,6 @@ pub use imp::{set_thread, thread};
 #[cfg(all(feature = "sdk", target_arch = "x86_64"))]
 mod imp {
     use core::arch::{asm, global_asm};
-
-    use super::Thread;
 
     global_asm!(
         ".pushsection .tbss,\"awT\",@nobits",
@@ -23,7 +19,7 @@ mod imp {
     );
 
     #[inline(always)]
-    pub fn thread() -> *const Thread {
+    pub fn thread() -> *const () {
         let thread;
         // SAFETY: it reads this thread's copy of the word above.
         unsafe {
@@ -37,7 +33,7 @@ mod imp {
         thread
     }
 
-    pub fn set_thread(thread: *const Thread) {
+    pub fn set_thread(thread: *const ()) {
         // SAFETY: it writes this thread's copy of the word above.
         unsafe {
             asm!(
@@ -56,13 +52,11 @@ mod imp {
 mod imp {
     use core::sync::atomic::{AtomicU32, Ordering::*};
 
-    use super::Thread;
-
     const NO_KEY: u32 = u32::MAX;
     static KEY: AtomicU32 = AtomicU32::new(NO_KEY);
 
     #[inline]
-    pub fn thread() -> *const Thread {
+    pub fn thread() -> *const () {
         match KEY.load(Acquire) {
             NO_KEY => core::ptr::null(),
             // SAFETY: the key was created and is never deleted.
@@ -70,7 +64,7 @@ mod imp {
         }
     }
 
-    pub fn set_thread(thread: *const Thread) {
+    pub fn set_thread(thread: *const ()) {
         let mut key = 0;
         // SAFETY: `key` is valid for writing, and only a key that was created is used.
         unsafe {
@@ -88,18 +82,16 @@ mod imp {
 mod imp {
     use core::cell::Cell;
 
-    use super::Thread;
-
     std::thread_local! {
-        static THREAD: Cell<*const Thread> = const { Cell::new(core::ptr::null()) };
+        static THREAD: Cell<*const ()> = const { Cell::new(core::ptr::null()) };
     }
 
     #[inline(always)]
-    pub fn thread() -> *const Thread {
+    pub fn thread() -> *const () {
         THREAD.get()
     }
 
-    pub fn set_thread(thread: *const Thread) {
+    pub fn set_thread(thread: *const ()) {
         THREAD.set(thread);
     }
 }

@@ -1,8 +1,7 @@
 //! The functions behind `include/ringscope.h`, which has tested the enable flag before it calls.
 
 use core::ffi::{CStr, c_char, c_int};
-use core::ptr;
-use core::sync::atomic::{AtomicIsize, AtomicPtr, AtomicU32, Ordering::*};
+use core::sync::atomic::{AtomicIsize, Ordering::*};
 
 use crate::runtime::labels::Text;
 use crate::runtime::{events, names, process, thread, values};
@@ -10,16 +9,6 @@ use crate::shared::layout::Kind;
 
 /// The header's `RS_UNSET_`.
 const UNSET: isize = isize::MIN / 2;
-
-#[unsafe(export_name = "rs_state_")]
-static STATE: AtomicPtr<AtomicU32> = AtomicPtr::new(ptr::from_ref(&process::UNSTARTED).cast_mut());
-
-/// With two copies of the library in a process, the symbol may be the other copy's. Then its
-/// functions are the ones that get called, and the flag must stay its own too.
-pub fn publish_state(state: &'static AtomicU32) {
-    let unstarted = ptr::from_ref(&process::UNSTARTED).cast_mut();
-    let _ = STATE.compare_exchange(unstarted, ptr::from_ref(state).cast_mut(), Release, Relaxed);
-}
 
 /// The header's `struct rs_site_`.
 #[repr(C)]

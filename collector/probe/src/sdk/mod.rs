@@ -2,9 +2,9 @@
 
 mod c_api;
 #[cfg(target_arch = "x86_64")]
-pub mod hooks;
-
-pub use c_api::publish_state;
+mod handlers;
+#[cfg(target_arch = "x86_64")]
+mod hooks;
 
 #[cfg(panic = "abort")]
 #[link(name = "c")]

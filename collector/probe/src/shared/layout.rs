@@ -91,7 +91,7 @@ pub mod slot_state {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LaneKind {
+pub enum SpanBufferKind {
     /// Regions, marks and gauges.
     Regions,
     Calls,
@@ -103,10 +103,10 @@ pub struct Slot {
     pub tid: AtomicU32,
     /// Grows each time that the slot gets a new thread.
     pub generation: AtomicU32,
-    /// By [`LaneKind`]: the session that the lane was set up for.
-    pub lane_sessions: [AtomicU32; 2],
-    /// Where the lanes and the [`Block`] are, in units of [`AREA_ALIGN`].
-    pub lane_areas: [AtomicU32; 2],
+    /// By [`SpanBufferKind`]: the session that the buffer was set up for.
+    pub buffer_sessions: [AtomicU32; 2],
+    /// Where the buffers and the [`Block`] are, in units of [`AREA_ALIGN`].
+    pub buffer_areas: [AtomicU32; 2],
     pub block_area: AtomicU32,
     pub ended_ns: AtomicU64,
     pub name: [AtomicU8; 16],
@@ -185,9 +185,9 @@ pub const fn address_from_code(code: u64) -> u64 {
     code & ((1 << CODE_ADDRESS_BITS) - 1)
 }
 
-/// The start of a lane's area. The thread's stack of [`Frame`]s follows, and then its ring.
+/// The start of a buffer's area. The thread's stack of [`Frame`]s follows, and then its ring.
 #[repr(C)]
-pub struct LaneControl {
+pub struct SpanBufferControl {
     /// How many records were ever written.
     pub head: AtomicU64,
     /// How many frames are open.
@@ -196,7 +196,7 @@ pub struct LaneControl {
     pub entries: AtomicU64,
     /// Spans and points that found no room.
     pub dropped: AtomicU64,
-    /// Entries that came while the thread was already writing to the lane.
+    /// Entries that came while the thread was already writing to the buffer.
     pub skipped: AtomicU64,
     pub waited_ns: AtomicU64,
     _own_cache_line: [AtomicU64; 10],
@@ -252,20 +252,20 @@ pub struct Frame {
     pub anchor: [AtomicU64; 3],
 }
 
-/// A lane's area, seen as its parts.
+/// A buffer's area, seen as its parts.
 #[derive(Clone, Copy)]
-pub struct LaneMemory<'a> {
-    pub control: &'a LaneControl,
+pub struct SpanBufferMemory<'a> {
+    pub control: &'a SpanBufferControl,
     pub frames: &'a [Frame],
     pub ring: &'a [Record],
 }
 
-impl LaneMemory<'_> {
+impl SpanBufferMemory<'_> {
     /// The stack is kept short enough for all its entries and exits to fit the ring at once.
     const RECORDS_PER_FRAME: usize = 4;
 
     pub const fn len_bytes(ring_records: usize) -> usize {
-        size_of::<LaneControl>()
+        size_of::<SpanBufferControl>()
             + ring_records / Self::RECORDS_PER_FRAME * size_of::<Frame>()
             + ring_records * size_of::<Record>()
     }
@@ -276,7 +276,7 @@ impl LaneMemory<'_> {
         let frames_len = ring_records / Self::RECORDS_PER_FRAME;
         // SAFETY: the parts lie in the area, as `len_bytes` adds them up, and take any content.
         unsafe {
-            let frames = area.add(size_of::<LaneControl>()).cast::<Frame>();
+            let frames = area.add(size_of::<SpanBufferControl>()).cast::<Frame>();
             Self {
                 control: &*area.cast(),
                 frames: core::slice::from_raw_parts(frames, frames_len),

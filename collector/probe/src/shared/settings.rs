@@ -4,7 +4,7 @@
 use core::fmt;
 
 use super::clock::Clock;
-use super::layout::{LaneKind, VERSION};
+use super::layout::{SpanBufferKind, VERSION};
 
 /// The variable that holds the settings of a launched program.
 pub const VARIABLE: &core::ffi::CStr = c"RINGSCOPE_PROBE";
@@ -71,12 +71,12 @@ impl<'a> Settings<'a> {
     }
 
     /// The length of a ring in records: a power of two.
-    pub fn ring_records(&self, lane: LaneKind) -> usize {
+    pub fn ring_records(&self, buffer: SpanBufferKind) -> usize {
         // A ring that is overwritten has slack, so that it can be copied while it is written.
         let records_per_call = if self.calls_on_full == OnFull::Overwrite { 4 } else { 2 };
-        match lane {
-            LaneKind::Regions => REGION_RING_RECORDS,
-            LaneKind::Calls => {
+        match buffer {
+            SpanBufferKind::Regions => REGION_RING_RECORDS,
+            SpanBufferKind::Calls => {
                 (self.ring_calls * records_per_call).next_power_of_two().max(MIN_RING_RECORDS)
             }
         }

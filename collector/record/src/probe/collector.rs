@@ -1,6 +1,6 @@
 //! All the processes that are being read, and the rhythm of reading them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
@@ -18,6 +18,8 @@ use super::program::{Program, Reading};
 use super::rendezvous::Rendezvous;
 use super::timebase::Timebase;
 use crate::options::Options;
+use crate::process_tree::ProcessTree;
+use crate::procfs;
 use crate::source::Context;
 
 /// How long to sleep after a round that read many records, a few, or none. A ring of regions can
@@ -29,8 +31,10 @@ const BUSY_RECORDS: u64 = 2048;
 
 /// How often counters and timers are read for their curves.
 const DEFAULT_SAMPLE_INTERVAL: Duration = Duration::from_millis(10);
-/// How often attached processes are searched again, for one that has called exec.
+/// How often attached processes are searched again, for a new one or one that has called exec.
 const SEARCH_INTERVAL: Duration = Duration::from_millis(100);
+/// The same for a command, in which only a program that got no settings has to be searched for.
+const COMMAND_SEARCH_INTERVAL: Duration = Duration::from_millis(500);
 /// A search of very many descriptors is repeated less often, to keep its share of a CPU this low.
 const SEARCH_SHARE: u32 = 200;
 
@@ -41,13 +45,16 @@ pub struct Waiting {
     pub timebase: Timebase,
     pub selector: Selector,
     pub attached: Vec<u32>,
+    pub tree: ProcessTree,
 }
 
 pub struct Collector {
     rendezvous: Rendezvous,
     processes: BTreeMap<u32, Process>,
-    /// The processes that `-p` named. They and their children were not given our settings.
+    /// The processes that `-p` and `-t` named. They and their children were not given our settings.
     attached: Vec<u32>,
+    /// Of `-p`, or of the command.
+    tree: ProcessTree,
     /// The inodes of the memory that was refused for good.
     refused: FxHashSet<u64>,
     outbox: Outbox,
@@ -60,7 +67,7 @@ pub struct Collector {
 
 impl Collector {
     pub fn new(
-        Waiting { options, rendezvous, timebase, selector, attached }: Waiting,
+        Waiting { options, rendezvous, timebase, selector, attached, tree }: Waiting,
         context: &Context,
     ) -> Self {
         let now = Instant::now();
@@ -68,15 +75,18 @@ impl Collector {
             rendezvous,
             processes: BTreeMap::new(),
             attached,
+            tree,
             refused: FxHashSet::default(),
             outbox: Outbox::new(&options, timebase, FunctionNames::new(selector), context),
             sample_interval: options.interval.unwrap_or(DEFAULT_SAMPLE_INTERVAL),
             flush_interval: context.flush_interval,
             sample_at: now,
             flush_at: now,
-            search_at: now,
+            search_at: now + COMMAND_SEARCH_INTERVAL,
         };
-        collector.search();
+        if !collector.attached.is_empty() {
+            collector.search();
+        }
         collector
     }
 
@@ -85,12 +95,12 @@ impl Collector {
         self.rendezvous.as_fd()
     }
 
-    /// Does what is due. Returns how long to sleep, if not until the next program arrives.
-    pub fn poll(&mut self) -> Option<Duration> {
+    /// Does what is due. Returns how long to sleep, unless a program arrives.
+    pub fn poll(&mut self) -> Duration {
         let now = Instant::now();
         let is_due =
             |at: &mut Instant, interval| (*at <= now).then(|| *at = now + interval).is_some();
-        if !self.attached.is_empty() && self.search_at <= now {
+        if self.search_at <= now {
             self.search();
         }
         let samples = is_due(&mut self.sample_at, self.sample_interval);
@@ -100,12 +110,13 @@ impl Collector {
         }
         let awaits_trigger = self.outbox.deadlines.trigger_if_due(now);
         match records {
-            BUSY_RECORDS.. => Some(SLEEP_WHEN_BUSY),
-            1.. => Some(SLEEP_WHEN_ACTIVE),
+            BUSY_RECORDS.. => SLEEP_WHEN_BUSY,
+            1.. => SLEEP_WHEN_ACTIVE,
             0 if !self.processes.is_empty() || self.rendezvous.expects_more() => {
-                Some(SLEEP_WHEN_IDLE)
+                SLEEP_WHEN_IDLE
             }
-            0 => (awaits_trigger || !self.attached.is_empty()).then_some(SEARCH_INTERVAL),
+            0 if awaits_trigger => SEARCH_INTERVAL,
+            0 => self.search_at.saturating_duration_since(now),
         }
     }
 
@@ -160,12 +171,16 @@ impl Collector {
 
     fn search(&mut self) {
         let started = Instant::now();
-        let pids: BTreeSet<u32> =
-            self.attached.iter().chain(self.processes.keys()).copied().collect();
+        let mut pids = self.tree.scan();
+        let is_command = self.attached.is_empty();
+        if !is_command {
+            pids.extend(self.attached.iter().chain(self.processes.keys()));
+        }
         for pid in pids {
             discovery::memories_of(pid).into_iter().for_each(|memory| self.add(pid, memory, true));
         }
-        self.search_at = Instant::now() + SEARCH_INTERVAL.max(started.elapsed() * SEARCH_SHARE);
+        let interval = if is_command { COMMAND_SEARCH_INTERVAL } else { SEARCH_INTERVAL };
+        self.search_at = Instant::now() + interval.max(started.elapsed() * SEARCH_SHARE);
     }
 
     fn add(&mut self, pid: u32, memory: File, attaches: bool) {
@@ -175,9 +190,23 @@ impl Collector {
             return;
         }
         let settings = self.rendezvous.settings();
+        let is_late = attaches && self.attached.is_empty();
+        // A child holds its parent's memory until it has made its own.
+        let is_inherited = |segment: &Segment| procfs::innermost_id(pid) != Some(segment.inner_pid());
         let reason = match Segment::open(memory, &settings) {
+            Ok(segment) if attaches && (segment.is_invited_with(&settings) || is_inherited(&segment)) => return,
+            // The command may run a recorder of its own.
+            Ok(segment) if is_late && segment.has_session() => return,
+            Err(Refusal::Taken) if is_late => return,
+            Err(Refusal::Taken) if self.processes.values().any(|it| it.has(inode)) => return,
             Ok(segment) => {
-                let mut program = Program::new(segment, pid);
+                if is_late {
+                    self.outbox.say_once(format!(
+                        "process {pid} was started without RINGSCOPE_PROBE, or cannot reach its socket; \
+                         its counters and regions begin when it was found"
+                    ));
+                }
+                let mut program = Program::new(segment, pid, self.outbox.start_ns);
                 let outbox = &mut self.outbox;
                 let process =
                     self.processes.entry(pid).or_insert_with(|| Process::new(pid, outbox.new_id()));

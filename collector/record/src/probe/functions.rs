@@ -18,7 +18,7 @@ use crate::probe_options::Functions;
 
 /// Further files are not told apart from code without a file.
 const MAX_FILES: usize = 65_536;
-/// Each symbol table holds descriptors.
+/// Each symbol table holds descriptors, and a copy in memory.
 const MAX_OPEN_FILES: usize = 64;
 const NO_FILE: usize = usize::MAX;
 
@@ -67,13 +67,13 @@ impl Selector {
 
 pub struct FunctionNames {
     selector: Selector,
-    files: Vec<KnownFile>,
+    files: Vec<SeenFile>,
     numbers: FxHashMap<ModuleFile, usize>,
     /// With the numbers of their files, the one that was used last at the back.
     tables: VecDeque<(usize, Option<SymbolTable>)>,
 }
 
-struct KnownFile {
+struct SeenFile {
     name: String,
     /// With its time of modification, since a program that is built again may get its old inode.
     found: Option<(PathBuf, SystemTime)>,
@@ -116,13 +116,17 @@ impl FunctionNames {
     }
 
     fn table(&mut self, number: usize) -> Option<&mut SymbolTable> {
-        let (path, _) = self.files.get(number)?.found.as_ref()?;
+        let (path, modified) = self.files.get(number)?.found.as_ref()?;
+        let open_unchanged = || {
+            path.metadata().and_then(|it| it.modified()).ok().filter(|now| now == modified)?;
+            SymbolTable::open(path)
+        };
         let open = self.tables.iter().rposition(|&(open, _)| open == number);
         let table = open.and_then(|at| self.tables.remove(at));
         if self.tables.len() == MAX_OPEN_FILES {
             self.tables.pop_front();
         }
-        self.tables.push_back(table.unwrap_or_else(|| (number, SymbolTable::open(path))));
+        self.tables.push_back(table.unwrap_or_else(|| (number, open_unchanged())));
         self.tables.back_mut()?.1.as_mut()
     }
 
@@ -139,7 +143,7 @@ impl FunctionNames {
             return NO_FILE;
         }
         let name = Path::new(OsStr::from_bytes(&file.path)).file_name().unwrap_or_default();
-        self.files.push(KnownFile {
+        self.files.push(SeenFile {
             name: name.to_string_lossy().into_owned(),
             found,
             selection: None,

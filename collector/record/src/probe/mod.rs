@@ -7,8 +7,9 @@ mod collector;
 mod deadlines;
 mod discovery;
 mod functions;
-mod lane;
+mod span_stream;
 mod outbox;
+mod preload;
 mod process;
 mod program;
 mod rendezvous;
@@ -16,6 +17,7 @@ mod sites;
 mod tally;
 mod timebase;
 mod totals;
+mod vocabulary;
 
 use std::os::fd::AsFd;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -27,8 +29,10 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use crate::error::Error;
 use crate::options::Options;
 use crate::probe_options::OnFull;
+use crate::process_tree::ProcessTree;
+use crate::procfs;
 use crate::source::{Context, Setup, Source};
-use crate::target::Who;
+use crate::target::{Target, Who};
 use crate::threads::{self, Bell};
 use collector::{Collector, Waiting};
 use functions::Selector;
@@ -57,19 +61,23 @@ pub fn prepare(setup: &mut Setup<'_>) -> Result<Option<Box<dyn Source>>, Error> 
     let selector = Selector::new(options.functions.as_ref())?;
     let library = options.functions.as_ref().and_then(|functions| functions.library);
     let is_for_other_user = launch.as_ref().is_none_or(|launch| launch.user.is_some());
-    let rendezvous =
-        match Rendezvous::new(settings, library.filter(|_| launch.is_some()), is_for_other_user) {
-            Ok(rendezvous) => rendezvous,
-            Err(error) if options.functions.is_some() => return Err(error),
-            Err(error) => {
-                setup.notifier.say(format!("counters and regions are not recorded: {error}"));
-                return Ok(None);
-            }
-        };
+    let rendezvous = match Rendezvous::new(settings, is_for_other_user) {
+        Ok(rendezvous) => rendezvous,
+        Err(error) if options.functions.is_some() => return Err(error),
+        Err(error) => {
+            setup.notifier.say(format!("counters and regions are not recorded: {error}"));
+            return Ok(None);
+        }
+    };
     if let Some(launch) = launch {
+        if let Some(library) = library {
+            preload::preload(library, &mut launch.command)?;
+        }
         rendezvous.invite(&mut launch.command);
     }
-    let waiting = Waiting { options: options.clone(), rendezvous, timebase, selector, attached };
+    let tree = ProcessTree::new(options.pids.iter().copied().filter_map(procfs::process_of));
+    let options = options.clone();
+    let waiting = Waiting { options, rendezvous, timebase, selector, attached, tree };
     Ok(Some(Box::new(Probes { waiting: Some(waiting), running: None })))
 }
 
@@ -141,6 +149,13 @@ impl Probes {
 }
 
 impl Source for Probes {
+    fn attach(&mut self, target: &Target) -> Result<(), Error> {
+        if let Some(waiting) = self.waiting.as_mut().filter(|it| it.attached.is_empty()) {
+            waiting.tree = ProcessTree::new(target.command_pid.filter(|_| procfs::is_ours()));
+        }
+        Ok(())
+    }
+
     fn start(&mut self, context: &Context) -> Result<(), Error> {
         let Some(waiting) = self.waiting.take() else { return Ok(()) };
         let ((requests, inbox), bell) = (mpsc::channel(), Bell::new()?);
@@ -176,7 +191,7 @@ impl Drop for Probes {
 
 fn run(mut collector: Collector, inbox: &Receiver<(Request, Sender<()>)>, bell: &Bell) {
     loop {
-        let sleep = collector.poll().and_then(|sleep| Timespec::try_from(sleep).ok());
+        let sleep = Timespec::try_from(collector.poll()).ok();
         let mut fds = [bell.as_fd(), collector.socket()]
             .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
         if poll(&mut fds, sleep.as_ref()).is_err() || fds[0].revents().is_empty() {

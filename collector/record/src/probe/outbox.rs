@@ -91,7 +91,7 @@ impl Outbox {
         }
     }
 
-    /// For a lane or a process.
+    /// For a stream or a process.
     pub fn new_id(&mut self) -> u64 {
         self.last_id += 1;
         self.last_id

@@ -68,14 +68,14 @@ impl Process {
     }
 
     pub fn switch(&mut self, enabled: bool, now_ns: u64, outbox: &mut Outbox) {
-        let lanes = self.programs.iter_mut().flat_map(|(_, program)| program.lanes());
-        lanes.for_each(|lane| lane.switch(enabled, now_ns, outbox));
+        let streams = self.programs.iter_mut().flat_map(|(_, program)| program.streams());
+        streams.for_each(|stream| stream.switch(enabled, now_ns, outbox));
     }
 
     /// Passes on all that was read.
     pub fn send(&mut self, outbox: &mut Outbox) {
-        let lanes = self.programs.iter_mut().flat_map(|(_, program)| program.lanes());
-        lanes.for_each(|lane| lane.send(outbox));
+        let streams = self.programs.iter_mut().flat_map(|(_, program)| program.streams());
+        streams.for_each(|stream| stream.send(outbox));
         self.totals.send(outbox);
     }
 

@@ -2,16 +2,16 @@
 
 use ringscope_perf::now_ns;
 use ringscope_probe::collector::{
-    BlockReader, Definition, Kind, LaneKind, Segment, Settings, ThreadReader,
+    BlockReader, Definition, Kind, SpanBufferKind, Segment, Settings, ThreadReader,
 };
 
 use super::discovery;
-use super::lane::{Lane, Origin};
+use super::span_stream::{SpanStream, Origin};
 use super::outbox::Outbox;
-use super::sites::Vocabulary;
+use super::vocabulary::Vocabulary;
 use super::totals::Totals;
 
-const LANE_KINDS: [LaneKind; 2] = [LaneKind::Regions, LaneKind::Calls];
+const BUFFER_KINDS: [SpanBufferKind; 2] = [SpanBufferKind::Regions, SpanBufferKind::Calls];
 /// For a thread of another pid namespace that ended before we saw it. No real tid is this high.
 const MADE_UP_TIDS: u32 = 1 << 30;
 
@@ -45,16 +45,16 @@ pub struct Program {
 struct Thread {
     reader: ThreadReader,
     tid: u32,
-    lanes: [Option<Lane>; 2],
+    streams: [Option<SpanStream>; 2],
 }
 
 impl Program {
-    pub fn new(segment: Segment, pid: u32) -> Self {
+    pub fn new(segment: Segment, pid: u32, start_ns: u64) -> Self {
         Self {
             image: segment.image(),
-            created_ns: segment.created_ns().min(now_ns()),
+            created_ns: segment.created_ns().max(start_ns).min(now_ns()),
             pid,
-            common: segment.common_block(),
+            common: BlockReader::common(),
             segment,
             threads: Vec::new(),
             vocabulary: Vocabulary::default(),
@@ -67,7 +67,6 @@ impl Program {
     /// Starts recording a program that is already running. Its totals start now.
     pub fn attach(&mut self, settings: &Settings, outbox: &mut Outbox) {
         self.segment.prepare_session(settings);
-        self.created_ns = self.created_ns.max(outbox.start_ns);
         self.find_threads(outbox);
         self.find_measures();
         let blocks = self.threads.iter_mut().flatten().map(|thread| &mut thread.reader.block);
@@ -82,8 +81,8 @@ impl Program {
         self.segment.exited_ns().map(|exited_ns| exited_ns.max(self.created_ns))
     }
 
-    pub fn lanes(&mut self) -> impl Iterator<Item = &mut Lane> {
-        self.threads.iter_mut().flatten().flat_map(|thread| thread.lanes.iter_mut().flatten())
+    pub fn streams(&mut self) -> impl Iterator<Item = &mut SpanStream> {
+        self.threads.iter_mut().flatten().flat_map(|thread| thread.streams.iter_mut().flatten())
     }
 
     /// Returns how many records there were.
@@ -119,7 +118,7 @@ impl Program {
             if is_intact {
                 self.end_thread(thread, end_ns, totals, outbox).release(&self.segment);
             } else {
-                thread.lanes.into_iter().flatten().for_each(|lane| lane.abandon(outbox));
+                thread.streams.into_iter().flatten().for_each(|stream| stream.abandon(outbox));
             }
         }
         if is_intact {
@@ -145,7 +144,7 @@ impl Program {
             let place = &mut self.threads[slot];
             place.take_if(|thread| !thread.reader.is_current(&self.segment));
             if place.is_none()
-                && let Some(reader) = self.segment.thread(slot)
+                && let Some(reader) = ThreadReader::new(&self.segment, slot)
             {
                 let tid = match (self.segment.inner_pid(), reader.inner_tid) {
                     (inner_pid, tid) if inner_pid == self.pid => tid,
@@ -153,7 +152,7 @@ impl Program {
                     (_, tid) => discovery::outer_tid(self.pid, tid)
                         .unwrap_or_else(|| MADE_UP_TIDS | outbox.new_id() as u32),
                 };
-                *place = Some(Thread { reader, tid, lanes: [None, None] });
+                *place = Some(Thread { reader, tid, streams: [None, None] });
             }
         }
     }
@@ -179,9 +178,9 @@ impl Program {
         outbox: &mut Outbox,
     ) -> u64 {
         let mut records = 0;
-        for (place, kind) in thread.lanes.iter_mut().zip(LANE_KINDS) {
+        for (place, kind) in thread.streams.iter_mut().zip(BUFFER_KINDS) {
             if place.is_none()
-                && let Some(reader) = thread.reader.lane(&self.segment, kind)
+                && let Some(reader) = thread.reader.buffer(&self.segment, kind)
             {
                 let name = thread.reader.name(&self.segment);
                 let origin = Origin {
@@ -191,11 +190,11 @@ impl Program {
                     name,
                     start_ns: self.created_ns,
                 };
-                *place = Some(Lane::new(reader, origin, outbox));
+                *place = Some(SpanStream::new(reader, origin, outbox));
             }
-            if let Some(lane) = place {
+            if let Some(stream) = place {
                 let names = (&self.segment, &mut self.vocabulary);
-                records += lane.read(reading == Reading::All, names, totals, outbox);
+                records += stream.read(reading == Reading::All, names, totals, outbox);
             }
         }
         if reading != Reading::Rings {
@@ -221,8 +220,8 @@ impl Program {
         self.read_thread(&mut thread, Reading::All, totals, outbox);
         let end_ns =
             thread.reader.ended_ns(&self.segment).map_or(end_ns, |ended_ns| ended_ns.min(end_ns));
-        for lane in thread.lanes.into_iter().flatten() {
-            lane.end(end_ns, (&self.segment, &mut self.vocabulary), totals, outbox);
+        for stream in thread.streams.into_iter().flatten() {
+            stream.end(end_ns, (&self.segment, &mut self.vocabulary), totals, outbox);
         }
         thread.reader
     }

@@ -12,7 +12,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use ringscope_probe::collector::{Settings, VARIABLE};
-use rustix::fs::StatVfsMountFlags;
 use rustix::io::Errno;
 use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SocketAddrUnix,
@@ -34,24 +33,22 @@ const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
 pub struct Rendezvous {
     settings: Settings<'static>,
     socket: String,
-    library: Option<PathBuf>,
     listener: OwnedFd,
     silent: VecDeque<OwnedFd>,
     _dir: TempDir,
 }
 
 impl Rendezvous {
-    /// `library` is written out to be preloaded. Another user may be shut out of our `TMPDIR`.
+    /// Another user may be shut out of our `TMPDIR`.
     pub fn new(
         settings: Settings<'static>,
-        library: Option<&[u8]>,
         is_for_other_user: bool,
     ) -> Result<Self, Error> {
         let own = (!is_for_other_user).then(std::env::temp_dir);
         let parents = own.into_iter().chain(["/tmp", "/dev/shm", "/var/tmp"].map(PathBuf::from));
-        let mut failure = io::Error::other("each is mounted noexec; set TMPDIR to one that is not");
-        for parent in parents.filter(|parent| is_suitable(parent, library.is_some())) {
-            match Self::create_in(&parent, settings, library) {
+        let mut failure = io::Error::other("there is none; set TMPDIR");
+        for parent in parents.filter(|parent| is_suitable(parent)) {
+            match Self::create_in(&parent, settings) {
                 Ok(rendezvous) => return Ok(rendezvous),
                 Err(error) => failure = error,
             }
@@ -62,7 +59,6 @@ impl Rendezvous {
     fn create_in(
         parent: &Path,
         mut settings: Settings<'static>,
-        library: Option<&[u8]>,
     ) -> io::Result<Self> {
         // Programs may change their user, so all can connect. Only those with the token are heard.
         let dir = tempfile::Builder::new().prefix("ringscope-probe-").tempdir_in(parent)?;
@@ -76,16 +72,9 @@ impl Rendezvous {
         net::listen(&listener, BACKLOG)?;
         fs::set_permissions(&socket, Permissions::from_mode(0o666))?;
 
-        let write_library = |bytes| -> io::Result<PathBuf> {
-            let path = dir.path().join("libringscope.so");
-            fs::write(&path, bytes)?;
-            fs::set_permissions(&path, Permissions::from_mode(0o644))?;
-            Ok(path)
-        };
-        let library = library.map(write_library).transpose()?;
         fs::set_permissions(dir.path(), Permissions::from_mode(0o711))?;
         let socket = socket.to_string_lossy().into_owned();
-        Ok(Self { settings, socket, library, listener, silent: VecDeque::new(), _dir: dir })
+        Ok(Self { settings, socket, listener, silent: VecDeque::new(), _dir: dir })
     }
 
     pub fn settings(&self) -> Settings<'_> {
@@ -95,13 +84,6 @@ impl Rendezvous {
     /// Has `command`, and all that it starts, report here.
     pub fn invite(&self, command: &mut Command) {
         command.env(OsStr::from_bytes(VARIABLE.to_bytes()), self.settings().to_string());
-        if let Some(library) = &self.library {
-            let mut preloads = library.clone().into_os_string();
-            if let Some(others) = std::env::var_os("LD_PRELOAD") {
-                preloads.extend([OsStr::new(":"), &others]);
-            }
-            command.env("LD_PRELOAD", preloads);
-        }
     }
 
     /// The memory that programs have sent since the last call, each with its sender's pid.
@@ -165,12 +147,6 @@ impl AsFd for Rendezvous {
     }
 }
 
-fn is_suitable(parent: &Path, must_execute: bool) -> bool {
-    // These two characters separate the entries of LD_PRELOAD.
-    let is_plain = |text: &str| text.len() <= MAX_PARENT_BYTES && !text.contains([' ', ':']);
-    let forbids_code =
-        |mount: rustix::fs::StatVfs| mount.f_flag.contains(StatVfsMountFlags::NOEXEC);
-    parent.is_absolute()
-        && parent.to_str().is_some_and(is_plain)
-        && !(must_execute && rustix::fs::statvfs(parent).is_ok_and(forbids_code))
+fn is_suitable(parent: &Path) -> bool {
+    parent.is_absolute() && parent.to_str().is_some_and(|text| text.len() <= MAX_PARENT_BYTES)
 }

@@ -6,16 +6,17 @@
 
 use core::sync::atomic::Ordering::*;
 
-use crate::runtime::{handover, values::add_own};
+use super::handover;
+use super::totals::add_own;
 use crate::shared::clock::Clock;
-use crate::shared::layout::{Frame, LaneKind, LaneMemory, step};
+use crate::shared::layout::{Frame, SpanBufferKind, SpanBufferMemory, step};
 use crate::shared::settings::{OnFull, Settings};
 
 /// Room for a point and both ends of a gap, beyond the entries and exits of the open spans.
 const SPARE_RECORDS: u64 = 4;
 
 pub struct Writer {
-    memory: LaneMemory<'static>,
+    memory: SpanBufferMemory<'static>,
     clock: Clock,
     on_full: OnFull,
     /// Spans at this depth and below are tracked but not written.
@@ -38,10 +39,10 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(memory: LaneMemory<'static>, settings: &Settings, kind: LaneKind) -> Self {
+    pub fn new(memory: SpanBufferMemory<'static>, settings: &Settings, kind: SpanBufferKind) -> Self {
         let (on_full, max_depth, min_ticks) = match kind {
-            LaneKind::Regions => (settings.regions_on_full, 0, 0),
-            LaneKind::Calls => (settings.calls_on_full, settings.max_depth, settings.min_ticks),
+            SpanBufferKind::Regions => (settings.regions_on_full, 0, 0),
+            SpanBufferKind::Calls => (settings.calls_on_full, settings.max_depth, settings.min_ticks),
         };
         let mut writer = Self {
             memory,

@@ -1,10 +1,10 @@
 //! Turns the steps of one ring into runs for the file.
 
-use ringscope_probe::collector::{self as shared, LaneCounts, LaneKind, LaneReader, Segment};
+use ringscope_probe::collector::{self as shared, SpanBufferCounts, SpanBufferKind, SpanBufferReader, Segment};
 use ringscope_protocol::probe::{Run, Step};
 
 use super::outbox::Outbox;
-use super::sites::{Meaning, Vocabulary};
+use super::vocabulary::{LabelTarget, Vocabulary};
 use super::totals::Totals;
 
 /// Large enough to compress well, and small enough to stay in the cache until then.
@@ -13,9 +13,9 @@ const RUN_STEPS_BYTES: usize = 1 << 17;
 /// What gives the numbers in a program's records their meaning.
 pub type Names<'a> = (&'a Segment, &'a mut Vocabulary);
 
-/// Whose lane it is.
+/// Whose stream it is.
 pub struct Origin {
-    pub kind: LaneKind,
+    pub kind: SpanBufferKind,
     pub pid: u32,
     pub tid: u32,
     pub name: String,
@@ -23,10 +23,10 @@ pub struct Origin {
     pub start_ns: u64,
 }
 
-pub struct Lane {
-    reader: LaneReader,
+pub struct SpanStream {
+    reader: SpanBufferReader,
     /// As of the last run.
-    counts: LaneCounts,
+    counts: SpanBufferCounts,
     encoder: Encoder,
 }
 
@@ -43,9 +43,9 @@ struct Encoder {
     is_muted: bool,
 }
 
-impl Lane {
-    pub fn new(reader: LaneReader, origin: Origin, outbox: &mut Outbox) -> Self {
-        outbox.tally.saw_hooks |= origin.kind == LaneKind::Calls;
+impl SpanStream {
+    pub fn new(reader: SpanBufferReader, origin: Origin, outbox: &mut Outbox) -> Self {
+        outbox.tally.saw_hooks |= origin.kind == SpanBufferKind::Calls;
         let mut encoder = Encoder {
             run: Run::default(),
             events: 0,
@@ -56,7 +56,7 @@ impl Lane {
             origin,
         };
         encoder.run = encoder.new_run(outbox.new_id(), 0);
-        Self { reader, counts: LaneCounts::default(), encoder }
+        Self { reader, counts: SpanBufferCounts::default(), encoder }
     }
 
     /// Returns how many records there were, not counting those of a ring that overwrites.
@@ -109,7 +109,7 @@ impl Lane {
         let encoder = &mut self.encoder;
         let open = std::mem::take(&mut encoder.open);
         if enabled {
-            encoder.run = encoder.new_run(encoder.run.lane, encoder.run.index);
+            encoder.run = encoder.new_run(encoder.run.stream, encoder.run.index);
             encoder.is_muted = false;
             open.iter().for_each(|&(site, _)| encoder.push(now_ns, Step::Resume(site)));
         } else {
@@ -128,7 +128,7 @@ impl Lane {
         self.send(outbox);
     }
 
-    /// Ends a lane whose memory cannot be believed.
+    /// Ends a stream whose memory cannot be believed.
     pub fn abandon(mut self, outbox: &mut Outbox) {
         self.encoder.cut(0);
         self.encoder.send(outbox);
@@ -146,9 +146,9 @@ impl Encoder {
         vocabulary: &Vocabulary,
         outbox: &mut Outbox,
     ) -> bool {
-        // A muted lane's run stays empty.
+        // A muted stream's run stays empty.
         let is_under_way = (1..RUN_STEPS_BYTES).contains(&self.run.steps.len());
-        if self.origin.kind != LaneKind::Calls || !is_under_way {
+        if self.origin.kind != SpanBufferKind::Calls || !is_under_way {
             return false;
         }
         let time_ns = outbox.timebase.ns_from_ticks(ticks).max(self.last_ns);
@@ -187,10 +187,10 @@ impl Encoder {
         let time_ns = outbox.timebase.ns_from_ticks(ticks);
         let (kind, pid) = (self.origin.kind, self.origin.pid);
         let mut meaning = |what, extra| match kind {
-            LaneKind::Calls => {
-                Meaning::Site(names.1.call(what, extra, pid, names.0, &mut outbox.sites))
+            SpanBufferKind::Calls => {
+                LabelTarget::Site(names.1.call(what, extra, pid, names.0, &mut outbox.sites))
             }
-            LaneKind::Regions => names.1.label(what, names.0, totals, &mut outbox.sites),
+            SpanBufferKind::Regions => names.1.label(what, names.0, totals, &mut outbox.sites),
         };
         match step {
             shared::Step::Enter { what, extra } => {
@@ -207,7 +207,7 @@ impl Encoder {
             shared::Step::Exit => {
                 self.push(time_ns, Step::Exit);
                 if let Some((site, start_ns)) = self.open.pop()
-                    && kind == LaneKind::Regions
+                    && kind == SpanBufferKind::Regions
                     && !self.is_muted
                 {
                     outbox.deadlines.check(site, self.last_ns - start_ns, &outbox.sites);
@@ -219,8 +219,8 @@ impl Encoder {
             }
             shared::Step::Point { .. } if self.is_muted => {}
             shared::Step::Point { what, extra } => match meaning(what, extra) {
-                Meaning::Gauge(gauge) => totals.set_level(gauge, time_ns, f64::from_bits(extra)),
-                Meaning::Site(site) => {
+                LabelTarget::Gauge(gauge) => totals.set_level(gauge, time_ns, f64::from_bits(extra)),
+                LabelTarget::Site(site) => {
                     self.push(time_ns, Step::Point(site));
                     self.events += 1;
                 }
@@ -270,19 +270,19 @@ impl Encoder {
 
     #[inline(never)]
     fn send(&mut self, outbox: &mut Outbox) {
-        let Run { lane, index, dropped, skipped, overwritten, ref steps, .. } = self.run;
+        let Run { stream, index, dropped, skipped, overwritten, ref steps, .. } = self.run;
         if !steps.is_empty() || [dropped, skipped, overwritten] != [0; 3] {
-            let next = self.new_run(lane, index + 1);
+            let next = self.new_run(stream, index + 1);
             let run = std::mem::replace(&mut self.run, next);
             outbox.add_run(run, self.last_ns, std::mem::take(&mut self.events));
         }
     }
 
-    fn new_run(&self, lane: u64, index: u64) -> Run {
+    fn new_run(&self, stream: u64, index: u64) -> Run {
         let mut run = Run::default();
-        (run.lane, run.index, run.pid, run.tid) = (lane, index, self.origin.pid, self.origin.tid);
+        (run.stream, run.index, run.pid, run.tid) = (stream, index, self.origin.pid, self.origin.tid);
         run.thread_name.clone_from(&self.origin.name);
-        run.is_calls = self.origin.kind == LaneKind::Calls;
+        run.is_calls = self.origin.kind == SpanBufferKind::Calls;
         (run.open_sites, run.open_since_ns) = self.open.iter().copied().unzip();
         (run.in_gap, run.start_ns) = (self.in_gap, self.last_ns);
         run

@@ -4,7 +4,7 @@ use core::fmt::{Result, Write};
 
 use super::line::{Calendar, Json, Plain, Seconds};
 use crate::runtime::names::Name;
-use crate::runtime::values::Totals;
+use crate::runtime::totals::Totals;
 use crate::shared::layout::Kind;
 
 /// Stands where Git names the source line that made an event.

@@ -1,26 +1,17 @@
-//! The functions that compilers call from instrumented code.
+//! What the function hooks do.
 //!
 //! Return addresses are never changed, so nothing tells of a `longjmp` or an exception. Each hook
 //! instead compares its place on the machine stack with those of the open calls, and closes the
 //! ones that cannot be running any more.
 
-mod entry_points;
-mod maps;
-mod modules;
-mod registers;
-mod stack;
-
-use crate::runtime::lane::{self, Writer};
-use crate::runtime::{process, thread};
-use crate::shared::layout::{self, LaneKind, step};
-use stack::{Anchor, Exit};
-
-pub use modules::publish_modules;
-pub use registers::keeping_vectors;
-pub use stack::ThreadState;
+use crate::runtime::calls::modules;
+use crate::runtime::calls::stack::{self, Anchor, Exit, ThreadState};
+use crate::runtime::writer::Writer;
+use crate::runtime::{process, state, thread};
+use crate::shared::layout::{self, SpanBufferKind, step};
 
 /// `mcount`: a function has set up its frame, at `frame_pointer`.
-extern "C" fn on_mcount(sp: *const usize, frame_pointer: *const usize) {
+pub extern "C" fn on_mcount(sp: *const usize, frame_pointer: *const usize) {
     // SAFETY: return addresses lie at the hook's stack pointer and above a saved frame pointer.
     let (function, slot) = unsafe { (*sp, frame_pointer.add(1)) };
     with_writer(sp, true, |writer, state| {
@@ -31,7 +22,7 @@ extern "C" fn on_mcount(sp: *const usize, frame_pointer: *const usize) {
 }
 
 /// `__fentry__`: a function has done nothing yet.
-extern "C" fn on_fentry(sp: *const usize) {
+pub extern "C" fn on_fentry(sp: *const usize) {
     const POP_R10: [u8; 2] = [0x41, 0x5a];
     // SAFETY: the hook's return address points to code, and the function's own lies above it.
     let (function, slot) = unsafe {
@@ -53,7 +44,7 @@ extern "C" fn on_fentry(sp: *const usize) {
 }
 
 /// `__return__`: a function is about to return or to jump to another, and its frame is gone.
-extern "C" fn on_return(sp: *const usize) {
+pub extern "C" fn on_return(sp: *const usize) {
     with_writer(sp, false, |writer, state| {
         state.unwind_below(writer, sp.addr());
         match stack::innermost(writer) {
@@ -67,7 +58,7 @@ extern "C" fn on_return(sp: *const usize) {
 }
 
 /// `__cyg_profile_func_enter`: called for inlined functions too, from their host's frame.
-extern "C" fn on_enter(function: usize, returns_to: usize, sp: *const usize) {
+pub extern "C" fn on_enter(function: usize, returns_to: usize, sp: *const usize) {
     let is_done = with_writer_quickly(sp, |writer, state| {
         let codes =
             modules::recent_code(function).zip(modules::recent_code(returns_to.wrapping_sub(1)));
@@ -103,7 +94,7 @@ extern "C" fn on_any_enter(function: usize, returns_to: usize, sp: *const usize)
 }
 
 /// `__cyg_profile_func_exit`.
-extern "C" fn on_exit(function: usize, returns_to: usize, sp: *const usize) {
+pub extern "C" fn on_exit(function: usize, returns_to: usize, sp: *const usize) {
     // SAFETY: the hook's return address lies at its stack pointer.
     let frame_is_gone = unsafe { *sp } == returns_to;
     let exit = Exit { function, returns_to, sp: sp.addr(), frame_is_gone };
@@ -147,16 +138,16 @@ fn caller_code(returns_to: usize) -> u64 {
 
 #[inline(always)]
 fn with_writer(sp: *const usize, is_entry: bool, write: impl FnOnce(&mut Writer, &ThreadState)) {
-    let Some(thread) = thread::current() else {
+    let Some(thread) = process::current_thread() else {
         if is_entry {
-            lane::count_homeless::<()>();
+            state::count_homeless::<()>();
         }
         return;
     };
-    let session = layout::session_from_state(process::state());
+    let session = layout::session_from_state(state::load());
     if session != 0 {
-        let lane = &thread.lanes[LaneKind::Calls as usize];
-        lane.write(thread, session, sp.addr(), is_entry, |writer| write(writer, &thread.hooks));
+        let buffer = &thread.buffers[SpanBufferKind::Calls as usize];
+        buffer.write(thread.slot.get(), session, sp.addr(), is_entry, |writer| write(writer, &thread.hooks));
     }
 }
 
@@ -167,7 +158,7 @@ fn with_writer_quickly(
     write: impl FnOnce(&mut Writer, &ThreadState) -> bool,
 ) -> bool {
     thread::existing().is_some_and(|thread| {
-        let lane = &thread.lanes[LaneKind::Calls as usize];
-        lane.write_quickly(sp.addr(), |writer| !writer.selective && write(writer, &thread.hooks))
+        let buffer = &thread.buffers[SpanBufferKind::Calls as usize];
+        buffer.write_quickly(sp.addr(), |writer| !writer.selective && write(writer, &thread.hooks))
     })
 }

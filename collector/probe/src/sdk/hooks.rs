@@ -3,13 +3,14 @@
 use core::arch::naked_asm;
 use core::ffi::c_int;
 
-use crate::runtime::process::STATE;
+use super::handlers;
+use crate::runtime::state::STATE;
 
 /// Defines a hook that is called where arguments or results are still in their registers.
 ///
 /// It saves every register that may hold one and that the handler may change. The handler's usual
 /// path has only legacy SSE instructions, which leave the upper parts of vector registers alone;
-/// its other paths go through [`keeping_vectors`](super::keeping_vectors).
+/// its other paths go through `keeping_vectors`.
 macro_rules! transparent_hook {
     ($name:ident, $handler:path) => {
         #[unsafe(naked)]
@@ -88,12 +89,12 @@ macro_rules! ordinary_hook {
     };
 }
 
-transparent_hook!(mcount, super::on_mcount);
-transparent_hook!(_mcount, super::on_mcount);
-transparent_hook!(__fentry__, super::on_fentry);
-transparent_hook!(__return__, super::on_return);
-ordinary_hook!(__cyg_profile_func_enter, super::on_enter);
-ordinary_hook!(__cyg_profile_func_exit, super::on_exit);
+transparent_hook!(mcount, handlers::on_mcount);
+transparent_hook!(_mcount, handlers::on_mcount);
+transparent_hook!(__fentry__, handlers::on_fentry);
+transparent_hook!(__return__, handlers::on_return);
+ordinary_hook!(__cyg_profile_func_enter, handlers::on_enter);
+ordinary_hook!(__cyg_profile_func_exit, handlers::on_exit);
 
 // The start-up code of `-pg` calls these to run gprof, with its SIGPROF timer and its gmon.out.
 // Taking their place keeps it off.
@@ -121,6 +122,6 @@ unsafe extern "C" fn dlclose(handle: *mut core::ffi::c_void) -> c_int {
         core::mem::transmute::<*mut core::ffi::c_void, Option<Dlclose>>(next)
             .map_or(-1, |next| next(handle))
     };
-    super::modules::doubt_all();
+    crate::runtime::calls::modules::doubt_all();
     result
 }

@@ -8,7 +8,7 @@ use core::sync::atomic::{
 };
 
 use super::maps::{self, Mapping};
-use crate::runtime::{handover, memory, names, process, system};
+use crate::runtime::{handover, memory, names, state, system};
 use crate::shared::layout::{
     self, CODE_ADDRESS_BITS, Header, Kind, MAX_MODULES, Module, address_from_code,
 };
@@ -19,13 +19,13 @@ const CACHED_PAGES: usize = 4096;
 const MAX_SELECTION_WAIT_NS: u64 = 20_000_000_000;
 
 // SAFETY: the table is made of atomics, for which zero is valid.
-static MODULES: [Known; MAX_MODULES] = unsafe { mem::zeroed() };
+static MODULES: [LoadedModule; MAX_MODULES] = unsafe { mem::zeroed() };
 /// The highest index in use.
 static LAST_MODULE: AtomicUsize = AtomicUsize::new(0);
 /// The code of the first byte of recently seen pages.
 static PAGES: [AtomicU64; CACHED_PAGES] = [const { AtomicU64::new(0) }; _];
 
-struct Known {
+struct LoadedModule {
     module: Module,
     /// A library was closed since this one was last seen to be mapped.
     is_doubted: AtomicBool,
@@ -61,7 +61,7 @@ pub fn selected_code(address: usize, selective: bool) -> Option<u64> {
 /// Whether the function's module was compiled with `-minstrument-return=call`.
 #[inline(always)]
 pub fn has_return_hooks(code: u64) -> bool {
-    let answer = &known(code).has_return_hooks;
+    let answer = &loaded(code).has_return_hooks;
     if answer.load(Relaxed) == 0 {
         let address = address_from_code(code) as usize;
         let found = system::unnoticed(|| maps::find(address, |it| Some(calls_return_hook(it))));
@@ -72,37 +72,37 @@ pub fn has_return_hooks(code: u64) -> bool {
 
 /// Copies the table to the header of a forked child.
 pub fn publish_modules(header: &Header) {
-    for (index, known) in all() {
+    for (index, loaded) in all() {
         publish(header, index);
         // A request that another thread had under way went to the parent's memory.
-        if known.selected_for.load(Relaxed) != known.module.asked.load(Relaxed) {
-            known.module.asked.store(0, Relaxed);
+        if loaded.selected_for.load(Relaxed) != loaded.module.asked.load(Relaxed) {
+            loaded.module.asked.store(0, Relaxed);
         }
     }
 }
 
 #[cfg(feature = "preload")]
 pub fn doubt_all() {
-    all().for_each(|(_, known)| known.is_doubted.store(true, Relaxed));
+    all().for_each(|(_, loaded)| loaded.is_doubted.store(true, Relaxed));
     PAGES.iter().filter(|page| page.load(Relaxed) != 0).for_each(|page| page.store(0, Release));
 }
 
 #[inline(always)]
-fn known(code: u64) -> &'static Known {
+fn loaded(code: u64) -> &'static LoadedModule {
     &MODULES[(code >> CODE_ADDRESS_BITS) as usize % MAX_MODULES]
 }
 
-fn all() -> impl Iterator<Item = (usize, &'static Known)> {
+fn all() -> impl Iterator<Item = (usize, &'static LoadedModule)> {
     let used = MODULES.iter().enumerate().take(LAST_MODULE.load(Acquire) + 1);
-    used.filter(|(_, known)| known.module.len.load(Acquire) != 0)
+    used.filter(|(_, loaded)| loaded.module.len.load(Acquire) != 0)
 }
 
 #[cold]
 #[inline(never)]
 fn code_of_new_page(address: usize) -> u64 {
-    let holds_address = |(_, known): &(usize, &Known)| {
-        let offset = (address as u64).wrapping_sub(known.module.start.load(Relaxed));
-        offset < known.module.len.load(Relaxed) && !known.is_doubted.load(Relaxed)
+    let holds_address = |(_, loaded): &(usize, &LoadedModule)| {
+        let offset = (address as u64).wrapping_sub(loaded.module.start.load(Relaxed));
+        offset < loaded.module.len.load(Relaxed) && !loaded.is_doubted.load(Relaxed)
     };
     let index = match all().find(holds_address) {
         Some((index, _)) => index,
@@ -118,12 +118,12 @@ fn add(mapping: &Mapping) -> Option<usize> {
     let path = names::intern(Kind::Path, false, &[], mapping.path) as u32;
     let len = (mapping.end - mapping.start) as u64;
     let wanted = [mapping.start as u64, mapping.file_offset, mapping.inode, len];
-    let is_same = |(_, known): &(usize, &Known)| {
-        let numbers = numbers(&known.module).map(|number| number.load(Relaxed));
-        numbers == wanted && known.module.path.load(Relaxed) == path
+    let is_same = |(_, loaded): &(usize, &LoadedModule)| {
+        let numbers = numbers(&loaded.module).map(|number| number.load(Relaxed));
+        numbers == wanted && loaded.module.path.load(Relaxed) == path
     };
-    if let Some((index, known)) = all().find(is_same) {
-        known.is_doubted.store(false, Relaxed);
+    if let Some((index, loaded)) = all().find(is_same) {
+        loaded.is_doubted.store(false, Relaxed);
         return Some(index);
     }
     let grow = |last| (last + 1 < MAX_MODULES).then_some(last + 1);
@@ -157,16 +157,16 @@ fn publish(header: &Header, index: usize) {
 
 #[inline(always)]
 fn is_selected(code: u64) -> bool {
-    let known = known(code);
-    let session = layout::session_from_state(process::state());
-    if known.selected_for.load(Acquire) != session {
+    let loaded = loaded(code);
+    let session = layout::session_from_state(state::load());
+    if loaded.selected_for.load(Acquire) != session {
         ask_for_selection((code >> CODE_ADDRESS_BITS) as usize, session);
     }
-    let offset = address_from_code(code).wrapping_sub(known.module.start.load(Relaxed)) as usize;
-    let bits = known.selection.load(Acquire);
+    let offset = address_from_code(code).wrapping_sub(loaded.module.start.load(Relaxed)) as usize;
+    let bits = loaded.selection.load(Acquire);
     // SAFETY: a selection has a bit for each byte of its module, and stays mapped.
     !bits.is_null()
-        && (offset as u64) < known.module.len.load(Relaxed)
+        && (offset as u64) < loaded.module.len.load(Relaxed)
         && unsafe { &*bits.add(offset / 8) }.load(Relaxed) >> (offset % 8) & 1 != 0
 }
 
@@ -175,29 +175,32 @@ fn is_selected(code: u64) -> bool {
 #[inline(never)]
 fn ask_for_selection(index: usize, session: u32) {
     let Some(header) = memory::header() else { return };
-    let (known, shared) = (&MODULES[index], &header.modules[index]);
-    let len_bytes = known.module.len.load(Relaxed).div_ceil(8) as usize;
-    if len_bytes != 0 && known.module.asked.swap(session, AcqRel) != session {
+    let (loaded, shared) = (&MODULES[index], &header.modules[index]);
+    let len_bytes = loaded.module.len.load(Relaxed).div_ceil(8) as usize;
+    if len_bytes != 0 && loaded.module.asked.swap(session, AcqRel) != session {
         let area = system::unnoticed(|| memory::allocate(null_mut(), len_bytes));
-        known.selection.store(area.map_or(null_mut(), |area| area.start.cast()), Release);
+        loaded.selection.store(area.map_or(null_mut(), |area| area.start.cast()), Release);
         shared.selection_area.store(area.map_or(0, |area| area.index), Relaxed);
         shared.asked.store(session, Release);
     }
     let is_answered = || len_bytes == 0 || shared.answered.load(Acquire) == session;
     handover::wait_for_collector(|waited_ns| is_answered() || waited_ns > MAX_SELECTION_WAIT_NS);
-    if known.selected_for.swap(session, AcqRel) != session && !is_answered() {
+    if loaded.selected_for.swap(session, AcqRel) != session && !is_answered() {
         header.unanswered.fetch_add(1, Relaxed);
     }
 }
 
 /// A module that was linked with the hook calls it directly, and any other imports it by name.
 fn calls_return_hook(mapping: &Mapping) -> bool {
+    unsafe extern "C" {
+        fn __return__();
+    }
     const CALL: u8 = 0xe8;
     // SAFETY: the ranges are mapped and readable, in a module that is running.
     let bytes = |(start, end): (usize, usize)| unsafe {
         core::slice::from_raw_parts(start as *const u8, end - start)
     };
-    let hook = super::entry_points::__return__ as extern "C" fn() as usize;
+    let hook = __return__ as unsafe extern "C" fn() as usize;
     if (mapping.start..mapping.end).contains(&hook) && mapping.is_readable {
         let instructions = bytes((mapping.start, mapping.end)).array_windows();
         return instructions.zip(mapping.start + 5..).any(|(&[opcode, a, b, c, d], next)| {

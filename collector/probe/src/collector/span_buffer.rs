@@ -5,7 +5,7 @@ use std::vec::Vec;
 
 use super::mapping::Mapping;
 use super::segment::Segment;
-use crate::shared::layout::{LaneKind, LaneMemory, step};
+use crate::shared::layout::{SpanBufferKind, SpanBufferMemory, step};
 use crate::shared::settings::OnFull;
 
 /// Room is given back this often, so that a waiting thread need not wait for a whole ring.
@@ -39,9 +39,9 @@ pub enum Step {
     Overwritten,
 }
 
-/// What a lane left out.
+/// What a buffer left out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct LaneCounts {
+pub struct SpanBufferCounts {
     pub dropped: u64,
     pub skipped: u64,
     pub overwritten: u64,
@@ -50,7 +50,7 @@ pub struct LaneCounts {
     pub is_damaged: bool,
 }
 
-pub struct LaneReader {
+pub struct SpanBufferReader {
     mapping: Mapping,
     ring_records: usize,
     /// Of a ring that is overwritten: how many of the newest entries are kept.
@@ -68,12 +68,12 @@ struct Nesting {
     entries: u64,
 }
 
-impl LaneReader {
-    pub(super) fn new(segment: &Segment, area: u32, kind: LaneKind) -> Option<Self> {
-        let (settings, is_calls) = (&segment.settings, kind == LaneKind::Calls);
+impl SpanBufferReader {
+    pub(super) fn new(segment: &Segment, area: u32, kind: SpanBufferKind) -> Option<Self> {
+        let (settings, is_calls) = (&segment.settings, kind == SpanBufferKind::Calls);
         let ring_records = settings.ring_records(kind);
-        let mapping = segment.file.map(area, LaneMemory::len_bytes(ring_records))?;
-        let limit = mapping.lane(ring_records).frames.len();
+        let mapping = segment.file.map(area, SpanBufferMemory::len_bytes(ring_records))?;
+        let limit = mapping.buffer(ring_records).frames.len();
         let overwrites = is_calls && settings.calls_on_full == OnFull::Overwrite;
         Some(Self {
             mapping,
@@ -94,13 +94,13 @@ impl LaneReader {
 
     /// How far the thread has written. Pass it to [`read`](Self::read).
     pub fn head(&self) -> u64 {
-        self.mapping.lane(self.ring_records).control.head.load(Acquire)
+        self.mapping.buffer(self.ring_records).control.head.load(Acquire)
     }
 
     /// Reads the records before `head`, and returns how many those were.
     #[inline]
     pub fn read(&mut self, head: u64, mut take: impl FnMut(u64, Step)) -> u64 {
-        let memory = self.mapping.lane(self.ring_records);
+        let memory = self.mapping.buffer(self.ring_records);
         let len = head.wrapping_sub(self.tail);
         self.is_damaged |= head < self.tail || len > self.ring_records as u64;
         if self.is_damaged {
@@ -145,7 +145,7 @@ impl LaneReader {
 
     /// The records to keep, the position of the first, and how many entries there were up to the last.
     fn copy_newest(&self) -> (Vec<[u64; 3]>, u64, u64) {
-        let LaneMemory { control, ring, .. } = self.mapping.lane(self.ring_records);
+        let SpanBufferMemory { control, ring, .. } = self.mapping.buffer(self.ring_records);
         let (head, entries) = (control.head.load(Acquire), control.entries.load(Relaxed));
         let oldest = |head: u64| head.saturating_sub(ring.len() as u64 - 1).max(self.tail);
         // Newest first, since those are the ones that matter if the thread catches up.
@@ -191,7 +191,7 @@ impl LaneReader {
     }
 
     fn stack(&self) -> impl Iterator<Item = [u64; 3]> {
-        let memory = self.mapping.lane(self.ring_records);
+        let memory = self.mapping.buffer(self.ring_records);
         let depth = memory.control.depth.load(Acquire).min(self.max_depth as u64);
         memory.frames.iter().take(depth as usize).map(|frame| frame.entry.load())
     }
@@ -205,9 +205,9 @@ impl LaneReader {
         }
     }
 
-    pub fn counts(&self) -> LaneCounts {
-        let control = self.mapping.lane(self.ring_records).control;
-        LaneCounts {
+    pub fn counts(&self) -> SpanBufferCounts {
+        let control = self.mapping.buffer(self.ring_records).control;
+        SpanBufferCounts {
             dropped: control.dropped.load(Relaxed),
             skipped: control.skipped.load(Relaxed),
             overwritten: self.overwritten,

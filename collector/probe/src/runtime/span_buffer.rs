@@ -1,25 +1,21 @@
 //! A thread's ring and stack of open spans: setting them up, and keeping out a second entry.
 
-mod writer;
-
 use core::cell::{Cell, UnsafeCell};
-use core::mem::MaybeUninit;
 use core::ptr::{self, null_mut};
 use core::sync::atomic::{AtomicUsize, Ordering::*, compiler_fence};
 
 use super::memory::{self, Area};
-use super::thread::Thread;
-use super::{process, system, values};
-use crate::shared::layout::{self, Frame, LaneControl, LaneKind, LaneMemory, Slot};
-
-pub use writer::Writer;
+use super::state::{self, count_homeless};
+use super::writer::Writer;
+use super::{system, totals};
+use crate::shared::layout::{self, Frame, SpanBufferControl, SpanBufferKind, SpanBufferMemory, Slot};
 
 /// A signal handler runs at least this far below the code that it interrupts: the red zone and the
 /// kernel's signal frame lie between.
 const SIGNAL_FRAME_BYTES: usize = 1024;
 
-pub struct Lane {
-    kind: LaneKind,
+pub struct SpanBuffer {
+    kind: SpanBufferKind,
     /// The stack position of the call that is using `writer`, or zero.
     entered_at: AtomicUsize,
     /// The session that `writer` was last set up for.
@@ -30,31 +26,8 @@ pub struct Lane {
     saved_stack: Cell<Option<Area>>,
 }
 
-/// Counts an event that has no lane to go to.
-#[cold]
-pub fn count_homeless<T>() -> Option<T> {
-    if let Some(header) = memory::header().filter(|_| process::is_enabled()) {
-        header.homeless.fetch_add(1, Relaxed);
-    }
-    None
-}
-
-/// The range of the alternate signal stack, if the thread is running on it.
-pub fn signal_stack() -> Option<(usize, usize)> {
-    system::unnoticed(|| {
-        let mut stack = MaybeUninit::<libc::stack_t>::zeroed();
-        // SAFETY: it only reads the setting, into a value that is valid when zero.
-        let stack = unsafe {
-            libc::sigaltstack(ptr::null(), stack.as_mut_ptr());
-            stack.assume_init()
-        };
-        let start = stack.ss_sp.addr();
-        (stack.ss_flags & libc::SS_ONSTACK != 0).then_some((start, start + stack.ss_size))
-    })
-}
-
-impl Lane {
-    pub fn new(kind: LaneKind) -> Self {
+impl SpanBuffer {
+    pub fn new(kind: SpanBufferKind) -> Self {
         Self {
             kind,
             entered_at: AtomicUsize::new(0),
@@ -66,11 +39,11 @@ impl Lane {
     }
 
     /// Runs `write`, unless this call has interrupted another or the session does not want the
-    /// lane. `position` is an address in the caller's stack frame.
+    /// buffer. `position` is an address in the caller's stack frame.
     #[inline(always)]
     pub fn write(
         &self,
-        thread: &Thread,
+        slot: &Slot,
         session: u32,
         position: usize,
         is_entry: bool,
@@ -82,7 +55,7 @@ impl Lane {
         self.holding(position, |writer| {
             if self.session.get() != session {
                 // Even moving the writer into place may call the C library.
-                system::unnoticed(|| *writer = self.open(thread.slot.get(), session));
+                system::unnoticed(|| *writer = self.open(slot, session));
             }
             if let Some(writer) = writer {
                 write(writer);
@@ -90,57 +63,57 @@ impl Lane {
         });
     }
 
-    /// The same if the lane is free and set up, and no Trace2 is written; otherwise false.
+    /// The same if the buffer is free and set up, and no Trace2 is written; otherwise false.
     #[inline(always)]
     pub fn write_quickly(&self, position: usize, write: impl FnOnce(&mut Writer) -> bool) -> bool {
         self.entered_at.load(Relaxed) == 0
-            && process::state() == self.session.get() << 1
+            && state::load() == self.session.get() << 1
             && self.holding(position, |writer| writer.as_mut().is_some_and(write))
     }
 
-    /// No other call may be holding the lane.
+    /// No other call may be holding the buffer.
     #[inline(always)]
     fn holding<T>(&self, position: usize, work: impl FnOnce(&mut Option<Writer>) -> T) -> T {
         self.entered_at.store(position, Relaxed);
         compiler_fence(SeqCst);
-        // SAFETY: the lane belongs to this thread, and `entered_at` keeps its signal handlers out.
+        // SAFETY: the buffer belongs to this thread, and `entered_at` keeps its signal handlers out.
         let result = work(unsafe { &mut *self.writer.get() });
         compiler_fence(SeqCst);
         self.entered_at.store(0, Relaxed);
         result
     }
 
-    /// Whether the call that holds the lane is still running. It is not if a signal handler
+    /// Whether the call that holds the buffer is still running. It is not if a signal handler
     /// interrupted it and then left by `siglongjmp`.
     #[cold]
     #[inline(never)]
     fn is_nested(&self, position: usize, is_entry: bool) -> bool {
         let is_below = position + SIGNAL_FRAME_BYTES < self.entered_at.load(Relaxed);
-        let is_nested = is_below || signal_stack().is_some();
+        let is_nested = is_below || system::signal_stack().is_some();
         if is_nested
             && is_entry
             && let Some(area) = self.area.get()
         {
-            // SAFETY: a lane's area begins with its control block.
-            values::add_own(&unsafe { &*area.start.cast::<LaneControl>() }.skipped, 1);
+            // SAFETY: a buffer's area begins with its control block.
+            totals::add_own(&unsafe { &*area.start.cast::<SpanBufferControl>() }.skipped, 1);
         }
         is_nested
     }
 
     fn open(&self, slot: &Slot, session: u32) -> Option<Writer> {
         self.session.set(session);
-        process::with_settings(|settings| {
-            if self.kind == LaneKind::Calls && settings.ring_calls == 0 {
+        state::with_settings(|settings| {
+            if self.kind == SpanBufferKind::Calls && settings.ring_calls == 0 {
                 return None;
             }
             let ring_records = settings.ring_records(self.kind);
-            let len_bytes = LaneMemory::len_bytes(ring_records);
+            let len_bytes = SpanBufferMemory::len_bytes(ring_records);
             let fitting = self.area.get().filter(|area| area.len_bytes == len_bytes);
             let area = fitting.or_else(|| memory::allocate(null_mut(), len_bytes));
             let area = area.or_else(count_homeless)?;
             self.area.set(Some(area));
             // SAFETY: the area has this length, and is unmapped only with its writer.
-            let memory = unsafe { LaneMemory::new(area.start, ring_records) };
+            let memory = unsafe { SpanBufferMemory::new(area.start, ring_records) };
             let writer = Writer::new(memory, settings, self.kind);
             self.publish(slot, area);
             Some(writer)
@@ -148,19 +121,19 @@ impl Lane {
     }
 
     fn publish(&self, slot: &Slot, area: Area) {
-        slot.lane_areas[self.kind as usize].store(area.index, Relaxed);
-        slot.lane_sessions[self.kind as usize].store(self.session.get(), Release);
+        slot.buffer_areas[self.kind as usize].store(area.index, Relaxed);
+        slot.buffer_sessions[self.kind as usize].store(self.session.get(), Release);
     }
 
-    /// Readies the lane of a thread that has ended for another.
+    /// Readies the buffer of a thread that has ended for another.
     pub fn reset(&self, slot: &Slot) {
         self.entered_at.store(0, Relaxed);
         self.session.set(0);
-        slot.lane_sessions[self.kind as usize].store(0, Relaxed);
+        slot.buffer_sessions[self.kind as usize].store(0, Relaxed);
     }
 
     /// # Safety
-    /// The lane must not be used again.
+    /// The buffer must not be used again.
     pub unsafe fn unmap(&self) {
         for area in [self.area.take(), self.saved_stack.take()].into_iter().flatten() {
             // SAFETY: the caller's promise.
@@ -170,9 +143,9 @@ impl Lane {
 
     /// The writer, unless a fork from a signal handler has interrupted its use.
     fn with_idle_writer<T>(&self, work: impl FnOnce(&mut Writer) -> T) -> Option<T> {
-        let session = layout::session_from_state(process::state());
+        let session = layout::session_from_state(state::load());
         let is_idle = self.entered_at.load(Relaxed) == 0 && self.session.get() == session;
-        // SAFETY: the lane belongs to this thread, nothing is using it, and signals are blocked.
+        // SAFETY: the buffer belongs to this thread, nothing is using it, and signals are blocked.
         is_idle.then(|| unsafe { &mut *self.writer.get() }.as_mut().map(work))?
     }
 
@@ -194,11 +167,11 @@ impl Lane {
         }
     }
 
-    /// Puts the child's own memory under the lane, and carries the open spans over.
+    /// Puts the child's own memory under the buffer, and carries the open spans over.
     pub fn restart_in_child(&self, slot: &Slot) {
         let Some(old) = self.area.get() else { return };
         let Some(area) = memory::allocate(old.start, old.len_bytes) else {
-            return process::give_up();
+            return state::give_up();
         };
         self.area.set(Some(area));
         let frames = self.saved_stack.get().map_or(&[][..], |saved| {

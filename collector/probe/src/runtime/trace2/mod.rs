@@ -13,10 +13,9 @@ use core::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};
 
 use crate::runtime::names::{self, Name};
 use crate::runtime::system::{self, Descriptor};
-use crate::runtime::thread::{self, Thread};
-use crate::runtime::values::Totals;
+use crate::runtime::totals::Totals;
 use crate::shared::clock::now_ns;
-use crate::shared::layout::Kind;
+use crate::shared::layout::{Block, Kind};
 use format::{Event, Origin};
 use line::Line;
 
@@ -56,9 +55,9 @@ impl ThreadState {
     }
 
     /// Writes the thread's shares of the timers and counters that ask for them.
-    fn emit_shares(&self, thread: &Thread) {
+    fn emit_shares(&self, block: &Block) {
         for name in measures().filter(|name| name.per_thread) {
-            let totals = Totals::of(&name, thread.block);
+            let totals = Totals::of(&name, block);
             if totals.0[0] != 0 {
                 self.emit(Event::Totals { name, totals, is_share: true });
             }
@@ -99,11 +98,10 @@ pub fn thread_started(state: &ThreadState) {
     }
 }
 
-pub fn thread_ended(thread: &Thread) {
-    let state = &thread.trace2;
+pub fn thread_ended(state: &ThreadState, block: &Block) {
     if is_on() {
         state.depth.set(0);
-        state.emit_shares(thread);
+        state.emit_shares(block);
         state.emit(Event::ThreadExit { elapsed_ns: elapsed_ns(state.started_ns.get()) });
     }
 }
@@ -137,17 +135,17 @@ pub fn data(state: &ThreadState, id: usize, value: Option<f64>) {
 }
 
 /// Writes the totals of the process, which is exiting with `code`.
-pub fn finish(code: i32) {
+pub fn finish(code: i32, thread: Option<(&ThreadState, &Block)>, totals_of: fn(&Name) -> Totals) {
     if !HAS_BEGUN.load(Relaxed) {
         return;
     }
     target::emit(&Origin::MAIN, &Event::Exit { code });
-    if let Some(thread) = thread::existing() {
-        thread.trace2.depth.set(0);
-        thread.trace2.emit_shares(thread);
+    if let Some((state, block)) = thread {
+        state.depth.set(0);
+        state.emit_shares(block);
     }
     for name in measures() {
-        let totals = Totals::of_all_threads(&name);
+        let totals = totals_of(&name);
         if totals.0[0] != 0 {
             target::emit(&Origin::MAIN, &Event::Totals { name, totals, is_share: false });
         }

@@ -6,7 +6,8 @@
 use core::cell::Cell;
 use core::sync::atomic::Ordering::Relaxed;
 
-use crate::runtime::lane::{self, Writer};
+use crate::runtime::system;
+use crate::runtime::writer::Writer;
 use crate::shared::layout::{Frame, address_from_code, step};
 use crate::shared::settings::MAX_DEPTH_LIMIT;
 
@@ -130,7 +131,7 @@ impl ThreadState {
         if innermost(writer).is_some_and(|top| top.sp < position)
             && self.signal_stack.get().is_none()
         {
-            self.signal_stack.set(lane::signal_stack());
+            self.signal_stack.set(system::signal_stack());
         }
         let floor = self.signal_stack.get().map_or(0, |(start, _)| start);
         let anchors = writer.open_frames().iter().rev().map(Anchor::of);
