@@ -216,8 +216,6 @@ fn apply_modifiers(schema: &mut Schema, text: &str, modifiers: &str) -> Result<(
     }
     if modifiers.contains('p') {
         schema.attr_mut().set_precise_ip(modifiers.matches('p').count().min(3) as u64);
-        // Most processors cannot take precise samples in a guest.
-        schema.attr_mut().set_exclude_guest(1);
     }
     Ok(())
 }

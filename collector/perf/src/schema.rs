@@ -46,6 +46,8 @@ impl Schema {
             _ => sys::PERF_SAMPLE_IP,
         });
         attr.read_format = read_format();
+        // A virtual machine's addresses would get the names of the host's code.
+        attr.set_exclude_guest(u64::from(pmu_type != sys::PERF_TYPE_TRACEPOINT));
         attr.set_disabled(1);
         attr.set_sample_id_all(1);
         attr.set_use_clockid(1);
@@ -141,6 +143,7 @@ impl Schema {
         self.attr.set_freq(0);
         self.attr.sample_period = 0;
         self.attr.sample_type = 0;
+        self.attr.set_exclude_guest(0);
         self
     }
 

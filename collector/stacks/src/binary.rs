@@ -1,15 +1,15 @@
-//! One program or library, held open from the moment that it is seen mapped.
+//! One program or library, with its debug file.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use object::{Object, ObjectSegment, ReadCache};
+use object::{Object, ObjectSegment};
 
-use crate::debug_file::{self, DebugFile};
-use crate::files::path_of;
+use crate::debug_file;
+use crate::kept_file::{KeptFile, Use};
+use crate::open::{parse, path_of};
 use crate::unwind_table::UnwindTable;
 
 /// The code at an entry point calls what never returns within this many bytes.
@@ -30,61 +30,37 @@ impl Binary {
     }
 }
 
-/// Tells one content of a file from the next.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Stamp {
-    device: u64,
-    inode: u64,
-    len_bytes: u64,
-    written: (i64, i64),
-}
-
-impl Stamp {
-    pub fn of(metadata: &Metadata) -> Self {
-        Self {
-            device: metadata.dev(),
-            inode: metadata.ino(),
-            len_bytes: metadata.len(),
-            written: (metadata.mtime(), metadata.mtime_nsec()),
-        }
-    }
-}
-
-pub(crate) type Parsed<'a> = object::File<'a, &'a ReadCache<File>>;
-
 /// An address here is one that the linker chose: the file's own, before it is loaded anywhere.
 pub(crate) struct Elf {
-    file: File,
-    stamp: Stamp,
-    is_copy: bool,
+    file: KeptFile,
     /// Offsets in the file, and the address of the first. lld leaves the two apart.
     segments: Vec<(Range<u64>, u64)>,
     entry: u64,
     build_id: Vec<u8>,
-    debug_file: Option<DebugFile>,
+    debug_file: Option<KeptFile>,
     unwind_table: OnceLock<Option<UnwindTable>>,
 }
 
 impl Elf {
-    /// `file` is, or is a copy of, what was at `path` under `root`.
-    pub fn new(file: File, is_copy: bool, path: &Path, root: &Path) -> Option<Self> {
-        let stamp = Stamp::of(&file.metadata().ok()?);
-        parse(&path_of(&file), |parsed| {
+    /// `file` is what was at `path` under `root`, and `ways` may lead to it later.
+    pub fn new(file: File, path: &Path, root: &Path, ways: Vec<PathBuf>, how: Use) -> Option<Self> {
+        let elf = parse(&path_of(&file), |parsed| {
             let segments = parsed.segments().map(|segment| {
                 let (offset, len_bytes) = segment.file_range();
                 (offset..offset.saturating_add(len_bytes), segment.address())
             });
             Some(Self {
-                stamp,
-                is_copy,
                 segments: segments.collect(),
                 entry: parsed.entry(),
                 build_id: parsed.build_id().ok().flatten().unwrap_or_default().to_vec(),
                 debug_file: debug_file::find(parsed, path, root),
                 unwind_table: OnceLock::new(),
-                file,
+                file: KeptFile::new(&file, path, ways)?,
             })
-        })
+        })?;
+        elf.file.secure(Some(file), how);
+        elf.secure(how);
+        Some(elf)
     }
 
     pub fn build_id(&self) -> &[u8] {
@@ -97,21 +73,29 @@ impl Elf {
         wanted.is_empty() || padding.is_some_and(|padding| padding.iter().all(|&byte| byte == 0))
     }
 
-    pub fn copied_bytes(&self) -> u64 {
-        if self.is_copy { self.stamp.len_bytes } else { 0 }
+    pub fn secure(&self, how: Use) {
+        self.files().for_each(|file| file.secure(None, how));
     }
 
-    /// False once it was written over: it then holds other code, and its pages may be gone.
+    pub fn is_held_open(&self) -> bool {
+        self.files().any(KeptFile::is_held_open)
+    }
+
     pub fn is_intact(&self) -> bool {
-        self.is_copy || self.file.metadata().is_ok_and(|now| Stamp::of(&now) == self.stamp)
+        self.files().all(KeptFile::is_intact)
     }
 
-    pub fn path(&self) -> PathBuf {
-        path_of(&self.file)
+    /// Where symbols can be read, the best first.
+    pub fn symbol_paths(&self) -> Vec<PathBuf> {
+        self.files().rev().filter_map(KeptFile::tables_path).collect()
     }
 
-    pub fn debug_path(&self) -> Option<PathBuf> {
-        self.debug_file.as_ref()?.verified_path()
+    pub fn dwarf_path(&self) -> Option<PathBuf> {
+        self.files().rev().find_map(KeptFile::dwarf_path)
+    }
+
+    fn files(&self) -> impl DoubleEndedIterator<Item = &KeptFile> {
+        std::iter::once(&self.file).chain(&self.debug_file)
     }
 
     pub fn address_from_offset(&self, offset: u64) -> Option<u64> {
@@ -133,15 +117,9 @@ impl Elf {
 
     pub fn unwind_table(&self) -> Option<&UnwindTable> {
         let load = || {
-            let own = self.is_intact().then(|| parse(&self.path(), UnwindTable::load)).flatten();
-            own.or_else(|| parse(&self.debug_path()?, UnwindTable::load))
+            let mut intact = self.files().filter(|file| file.is_intact());
+            intact.find_map(|file| parse(&file.tables_path()?, UnwindTable::load))
         };
         self.unwind_table.get_or_init(load).as_ref()
     }
-}
-
-/// Reads the parts of an ELF file that `read` asks for.
-pub(crate) fn parse<T>(path: &Path, read: impl FnOnce(&Parsed<'_>) -> Option<T>) -> Option<T> {
-    let cache = ReadCache::new(File::open(path).ok()?);
-    read(&object::File::parse(&cache).ok()?)
 }

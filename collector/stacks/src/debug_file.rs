@@ -5,31 +5,18 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
 use object::Object;
 
-use crate::binary::{Parsed, parse};
-use crate::files::{open_regular, path_of, rooted};
+use crate::kept_file::KeptFile;
+use crate::open::{Parsed, open_regular, parse, path_of, rooted};
 
 const DEBUG_DIR: &str = "/usr/lib/debug";
 
-/// Opened at once, as its mount namespace may not last, and checked when it is first needed.
-pub(crate) struct DebugFile {
-    file: File,
-    proof: Proof,
-    matches: OnceLock<bool>,
-}
-
-enum Proof {
-    BuildId(Vec<u8>),
-    Checksum(u32),
-}
-
-pub(crate) fn find(binary: &Parsed<'_>, path: &Path, root: &Path) -> Option<DebugFile> {
+pub(crate) fn find(binary: &Parsed<'_>, path: &Path, root: &Path) -> Option<KeptFile> {
     let build_id = binary.build_id().ok().flatten().filter(|id| id.len() > 1);
     let link = binary.gnu_debuglink().ok().flatten();
-    let mut places = Vec::new();
+    let mut places: Vec<PathBuf> = Vec::new();
     if let Some(id) = build_id {
         let hex: String = id.iter().map(|byte| format!("{byte:02x}")).collect();
         places.push(format!("{DEBUG_DIR}/.build-id/{}/{}.debug", &hex[..2], &hex[2..]).into());
@@ -39,26 +26,15 @@ pub(crate) fn find(binary: &Parsed<'_>, path: &Path, root: &Path) -> Option<Debu
         places.extend(dirs.map(|dir| dir.join(OsStr::from_bytes(name))));
     }
     places.retain(|place| place != path);
-    let in_either_root =
-        |place: &PathBuf| open_regular(&rooted(root, place)).or_else(|| open_regular(place));
-    let file = places.iter().find_map(in_either_root)?;
-    let by_id = build_id.map(|id| Proof::BuildId(id.to_vec()));
-    let proof = by_id.or(link.map(|(_, checksum)| Proof::Checksum(checksum)))?;
-    Some(DebugFile { file, proof, matches: OnceLock::new() })
-}
-
-impl DebugFile {
-    /// `None` if it belongs to another build.
-    pub fn verified_path(&self) -> Option<PathBuf> {
-        let path = path_of(&self.file);
-        let check = || match &self.proof {
-            Proof::BuildId(id) => {
-                parse(&path, |parsed| Some(parsed.build_id().ok()?? == id)) == Some(true)
-            }
-            Proof::Checksum(wanted) => checksum(&self.file) == Some(*wanted),
-        };
-        self.matches.get_or_init(check).then_some(path)
-    }
+    let is_of_this_build = |file: &File| match (build_id, link) {
+        (Some(id), _) => parse(&path_of(file), |it| Some(it.build_id().ok()?? == id)) == Some(true),
+        (None, link) => link.is_some_and(|(_, wanted)| checksum(file) == Some(wanted)),
+    };
+    places.iter().find_map(|place| {
+        let ways = [rooted(root, place), place.clone()];
+        let file = ways.iter().filter_map(|way| open_regular(way)).find(is_of_this_build)?;
+        KeptFile::new(&file, place, ways.into())
+    })
 }
 
 fn checksum(file: &File) -> Option<u32> {

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{File, Metadata};
-use std::io::Read;
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -10,21 +10,20 @@ use std::sync::Arc;
 
 use ringscope_protocol::perf::Mapping;
 use rustc_hash::FxHashMap;
-use rustix::fs::{MemfdFlags, Mode, OFlags, memfd_create};
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::binary::{Binary, Elf, Stamp};
+use crate::binary::{Binary, Elf};
+use crate::copy::{self, ALL_COPIES_BYTES};
 use crate::jit::{JitCode, TmpDirs};
-use crate::processes::parse_maps_line;
+use crate::kept_file::{Stamp, Use};
+use crate::maps::parse_maps_line;
+use crate::open::{open_regular, rooted};
 
 const VDSO: &str = "[vdso]";
-/// Past this many, the files that nothing maps any more are closed.
+/// Binaries that nothing maps any more are kept for their next run, up to this many, and while all
+/// copies take no more than this.
 const KEPT_BINARIES: usize = 256;
-/// The largest file that is copied to memory, and the most for all together.
-const COPY_BYTES: u64 = 32 << 20;
-const ALL_COPIES_BYTES: u64 = 256 << 20;
-/// Package managers replace a file by renaming, which leaves an open one as it was.
-const PACKAGED_DIRS: [&str; 6] = ["/usr", "/lib", "/lib64", "/bin", "/sbin", "/nix"];
+const KEPT_BYTES: u64 = ALL_COPIES_BYTES / 4;
 
 /// Where binaries are looked for.
 pub struct Files {
@@ -34,7 +33,6 @@ pub struct Files {
     binaries: FxHashMap<(PathBuf, Identity), Arc<Binary>>,
     tmp_dirs: TmpDirs,
     sweep_at_len: usize,
-    copied_bytes: u64,
     next_id: u64,
 }
 
@@ -53,7 +51,7 @@ pub(crate) struct Origin<'a> {
 }
 
 impl Files {
-    /// For processes that run now, in whatever mount namespace. Times are `CLOCK_MONOTONIC`.
+    /// For processes that run now, in whatever mount namespace. Times are the kernel's.
     pub fn of_running_processes() -> Self {
         Self {
             symfs: None,
@@ -61,7 +59,6 @@ impl Files {
             binaries: FxHashMap::default(),
             tmp_dirs: TmpDirs::default(),
             sweep_at_len: KEPT_BINARIES,
-            copied_bytes: 0,
             next_id: 0,
         }
     }
@@ -80,7 +77,7 @@ impl Files {
     pub(crate) fn jit(&mut self, pid: u32) -> JitCode {
         self.next_id += 1;
         match &self.symfs {
-            Some(symfs) => JitCode::under(self.next_id, symfs, pid, &mut self.tmp_dirs),
+            Some(symfs) => JitCode::under(self.next_id, symfs, pid),
             None => JitCode::of_running_process(self.next_id, pid, &mut self.tmp_dirs),
         }
     }
@@ -99,58 +96,64 @@ impl Files {
                 && (self.symfs.is_none() || !build_id.is_empty());
             let identity =
                 if may_be_ours { Identity::BuildId(build_id.clone()) } else { Identity::Missing };
-            return self.intern(path, identity, |_| {
-                let elf = Elf::new(own_vdso().filter(|_| may_be_ours)?, true, path, Path::new("/"));
+            return self.intern(path, identity, || {
+                let vdso = own_vdso().filter(|_| may_be_ours)?;
+                let elf = Elf::new(vdso, path, Path::new("/"), Vec::new(), Use::Symbols);
                 elf.filter(|elf| elf.has_build_id(&build_id))
             });
         }
         if let Some(symfs) = self.symfs.clone() {
-            return self.intern(path, Identity::BuildId(build_id.clone()), |_| {
-                let elf = Elf::new(open_regular(&rooted(&symfs, path))?, false, path, &symfs);
+            return self.intern(path, Identity::BuildId(build_id.clone()), || {
+                let file = open_regular(&rooted(&symfs, path))?;
+                let elf = Elf::new(file, path, &symfs, Vec::new(), Use::Afterwards);
                 elf.filter(|elf| elf.has_build_id(&build_id))
             });
         }
         let Some((found, root, metadata)) = find_mapped(origin, path) else {
-            return self.intern(path, Identity::Missing, |_| None);
+            return self.intern(path, Identity::Missing, || None);
         };
-        self.intern(path, Identity::Stamp(Stamp::of(&metadata)), |files| {
+        let how = if origin.mapped_ns.is_some() { Use::New } else { Use::Lasting };
+        let binary = self.intern(path, Identity::Stamp(Stamp::of(&metadata)), || {
             let file = open_regular(&found).filter(|file| {
                 file.metadata().is_ok_and(|opened| opened.ino() == metadata.ino())
             })?;
-            // `cp` writes into the very file that a short-lived process has just run.
-            let wants_copy = origin.mapped_ns.is_some()
-                && !PACKAGED_DIRS.iter().any(|dir| path.starts_with(dir))
-                && metadata.len() <= COPY_BYTES.min(ALL_COPIES_BYTES - files.copied_bytes);
-            match wants_copy.then(|| copy_to_memory(&file, metadata.len())).flatten() {
-                Some(copy) => {
-                    let elf = Elf::new(copy, true, path, &root)?;
-                    files.copied_bytes += elf.copied_bytes().min(metadata.len());
-                    Some(elf)
-                }
-                None => Elf::new(file, false, path, &root),
-            }
-        })
+            let ways = std::iter::once(found).chain(links_to(mapping)).collect();
+            Elf::new(file, path, &root, ways, how)
+        });
+        binary.elf.iter().for_each(|elf| elf.secure(how));
+        binary
+    }
+
+    /// Of the binaries that nothing maps, closes those that are held open, and frees the copies if
+    /// they are many.
+    pub(crate) fn release_unused(&mut self) {
+        let is_crowded =
+            self.binaries.len() >= self.sweep_at_len || copy::copied_bytes() > KEPT_BYTES;
+        let is_running = self.symfs.is_none();
+        self.binaries.retain(|_, binary| {
+            let is_in_the_way = is_running && binary.elf.as_ref().is_some_and(Elf::is_held_open);
+            Arc::strong_count(binary) > 1 || !(is_crowded || is_in_the_way)
+        });
+        if is_crowded {
+            self.sweep_at_len = self.binaries.len() + KEPT_BINARIES;
+        }
     }
 
     fn intern(
         &mut self,
         path: &Path,
         identity: Identity,
-        open: impl FnOnce(&mut Self) -> Option<Elf>,
+        open: impl FnOnce() -> Option<Elf>,
     ) -> Arc<Binary> {
         let key = (path.to_owned(), identity);
         if let Some(binary) = self.binaries.get(&key) {
             return binary.clone();
         }
-        let is_short_of_memory = self.copied_bytes > ALL_COPIES_BYTES - COPY_BYTES;
-        if self.binaries.len() >= self.sweep_at_len || is_short_of_memory {
-            self.binaries.retain(|_, binary| Arc::strong_count(binary) > 1);
-            self.sweep_at_len = self.binaries.len() + KEPT_BINARIES;
-            let kept = self.binaries.values().filter_map(|binary| binary.elf.as_ref());
-            self.copied_bytes = kept.map(Elf::copied_bytes).sum::<u64>().min(ALL_COPIES_BYTES);
+        if self.binaries.len() >= self.sweep_at_len {
+            self.release_unused();
         }
         self.next_id += 1;
-        let binary = Arc::new(Binary::new(self.next_id, path, open(self)));
+        let binary = Arc::new(Binary::new(self.next_id, path, open()));
         self.binaries.insert(key, binary.clone());
         binary
     }
@@ -158,15 +161,12 @@ impl Files {
 
 /// A way to the mapped file, the root under which its debug files lie, and what it is like now.
 fn find_mapped(origin: &Origin<'_>, path: &Path) -> Option<(PathBuf, PathBuf, Metadata)> {
-    let Mapping { pid, address, len_bytes, inode, .. } = *origin.mapping;
+    let Mapping { pid, inode, .. } = *origin.mapping;
     let root_of = |pid: u32| PathBuf::from(format!("/proc/{pid}/root"));
     // Once the process has gone, its parent is the likeliest to share its mounts.
     let roots = [Some(root_of(pid)), origin.parent_pid.map(root_of), Some("/".into())];
     let by_path = roots.into_iter().flatten().map(|root| (rooted(&root, path), root));
-    // These two reach a file that has lost its name. The first needs privilege.
-    let end = address.saturating_add(len_bytes);
-    let links = [format!("/proc/{pid}/map_files/{address:x}-{end:x}"), format!("/proc/{pid}/exe")];
-    let by_link = links.into_iter().map(|link| (link.into(), root_of(pid)));
+    let by_link = links_to(origin.mapping).into_iter().map(|link| (link, root_of(pid)));
     by_path.chain(by_link).filter(|_| path.is_absolute()).find_map(|(found, root)| {
         let metadata = std::fs::metadata(&found).ok()?;
         let is_same = metadata.is_file()
@@ -176,39 +176,20 @@ fn find_mapped(origin: &Origin<'_>, path: &Path) -> Option<(PathBuf, PathBuf, Me
     })
 }
 
+/// These two reach a file that has lost its name. The first needs privilege.
+fn links_to(&Mapping { pid, address, len_bytes, .. }: &Mapping<'_>) -> [PathBuf; 2] {
+    let end = address.saturating_add(len_bytes);
+    [format!("/proc/{pid}/map_files/{address:x}-{end:x}"), format!("/proc/{pid}/exe")]
+        .map(Into::into)
+}
+
 fn was_written_since(metadata: &Metadata, monotonic_ns: u64) -> bool {
     let ns = |seconds: i64, nanos: i64| i128::from(seconds) * 1_000_000_000 + i128::from(nanos);
-    let now = |clock| {
-        let time = clock_gettime(clock);
-        ns(time.tv_sec, time.tv_nsec)
-    };
-    let wall_ns = now(ClockId::Realtime);
-    let since = wall_ns - now(ClockId::Monotonic) + i128::from(monotonic_ns)..=wall_ns;
+    let wall = clock_gettime(ClockId::Realtime);
+    let wall_ns = ns(wall.tv_sec, wall.tv_nsec);
+    let since = wall_ns - i128::from(ringscope_perf::now_ns()) + i128::from(monotonic_ns)..=wall_ns;
     // A time in the future only shows that a file server has another clock.
     since.contains(&ns(metadata.mtime(), metadata.mtime_nsec()))
-}
-
-pub(crate) fn rooted(root: &Path, path: &Path) -> PathBuf {
-    root.join(path.strip_prefix("/").unwrap_or(path))
-}
-
-/// The path is someone else's choice, and opening a pipe or a device can block or have effects.
-pub(crate) fn open_regular(path: &Path) -> Option<File> {
-    let handle =
-        File::from(rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?);
-    handle.metadata().ok().filter(Metadata::is_file)?;
-    File::open(path_of(&handle)).ok()
-}
-
-/// A path that leads to an open file, whatever became of its name.
-pub(crate) fn path_of(file: &File) -> PathBuf {
-    format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file)).into()
-}
-
-fn copy_to_memory(bytes: impl Read, len_bytes: u64) -> Option<File> {
-    let mut copy = File::from(memfd_create("ringscope-binary", MemfdFlags::CLOEXEC).ok()?);
-    let copied_bytes = std::io::copy(&mut bytes.take(len_bytes), &mut copy).ok()?;
-    (copied_bytes == len_bytes).then_some(copy)
 }
 
 fn own_vdso() -> Option<File> {
@@ -217,5 +198,5 @@ fn own_vdso() -> Option<File> {
     let vdso = mappings.find(|mapping| mapping.path == VDSO.as_bytes())?;
     let mut bytes = vec![0; vdso.len_bytes as usize];
     File::open("/proc/self/mem").ok()?.read_exact_at(&mut bytes, vdso.address).ok()?;
-    copy_to_memory(&bytes[..], vdso.len_bytes)
+    copy::empty_file().filter(|mut file| file.write_all(&bytes).is_ok())
 }

@@ -2,13 +2,17 @@
 //!
 //! [`Processes`] follows what is mapped where, an [`Unwinder`] turns a sample into [`Place`]s, and a
 //! [`Symbolizer`] names each place. The three may run on different threads and at different times:
-//! a place keeps hold of the file that it lies in.
+//! a place keeps what naming needs of the file that it lies in.
 
 mod binary;
+mod copy;
 mod debug_file;
 mod files;
 mod jit;
 mod kallsyms;
+mod kept_file;
+mod maps;
+mod open;
 mod processes;
 mod space;
 mod symbol_table;

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::files::{Files, Origin};
 use crate::jit::JitCode;
+use crate::maps::parse_maps_line;
 use crate::space::{AddressSpace, Code, Region};
 
 /// A thread still runs for a moment after its exit was reported, and is sampled then.
@@ -55,6 +56,11 @@ impl Processes {
                 if let Some(process) = self.by_pid.get_mut(&change.pid) {
                     process.tids.retain(|&tid| tid != change.tid);
                     process.ended_ns = process.tids.is_empty().then_some(time_ns);
+                    process
+                        .jit
+                        .iter()
+                        .filter(|_| process.tids.is_empty())
+                        .for_each(|jit| jit.let_go());
                 }
             }
             _ => {}
@@ -99,12 +105,14 @@ impl Processes {
             }
             process.ended_ns.is_none_or(|ended_ns| time_ns.saturating_sub(ended_ns) < LINGER_NS)
         });
+        self.files.release_unused();
     }
 
     fn begin(&mut self, pid: u32, time_ns: u64, space: Arc<AddressSpace>) {
         let process = self.by_pid.entry(pid).or_default();
         process.history.push_back((time_ns, space));
-        (process.jit, process.tids, process.ended_ns) = (None, vec![pid], None);
+        process.jit.take().inspect(|jit| jit.let_go());
+        (process.tids, process.ended_ns) = (vec![pid], None);
     }
 
     fn add_thread(&mut self, pid: u32, tid: u32) {
@@ -154,20 +162,4 @@ fn is_jit(path: &[u8]) -> bool {
             .iter()
             .any(|word| memchr::memmem::find(path, word).is_some());
     path.is_empty() || is_shared_code || PREFIXES.iter().any(|prefix| path.starts_with(prefix))
-}
-
-/// An executable mapping, from `start-end perms offset device inode path`.
-pub(crate) fn parse_maps_line(line: &[u8]) -> Option<Mapping<'_>> {
-    let mut fields = line.splitn(6, |&byte| byte == b' ');
-    let mut field = || str::from_utf8(fields.next()?).ok();
-    let hex = |text| u64::from_str_radix(text, 16).ok();
-    let (start, end) = field()?.split_once('-')?;
-    let mut mapping = Mapping::default();
-    mapping.executable = field()?.contains('x');
-    mapping.address = hex(start)?;
-    mapping.len_bytes = hex(end)?.checked_sub(mapping.address)?;
-    mapping.file_offset = hex(field()?)?;
-    mapping.inode = field().and(field())?.parse().ok()?;
-    mapping.path = fields.next().unwrap_or_default().trim_ascii_start();
-    mapping.executable.then_some(mapping)
 }

@@ -5,11 +5,12 @@ use std::path::Path;
 
 use object::{Object, ObjectSymbol, SymbolKind};
 
-use crate::binary::{Elf, parse};
-use crate::files::open_regular;
+use crate::binary::Elf;
+use crate::kept_file::Use;
+use crate::open::{open_regular, parse};
 use crate::symbolizer::ElfNames;
 
-/// It holds its file open, and stays on the thread that made it.
+/// It has its own copy of the symbols, and stays on the thread that made it.
 pub struct SymbolTable {
     names: ElfNames,
     elf: Elf,
@@ -18,7 +19,7 @@ pub struct SymbolTable {
 impl SymbolTable {
     /// `None` unless it is an ELF file. The symbols of a separate debug file count too.
     pub fn open(path: &Path) -> Option<Self> {
-        let elf = Elf::new(open_regular(path)?, false, path, Path::new("/"))?;
+        let elf = Elf::new(open_regular(path)?, path, Path::new("/"), Vec::new(), Use::Symbols)?;
         Some(Self { names: ElfNames::new(&elf, false), elf })
     }
 
@@ -31,7 +32,7 @@ impl SymbolTable {
     /// Every function, with its offsets in the file, in their order.
     pub fn functions(&mut self) -> Vec<(String, Range<u64>)> {
         let mut extents = Vec::new();
-        for path in self.elf.debug_path().into_iter().chain([self.elf.path()]) {
+        for path in self.elf.symbol_paths() {
             parse(&path, |file| {
                 let symbols = file.symbols().chain(file.dynamic_symbols());
                 let functions = symbols.filter(|s| s.kind() == SymbolKind::Text && s.size() > 0);

@@ -182,8 +182,8 @@ impl ElfNames {
         let source = |path: &PathBuf, debug_syms| {
             Source::Elf(source::Elf { debug_syms, ..source::Elf::new(path) })
         };
-        let paths: Vec<PathBuf> = elf.debug_path().into_iter().chain([elf.path()]).collect();
-        let dwarf = with_dwarf.then(|| source(&paths[0], true));
+        let paths: Vec<PathBuf> = elf.symbol_paths();
+        let dwarf = with_dwarf.then(|| Some(source(&elf.dwarf_path()?, true))).flatten();
         let sources = dwarf.into_iter().chain(paths.iter().map(|path| source(path, false)));
         let builder =
             symbolize::Symbolizer::builder().enable_auto_reload(false).enable_demangling(false);

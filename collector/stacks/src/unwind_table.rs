@@ -12,7 +12,7 @@ use framehop::{ExplicitModuleSectionInfo, Module, Unwinder};
 use gimli::{BaseAddresses, CieOrFde, EhFrame, EhFrameHdr, LittleEndian, UnwindSection};
 use object::{Object, ObjectSection, ObjectSegment};
 
-use crate::binary::Parsed;
+use crate::open::Parsed;
 
 pub(crate) type Bytes = Arc<[u8]>;
 

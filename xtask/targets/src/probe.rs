@@ -9,7 +9,9 @@ use std::mem::offset_of;
 use std::os::unix::fs::FileExt;
 
 use ringscope_probe::collector::layout::{self, *};
-use ringscope_probe::collector::{BlockReader, Clock, ThreadReader, SpanBufferReader, OnFull, Segment, Settings, Step};
+use ringscope_probe::collector::{
+    BlockReader, Clock, OnFull, Segment, Settings, SpanBufferReader, Step, ThreadReader,
+};
 use rustix::fs::{MemfdFlags, SealFlags};
 
 const FILE_BYTES: u64 = 16 << 20;
@@ -75,12 +77,15 @@ fn read_tables(segment: &Segment, buffers: &mut Vec<(SpanBufferReader, usize)>) 
         }
     }
     let is_first = buffers.is_empty();
-    for mut thread in segment.slots().take(MAX_READ).filter_map(|slot| ThreadReader::new(segment, slot)) {
+    for mut thread in
+        segment.slots().take(MAX_READ).filter_map(|slot| ThreadReader::new(segment, slot))
+    {
         black_box((thread.name(segment), thread.is_current(segment), thread.ended_ns(segment)));
         for definition in &definitions {
             thread.block.skip_past(segment, definition);
         }
-        let kinds = [SpanBufferKind::Regions, SpanBufferKind::Calls].into_iter().filter(|_| is_first);
+        let kinds =
+            [SpanBufferKind::Regions, SpanBufferKind::Calls].into_iter().filter(|_| is_first);
         buffers.extend(kinds.filter_map(|kind| Some((thread.buffer(segment, kind)?, 0))));
         if thread.is_gone(segment) {
             thread.release(segment);
@@ -138,7 +143,8 @@ pub fn seeds() -> Vec<Vec<u8>> {
         tables.extend([(at, pair(kind as u64, 3)), (at + 8, 0)]);
     }
     let buffer = BUFFER_AREA as usize * AREA_ALIGN;
-    let ring = buffer + SpanBufferMemory::len_bytes(RING_RECORDS) - RING_RECORDS * size_of::<Record>();
+    let ring =
+        buffer + SpanBufferMemory::len_bytes(RING_RECORDS) - RING_RECORDS * size_of::<Record>();
     let steps =
         [step::ENTER, step::RESUME, step::POINT, step::GAP_BEGIN, step::UNWOUND, step::EXIT];
     let mut writes = vec![(buffer + offset_of!(SpanBufferControl, depth), 2)];

@@ -100,3 +100,20 @@ fn a_counter_that_the_machine_lacks_is_an_error_only_by_name() {
         .says("did you mean task-clock");
     sandbox.ringscope("record --interval 10us -- true").exits(1).says("from 1ms");
 }
+
+#[test]
+fn a_unit_that_refuses_to_exclude_guests_opens_all_the_same() {
+    use ringscope_perf::{Schema, Scope};
+    let Ok(schema) = Schema::from_name("msr/tsc/") else {
+        crate::harness::unmet("the unit msr");
+        return;
+    };
+    if !has_privilege() {
+        return;
+    }
+    let mut schema = schema.counting();
+    schema.attr_mut().set_exclude_guest(1);
+    let mut event = schema.open(Scope::AllTasks, Some(0)).unwrap();
+    event.enable().unwrap();
+    assert!(event.read().unwrap().value > 0);
+}

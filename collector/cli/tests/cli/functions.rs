@@ -1,6 +1,6 @@
 //! `--functions`, with programs built in each way that gcc offers.
 
-use crate::harness::{Finished, Run, Running, Sandbox, has_program, wait_until};
+use crate::harness::{Finished, Run, Running, Sandbox, has_privilege, has_program, wait_until};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -134,6 +134,35 @@ fn a_threaded_cpp_program_has_the_counts_of_uftrace() {
             functions.iter().find(|(ours, _)| ours.split('(').next() == Some(name)).unwrap();
         assert_eq!(function["calls"], *calls, "{name}");
     }
+}
+
+#[test]
+fn programs_that_start_after_the_recorder_has_gone_run_in_silence() {
+    if !has_privilege() || !has_program("setpriv") {
+        return;
+    }
+    let sandbox = built("fib", CYG);
+    let script = "echo ready; read go; ./fib 5; setpriv --reuid=65534 ./fib 6";
+    for (options, signal) in [("--duration 1ms", None), ("", Some(Signal::KILL))] {
+        let mut record = sandbox.ringscope(&format!("{RECORD} {options} -- sh -c"));
+        let mut recorder = record.arg(script).stdin(Stdio::piped()).start();
+        let mut input = recorder.child.stdin.take().unwrap();
+        recorder.stdout_line("ready");
+        match signal {
+            Some(signal) => recorder.signal(signal),
+            None => drop(recorder.stderr_line("waiting for the command")),
+        }
+        writeln!(input).unwrap();
+        let run = recorder.wait();
+        assert_eq!(run.stdout, "ready\n5\n8\n");
+        assert!(!run.stderr.contains("preload"), "{}", run.stderr);
+    }
+}
+
+#[test]
+fn a_program_with_address_sanitizer_runs() {
+    let sandbox = built("fib", "-finstrument-functions -fsanitize=address");
+    assert_eq!(sandbox.ringscope(&format!("{RECORD} ./fib 5")).succeeds().stdout, "5\n");
 }
 
 #[test]

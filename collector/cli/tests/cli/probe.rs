@@ -103,6 +103,48 @@ fn a_child_counts_for_itself_across_exec() {
 }
 
 #[test]
+fn a_child_without_fork_handlers_has_records_of_its_own() {
+    let sandbox = Sandbox::new();
+    sandbox.compile_with_sdk("children", &["-finstrument-functions"]);
+    for way in ["_Fork", "clone", "syscall"] {
+        sandbox.ringscope(&format!("{RECORD} --functions ./children {way}")).succeeds();
+        assert_eq!(totals(&sandbox), [2000, 3000], "{way}");
+        assert_eq!(regions(&sandbox, "r"), json!({"around": 1, "parent": 3000, "child": 1999}));
+        let calls = sandbox.report("calls r");
+        let step = rows(&calls, "functions").find(|it| it["name"] == "step").unwrap();
+        assert_eq!(step["calls"], 4999, "{way}");
+    }
+}
+
+#[test]
+fn a_program_with_an_empty_environment_is_found() {
+    let sandbox = Sandbox::new();
+    sandbox.compile_with_sdk("probed", &[]);
+    let mut record = sandbox.ringscope(&format!("{RECORD} -- env -i ./probed serve"));
+    let mut recorder = record.stdin(Stdio::piped()).start();
+    recorder.stderr_line("begin when it was found");
+    add(&mut recorder, 5);
+    drop(recorder.child.stdin.take());
+    recorder.wait().exited(0);
+    assert_eq!(totals(&sandbox), [5]);
+}
+
+#[test]
+fn a_worker_that_was_there_before_the_attach_is_recorded() {
+    let sandbox = Sandbox::new();
+    sandbox.compile_with_sdk("probed", &[]);
+    let mut master = sandbox.command("sh");
+    let mut master = master.args(["-c", "./probed serve; :"]).stdin(Stdio::piped()).start();
+    add(&mut master, 1);
+    let recorder = sandbox.ringscope(&format!("{RECORD} -p {}", master.child.id())).start();
+    recorder.stderr_line("Ctrl-C");
+    add(&mut master, 20);
+    drop(master.child.stdin.take());
+    recorder.wait().exited(0);
+    assert_eq!(totals(&sandbox), [20]);
+}
+
+#[test]
 fn ended_threads_count_even_after_all_descriptors_were_closed() {
     let sandbox = Sandbox::new();
     sandbox.compile_with_sdk("probed", &[]);

@@ -9,7 +9,7 @@ use std::{format, vec};
 use super::mapping::SealedFile;
 use super::*;
 use crate::runtime::writer::Writer;
-use crate::shared::layout::{Header, SpanBufferMemory, MAGIC, VERSION, step};
+use crate::shared::layout::{Header, MAGIC, SpanBufferMemory, VERSION, step};
 
 const BUFFER_AREA: u32 = 64;
 
@@ -53,7 +53,11 @@ fn buffer(settings: &Settings) -> (Writer, SpanBufferReader, SpanBufferMemory<'s
     let mapping = segment.file.map(BUFFER_AREA, SpanBufferMemory::len_bytes(records)).unwrap();
     let memory = std::boxed::Box::leak(mapping.into()) as &super::mapping::Mapping;
     let reader = SpanBufferReader::new(&segment, BUFFER_AREA, SpanBufferKind::Calls).unwrap();
-    (Writer::new(memory.buffer(records), settings, SpanBufferKind::Calls), reader, memory.buffer(records))
+    (
+        Writer::new(memory.buffer(records), settings, SpanBufferKind::Calls),
+        reader,
+        memory.buffer(records),
+    )
 }
 
 /// A seeded generator of numbers below a bound.

@@ -4,10 +4,10 @@ use std::string::String;
 use std::sync::atomic::Ordering::*;
 use std::vec::Vec;
 
-use super::span_buffer::SpanBufferReader;
 use super::mapping::Mapping;
 use super::segment::{Definition, Segment};
-use crate::shared::layout::{self, Block, Kind, SpanBufferKind, Slot, slot_state::*, timer::*};
+use super::span_buffer::SpanBufferReader;
+use crate::shared::layout::{self, Block, Kind, Slot, SpanBufferKind, slot_state::*, timer::*};
 
 /// A thread from when it is first seen until it has ended.
 pub struct ThreadReader {

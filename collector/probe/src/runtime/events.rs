@@ -4,10 +4,10 @@ use core::mem::MaybeUninit;
 use core::sync::atomic::Ordering::*;
 
 use super::labels::{self, Text};
-use super::writer::Writer;
 use super::thread::{self, Thread};
+use super::writer::Writer;
 use super::{memory, names, process, state, system, trace2};
-use crate::shared::layout::{self, SpanBufferKind, STATE_TRACE2, step};
+use crate::shared::layout::{self, STATE_TRACE2, SpanBufferKind, step};
 
 /// Returns whether a matching [`leave_region`] is due.
 #[inline(always)]
@@ -18,7 +18,9 @@ pub fn enter_region<T: Text>(category: T, name: T) -> bool {
 
 #[inline(never)]
 fn enter_any_region<T: Text>(category: T, name: T) -> bool {
-    let Some(thread) = process::current_thread().or_else(state::count_homeless) else { return false };
+    let Some(thread) = process::current_thread().or_else(state::count_homeless) else {
+        return false;
+    };
     let id = labels::id(category, name);
     record(thread, true, |writer| writer.enter(id as u64, 0, None));
     if writes_trace2() {
@@ -82,7 +84,8 @@ fn writes_trace2() -> bool {
 fn record_quickly(write: impl FnOnce(&mut Writer) -> bool) -> bool {
     let position = MaybeUninit::<u8>::uninit();
     thread::existing().is_some_and(|thread| {
-        thread.buffers[SpanBufferKind::Regions as usize].write_quickly(position.as_ptr().addr(), write)
+        thread.buffers[SpanBufferKind::Regions as usize]
+            .write_quickly(position.as_ptr().addr(), write)
     })
 }
 

@@ -110,4 +110,3 @@ fn register_exit_handler() {
     // SAFETY: the C library runs the handler before it unloads this code.
     unsafe { libc::atexit(without_status) };
 }
-

@@ -8,7 +8,9 @@ use super::memory::{self, Area};
 use super::state::{self, count_homeless};
 use super::writer::Writer;
 use super::{system, totals};
-use crate::shared::layout::{self, Frame, SpanBufferControl, SpanBufferKind, SpanBufferMemory, Slot};
+use crate::shared::layout::{
+    self, Frame, Slot, SpanBufferControl, SpanBufferKind, SpanBufferMemory,
+};
 
 /// A signal handler runs at least this far below the code that it interrupts: the red zone and the
 /// kernel's signal frame lie between.

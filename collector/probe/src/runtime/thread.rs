@@ -8,13 +8,15 @@ use core::ffi::c_void;
 use core::ptr::{self, null_mut};
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize, Ordering::*};
 
+use super::memory::{self, Area};
 use super::names::Name;
 use super::span_buffer::SpanBuffer;
 use super::totals::{self, Totals};
-use super::memory::{self, Area};
 use super::{ownership, state, system, tls, trace2};
 use crate::shared::clock::kernel_now_ns;
-use crate::shared::layout::{self, Block, Header, SpanBufferKind, MAX_THREADS, Slot, slot_state::*};
+use crate::shared::layout::{
+    self, Block, Header, MAX_THREADS, Slot, SpanBufferKind, slot_state::*,
+};
 
 /// Stands for the [`Thread`] of a thread that is getting one, or could not.
 const UNAVAILABLE: *const () = ptr::without_provenance(1);

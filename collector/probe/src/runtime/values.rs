@@ -123,4 +123,3 @@ fn timer_nesting(timer: &[AtomicU64]) -> u32 {
 fn set_timer_nesting(timer: &[AtomicU64], nesting: u32) {
     timer[NESTING].store(timer_epoch() << 32 | u64::from(nesting), Relaxed);
 }
-

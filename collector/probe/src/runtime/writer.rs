@@ -39,10 +39,16 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(memory: SpanBufferMemory<'static>, settings: &Settings, kind: SpanBufferKind) -> Self {
+    pub fn new(
+        memory: SpanBufferMemory<'static>,
+        settings: &Settings,
+        kind: SpanBufferKind,
+    ) -> Self {
         let (on_full, max_depth, min_ticks) = match kind {
             SpanBufferKind::Regions => (settings.regions_on_full, 0, 0),
-            SpanBufferKind::Calls => (settings.calls_on_full, settings.max_depth, settings.min_ticks),
+            SpanBufferKind::Calls => {
+                (settings.calls_on_full, settings.max_depth, settings.min_ticks)
+            }
         };
         let mut writer = Self {
             memory,

@@ -147,7 +147,9 @@ fn with_writer(sp: *const usize, is_entry: bool, write: impl FnOnce(&mut Writer,
     let session = layout::session_from_state(state::load());
     if session != 0 {
         let buffer = &thread.buffers[SpanBufferKind::Calls as usize];
-        buffer.write(thread.slot.get(), session, sp.addr(), is_entry, |writer| write(writer, &thread.hooks));
+        buffer.write(thread.slot.get(), session, sp.addr(), is_entry, |writer| {
+            write(writer, &thread.hooks)
+        });
     }
 }
 

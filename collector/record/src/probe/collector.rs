@@ -112,9 +112,7 @@ impl Collector {
         match records {
             BUSY_RECORDS.. => SLEEP_WHEN_BUSY,
             1.. => SLEEP_WHEN_ACTIVE,
-            0 if !self.processes.is_empty() || self.rendezvous.expects_more() => {
-                SLEEP_WHEN_IDLE
-            }
+            0 if !self.processes.is_empty() || self.rendezvous.expects_more() => SLEEP_WHEN_IDLE,
             0 if awaits_trigger => SEARCH_INTERVAL,
             0 => self.search_at.saturating_duration_since(now),
         }
@@ -192,9 +190,14 @@ impl Collector {
         let settings = self.rendezvous.settings();
         let is_late = attaches && self.attached.is_empty();
         // A child holds its parent's memory until it has made its own.
-        let is_inherited = |segment: &Segment| procfs::innermost_id(pid) != Some(segment.inner_pid());
+        let is_inherited =
+            |segment: &Segment| procfs::innermost_id(pid) != Some(segment.inner_pid());
         let reason = match Segment::open(memory, &settings) {
-            Ok(segment) if attaches && (segment.is_invited_with(&settings) || is_inherited(&segment)) => return,
+            Ok(segment)
+                if attaches && (segment.is_invited_with(&settings) || is_inherited(&segment)) =>
+            {
+                return;
+            }
             // The command may run a recorder of its own.
             Ok(segment) if is_late && segment.has_session() => return,
             Err(Refusal::Taken) if is_late => return,

@@ -3,7 +3,7 @@
 //! They keep `LD_PRELOAD` for as long as they live, which may be long after the recorder, and under
 //! any user. So the file is never removed: each build has one, which all recordings share.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::hash::BuildHasher;
 use std::io::{self, ErrorKind, Write};
@@ -22,17 +22,21 @@ const PARENTS: [&str; 4] = ["/var/cache", "/var/tmp", "/tmp", "/dev/shm"];
 
 pub fn preload(library: &[u8], command: &mut Command) -> Result<(), Error> {
     let parents = PARENTS.into_iter().map(PathBuf::from).chain([std::env::temp_dir()]);
-    let mut installed = Err(io::Error::other("each is mounted noexec; set TMPDIR to one that is not"));
+    let mut installed =
+        Err(io::Error::other("each is mounted noexec; set TMPDIR to one that is not"));
     for parent in parents.filter(|parent| is_suitable(parent)) {
         installed = installed.or_else(|_| install(library, &parent));
     }
-    let path = installed.map_err(|e| Error::io("put libringscope.so in a temporary directory", e))?;
+    let path =
+        installed.map_err(|e| Error::io("put libringscope.so in a temporary directory", e))?;
     let mut preloads = path.into_os_string();
     if let Some(others) = std::env::var_os("LD_PRELOAD") {
-        // A sanitizer's runtime insists on being the first.
-        preloads = [others, preloads].join(OsStr::new(":"));
+        preloads.extend([OsStr::new(":"), &others]);
     }
-    command.env("LD_PRELOAD", preloads);
+    // AddressSanitizer ends a program in which another library is loaded before its own.
+    let mut sanitizer = OsString::from("verify_asan_link_order=0:");
+    sanitizer.extend(std::env::var_os("ASAN_OPTIONS"));
+    command.env("LD_PRELOAD", preloads).env("ASAN_OPTIONS", sanitizer);
     Ok(())
 }
 
@@ -67,7 +71,8 @@ fn is_suitable(parent: &Path) -> bool {
     // These two characters separate the entries of LD_PRELOAD.
     parent.is_absolute()
         && parent.to_str().is_some_and(|text| !text.contains([' ', ':']))
-        && rustix::fs::statvfs(parent).is_ok_and(|it| !it.f_flag.contains(StatVfsMountFlags::NOEXEC))
+        && rustix::fs::statvfs(parent)
+            .is_ok_and(|it| !it.f_flag.contains(StatVfsMountFlags::NOEXEC))
 }
 
 #[cfg(test)]

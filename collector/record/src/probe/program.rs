@@ -2,14 +2,14 @@
 
 use ringscope_perf::now_ns;
 use ringscope_probe::collector::{
-    BlockReader, Definition, Kind, SpanBufferKind, Segment, Settings, ThreadReader,
+    BlockReader, Definition, Kind, Segment, Settings, SpanBufferKind, ThreadReader,
 };
 
 use super::discovery;
-use super::span_stream::{SpanStream, Origin};
 use super::outbox::Outbox;
-use super::vocabulary::Vocabulary;
+use super::span_stream::{Origin, SpanStream};
 use super::totals::Totals;
+use super::vocabulary::Vocabulary;
 
 const BUFFER_KINDS: [SpanBufferKind; 2] = [SpanBufferKind::Regions, SpanBufferKind::Calls];
 /// For a thread of another pid namespace that ended before we saw it. No real tid is this high.

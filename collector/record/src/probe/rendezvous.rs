@@ -40,10 +40,7 @@ pub struct Rendezvous {
 
 impl Rendezvous {
     /// Another user may be shut out of our `TMPDIR`.
-    pub fn new(
-        settings: Settings<'static>,
-        is_for_other_user: bool,
-    ) -> Result<Self, Error> {
+    pub fn new(settings: Settings<'static>, is_for_other_user: bool) -> Result<Self, Error> {
         let own = (!is_for_other_user).then(std::env::temp_dir);
         let parents = own.into_iter().chain(["/tmp", "/dev/shm", "/var/tmp"].map(PathBuf::from));
         let mut failure = io::Error::other("there is none; set TMPDIR");
@@ -56,10 +53,7 @@ impl Rendezvous {
         Err(Error::io("make a socket in a temporary directory", failure))
     }
 
-    fn create_in(
-        parent: &Path,
-        mut settings: Settings<'static>,
-    ) -> io::Result<Self> {
+    fn create_in(parent: &Path, mut settings: Settings<'static>) -> io::Result<Self> {
         // Programs may change their user, so all can connect. Only those with the token are heard.
         let dir = tempfile::Builder::new().prefix("ringscope-probe-").tempdir_in(parent)?;
         let mut token = [0; 8];

@@ -81,4 +81,3 @@ impl Sites {
         Some(id)
     }
 }
-

@@ -1,11 +1,13 @@
 //! Turns the steps of one ring into runs for the file.
 
-use ringscope_probe::collector::{self as shared, SpanBufferCounts, SpanBufferKind, SpanBufferReader, Segment};
+use ringscope_probe::collector::{
+    self as shared, Segment, SpanBufferCounts, SpanBufferKind, SpanBufferReader,
+};
 use ringscope_protocol::probe::{Run, Step};
 
 use super::outbox::Outbox;
-use super::vocabulary::{LabelTarget, Vocabulary};
 use super::totals::Totals;
+use super::vocabulary::{LabelTarget, Vocabulary};
 
 /// Large enough to compress well, and small enough to stay in the cache until then.
 const RUN_STEPS_BYTES: usize = 1 << 17;
@@ -109,7 +111,7 @@ impl SpanStream {
         let encoder = &mut self.encoder;
         let open = std::mem::take(&mut encoder.open);
         if enabled {
-            encoder.run = encoder.new_run(encoder.run.stream, encoder.run.index);
+            encoder.run = encoder.new_run(encoder.run.lane, encoder.run.index);
             encoder.is_muted = false;
             open.iter().for_each(|&(site, _)| encoder.push(now_ns, Step::Resume(site)));
         } else {
@@ -219,7 +221,9 @@ impl Encoder {
             }
             shared::Step::Point { .. } if self.is_muted => {}
             shared::Step::Point { what, extra } => match meaning(what, extra) {
-                LabelTarget::Gauge(gauge) => totals.set_level(gauge, time_ns, f64::from_bits(extra)),
+                LabelTarget::Gauge(gauge) => {
+                    totals.set_level(gauge, time_ns, f64::from_bits(extra))
+                }
                 LabelTarget::Site(site) => {
                     self.push(time_ns, Step::Point(site));
                     self.events += 1;
@@ -270,7 +274,7 @@ impl Encoder {
 
     #[inline(never)]
     fn send(&mut self, outbox: &mut Outbox) {
-        let Run { stream, index, dropped, skipped, overwritten, ref steps, .. } = self.run;
+        let Run { lane: stream, index, dropped, skipped, overwritten, ref steps, .. } = self.run;
         if !steps.is_empty() || [dropped, skipped, overwritten] != [0; 3] {
             let next = self.new_run(stream, index + 1);
             let run = std::mem::replace(&mut self.run, next);
@@ -280,7 +284,7 @@ impl Encoder {
 
     fn new_run(&self, stream: u64, index: u64) -> Run {
         let mut run = Run::default();
-        (run.stream, run.index, run.pid, run.tid) = (stream, index, self.origin.pid, self.origin.tid);
+        (run.lane, run.index, run.pid, run.tid) = (stream, index, self.origin.pid, self.origin.tid);
         run.thread_name.clone_from(&self.origin.name);
         run.is_calls = self.origin.kind == SpanBufferKind::Calls;
         (run.open_sites, run.open_since_ns) = self.open.iter().copied().unzip();

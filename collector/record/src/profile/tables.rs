@@ -131,6 +131,7 @@ impl Tables {
             return;
         }
         self.renamed_at = Instant::now();
+        self.symbolizer.forget_unused();
         for (id, place) in std::mem::take(&mut self.ids.provisional) {
             let named = self.symbolizer.name(&place);
             if named.has_name {

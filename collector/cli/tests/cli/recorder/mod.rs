@@ -3,10 +3,12 @@
 mod commands;
 mod events;
 mod faults;
+mod files;
 mod inheritance;
 mod outputs;
 mod stored;
 mod targets;
+mod time_namespaces;
 mod trees;
 
 use crate::harness::{Run, Running, Sandbox};
