@@ -37,6 +37,7 @@ pub const FOR_TESTS: &[Program] = &[
     ("python3", "python3"),
     ("pip3", "python3-pip"),
     ("script", "bsdutils"),
+    ("setpriv", "util-linux"),
     ("sudo", "sudo"),
     ("taskset", "util-linux"),
     UFTRACE,

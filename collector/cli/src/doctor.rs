@@ -106,18 +106,13 @@ fn all_tasks() -> Result<(), Obstacle> {
 }
 
 fn tracefs_access() -> Result<(), Obstacle> {
-    match list_events(EventKind::Tracepoint) {
-        Ok(_) => Ok(()),
-        Err(Error::Denied { remedy, .. }) => {
-            Err(Obstacle::Denied(format!("CAP_PERFMON does not grant this; {remedy}")))
-        }
-        Err(error) => Err(error.into()),
-    }
+    list_events(EventKind::Tracepoint)?;
+    Ok(())
 }
 
 fn tracepoints() -> Result<(), Obstacle> {
     if tracefs_access().is_err() {
-        let remedy = "needs tracefs, and CAP_PERFMON or: sudo sysctl kernel.perf_event_paranoid=-1";
+        let remedy = "needs tracefs, and: sudo sysctl kernel.perf_event_paranoid=-1";
         return Err(Obstacle::Denied(remedy.into()));
     }
     opens("sched:sched_switch", Scope::AllTasks)

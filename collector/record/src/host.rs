@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use procfs::sys::kernel::random;
 use ringscope_perf::{CpuSet, now_ns};
 use ringscope_protocol::payload::{ClockPair, Header, Host, HostCpu};
 use rustix::thread::{CapabilitySet, capabilities};
@@ -14,11 +15,11 @@ const INITIAL_PID_NAMESPACE: u64 = 0xefff_fffc;
 
 /// The fields of a header that all files of a recording share.
 pub fn header() -> Header {
-    let random_id = read_line("/proc/sys/kernel/random/uuid");
+    let random_id = random::uuid();
     let namespace = std::fs::metadata("/proc/self/ns/pid");
     table!(Header {
-        recording_id: random_id.unwrap_or_else(|| format!("{}-{}", std::process::id(), now_ns())),
-        boot_id: read_line("/proc/sys/kernel/random/boot_id").unwrap_or_default(),
+        recording_id: random_id.unwrap_or_else(|_| format!("{}-{}", std::process::id(), now_ns())),
+        boot_id: random::boot_id().unwrap_or_default(),
         writer: concat!("ringscope ", env!("CARGO_PKG_VERSION")).to_owned(),
         command_line: command_line(),
         host: Box::new(host()),

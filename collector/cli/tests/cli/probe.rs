@@ -258,3 +258,21 @@ fn without_a_recorder_it_writes_trace2() {
         assert_eq!([&report["counters"][1]["total"], &report["timers"][0]["intervals"]], [45, 3]);
     }
 }
+
+#[test]
+fn a_trace2_target_that_fails_does_not_end_the_program() {
+    let sandbox = Sandbox::new();
+    sandbox.compile_with_sdk("probed", &[]);
+    let (reader, closed_pipe) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut to_pipe = sandbox.command("./probed");
+    to_pipe
+        .args(["threads", "2"])
+        .env("RINGSCOPE_TRACE2_EVENT", "1")
+        .stderr(closed_pipe)
+        .succeeds();
+    let mut to_file = sandbox.command("sh");
+    to_file.args(["-c", "ulimit -f 1; ./probed threads 50"]);
+    to_file.env("RINGSCOPE_TRACE2_EVENT", sandbox.path("log")).succeeds();
+    assert_eq!(sandbox.path("log").metadata().unwrap().len(), 512);
+}

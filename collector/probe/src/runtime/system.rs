@@ -80,6 +80,25 @@ pub fn thread_name() -> [u8; 16] {
     name
 }
 
+/// Within [`unnoticed`]. A closed pipe or a file at its size limit must not end the program.
+pub fn write_without_signal(fd: c_int, bytes: &[u8]) {
+    let mut set = MaybeUninit::uninit();
+    // SAFETY: `bytes` is valid for its length, and the set is filled before it is read.
+    unsafe {
+        if libc::write(fd, bytes.as_ptr().cast(), bytes.len()) >= 0 {
+            return;
+        }
+        let raised = match errno() {
+            libc::EPIPE => libc::SIGPIPE,
+            libc::EFBIG => libc::SIGXFSZ,
+            _ => return,
+        };
+        libc::sigemptyset(set.as_mut_ptr());
+        libc::sigaddset(set.as_mut_ptr(), raised);
+        libc::sigtimedwait(set.as_ptr(), ptr::null_mut(), &libc::timespec::default());
+    }
+}
+
 pub fn sleep_ns(duration_ns: u32) {
     let duration = libc::timespec { tv_nsec: duration_ns as _, ..Default::default() };
     // SAFETY: `duration` is valid, and the remainder is not asked for.

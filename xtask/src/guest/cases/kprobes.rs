@@ -1,4 +1,4 @@
-//! Probes on a kernel function's entry and return.
+//! A kprobe and a kretprobe, on a kernel function's entry and return.
 
 use crate::guest::case::{Case, Outcome};
 use anyhow::{Result, ensure};
@@ -18,7 +18,7 @@ fn check(outcome: &Outcome) -> Result<()> {
     let names: Vec<_> = events.iter().filter_map(|event| event["event"].as_str()).collect();
     ensure!(names == ["kprobe:ksys_sync", "kretprobe:ksys_sync"].repeat(20), "recorded {names:?}");
     let left = outcome.text("left")?;
-    ensure!(left.is_empty(), "probes stayed in the kernel: {left}");
+    ensure!(left.is_empty(), "kprobes stayed in the kernel: {left}");
     let refusal = outcome.text("refusal")?;
     ensure!(refusal.contains("no_such_function"), "the error names no function: {refusal}");
     Ok(())

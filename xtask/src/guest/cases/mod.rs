@@ -4,6 +4,7 @@ mod hotplug;
 mod kernel_functions;
 mod kprobes;
 mod numa;
+mod paranoid;
 mod schedstats;
 
 use super::case::Case;
@@ -15,5 +16,6 @@ pub const ALL: &[(&str, Case)] = &[
     ("functions-unhooked", kernel_functions::CLEAN_UP),
     ("kprobes", kprobes::CASE),
     ("numa", numa::CASE),
+    ("paranoid", paranoid::CASE),
     ("schedstats", schedstats::CASE),
 ];

@@ -67,12 +67,12 @@ fn a_debug_file_and_a_map_of_generated_code_are_let_go() {
     sandbox.compile("places", &[]);
     let script = "objcopy --only-keep-debug places disk/places.debug; \
         objcopy --strip-all --add-gnu-debuglink=disk/places.debug places disk/places; \
-        unshare --mount sh -ec 'mount --bind disk /tmp; /tmp/places jit'; \
+        unshare --mount sh -ec 'mount --bind disk /tmp; /tmp/places jit; /tmp/places deep'; \
         rm disk/places*";
     record_on_small_disk(&sandbox, "-e cpu-clock -F 999", script);
     let names = names(&sandbox, "profile");
     assert!(
-        ["JS:count down", "main"].iter().all(|name| names.contains(&name.to_string())),
+        ["JS:count down", "descend"].iter().all(|name| names.contains(&name.to_string())),
         "{names:?}"
     );
 }

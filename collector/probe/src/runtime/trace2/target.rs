@@ -66,7 +66,7 @@ impl Target {
         let mut line = Line::<LINE_BYTES>::new();
         let (variable, path) = (Plain(self.variable.to_bytes()), Plain(path));
         let _ = writeln!(line, "ringscope: {variable}: cannot write to {path}");
-        write(libc::STDERR_FILENO, line.bytes());
+        system::write_without_signal(libc::STDERR_FILENO, line.bytes());
         None
     }
 }
@@ -113,14 +113,9 @@ pub fn emit(origin: &Origin, event: &Event) {
         if let Some(fd) = target.file.get() {
             let mut line = Line::<LINE_BYTES>::new();
             let _ = (target.format)(&mut line, &session, origin, event);
-            write(fd, line.bytes());
+            system::write_without_signal(fd, line.bytes());
         }
     }
-}
-
-fn write(fd: i32, bytes: &[u8]) {
-    // SAFETY: `bytes` is valid for its length.
-    unsafe { libc::write(fd, bytes.as_ptr().cast(), bytes.len()) };
 }
 
 fn extend_sid(sid: &mut Line<SID_BYTES>) {
