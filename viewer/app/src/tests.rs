@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use ringscope_engine::Loader;
-use ringscope_engine::view::{GetEventful, GetOutline, GetTiles, Query};
+use ringscope_engine::view::{GetActiveRange, GetOutline, GetTiles, Query};
 use ringscope_model::store::{Class, Row};
 use ringscope_model::time::TimeRange;
 use ringscope_model::{Model, Owner, SourceId, TrackId, TrackKind};
@@ -154,7 +154,7 @@ fn a_recording_that_is_mostly_empty_opens_on_the_rest() {
     model.tracks[track].lane_mut().push(Row { start: 100, end: 900, ..Row::default() });
     let mut timeline = TimelineState::default();
     timeline.set_extent(model.range(), false);
-    timeline.set_eventful(GetEventful.answer(&model));
+    timeline.set_active_range(GetActiveRange.answer(&model));
     assert_eq!(timeline.viewport.range(), TimeRange::new(100, 900));
     timeline.fit();
     assert_eq!(timeline.viewport.range(), model.range());

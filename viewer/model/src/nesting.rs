@@ -18,7 +18,7 @@ impl Track {
     /// Calls `visit` with each span that touches `range`, children first, and with the spans
     /// around it, outermost first.
     pub fn walk_spans(&self, range: TimeRange, mut visit: impl FnMut(&NestedSpan, &[NestedSpan])) {
-        let mut rows = Merge::new(self, range);
+        let mut rows = LaneMerge::new(self, range);
         let mut open: Vec<NestedSpan> = Vec::new();
         while let Some((depth, row)) = rows.take_earliest() {
             // Where spans cross, the parent is the one that holds most of the row.
@@ -48,7 +48,7 @@ impl Track {
 ///
 /// The next row is nearly always in a neighbouring lane, so a cursor that moves up and down finds
 /// it in constant time, where a heap would take several comparisons.
-struct Merge<'a> {
+struct LaneMerge<'a> {
     lanes: Vec<LaneHead<'a>>,
     cursor: usize,
 }
@@ -65,7 +65,7 @@ struct LaneHead<'a> {
 
 const NEVER: TimeNs = TimeNs::MAX;
 
-impl<'a> Merge<'a> {
+impl<'a> LaneMerge<'a> {
     fn new(track: &'a Track, range: TimeRange) -> Self {
         let mut earliest = NEVER;
         let head = |lane: &'a Lane| {

@@ -69,7 +69,7 @@ impl<'a> FrameName<'a> {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Node {
+struct StackNode {
     caller: StackId,
     frame: FrameId,
     depth: u32,
@@ -80,7 +80,7 @@ pub struct Stacks {
     function_ids: FxHashMap<Function, FunctionId>,
     frames: Arena<FrameId, Frame>,
     frame_ids: FxHashMap<Frame, FrameId>,
-    nodes: Arena<StackId, Node>,
+    nodes: Arena<StackId, StackNode>,
     node_ids: FxHashMap<(StackId, FrameId), StackId>,
     frames_left_out: u64,
 }
@@ -92,7 +92,7 @@ impl StackId {
 impl Default for Stacks {
     fn default() -> Self {
         let mut nodes = Arena::default();
-        nodes.push(Node::default());
+        nodes.push(StackNode::default());
         Self {
             functions: Arena::default(),
             function_ids: FxHashMap::default(),
@@ -113,7 +113,7 @@ impl Stacks {
             self.frames_left_out += 1;
             return caller;
         }
-        let add = || self.nodes.push(Node { caller, frame, depth });
+        let add = || self.nodes.push(StackNode { caller, frame, depth });
         *self.node_ids.entry((caller, frame)).or_insert_with(add)
     }
 

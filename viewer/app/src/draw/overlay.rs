@@ -1,6 +1,6 @@
 //! What lies over the tracks: the selection and its ruler, marks, arrows and the pointer.
 
-use ringscope_engine::view::{Arrow, Spot};
+use ringscope_engine::view::{Arrow, TrackPoint};
 use ringscope_model::time::TimeRange;
 use ringscope_model::{TrackId, format};
 
@@ -59,8 +59,8 @@ impl Frame<'_> {
         }
         self.list.clip = self.rows_area();
         for pair in timeline.path.windows(2).filter(|pair| pair[0].track != pair[1].track) {
-            let from = Spot { track: pair[0].track, lane: 0, time: pair[0].range.end };
-            let to = Spot { track: pair[1].track, lane: 0, time: pair[1].range.start };
+            let from = TrackPoint { track: pair[0].track, lane: 0, time: pair[0].range.end };
+            let to = TrackPoint { track: pair[1].track, lane: 0, time: pair[1].range.start };
             self.arrow(Arrow { from, to }, palette.emphasis);
         }
         for &arrow in &timeline.arrows {
@@ -129,7 +129,7 @@ impl Frame<'_> {
     }
 
     fn arrow(&mut self, arrow: Arrow, color: Color) {
-        let point = |spot: Spot, height: fn(Rect) -> f64| {
+        let point = |spot: TrackPoint, height: fn(Rect) -> f64| {
             let (band, clip_top) = self.band(spot.track, Some(spot.lane))?;
             Some((self.x(spot.time), height(band).max(clip_top)))
         };

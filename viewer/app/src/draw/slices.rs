@@ -1,6 +1,6 @@
 //! Tracks of slices and instants: who ran, a thread's states, spans, events and samples.
 
-use ringscope_engine::view::{Crowd, Slice};
+use ringscope_engine::view::{MergedSlices, Slice};
 use ringscope_model::TrackKind;
 use ringscope_model::store::Class;
 
@@ -9,16 +9,16 @@ use super::list::Rect;
 use super::palette::Color;
 use crate::timeline::Cover;
 
-/// The states of a crowd, stacked from the bottom. Sleeping is the space that is left.
+/// The states of merged slices, stacked from the bottom. Sleeping is the space that is left.
 const STACKED: [Class; 5] =
     [Class::Running, Class::Runnable, Class::Preempted, Class::Uninterruptible, Class::Unknown];
-/// The least height of a crowd's bar, as a part of the lane, so that a short spike stays visible.
+/// The least height of the bar of merged slices, as a part of the lane, so that a short spike stays visible.
 const MIN_BAR_SHARE: f64 = 0.2;
 /// The opacity of what the search does not match.
 const FADED: f64 = 0.18;
 /// The opacity of other threads' runs while the pointer is on one.
 const DIMMED: f64 = 0.4;
-/// The least height of a crowd of spans, as a part of the lane.
+/// The least height of merged spans, as a part of the lane.
 const MIN_SPAN_SHARE: f64 = 0.6;
 
 impl Frame<'_> {
@@ -29,9 +29,9 @@ impl Frame<'_> {
         content: Rect,
         lane_px: f64,
     ) {
-        let crowds =
-            covers.iter().flat_map(|cover| &cover.tile.lanes).flat_map(|lane| &lane.crowds);
-        let densest = crowds.map(|crowd| crowd.count).max().unwrap_or(1);
+        let merged =
+            covers.iter().flat_map(|cover| &cover.tile.lanes).flat_map(|lane| &lane.merged);
+        let densest = merged.map(|merged_slices| merged_slices.count).max().unwrap_or(1);
         let highlight = &self.timeline.highlight;
         for cover in covers {
             let tile = cover.tile;
@@ -55,10 +55,19 @@ impl Frame<'_> {
                 {
                     continue;
                 }
-                for crowd in &lane.crowds {
-                    if let Some(range) = cover.clip(cover.key.bucket(crowd.bucket)) {
-                        let color = self.palette.tint(crowd.tint).faded(opacity(crowd.label));
-                        self.crowd(crowd, kind, self.during(range, band), color, densest);
+                for merged_slices in &lane.merged {
+                    if let Some(range) = cover.clip(cover.key.bucket(merged_slices.bucket)) {
+                        let color = self
+                            .palette
+                            .tint(merged_slices.tint)
+                            .faded(opacity(merged_slices.label));
+                        self.merged_slices(
+                            merged_slices,
+                            kind,
+                            self.during(range, band),
+                            color,
+                            densest,
+                        );
                     }
                 }
                 for slice in &lane.slices {
@@ -116,7 +125,14 @@ impl Frame<'_> {
         }
     }
 
-    fn crowd(&mut self, crowd: &Crowd, kind: TrackKind, rect: Rect, color: Color, densest: u32) {
+    fn merged_slices(
+        &mut self,
+        merged_slices: &MergedSlices,
+        kind: TrackKind,
+        rect: Rect,
+        color: Color,
+        densest: u32,
+    ) {
         let bar = |share: f64| Rect {
             top: rect.bottom - rect.height() * share.clamp(MIN_BAR_SHARE, 1.0),
             ..rect
@@ -125,8 +141,8 @@ impl Frame<'_> {
             TrackKind::ThreadStates => {
                 self.list.fill(baseline(rect), self.palette.state(Class::Sleeping));
                 let mut bottom = rect.bottom;
-                for class in STACKED.into_iter().filter(|&class| crowd.share(class) > 0.0) {
-                    let height = (crowd.share(class) * rect.height())
+                for class in STACKED.into_iter().filter(|&class| merged_slices.share(class) > 0.0) {
+                    let height = (merged_slices.share(class) * rect.height())
                         .max(if bottom == rect.bottom { 3.0 } else { 1.0 });
                     let top = (bottom - height).max(rect.top);
                     let part = Rect { top, bottom: bottom.max(top + 1.0), ..rect };
@@ -138,15 +154,15 @@ impl Frame<'_> {
                 }
             }
             TrackKind::Instants | TrackKind::Samples => {
-                self.list.fill(bar(f64::from(crowd.count) / f64::from(densest)), color);
+                self.list.fill(bar(f64::from(merged_slices.count) / f64::from(densest)), color);
             }
-            _ if crowd.share(Class::Unknown) > crowd.busy() => {
+            _ if merged_slices.share(Class::Unknown) > merged_slices.busy() => {
                 self.list.hatch(rect, self.palette.state(Class::Unknown))
             }
-            TrackKind::Cpu => self.list.fill(bar(crowd.busy()), color),
+            TrackKind::Cpu => self.list.fill(bar(merged_slices.busy()), color),
             // Spans hang from their parents.
             _ => {
-                let height = rect.height() * crowd.busy().sqrt().max(MIN_SPAN_SHARE);
+                let height = rect.height() * merged_slices.busy().sqrt().max(MIN_SPAN_SHARE);
                 self.list.fill(Rect { bottom: rect.top + height, ..rect }, color);
             }
         }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use gloo::events::EventListener;
 use gloo::utils::{body, document, window};
 use ringscope_engine::view::{
-    GetDetails, GetEventful, GetOutline, Link, Phase, Remote, Status, ToWorker,
+    GetActiveRange, GetDetails, GetOutline, Link, Phase, Remote, Status, ToWorker,
 };
 use web_sys::File;
 
@@ -136,7 +136,9 @@ fn take_status(state: &mut State, status: Status) {
         if timeline.follow == Follow::Off {
             timeline.viewport.confine(status.extent);
         }
-        current_engine::ask_then(&GetEventful, |state, range| state.timeline.set_eventful(range));
+        current_engine::ask_then(&GetActiveRange, |state, range| {
+            state.timeline.set_active_range(range)
+        });
     }
     if status.name != state.status.name && !status.name.is_empty() {
         document().set_title(&format!("{} – ringscope", status.name));

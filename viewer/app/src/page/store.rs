@@ -7,7 +7,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
 use gloo::render::{AnimationFrame, request_animation_frame};
-use ringscope_engine::view::{Details, Status};
+use ringscope_engine::view::{ItemDetails, Status};
 
 use super::panel_state::{Baseline, ProfileSettings};
 use super::shared::Shared;
@@ -25,7 +25,7 @@ pub struct State {
     /// Whether all of the input has been read, and the visible tracks painted from it.
     pub ready: bool,
     /// Of the timeline's selected item.
-    pub details: Option<Shared<Details>>,
+    pub details: Option<Shared<ItemDetails>>,
     /// The id of the panel that was chosen for the drawer.
     pub panel: Option<&'static str>,
     pub profile: ProfileSettings,

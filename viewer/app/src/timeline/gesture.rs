@@ -88,11 +88,13 @@ impl TimelineState {
         drag
     }
 
-    /// Zooms to the slice at a point, or into the crowd there.
+    /// Zooms to the slice at a point, or into the merged slices there.
     pub fn zoom_to_hit(&mut self, x: f64, y: f64) {
         match self.hit(x, y) {
             Some(Hit::Slice { range, .. }) => self.zoom_to(range),
-            Some(Hit::Crowd { .. } | Hit::Level { .. }) => self.navigate(|view| view.zoom(0.1, x)),
+            Some(Hit::MergedSlices { .. } | Hit::Level { .. }) => {
+                self.navigate(|view| view.zoom(0.1, x))
+            }
             None => {}
         }
     }

@@ -1,6 +1,6 @@
 //! What lies under the pointer, found in the tiles, so that hovering needs no trip to the worker.
 
-use ringscope_engine::view::{Crowd, Level, Subject};
+use ringscope_engine::view::{Level, MergedSlices, Subject};
 use ringscope_model::TrackId;
 use ringscope_model::time::TimeRange;
 
@@ -20,8 +20,8 @@ pub enum Hit<'a> {
         label: &'a str,
     },
     /// Too many items to tell apart. The label is the longest one's.
-    Crowd {
-        crowd: &'a Crowd,
+    MergedSlices {
+        merged: &'a MergedSlices,
         label: &'a str,
     },
     Level {
@@ -74,13 +74,13 @@ impl TimelineState {
                 Hit::Slice { track, lane, range: slice.range, label: tile.label(slice.label) },
             )
         });
-        let crowds = content.crowds.iter().map(|crowd| {
+        let merged = content.merged.iter().map(|merged| {
             (
-                distance_px(cover.key.bucket(crowd.bucket)),
-                Hit::Crowd { crowd, label: tile.label(crowd.label) },
+                distance_px(cover.key.bucket(merged.bucket)),
+                Hit::MergedSlices { merged, label: tile.label(merged.label) },
             )
         });
-        let (distance, nearest) = slices.chain(crowds).min_by(|a, b| a.0.total_cmp(&b.0))?;
+        let (distance, nearest) = slices.chain(merged).min_by(|a, b| a.0.total_cmp(&b.0))?;
         (distance <= REACH_PX).then_some(nearest)
     }
 

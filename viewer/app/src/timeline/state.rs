@@ -59,7 +59,7 @@ pub struct TimelineState {
     pub(super) scope: Rc<Scope>,
     pub(super) extent: TimeRange,
     /// What is shown first, if much of the recording is empty.
-    pub(super) eventful: Option<TimeRange>,
+    pub(super) active_range: Option<TimeRange>,
     pub(super) live: bool,
     pub(super) arrangement: Arrangement,
     pub(super) height_px: f64,
@@ -102,7 +102,7 @@ impl TimelineState {
         match self.follow {
             Follow::Off => return,
             Follow::Auto if live => self.viewport.show(TimeRange { start: 0, end: LIVE_SPAN_NS }),
-            Follow::Auto => return self.viewport.show(self.eventful.unwrap_or(extent)),
+            Follow::Auto => return self.viewport.show(self.active_range.unwrap_or(extent)),
             Follow::Whole => return self.viewport.show(extent),
             Follow::Newest => {}
         }
@@ -112,9 +112,9 @@ impl TimelineState {
         }
     }
 
-    pub fn set_eventful(&mut self, range: Option<TimeRange>) {
+    pub fn set_active_range(&mut self, range: Option<TimeRange>) {
         let most_ns = MAX_EVENTFUL_SHARE * self.extent.len_ns() as f64;
-        self.eventful = range.filter(|range| (range.len_ns() as f64) < most_ns);
+        self.active_range = range.filter(|range| (range.len_ns() as f64) < most_ns);
         self.set_follow(self.follow);
     }
 

@@ -14,7 +14,7 @@ use super::{Found, Item, Query};
 pub struct GetDetails(pub Item);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Details {
+pub struct ItemDetails {
     pub title: String,
     /// Whose it is.
     pub subtitle: String,
@@ -27,11 +27,11 @@ pub struct Details {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fact {
     pub name: String,
-    pub value: Value,
+    pub value: FactValue,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Value {
+pub enum FactValue {
     Text(String),
     Duration(i64),
     Time(TimeNs),
@@ -45,47 +45,47 @@ pub enum Value {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Arrow {
-    pub from: Spot,
-    pub to: Spot,
+    pub from: TrackPoint,
+    pub to: TrackPoint,
 }
 
 /// A moment in one lane of a track.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Spot {
+pub struct TrackPoint {
     pub track: TrackId,
     pub lane: u32,
     pub time: TimeNs,
 }
 
-struct Builder<'a> {
+struct ItemDetailsBuilder<'a> {
     model: &'a Model,
     item: Item,
     row: Row,
-    details: Details,
+    details: ItemDetails,
 }
 
 impl Query for GetDetails {
-    type Answer = Option<Details>;
+    type Answer = Option<ItemDetails>;
 
-    fn answer(&self, model: &Model) -> Option<Details> {
+    fn answer(&self, model: &Model) -> Option<ItemDetails> {
         let (track, row) = self.0.read(model)?;
         let title = match (track.kind, row.label()) {
             (TrackKind::Instants, Some(label)) => model.full_label_name(label),
             _ => naming::row_name(model, track, &row).into_owned(),
         };
-        let details = Details {
+        let details = ItemDetails {
             title,
             subtitle: naming::owner_name(model, track.owner),
-            ..Details::default()
+            ..ItemDetails::default()
         };
-        let mut builder = Builder { model, item: self.0, row, details };
+        let mut builder = ItemDetailsBuilder { model, item: self.0, row, details };
         builder.add(
             "When",
             if row.len_ns() > 0 { "Start" } else { "Time" },
-            Value::Time(row.start),
+            FactValue::Time(row.start),
         );
         if row.len_ns() > 0 {
-            builder.add("When", "Duration", Value::Duration(row.len_ns()));
+            builder.add("When", "Duration", FactValue::Duration(row.len_ns()));
         }
         match (track.kind, track.owner) {
             (TrackKind::Cpu, _) => _ = builder.run(),
@@ -95,7 +95,7 @@ impl Query for GetDetails {
                 builder.add(
                     "Counter",
                     "Value",
-                    Value::Quantity(row.number(), naming::unit_name(track.kind).into()),
+                    FactValue::Quantity(row.number(), naming::unit_name(track.kind).into()),
                 );
             }
             (TrackKind::Samples, _) => builder.stack(),
@@ -106,7 +106,7 @@ impl Query for GetDetails {
 }
 
 /// Each method tells as much as it can, and returns `None` where the recording knows no more.
-impl Builder<'_> {
+impl ItemDetailsBuilder<'_> {
     fn run(&mut self) -> Option<()> {
         let thread = CpuRun::from_row(&self.row)?.thread;
         let state = Found::at(self.model, self.model.threads[thread].states?, 0, self.row.start)?;
@@ -137,7 +137,11 @@ impl Builder<'_> {
                     && before.class.is_waiting_for_cpu()
                     && before.end == row.start
                 {
-                    self.add("Scheduling", "Waited for the CPU", Value::Duration(before.len_ns()));
+                    self.add(
+                        "Scheduling",
+                        "Waited for the CPU",
+                        FactValue::Duration(before.len_ns()),
+                    );
                     self.waker(&before, row.start);
                 }
                 let (next, (_, after)) = (item.step(1)?, item.step(1)?.read(model)?);
@@ -208,8 +212,8 @@ impl Builder<'_> {
             track.and_then(|track| Found::at(model, track, 0, time)),
         );
         self.details.arrows.push(Arrow {
-            from: Spot { track: track?, lane: 0, time },
-            to: Spot { track: self.item.track, lane: 0, time: to_time },
+            from: TrackPoint { track: track?, lane: 0, time },
+            to: TrackPoint { track: self.item.track, lane: 0, time: to_time },
         });
         Some(())
     }
@@ -247,7 +251,7 @@ impl Builder<'_> {
                     naming::owner_name(model, model.tracks[there.track].owner)
                 );
                 self.link("Flows", name, text, Some(other));
-                let spot = |Item { track, lane, .. }, time| Spot { track, lane, time };
+                let spot = |Item { track, lane, .. }, time| TrackPoint { track, lane, time };
                 let (from, to) = (spot(from, flow.from.1), spot(to, flow.to.1));
                 self.details.arrows.push(Arrow { from, to });
             }
@@ -262,9 +266,9 @@ impl Builder<'_> {
                 "Fields",
                 &name,
                 if value.number().is_some() {
-                    Value::Field(text, details.label)
+                    FactValue::Field(text, details.label)
                 } else {
-                    Value::Text(text)
+                    FactValue::Text(text)
                 },
             );
         }
@@ -290,7 +294,7 @@ impl Builder<'_> {
     fn time_spent(&mut self, track: &Track, range: TimeRange) {
         if let Some(children) = track.lanes().get(self.item.lane as usize + 1) {
             let in_children: i64 = children.totals(range).class_ns.iter().sum();
-            self.add("When", "Self", Value::Duration(range.len_ns() - in_children));
+            self.add("When", "Self", FactValue::Duration(range.len_ns() - in_children));
         }
         if let Owner::Thread(thread) = track.owner
             && let Some(totals) = self.model.states(thread).map(|states| states.totals(range))
@@ -299,7 +303,7 @@ impl Builder<'_> {
                 self.add(
                     "The thread was",
                     naming::state_name(class),
-                    Value::Duration(totals.ns(class)),
+                    FactValue::Duration(totals.ns(class)),
                 );
             }
         }
@@ -317,16 +321,16 @@ impl Builder<'_> {
 
     fn link(&mut self, section: &str, name: &str, text: String, target: Option<Found>) {
         match target {
-            Some(target) => self.add(section, name, Value::Link(text, target)),
+            Some(target) => self.add(section, name, FactValue::Link(text, target)),
             None => self.text(section, name, text),
         }
     }
 
     fn text(&mut self, section: &str, name: &str, text: String) {
-        self.add(section, name, Value::Text(text));
+        self.add(section, name, FactValue::Text(text));
     }
 
-    fn add(&mut self, section: &str, name: &str, value: Value) {
+    fn add(&mut self, section: &str, name: &str, value: FactValue) {
         let (fact, sections) = (Fact { name: name.into(), value }, &mut self.details.sections);
         match sections.iter_mut().find(|(heading, _)| heading == section) {
             Some((_, facts)) => facts.push(fact),

@@ -56,7 +56,7 @@ pub struct Locate {
     thread: Option<ThreadId>,
 }
 
-struct Filter<'a> {
+struct EventFilter<'a> {
     model: &'a Model,
     words: Vec<String>,
     /// By label. A word such as `sched:sched_wak` names events, which spares decoding the others.
@@ -72,7 +72,7 @@ impl Query for GetEvents {
     fn answer(&self, model: &Model) -> EventPage {
         let range = self.scope.time();
         let mut place = self.from.unwrap_or(EventPlace { time: range.start, passed: 0 });
-        let (mut filter, mut rows) = (Filter::new(model, self), Vec::new());
+        let (mut filter, mut rows) = (EventFilter::new(model, self), Vec::new());
         for event in model.events(TimeRange::new(place.time, range.end)).skip(place.passed) {
             if event.time != place.time {
                 place = EventPlace { time: event.time, passed: 0 };
@@ -87,7 +87,7 @@ impl Query for GetEvents {
     }
 }
 
-impl<'a> Filter<'a> {
+impl<'a> EventFilter<'a> {
     fn new(model: &'a Model, query: &GetEvents) -> Self {
         let words: Vec<String> = query.text.split_whitespace().map(str::to_lowercase).collect();
         let names: Vec<String> = model

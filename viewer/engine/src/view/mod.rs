@@ -3,19 +3,21 @@
 //! Both ends are one build of one wasm module, so none of this is a stable interface. A new kind
 //! of question is a [`Query`] in a file of its own, and a line in [`answer`].
 
+mod active_range;
 mod calls;
 mod counters;
 mod details;
 mod digest;
-mod eventful;
 mod events;
 mod export;
 mod findings;
 mod flows;
+mod groups;
 mod items;
 mod message;
 mod outline;
 mod profile;
+mod query;
 mod ranking;
 mod report;
 mod scope;
@@ -24,39 +26,29 @@ mod summary;
 mod tiles;
 mod totals;
 
+pub use active_range::GetActiveRange;
 pub use calls::{Calls, GetCalls};
 pub use counters::{Counters, GetCounters, GetRegions};
-pub use details::{Arrow, Details, Fact, GetDetails, Spot, Value};
+pub use details::{Arrow, Fact, FactValue, GetDetails, ItemDetails, TrackPoint};
 pub use digest::GetDigest;
-pub use eventful::GetEventful;
 pub use events::{EventPage, EventPlace, EventRow, GetEvents, Locate};
 pub use export::{Export, ExportFormat};
 pub use findings::{AboutThread, Focus, GetDelays, GetExplanation, GetFindings, GetPath, Path};
+pub use groups::{Group, GroupKey, TrackInfo};
 pub use items::{Found, Item, Neighbour, Pick};
 pub use message::{FromWorker, Link, Phase, Present, Remote, Status, ToWorker, decode, encode};
-pub use outline::{GetOutline, Group, GroupKey, Outline, TrackInfo};
+pub use outline::{GetOutline, Outline};
 pub use profile::{FunctionName, GetProfile, HotLine, ProfileAnswer, ProfileContent, ProfileForm};
+pub use query::Query;
 pub use report::GetReport;
 use ringscope_model::Model;
 pub use scope::Scope;
 pub use search::{Match, Search, SearchResult};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 pub use summary::GetSummary;
-pub use tiles::{Crowd, GetTiles, Level, Slice, Subject, Tile, TileKey, TileLane, TileRequest};
+pub use tiles::{
+    GetTiles, Level, MergedSlices, Slice, Subject, Tile, TileKey, TileLane, TileRequest,
+};
 pub use totals::{CounterTotals, CpuTotals, GetTotals, SpanTotals, ThreadTotals, Totals, TotalsBy};
-
-/// A question with its kind of answer. Ids in it may come from a URL, and so be of no recording.
-pub trait Query: Clone + PartialEq + Serialize + DeserializeOwned + 'static {
-    type Answer: Serialize + DeserializeOwned + 'static;
-
-    /// The worker does nothing else meanwhile, so this should take a few frames at most.
-    fn answer(&self, model: &Model) -> Self::Answer;
-
-    fn name() -> &'static str {
-        std::any::type_name::<Self>()
-    }
-}
 
 /// Answers the encoded query of the type called `name`.
 pub fn answer(model: &Model, name: &str, query: &[u8]) -> Vec<u8> {
@@ -65,7 +57,7 @@ pub fn answer(model: &Model, name: &str, query: &[u8]) -> Vec<u8> {
         handler::<GetCalls>(),
         handler::<GetDetails>(),
         handler::<GetDigest>(),
-        handler::<GetEventful>(),
+        handler::<GetActiveRange>(),
         handler::<GetEvents>(),
         handler::<GetDelays>(),
         handler::<GetExplanation>(),

@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use ringscope_model::{
-    Gap, LabelKind, Model, Owner, ProcessId, SourceId, TREE_TRACK, Track, TrackId, TrackKind,
-    naming,
-};
+use ringscope_model::{Gap, LabelKind, Model, Owner, Track, TrackId, TrackKind, naming};
 use serde::{Deserialize, Serialize};
 
+use super::groups::{Group, GroupKey, TrackInfo, group_key};
 use super::{Query, ranking};
 
 /// A machine with more CPUs starts with them collapsed, so that its threads are on screen.
@@ -28,45 +26,6 @@ pub struct Outline {
     pub has_events: bool,
     /// Whether there is a total of a counter or a timer.
     pub has_totals: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum GroupKey {
-    /// Git's processes, each below the one that ran it.
-    Tree(SourceId),
-    Cpus(SourceId),
-    Machine(SourceId),
-    Process(ProcessId),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Group {
-    pub key: GroupKey,
-    pub source: SourceId,
-    pub name: String,
-    pub detail: String,
-    pub open: bool,
-    /// It is part of what the user asked to record.
-    pub recorded: bool,
-    pub tracks: Vec<TrackInfo>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct TrackInfo {
-    pub id: TrackId,
-    pub kind: TrackKind,
-    pub owner: Owner,
-    pub owner_name: String,
-    /// It is the first track of a thread or a CPU, and goes by its owner's name.
-    pub leads: bool,
-    pub name: String,
-    pub detail: String,
-    /// The number of lanes.
-    pub depth: u32,
-    pub tint: Option<u32>,
-    pub unit: String,
-    /// A counter that only grows says more by its rate.
-    pub prefers_rate: bool,
 }
 
 impl Outline {
@@ -118,18 +77,6 @@ fn distinct<T: PartialEq>(values: impl Iterator<Item = T>) -> Vec<T> {
         }
         seen
     })
-}
-
-pub(super) fn group_key(model: &Model, track: &Track) -> GroupKey {
-    match track.owner {
-        Owner::Machine(source) if &model.strings[track.name] == TREE_TRACK => {
-            GroupKey::Tree(source)
-        }
-        Owner::Machine(source) => GroupKey::Machine(source),
-        Owner::Cpu(cpu) => GroupKey::Cpus(model.cpus[cpu].source),
-        Owner::Process(process) => GroupKey::Process(process),
-        Owner::Thread(thread) => GroupKey::Process(model.threads[thread].process),
-    }
 }
 
 fn group(model: &Model, key: GroupKey, mut members: Vec<(TrackId, &Track)>) -> Group {

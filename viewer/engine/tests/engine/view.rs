@@ -67,9 +67,9 @@ fn a_picked_run_names_its_waker_and_points_from_there() {
     let details = ask(&model, GetDetails(found.item)).unwrap();
     let facts = || details.sections.iter().flat_map(|(_, facts)| facts);
     let fact = |name| &facts().find(|fact| fact.name == name).unwrap().value;
-    assert_eq!(fact("Waited for the CPU"), &Value::Duration(8000));
-    assert!(matches!(fact("Woken by"), Value::Link(name, _) if name == "ping 10"));
-    let spot = |track, us| Spot { track, lane: 0, time: at_us(us) };
+    assert_eq!(fact("Waited for the CPU"), &FactValue::Duration(8000));
+    assert!(matches!(fact("Woken by"), FactValue::Link(name, _) if name == "ping 10"));
+    let spot = |track, us| TrackPoint { track, lane: 0, time: at_us(us) };
     assert_eq!(details.arrows, [Arrow { from: spot(ping, 22), to: spot(pong, 30) }]);
 }
 
@@ -122,12 +122,12 @@ fn a_tile_is_bounded_and_keeps_the_one_long_span_among_many() {
     let slices: Vec<_> =
         lane.slices.iter().map(|slice| (first.label(slice.label), slice.range)).collect();
     assert_eq!(slices, [("long", TimeRange::new(100_000, 103_000))]);
-    assert_eq!(lane.crowds.len(), 80_000_usize.div_ceil(1024));
-    assert!((lane.crowds[7].share(Class::Running) - 0.5).abs() < 0.01);
+    assert_eq!(lane.merged.len(), 80_000_usize.div_ceil(1024));
+    assert!((lane.merged[7].share(Class::Running) - 0.5).abs() < 0.01);
 
     add_span(&mut model, track, "short", 900_000, 900_001);
     assert_eq!(tile(&model, Subject::Track(track), 10, Some(first.stamp)), None);
-    assert_ne!(tile(&model, Subject::Track(track), 12, None).unwrap().lanes[0].crowds.last(), None);
+    assert_ne!(tile(&model, Subject::Track(track), 12, None).unwrap().lanes[0].merged.last(), None);
 }
 
 #[test]

@@ -14,7 +14,7 @@ const HEAD_BYTES: usize = SUMMARY_BYTES + size_of::<u16>();
 /// The bits that all values have, the shift and the width.
 const COLUMN_HEAD_BYTES: usize = 10;
 
-type Column = [u64; BLOCK_ROWS];
+type PackedColumn = [u64; BLOCK_ROWS];
 
 /// Appends a block to a chunk's bytes.
 pub(super) fn seal(rows: &[Row; BLOCK_ROWS], chunk: &mut Vec<u8>) {
@@ -40,7 +40,7 @@ pub(super) fn seal(rows: &[Row; BLOCK_ROWS], chunk: &mut Vec<u8>) {
     chunk[columns_at - 2..columns_at].copy_from_slice(&len.to_le_bytes());
 }
 
-fn pack_column(column: &Column, out: &mut Vec<u8>) {
+fn pack_column(column: &PackedColumn, out: &mut Vec<u8>) {
     let (base, any) =
         column.iter().fold((u64::MAX, 0), |(all, any), &value| (all & value, any | value));
     let shift = (base ^ any).trailing_zeros() % 64;
@@ -65,7 +65,7 @@ fn pack_column(column: &Column, out: &mut Vec<u8>) {
 
 /// Takes one column off the front of `bytes`.
 #[inline(always)]
-fn unpack_column(bytes: &mut &[u8], column: &mut Column) {
+fn unpack_column(bytes: &mut &[u8], column: &mut PackedColumn) {
     let (head, rest) = bytes.split_at(COLUMN_HEAD_BYTES);
     let base: u64 = bytemuck::pod_read_unaligned(&head[..8]);
     let (shift, width) = (u32::from(head[8]), u32::from(head[9]));
@@ -89,23 +89,23 @@ fn unpack_column(bytes: &mut &[u8], column: &mut Column) {
     }
 }
 
-pub(super) struct Block<'a> {
+pub(super) struct PackedBlock<'a> {
     summary: &'a [u8],
     columns: &'a [u8],
 }
 
 /// The blocks in a chunk's bytes.
-pub(super) fn blocks(mut chunk: &[u8]) -> impl Iterator<Item = Block<'_>> {
+pub(super) fn blocks(mut chunk: &[u8]) -> impl Iterator<Item = PackedBlock<'_>> {
     std::iter::from_fn(move || {
         let (head, rest) = chunk.split_at_checked(HEAD_BYTES)?;
         let len = u16::from_le_bytes([head[SUMMARY_BYTES], head[SUMMARY_BYTES + 1]]);
         let (columns, rest) = rest.split_at_checked(len.into())?;
         chunk = rest;
-        Some(Block { summary: &head[..SUMMARY_BYTES], columns })
+        Some(PackedBlock { summary: &head[..SUMMARY_BYTES], columns })
     })
 }
 
-impl Block<'_> {
+impl PackedBlock<'_> {
     pub(super) fn summary(&self) -> Summary {
         bytemuck::pod_read_unaligned(self.summary)
     }

@@ -7,7 +7,7 @@ use crate::time::{TimeNs, TimeRange};
 impl Lane {
     /// The exact summary of `range`, with rows clipped to it. It unpacks only the two edges.
     pub fn totals(&self, range: TimeRange) -> Summary {
-        let mut totals = Totals { range, sum: Summary::EMPTY };
+        let mut totals = RangeTotals { range, sum: Summary::EMPTY };
         self.visit(range, &mut totals);
         totals.sum
     }
@@ -28,12 +28,12 @@ impl Lane {
     }
 }
 
-struct Totals {
+struct RangeTotals {
     range: TimeRange,
     sum: Summary,
 }
 
-impl Visitor for Totals {
+impl Visitor for RangeTotals {
     fn take_summary(&mut self, summary: &Summary) -> bool {
         let inside = self.range.contains(summary.start) && self.range.contains(summary.end);
         if inside {

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::block::{self, BLOCK_ROWS, Block};
+use super::block::{self, BLOCK_ROWS, PackedBlock};
 use super::pages::PageId;
 use super::{Row, Store, Summary};
 use crate::time::{TIME_LIMIT_NS, TimeNs, TimeRange};
@@ -213,7 +213,7 @@ impl Lane {
 }
 
 fn visit_block(
-    block: &Block<'_>,
+    block: &PackedBlock<'_>,
     range: TimeRange,
     rows: &mut Vec<Row>,
     visitor: &mut impl Visitor,

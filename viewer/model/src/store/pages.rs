@@ -18,9 +18,9 @@ pub trait Spill {
 
 /// What all lanes of a model share. A clone is another handle to the same store.
 #[derive(Clone)]
-pub struct Store(Rc<Shared>);
+pub struct Store(Rc<StoreState>);
 
-struct Shared {
+struct StoreState {
     pages: RefCell<Pages>,
     now: Cell<TimeNs>,
 }
@@ -39,14 +39,14 @@ pub(super) struct PageId(u32);
 struct Pages {
     budget_bytes: u64,
     spill: Option<Box<dyn Spill>>,
-    pages: Vec<Page>,
+    pages: Vec<StoredPage>,
     /// Oldest first, which is the order in which they leave memory.
     resident: VecDeque<PageId>,
     usage: StoreUsage,
     fault: Option<String>,
 }
 
-struct Page {
+struct StoredPage {
     bytes: Option<Rc<[u8]>>,
     spilled_at: Option<u64>,
     len_bytes: u32,
@@ -70,7 +70,7 @@ impl Store {
             usage: StoreUsage::default(),
             fault: None,
         };
-        Self(Rc::new(Shared { pages: RefCell::new(pages), now: Cell::new(-TIME_LIMIT_NS) }))
+        Self(Rc::new(StoreState { pages: RefCell::new(pages), now: Cell::new(-TIME_LIMIT_NS) }))
     }
 
     pub fn usage(&self) -> StoreUsage {
@@ -94,7 +94,11 @@ impl Store {
     pub(super) fn put(&self, bytes: &[u8]) -> PageId {
         let mut pages = self.0.pages.borrow_mut();
         let id = PageId(pages.pages.len() as u32);
-        pages.pages.push(Page { bytes: None, spilled_at: None, len_bytes: bytes.len() as u32 });
+        pages.pages.push(StoredPage {
+            bytes: None,
+            spilled_at: None,
+            len_bytes: bytes.len() as u32,
+        });
         pages.keep(id, bytes.into());
         id
     }

@@ -63,9 +63,11 @@ impl<T: Sortable> Sorter<T> {
     /// Ends early if the spill fails, which the store then reports.
     pub fn into_sorted(mut self) -> Sorted<T> {
         self.seal_run();
-        let run = |pages: Vec<PageId>| Run { pages: pages.into_iter(), page: Rc::default(), at: 0 };
-        let with_first = |mut run: Run| Some((run.next(&self.store)?, run));
-        let runs: Vec<(T, Run)> = self.runs.into_iter().map(run).filter_map(with_first).collect();
+        let run =
+            |pages: Vec<PageId>| SortedRun { pages: pages.into_iter(), page: Rc::default(), at: 0 };
+        let with_first = |mut run: SortedRun| Some((run.next(&self.store)?, run));
+        let runs: Vec<(T, SortedRun)> =
+            self.runs.into_iter().map(run).filter_map(with_first).collect();
         let heads = runs.iter().zip(0..).map(|((first, _), index)| head(first, index)).collect();
         Sorted { store: self.store, runs, heads }
     }
@@ -98,15 +100,15 @@ impl<T: Sortable> Sorter<T> {
 pub struct Sorted<T: Sortable> {
     store: Store,
     /// Each with its next item.
-    runs: Vec<(T, Run)>,
-    heads: BinaryHeap<Head<T>>,
+    runs: Vec<(T, SortedRun)>,
+    heads: BinaryHeap<RunHead<T>>,
 }
 
 /// The group and the key of a run's next item, and the run's index.
-type Head<T> = Reverse<(u32, <T as Sortable>::Key, u32)>;
+type RunHead<T> = Reverse<(u32, <T as Sortable>::Key, u32)>;
 
 #[inline]
-fn head<T: Sortable>(item: &T, run: u32) -> Head<T> {
+fn head<T: Sortable>(item: &T, run: u32) -> RunHead<T> {
     Reverse((item.group(), item.key(), run))
 }
 
@@ -127,13 +129,13 @@ impl<T: Sortable> Iterator for Sorted<T> {
     }
 }
 
-struct Run {
+struct SortedRun {
     pages: vec::IntoIter<PageId>,
     page: Rc<[u8]>,
     at: usize,
 }
 
-impl Run {
+impl SortedRun {
     #[inline]
     fn next<T: Sortable>(&mut self, store: &Store) -> Option<T> {
         if self.at == self.page.len() {

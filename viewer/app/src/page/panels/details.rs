@@ -1,6 +1,6 @@
 //! The selected item.
 
-use ringscope_engine::view::{Fact, Value};
+use ringscope_engine::view::{Fact, FactValue};
 use ringscope_model::format;
 use yew::prelude::*;
 
@@ -59,16 +59,16 @@ fn Details() -> Html {
 
 fn fact_view(Fact { name, value }: &Fact, zero: i64) -> Html {
     let value = match value.clone() {
-        Value::Text(text) => text.into(),
-        Value::Time(time) => format::time(time - zero).into(),
-        Value::Duration(ns) => {
+        FactValue::Text(text) => text.into(),
+        FactValue::Time(time) => format::time(time - zero).into(),
+        FactValue::Duration(ns) => {
             html! { <span title={format!("{} ns", format::number(ns as f64))}>{format::duration(ns)}</span> }
         }
-        Value::Quantity(value, unit) => format!("{} {unit}", format::number(value)).into(),
-        Value::Link(text, found) => {
+        FactValue::Quantity(value, unit) => format!("{} {unit}", format::number(value)).into(),
+        FactValue::Link(text, found) => {
             html! { <button class="link" onclick={move |_| store::timeline(|timeline| timeline.show_item(found))}>{text}</button> }
         }
-        Value::Field(text, label) => {
+        FactValue::Field(text, label) => {
             let field = name.clone();
             html! { <>{text}{ Icon::Plot.button(&format!("Plot {name}"), move |_| current_engine::plot(label, &field)) }</> }
         }

@@ -23,11 +23,11 @@ fn describe(timeline: &TimelineState) -> Option<(String, String, String)> {
             (label.into(), format::duration(range.end - range.start))
         }
         Hit::Slice { label, .. } => (label.into(), String::new()),
-        Hit::Crowd { crowd, label } if crowd.count > 1 => (
+        Hit::MergedSlices { merged, label } if merged.count > 1 => (
             label.into(),
-            format!("and {} more; zoom in to see them", format::count(u64::from(crowd.count) - 1)),
+            format!("and {} more; zoom in to see them", format::count(u64::from(merged.count) - 1)),
         ),
-        Hit::Crowd { label, .. } => (label.into(), String::new()),
+        Hit::MergedSlices { label, .. } => (label.into(), String::new()),
         Hit::Level { track, level } => {
             let quantity = |value| format::quantity(value, &timeline.unit(track));
             let detail = match level.min < level.max {

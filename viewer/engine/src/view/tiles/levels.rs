@@ -6,9 +6,8 @@ use ringscope_model::store::{Class, Lane, Row};
 use ringscope_model::time::{TimeNs, TimeRange};
 use ringscope_model::{Model, Owner, Track, TrackKind};
 
-use super::{BUCKETS, Level, TileKey};
-use crate::view::GroupKey;
-use crate::view::outline::group_key;
+use super::tile::{BUCKETS, Level, TileKey};
+use crate::view::groups::{GroupKey, group_key};
 
 /// A load is summed over at most this many tracks, those with the most rows.
 const MAX_LOAD_TRACKS: usize = 1024;

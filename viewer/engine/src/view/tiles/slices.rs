@@ -5,7 +5,7 @@ use ringscope_model::store::{Lane, Row, Summary};
 use ringscope_model::{Model, Track, TrackKind};
 use rustc_hash::FxHashMap;
 
-use super::{BUCKETS, Crowd, Slice, Tile, TileKey, TileLane};
+use super::tile::{BUCKETS, MergedSlices, Slice, Tile, TileKey, TileLane};
 
 /// A row this many buckets long fills at least one, which is how it is found among many.
 const MIN_SLICE_BUCKETS: i64 = 2;
@@ -14,7 +14,7 @@ const MAX_SCANNED_ROWS: u64 = 2048;
 /// More instants than this would be drawn over each other.
 const MAX_LONE_INSTANTS: u64 = 48;
 
-struct Builder<'a> {
+struct TileBuilder<'a> {
     model: &'a Model,
     track: &'a Track,
     key: TileKey,
@@ -22,14 +22,14 @@ struct Builder<'a> {
 }
 
 pub fn tile(model: &Model, key: TileKey, track: &Track) -> Tile {
-    let mut builder = Builder { model, track, key, labels: FxHashMap::default() };
+    let mut builder = TileBuilder { model, track, key, labels: FxHashMap::default() };
     let lanes = track.lanes().iter().map(|lane| builder.lane(lane)).collect();
     let mut labels = vec![String::new(); builder.labels.len()];
     builder.labels.into_iter().for_each(|(text, index)| labels[index as usize] = text.into_owned());
     Tile { labels, lanes, ..Tile::default() }
 }
 
-impl Builder<'_> {
+impl TileBuilder<'_> {
     fn lane(&mut self, lane: &Lane) -> TileLane {
         let (key, indices) = (self.key, lane.indices(self.key.range()));
         let count = indices.end - indices.start;
@@ -42,25 +42,25 @@ impl Builder<'_> {
         if count <= MAX_SCANNED_ROWS {
             rows.extend(lane.rows_by_index(indices).filter(stands_alone));
         }
-        let mut crowds = Vec::new();
+        let mut merged = Vec::new();
         if (rows.len() as u64) < count {
             let buckets = lane.buckets(key.range().start, key.bucket_ns(), BUCKETS);
             if count > MAX_SCANNED_ROWS {
                 rows.extend(rows_that_fill(lane, &buckets, key).into_iter().filter(stands_alone));
             }
-            let crowded = (0..)
+            let narrow = (0..)
                 .zip(&buckets)
                 .filter(|&(index, bucket)| !is_explained(bucket, key, index, &rows));
-            crowds.extend(crowded.map(|(index, bucket)| self.crowd(index, bucket)));
+            merged.extend(narrow.map(|(index, bucket)| self.merged_slices(index, bucket)));
         }
         let slice = |row: &Row| {
             let (tint, label) = self.looks(row);
             Slice { range: row.range(), class: row.class, tint, label }
         };
-        TileLane { slices: rows.iter().map(slice).collect(), crowds }
+        TileLane { slices: rows.iter().map(slice).collect(), merged }
     }
 
-    fn crowd(&mut self, index: u16, bucket: &Summary) -> Crowd {
+    fn merged_slices(&mut self, index: u16, bucket: &Summary) -> MergedSlices {
         let longest = Row {
             class: bucket.longest_class(),
             ..Row::instant(bucket.end, bucket.longest_value, 0)
@@ -69,7 +69,7 @@ impl Builder<'_> {
         let shares = bucket
             .class_ns
             .map(|ns| (ns as f64 / self.key.bucket_ns() as f64 * f64::from(u8::MAX)).ceil() as u8);
-        Crowd {
+        MergedSlices {
             bucket: index,
             count: u32::try_from(bucket.count).unwrap_or(u32::MAX),
             shares,

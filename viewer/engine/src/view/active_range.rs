@@ -12,9 +12,9 @@ use super::Query;
 
 /// Answers `None` if nothing happened.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct GetEventful;
+pub struct GetActiveRange;
 
-impl Query for GetEventful {
+impl Query for GetActiveRange {
     type Answer = Option<TimeRange>;
 
     fn answer(&self, model: &Model) -> Option<TimeRange> {
