@@ -1,16 +1,15 @@
 //! How `report summary` and the viewer's Summary word what is known of a source.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::{Duration, UNIX_EPOCH};
 
 use crate::format::{count, counted, quantity, ranges};
 use crate::{EventSettings, Host, Source};
 
 /// Each with its heading. Those that are not known are left out.
-type Facts = Vec<(&'static str, String)>;
+type SourceFacts = Vec<(&'static str, String)>;
 
 impl Source {
-    pub fn facts(&self) -> Facts {
+    pub fn facts(&self) -> SourceFacts {
         let is_from_perf_events = !self.settings.is_empty();
         known([
             ("File", Some(file_names(&self.files))),
@@ -47,7 +46,7 @@ impl Source {
 }
 
 impl Host {
-    pub fn facts(&self) -> Facts {
+    pub fn facts(&self) -> SourceFacts {
         let mut nodes: BTreeMap<u32, Vec<u32>> = BTreeMap::new();
         for place in &self.cpus {
             nodes.entry(place.node).or_default().push(place.cpu);
@@ -88,7 +87,7 @@ impl EventSettings {
     }
 }
 
-fn known<const N: usize>(facts: [(&'static str, Option<String>); N]) -> Facts {
+fn known<const N: usize>(facts: [(&'static str, Option<String>); N]) -> SourceFacts {
     let facts = facts.into_iter().filter_map(|(heading, text)| Some((heading, text?)));
     facts.filter(|(_, text)| !text.is_empty()).collect()
 }
@@ -114,6 +113,5 @@ fn shell_line(words: &[String]) -> String {
 }
 
 fn date(wall_ns: i64) -> Option<String> {
-    let time = UNIX_EPOCH + Duration::from_nanos(wall_ns.try_into().ok()?);
-    Some(humantime::format_rfc3339_seconds(time).to_string())
+    Some(format!("{:.0}", jiff::Timestamp::from_nanosecond(wall_ns.into()).ok()?))
 }

@@ -1,6 +1,7 @@
 //! A recording's switches and wakings as a Perfetto trace, in the compact form of its own recorder.
 
 use anyhow::{Context, Result, ensure};
+use prost::Message;
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fs;
@@ -9,23 +10,6 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 const BUNDLE_EVENTS: usize = 4000;
-
-/// Where an event's values go among the fields of `FtraceEventBundle.CompactSched`.
-struct Columns {
-    time: u64,
-    /// The key of a task's name, and the field of its index in [`NAMES_FIELD`].
-    name: (&'static str, u64),
-    numbers: [(&'static str, u64); 3],
-}
-
-const NAMES_FIELD: u64 = 5;
-const SWITCH: Columns = Columns {
-    time: 1,
-    name: ("next_comm", 6),
-    numbers: [("prev_state", 2), ("next_pid", 3), ("next_prio", 4)],
-};
-const WAKING: Columns =
-    Columns { time: 7, name: ("comm", 11), numbers: [("pid", 8), ("target_cpu", 9), ("prio", 10)] };
 
 #[derive(Debug, Default)]
 pub struct Counts {
@@ -37,9 +21,9 @@ pub struct Counts {
 #[derive(Default)]
 struct Bundle {
     events: usize,
-    names: Vec<String>,
-    columns: BTreeMap<u64, Vec<u8>>,
-    last_ns: BTreeMap<u64, u64>,
+    compact: CompactSched,
+    last_switch_ns: u64,
+    last_waking_ns: u64,
 }
 
 /// `stream` prints the events as JSON.
@@ -54,7 +38,7 @@ pub fn write(mut stream: Command, path: &Path) -> Result<Counts> {
         counts.switches += u64::from(is_switch);
         let cpu = event["cpu"].as_u64().with_context(|| format!("no CPU in {event}"))?;
         let bundle = bundles.entry(cpu).or_default();
-        let added = bundle.add(&event, if is_switch { &SWITCH } else { &WAKING });
+        let added = bundle.add(&event, is_switch);
         added.with_context(|| format!("a field is missing from {event}"))?;
         if bundle.events == BUNDLE_EVENTS {
             std::mem::take(bundle).append_to(&mut trace, cpu);
@@ -67,53 +51,91 @@ pub fn write(mut stream: Command, path: &Path) -> Result<Counts> {
 }
 
 impl Bundle {
-    fn add(&mut self, event: &Value, columns: &Columns) -> Option<()> {
+    fn add(&mut self, event: &Value, is_switch: bool) -> Option<()> {
         let (time_ns, fields) = (event["clock_ns"].as_u64()?, &event["fields"]);
-        let name = fields[columns.name.0].as_str()?;
-        let name_index = self.names.iter().position(|known| known == name).unwrap_or_else(|| {
-            self.names.push(name.to_owned());
-            self.names.len() - 1
-        });
-        let last_ns = self.last_ns.insert(columns.time, time_ns).unwrap_or(0);
-        let mut put = |field, value| put_varint(self.columns.entry(field).or_default(), value);
-        put(columns.time, time_ns - last_ns);
-        put(columns.name.1, name_index as u64);
-        for (key, field) in columns.numbers {
-            put(field, fields[key].as_i64()? as u64);
+        let number = |key: &str| i32::try_from(fields[key].as_i64()?).ok();
+        let name = fields[if is_switch { "next_comm" } else { "comm" }].as_str()?;
+        let compact = &mut self.compact;
+        let names = &mut compact.intern_table;
+        let name_index = names.iter().position(|known| known == name).unwrap_or_else(|| {
+            names.push(name.to_owned());
+            names.len() - 1
+        }) as u32;
+        if is_switch {
+            compact
+                .switch_timestamp
+                .push(time_ns - std::mem::replace(&mut self.last_switch_ns, time_ns));
+            compact.switch_prev_state.push(number("prev_state")?.into());
+            compact.switch_next_pid.push(number("next_pid")?);
+            compact.switch_next_prio.push(number("next_prio")?);
+            compact.switch_next_comm_index.push(name_index);
+        } else {
+            compact
+                .waking_timestamp
+                .push(time_ns - std::mem::replace(&mut self.last_waking_ns, time_ns));
+            compact.waking_pid.push(number("pid")?);
+            compact.waking_target_cpu.push(number("target_cpu")?);
+            compact.waking_prio.push(number("prio")?);
+            compact.waking_comm_index.push(name_index);
         }
         self.events += 1;
         Some(())
     }
 
+    /// Traces that follow each other read as one.
     fn append_to(self, trace: &mut Vec<u8>, cpu: u64) {
-        let (mut compact, mut bundle, mut packet) = (Vec::new(), Vec::new(), Vec::new());
-        self.names.iter().for_each(|name| put_bytes(&mut compact, NAMES_FIELD, name.as_bytes()));
-        self.columns.iter().for_each(|(&field, column)| put_bytes(&mut compact, field, column));
-        // FtraceEventBundle's `cpu` and `compact_sched`.
-        put_number(&mut bundle, 1, cpu);
-        put_bytes(&mut bundle, 4, &compact);
-        // TracePacket's `ftrace_events` and `trusted_packet_sequence_id`, and Trace's `packet`.
-        put_bytes(&mut packet, 1, &bundle);
-        put_number(&mut packet, 10, 1);
-        put_bytes(trace, 1, &packet);
+        let ftrace_events = FtraceEventBundle { cpu: cpu as u32, compact_sched: self.compact };
+        let packet = vec![TracePacket { ftrace_events, trusted_packet_sequence_id: 1 }];
+        trace.extend(Trace { packet }.encode_to_vec());
     }
 }
 
-fn put_number(out: &mut Vec<u8>, field: u64, value: u64) {
-    put_varint(out, field << 3);
-    put_varint(out, value);
+// The part of Perfetto's `perfetto_trace.proto` that is written.
+
+#[derive(Message)]
+struct Trace {
+    #[prost(message, repeated, tag = "1")]
+    packet: Vec<TracePacket>,
 }
 
-fn put_bytes(out: &mut Vec<u8>, field: u64, bytes: &[u8]) {
-    put_varint(out, field << 3 | 2);
-    put_varint(out, bytes.len() as u64);
-    out.extend_from_slice(bytes);
+#[derive(Message)]
+struct TracePacket {
+    #[prost(message, required, tag = "1")]
+    ftrace_events: FtraceEventBundle,
+    #[prost(uint32, tag = "10")]
+    trusted_packet_sequence_id: u32,
 }
 
-fn put_varint(out: &mut Vec<u8>, mut value: u64) {
-    while value >= 0x80 {
-        out.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    out.push(value as u8);
+#[derive(Message)]
+struct FtraceEventBundle {
+    #[prost(uint32, required, tag = "1")]
+    cpu: u32,
+    #[prost(message, required, tag = "4")]
+    compact_sched: CompactSched,
+}
+
+#[derive(Message)]
+struct CompactSched {
+    #[prost(uint64, repeated, tag = "1")]
+    switch_timestamp: Vec<u64>,
+    #[prost(int64, repeated, tag = "2")]
+    switch_prev_state: Vec<i64>,
+    #[prost(int32, repeated, tag = "3")]
+    switch_next_pid: Vec<i32>,
+    #[prost(int32, repeated, tag = "4")]
+    switch_next_prio: Vec<i32>,
+    #[prost(string, repeated, tag = "5")]
+    intern_table: Vec<String>,
+    #[prost(uint32, repeated, tag = "6")]
+    switch_next_comm_index: Vec<u32>,
+    #[prost(uint64, repeated, tag = "7")]
+    waking_timestamp: Vec<u64>,
+    #[prost(int32, repeated, tag = "8")]
+    waking_pid: Vec<i32>,
+    #[prost(int32, repeated, tag = "9")]
+    waking_target_cpu: Vec<i32>,
+    #[prost(int32, repeated, tag = "10")]
+    waking_prio: Vec<i32>,
+    #[prost(uint32, repeated, tag = "11")]
+    waking_comm_index: Vec<u32>,
 }
