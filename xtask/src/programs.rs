@@ -19,6 +19,7 @@ pub const UFTRACE: Program = ("uftrace", "uftrace");
 
 pub const FOR_TESTS: &[Program] = &[
     BPF_HEADERS,
+    ("bpftool", "bpftool"),
     ("c++", "g++"),
     ("cc", "gcc"),
     CHROMEDRIVER,

@@ -106,14 +106,6 @@ impl Programs {
             self.memory.cpus[cpu as usize].enabled.store(enabled.into(), SeqCst);
         }
     }
-
-    /// The mean time of one run of a program, from the runs that timed themselves.
-    pub fn mean_run_ns(&self) -> Option<f64> {
-        let cpus = || self.memory.cpus.iter();
-        let runs: u64 = cpus().map(|cpu| cpu.timed_runs.load(Relaxed)).sum();
-        let total_ns: u64 = cpus().map(|cpu| cpu.timed_ns.load(Relaxed)).sum();
-        (runs > 0).then(|| total_ns as f64 / runs as f64)
-    }
 }
 
 /// What can be told at once, before the kernel's types are read.

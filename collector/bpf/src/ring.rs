@@ -55,6 +55,12 @@ impl Ring {
         self.state().lost_by_kind[usize::from(tracepoint.kind())].load(Relaxed)
     }
 
+    /// The mean time of one run of a program on its CPU, from the runs that timed themselves.
+    pub fn mean_run_ns(&self) -> u64 {
+        let cpu = self.state();
+        cpu.timed_ns.load(Relaxed).checked_div(cpu.timed_runs.load(Relaxed)).unwrap_or(0)
+    }
+
     fn state(&self) -> &Cpu {
         &self.memory.cpus[self.cpu as usize]
     }

@@ -23,6 +23,8 @@ enum Obstacle {
 
 type Check = fn() -> Result<(), Obstacle>;
 
+const BPF: &str = "BPF programs, which make recording cheap";
+
 /// The first is the least that ringscope needs.
 const CHECKS: &[(&str, Check)] = &[
     ("Switches and samples of your own commands", own_commands),
@@ -30,6 +32,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("All tasks (-a, -C, -G)", all_tasks),
     ("Access to tracefs, where tracepoints are listed", tracefs_access),
     ("Tracepoints: wakeups, interrupts, system calls", tracepoints),
+    (BPF, bpf),
     ("Names of kernel functions", kernel_symbols),
     ("Events on functions of programs (uprobe:)", || dynamic_events("uprobe")),
     ("Events on functions of the kernel (kprobe:)", || dynamic_events("kprobe")),
@@ -51,6 +54,8 @@ pub fn run() -> Result<ExitCode> {
         rows.push((verdict, *subject, 0));
         rows.extend(detail.map(|detail| ("", detail.as_str(), 1)));
     }
+    let has_bpf = CHECKS.iter().zip(&outcomes).any(|(check, it)| check.0 == BPF && it.is_ok());
+    let source = if has_bpf { "BPF programs" } else { "perf events, since BPF cannot be used" };
     let system = rustix::system::uname();
     let checks = Table::of("Checks", rows)
         .column("Verdict", Text, |(verdict, ..)| verdict)
@@ -63,7 +68,9 @@ pub fn run() -> Result<ExitCode> {
         rustix::process::geteuid().as_raw(),
         sysctl("perf_event_paranoid").as_deref().unwrap_or("(missing)"),
     );
-    table::print(Layout::default().line(machine).gap().table(checks.headless().finish()))?;
+    let mut layout = Layout::default();
+    layout.line(machine).gap().table(checks.headless().finish());
+    table::print(layout.gap().line(format!("The scheduler's events will come from {source}.")))?;
     Ok(if outcomes[0].is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -116,6 +123,15 @@ fn tracepoints() -> Result<(), Obstacle> {
         return Err(Obstacle::Denied(remedy.into()));
     }
     opens("sched:sched_switch", Scope::AllTasks)
+}
+
+fn bpf() -> Result<(), Obstacle> {
+    let settings = ringscope_bpf::Settings { cpus: &CpuSet::online()?, ring_bytes: 0 };
+    ringscope_bpf::Programs::load(&settings).map(drop).map_err(|error| match error {
+        ringscope_bpf::Error::Denied => Obstacle::Denied(format!("{error}; run with sudo")),
+        ringscope_bpf::Error::Forbidden => Obstacle::Denied(error.to_string()),
+        _ => Obstacle::Absent(error.to_string()),
+    })
 }
 
 fn kernel_symbols() -> Result<(), Obstacle> {

@@ -46,6 +46,8 @@ pub mod launch;
 #[doc(hidden)]
 pub mod tracefs;
 #[doc(hidden)]
+pub mod unit_costs;
+#[doc(hidden)]
 pub mod user;
 #[doc(hidden)]
 pub mod wall_clock;

@@ -15,6 +15,7 @@ use ringscope_protocol::payload::{Payload, StreamKind};
 
 use crate::command::Launch;
 use crate::control::Control;
+use crate::cost::Meter;
 use crate::entry::{Cut, Entry, Inlet};
 use crate::error::Error;
 use crate::layout::Layout;
@@ -85,6 +86,8 @@ pub struct Context {
     pub control: Control,
     /// Its messages reach the user and the file.
     pub notifier: Notifier,
+    /// For what a source makes the kernel do. Its threads are counted anyway.
+    pub meter: Arc<Meter>,
     pub(crate) inlet: Inlet,
     pub(crate) next_stream: Arc<AtomicU32>,
     pub(crate) compression_level: i32,

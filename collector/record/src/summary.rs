@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::Duration;
 
+use crate::cost::Cost;
+
 /// The totals of a recording.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -18,6 +20,8 @@ pub struct Summary {
     pub lost_in_programs: u64,
     /// Events that made way for newer ones.
     pub overwritten: u64,
+    /// What it took from the machine, up to the end of the newest part or snapshot.
+    pub cost: Cost,
     /// Over all parts and snapshots.
     pub written_bytes: u64,
     /// How many parts or snapshots were begun.

@@ -4,6 +4,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
+use ringscope_perf::cpu_time::of_own_thread_ns;
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
 
 use crate::error::Error;
@@ -14,7 +15,39 @@ pub fn spawn<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<JoinHandle<T>, Error> {
     let builder = std::thread::Builder::new().name(format!("rs-{name}"));
-    builder.spawn(work).map_err(|cause| Error::io("start a thread", cause))
+    let metered = || {
+        let _counted = Counted::begin();
+        work()
+    };
+    builder.spawn(metered).map_err(|cause| Error::io("start a thread", cause))
+}
+
+/// The CPU time of all threads that [`spawn`] has started.
+pub fn cpu_time_ns() -> u64 {
+    let (running, ended_ns) = &*lock(&STARTED);
+    ended_ns + running.iter().copied().filter_map(of_own_thread_ns).sum::<u64>()
+}
+
+/// The ids of the threads that run, and the CPU time of those that have ended.
+static STARTED: Mutex<(Vec<i32>, u64)> = Mutex::new((Vec::new(), 0));
+
+/// Keeps its thread in [`STARTED`].
+struct Counted(i32);
+
+impl Counted {
+    fn begin() -> Self {
+        let tid = rustix::thread::gettid().as_raw_pid();
+        lock(&STARTED).0.push(tid);
+        Self(tid)
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        let (running, ended_ns) = &mut *lock(&STARTED);
+        running.retain(|&tid| tid != self.0);
+        *ended_ns += of_own_thread_ns(self.0).unwrap_or(0);
+    }
 }
 
 /// Waits for a thread, and passes its panic on.

@@ -1318,6 +1318,224 @@ impl<'a> ::flatbuffers::Verifiable for FieldKind {
 }
 
 impl ::flatbuffers::SimpleToVerifyInSlice for FieldKind {}
+/// As `Cost` in a recording.
+// struct SavedCost, aligned to 8
+#[repr(transparent)]
+#[derive(Clone, Copy, PartialEq)]
+pub struct SavedCost(pub [u8; 32]);
+impl Default for SavedCost { 
+  fn default() -> Self { 
+    Self([0; 32])
+  }
+}
+impl ::core::fmt::Debug for SavedCost {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    f.debug_struct("SavedCost")
+      .field("elapsed_ns", &self.elapsed_ns())
+      .field("recorder_ns", &self.recorder_ns())
+      .field("kernel_ns", &self.kernel_ns())
+      .field("cpu_count", &self.cpu_count())
+      .finish()
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for SavedCost {}
+impl<'a> ::flatbuffers::Follow<'a> for SavedCost {
+  type Inner = &'a SavedCost;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    unsafe { <&'a SavedCost>::follow(buf, loc) }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for &'a SavedCost {
+  type Inner = &'a SavedCost;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    unsafe { ::flatbuffers::follow_cast_ref::<SavedCost>(buf, loc) }
+  }
+}
+impl<'b> ::flatbuffers::Push for SavedCost {
+    type Output = SavedCost;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        let src = unsafe { ::core::slice::from_raw_parts(self as *const SavedCost as *const u8, <Self as ::flatbuffers::Push>::size()) };
+        dst.copy_from_slice(src);
+    }
+    #[inline]
+    fn alignment() -> ::flatbuffers::PushAlignment {
+        ::flatbuffers::PushAlignment::new(8)
+    }
+}
+
+impl<'a> ::flatbuffers::Verifiable for SavedCost {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.in_buffer::<Self>(pos)
+  }
+}
+
+impl<'a> SavedCost {
+  #[allow(clippy::too_many_arguments)]
+  pub fn new(
+    elapsed_ns: u64,
+    recorder_ns: u64,
+    kernel_ns: u64,
+    cpu_count: u32,
+  ) -> Self {
+    let mut s = Self([0; 32]);
+    s.set_elapsed_ns(elapsed_ns);
+    s.set_recorder_ns(recorder_ns);
+    s.set_kernel_ns(kernel_ns);
+    s.set_cpu_count(cpu_count);
+    s
+  }
+
+  pub fn elapsed_ns(&self) -> u64 {
+    let mut mem = ::core::mem::MaybeUninit::<<u64 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[0..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<u64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_elapsed_ns(&mut self, x: u64) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[0..].as_mut_ptr(),
+        ::core::mem::size_of::<<u64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn recorder_ns(&self) -> u64 {
+    let mut mem = ::core::mem::MaybeUninit::<<u64 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[8..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<u64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_recorder_ns(&mut self, x: u64) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[8..].as_mut_ptr(),
+        ::core::mem::size_of::<<u64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn kernel_ns(&self) -> u64 {
+    let mut mem = ::core::mem::MaybeUninit::<<u64 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[16..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<u64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_kernel_ns(&mut self, x: u64) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[16..].as_mut_ptr(),
+        ::core::mem::size_of::<<u64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn cpu_count(&self) -> u32 {
+    let mut mem = ::core::mem::MaybeUninit::<<u32 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[24..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_cpu_count(&mut self, x: u32) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[24..].as_mut_ptr(),
+        ::core::mem::size_of::<<u32 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+  pub fn unpack(&self) -> SavedCostT {
+    SavedCostT {
+      elapsed_ns: self.elapsed_ns(),
+      recorder_ns: self.recorder_ns(),
+      kernel_ns: self.kernel_ns(),
+      cpu_count: self.cpu_count(),
+    }
+  }
+}
+
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct SavedCostT {
+  pub elapsed_ns: u64,
+  pub recorder_ns: u64,
+  pub kernel_ns: u64,
+  pub cpu_count: u32,
+}
+impl SavedCostT {
+  pub fn pack(&self) -> SavedCost {
+    SavedCost::new(
+      self.elapsed_ns,
+      self.recorder_ns,
+      self.kernel_ns,
+      self.cpu_count,
+    )
+  }
+}
+
 // struct SavedCpuPlace, aligned to 4
 #[repr(transparent)]
 #[derive(Clone, Copy, PartialEq)]
@@ -3053,6 +3271,9 @@ impl<'a> SavedSource<'a> {
   pub const VT_OVERWRITTEN: ::flatbuffers::VOffsetT = 30;
   pub const VT_RING_BYTES: ::flatbuffers::VOffsetT = 32;
   pub const VT_STORED_RING_BYTES: ::flatbuffers::VOffsetT = 34;
+  pub const VT_SCHEDULER_SOURCE: ::flatbuffers::VOffsetT = 36;
+  pub const VT_SCHEDULER_REASON: ::flatbuffers::VOffsetT = 38;
+  pub const VT_COST: ::flatbuffers::VOffsetT = 40;
 
   #[inline]
   pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
@@ -3070,6 +3291,9 @@ impl<'a> SavedSource<'a> {
     builder.add_throttled(args.throttled);
     builder.add_lost(args.lost);
     if let Some(x) = args.start_wall_ns { builder.add_start_wall_ns(x); }
+    if let Some(x) = args.cost { builder.add_cost(x); }
+    if let Some(x) = args.scheduler_reason { builder.add_scheduler_reason(x); }
+    if let Some(x) = args.scheduler_source { builder.add_scheduler_source(x); }
     if let Some(x) = args.lost_by_cpu { builder.add_lost_by_cpu(x); }
     if let Some(x) = args.records { builder.add_records(x); }
     if let Some(x) = args.events { builder.add_events(x); }
@@ -3123,6 +3347,15 @@ impl<'a> SavedSource<'a> {
     let overwritten = self.overwritten();
     let ring_bytes = self.ring_bytes();
     let stored_ring_bytes = self.stored_ring_bytes();
+    let scheduler_source = self.scheduler_source().map(|x| {
+      alloc::string::ToString::to_string(x)
+    });
+    let scheduler_reason = self.scheduler_reason().map(|x| {
+      alloc::string::ToString::to_string(x)
+    });
+    let cost = self.cost().map(|x| {
+      x.unpack()
+    });
     SavedSourceT {
       id,
       recording_id,
@@ -3140,6 +3373,9 @@ impl<'a> SavedSource<'a> {
       overwritten,
       ring_bytes,
       stored_ring_bytes,
+      scheduler_source,
+      scheduler_reason,
+      cost,
     }
   }
 
@@ -3255,6 +3491,27 @@ impl<'a> SavedSource<'a> {
     // which contains a valid value in this slot
     unsafe { self._tab.get::<u64>(SavedSource::VT_STORED_RING_BYTES, Some(0)).unwrap()}
   }
+  #[inline]
+  pub fn scheduler_source(&self) -> Option<&'a str> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedSource::VT_SCHEDULER_SOURCE, None)}
+  }
+  #[inline]
+  pub fn scheduler_reason(&self) -> Option<&'a str> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedSource::VT_SCHEDULER_REASON, None)}
+  }
+  #[inline]
+  pub fn cost(&self) -> Option<&'a SavedCost> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<SavedCost>(SavedSource::VT_COST, None)}
+  }
 }
 
 impl ::flatbuffers::Verifiable for SavedSource<'_> {
@@ -3279,6 +3536,9 @@ impl ::flatbuffers::Verifiable for SavedSource<'_> {
      .visit_field::<u64>("overwritten", Self::VT_OVERWRITTEN, false)?
      .visit_field::<u64>("ring_bytes", Self::VT_RING_BYTES, false)?
      .visit_field::<u64>("stored_ring_bytes", Self::VT_STORED_RING_BYTES, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("scheduler_source", Self::VT_SCHEDULER_SOURCE, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("scheduler_reason", Self::VT_SCHEDULER_REASON, false)?
+     .visit_field::<SavedCost>("cost", Self::VT_COST, false)?
      .finish();
     Ok(())
   }
@@ -3300,6 +3560,9 @@ pub struct SavedSourceArgs<'a> {
     pub overwritten: u64,
     pub ring_bytes: u64,
     pub stored_ring_bytes: u64,
+    pub scheduler_source: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub scheduler_reason: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub cost: Option<&'a SavedCost>,
 }
 impl<'a> Default for SavedSourceArgs<'a> {
   #[inline]
@@ -3321,6 +3584,9 @@ impl<'a> Default for SavedSourceArgs<'a> {
       overwritten: 0,
       ring_bytes: 0,
       stored_ring_bytes: 0,
+      scheduler_source: None,
+      scheduler_reason: None,
+      cost: None,
     }
   }
 }
@@ -3395,6 +3661,18 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedSourceBuilder<'a, 'b, A>
     self.fbb_.push_slot::<u64>(SavedSource::VT_STORED_RING_BYTES, stored_ring_bytes, 0);
   }
   #[inline]
+  pub fn add_scheduler_source(&mut self, scheduler_source: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedSource::VT_SCHEDULER_SOURCE, scheduler_source);
+  }
+  #[inline]
+  pub fn add_scheduler_reason(&mut self, scheduler_reason: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedSource::VT_SCHEDULER_REASON, scheduler_reason);
+  }
+  #[inline]
+  pub fn add_cost(&mut self, cost: &SavedCost) {
+    self.fbb_.push_slot_always::<&SavedCost>(SavedSource::VT_COST, cost);
+  }
+  #[inline]
   pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedSourceBuilder<'a, 'b, A> {
     let start = _fbb.start_table();
     SavedSourceBuilder {
@@ -3435,6 +3713,9 @@ impl ::core::fmt::Debug for SavedSource<'_> {
       ds.field("overwritten", &self.overwritten());
       ds.field("ring_bytes", &self.ring_bytes());
       ds.field("stored_ring_bytes", &self.stored_ring_bytes());
+      ds.field("scheduler_source", &self.scheduler_source());
+      ds.field("scheduler_reason", &self.scheduler_reason());
+      ds.field("cost", &self.cost());
       ds.finish()
   }
 }
@@ -3457,6 +3738,9 @@ pub struct SavedSourceT {
   pub overwritten: u64,
   pub ring_bytes: u64,
   pub stored_ring_bytes: u64,
+  pub scheduler_source: Option<alloc::string::String>,
+  pub scheduler_reason: Option<alloc::string::String>,
+  pub cost: Option<SavedCostT>,
 }
 impl Default for SavedSourceT {
   fn default() -> Self {
@@ -3477,6 +3761,9 @@ impl Default for SavedSourceT {
       overwritten: 0,
       ring_bytes: 0,
       stored_ring_bytes: 0,
+      scheduler_source: None,
+      scheduler_reason: None,
+      cost: None,
     }
   }
 }
@@ -3524,6 +3811,14 @@ impl SavedSourceT {
     let overwritten = self.overwritten;
     let ring_bytes = self.ring_bytes;
     let stored_ring_bytes = self.stored_ring_bytes;
+    let scheduler_source = self.scheduler_source.as_ref().map(|x|{
+      _fbb.create_string(x)
+    });
+    let scheduler_reason = self.scheduler_reason.as_ref().map(|x|{
+      _fbb.create_string(x)
+    });
+    let cost_tmp = self.cost.as_ref().map(|x| x.pack());
+    let cost = cost_tmp.as_ref();
     SavedSource::create(_fbb, &SavedSourceArgs{
       id,
       recording_id,
@@ -3541,6 +3836,9 @@ impl SavedSourceT {
       overwritten,
       ring_bytes,
       stored_ring_bytes,
+      scheduler_source,
+      scheduler_reason,
+      cost,
     })
   }
 }

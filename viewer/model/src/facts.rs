@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::format::{count, counted, quantity, ranges};
-use crate::{EventSettings, Host, Source};
+use crate::format::{count, counted, duration, percent, quantity, ranges};
+use crate::{EventSettings, Host, RecordingCost, Source};
 
 /// Each with its heading. Those that are not known are left out.
 type SourceFacts = Vec<(&'static str, String)>;
@@ -19,10 +19,22 @@ impl Source {
             ("Written by", Some(self.writer.clone())),
             ("Command line", Some(shell_line(&self.command_line))),
             ("Started", self.start_wall_ns.and_then(date)),
+            ("Scheduler events", self.scheduler()),
+            ("Cost", self.cost.map(cost)),
             ("Lost", is_from_perf_events.then(|| self.losses())),
             ("Throttled", is_from_perf_events.then(|| counted(self.throttled, "time"))),
             ("Overwritten", (self.overwritten > 0).then(|| counted(self.overwritten, "record"))),
         ])
+    }
+
+    fn scheduler(&self) -> Option<String> {
+        let source = match self.scheduler_source.as_deref()? {
+            "bpf" => "BPF programs",
+            "perf" => "perf events",
+            other => other,
+        };
+        let reason = self.scheduler_reason.as_ref().map(|reason| format!(", as {reason}"));
+        Some(format!("from {source}{}", reason.unwrap_or_default()))
     }
 
     fn compression(&self) -> Option<String> {
@@ -43,6 +55,19 @@ impl Source {
             by_cpu.join(", ")
         }
     }
+}
+
+fn cost(cost: RecordingCost) -> String {
+    let available_ns = (cost.elapsed_ns as f64 * f64::from(cost.cpu_count)).max(1.0);
+    let share = (cost.kernel_ns as f64 + cost.recorder_ns as f64) / available_ns;
+    let time = |ns: u64| duration(ns.try_into().unwrap_or(i64::MAX));
+    format!(
+        "about {} of {}: {} added to the recorded tasks, and {} in the recorder",
+        percent(share.min(1.0)),
+        counted(cost.cpu_count.into(), "CPU"),
+        time(cost.kernel_ns),
+        time(cost.recorder_ns),
+    )
 }
 
 impl Host {

@@ -46,7 +46,7 @@ use ringscope_protocol::tracepoint::TracepointFormat;
 pub use samples::{Measure, SampledEvent, Samples};
 pub use scheduling::{CpuRun, Left, Priority, ThreadState, WaitReason, Waker};
 use serde::{Deserialize, Serialize};
-pub use source::{CpuPlace, EventSettings, Host, Source};
+pub use source::{CpuPlace, EventSettings, Host, RecordingCost, Source};
 pub use stacks::{CodeKind, Frame, FrameName, Function, Stacks};
 pub use tasks::{Cpu, Process, Thread};
 pub use totals::{CounterShare, CounterTotal, TimerTotal};

@@ -39,6 +39,21 @@ pub struct Source {
     /// What they take in the file, which also holds unwound samples, calls and more. 0 if
     /// they are not compressed.
     pub stored_ring_bytes: u64,
+    /// Where the recorder took the scheduler's events from, `bpf` or `perf`, and why.
+    pub scheduler_source: Option<String>,
+    pub scheduler_reason: Option<String>,
+    pub cost: Option<RecordingCost>,
+}
+
+/// The CPU time that recording took, from its start to the end of the newest part.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RecordingCost {
+    pub elapsed_ns: u64,
+    pub cpu_count: u32,
+    /// What the recorder's threads used.
+    pub recorder_ns: u64,
+    /// An estimate of what writing events and taking samples added to the recorded tasks.
+    pub kernel_ns: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,6 +5,7 @@ use crate::signals::is_ignored;
 use crate::terminal::note;
 use anyhow::{Result, bail};
 use clap::error::ErrorKind;
+use ringscope_model::format::{counted, percent};
 use ringscope_record::{Control, Notice, Options, Output, Recording, Summary};
 use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGUSR2, SIGXFSZ};
@@ -256,6 +257,8 @@ fn closing_line(summary: &Summary) -> String {
             line += &format!(" in {files} parts, the last being {}", path.display())
         }
     }
+    let (share, cpus) = (summary.cost.share_of(summary.duration), summary.cost.cpu_count);
+    line += &format!("; cost about {} of {}", percent(share), counted(cpus as u64, "CPU"));
     if summary.lost > summary.lost_in_programs {
         line += "; a larger -m loses less";
     }

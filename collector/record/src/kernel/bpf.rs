@@ -104,6 +104,10 @@ impl BpfStream {
         self.events.iter_mut().filter_map(grown).collect()
     }
 
+    pub fn mean_run_ns(&self) -> u64 {
+        self.ring.mean_run_ns()
+    }
+
     pub fn has_trigger_in(&self, expanded: &[u8]) -> bool {
         let events = Records::new(expanded).filter(|record| record.kind().is_event());
         let mut ids = events.filter_map(|record| record.identifier());

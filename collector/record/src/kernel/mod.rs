@@ -6,6 +6,7 @@ mod open;
 mod packer;
 mod placement;
 mod plan;
+mod prices;
 mod reader;
 mod ring_size;
 mod rings;
@@ -37,6 +38,7 @@ use crate::{output, queue};
 use open::OpenEvent;
 use packer::{BatchOutput, Packer, StreamPacker, Writers};
 use placement::{Placement, Topology};
+use prices::Prices;
 use reader::{Feed, Order, Reader};
 use rings::Slot;
 
@@ -52,6 +54,7 @@ pub struct Kernel {
     options: Options,
     notifier: Notifier,
     enabled: bool,
+    prices: Prices,
     /// The plan's events as the file describes them.
     schemas: Vec<Schema>,
     slots: Vec<Slot>,
@@ -73,6 +76,7 @@ impl Source for Kernel {
         let present = CpuSet::present()?;
         open::allow_descriptors((self.plan.events.len() + 4) * (present.len() + 1));
         open::vet(&mut self.plan, target, &self.notifier)?;
+        self.prices = Prices::measure(&self.plan, target);
         self.placements = Topology::read(&present).share_out(&target.cpus, self.options.threads);
 
         for (planned, index) in self.plan.events.iter_mut().zip(0..) {
@@ -209,10 +213,21 @@ impl Source for Kernel {
 
 impl Kernel {
     pub fn new(plan: Plan, setup: &Setup<'_>) -> Self {
-        let (schemas, slots, placements, readers, watchers) = Default::default();
+        let (prices, schemas, slots, placements, readers, watchers) = Default::default();
         let (options, notifier) = (setup.options.clone(), setup.notifier.clone());
         let enabled = !options.start_disabled;
-        Self { plan, options, notifier, enabled, schemas, slots, placements, readers, watchers }
+        Self {
+            plan,
+            options,
+            notifier,
+            enabled,
+            prices,
+            schemas,
+            slots,
+            placements,
+            readers,
+            watchers,
+        }
     }
 
     fn add(&mut self, events: Vec<OpenEvent>, cpu: u32) -> Result<(), Error> {
@@ -286,6 +301,7 @@ impl Kernel {
             output: BatchOutput {
                 encoder: FrameEncoder::new(self.options.compression_level),
                 inlet: context.inlet.clone(),
+                meter: context.meter.clone(),
                 batch_bytes: self.batch_bytes(),
             },
         };
@@ -309,7 +325,10 @@ impl Kernel {
             (Feed::Bpf(ring), Some(bpf)) => {
                 Writers::Bpf(bpf.stream(ring.clone(), self.plan.events.len() as u32))
             }
-            _ => Writers::Perf(slot.events.clone()),
+            _ => Writers::Perf {
+                events: slot.events.clone(),
+                record_ns: self.prices.of_record_ns(slot.kind),
+            },
         };
         StreamPacker::new(
             self.stream_of(slot, start_ns),

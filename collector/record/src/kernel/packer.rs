@@ -11,6 +11,7 @@ use super::bpf::BpfStream;
 use super::open::RingEvents;
 use super::tap::Tap;
 use crate::control::Control;
+use crate::cost::Meter;
 use crate::entry::{Cut, Entry, Inlet};
 use crate::task_table::TaskEvent;
 
@@ -40,6 +41,7 @@ pub struct Packer {
 pub struct BatchOutput {
     pub encoder: FrameEncoder,
     pub inlet: Inlet,
+    pub meter: Arc<Meter>,
     /// A batch is finished once it stands for this many ring bytes.
     pub batch_bytes: usize,
 }
@@ -81,7 +83,11 @@ impl Packer {
 
 /// What writes to a ring.
 pub enum Writers {
-    Perf(RingEvents),
+    /// `record_ns` is what each record has cost.
+    Perf {
+        events: RingEvents,
+        record_ns: u64,
+    },
     Bpf(BpfStream),
 }
 
@@ -95,14 +101,21 @@ impl Writers {
 
     fn has_trigger_in(&self, records: &[u8]) -> bool {
         match self {
-            Self::Perf(events) => events.has_trigger_in(records),
+            Self::Perf { events, .. } => events.has_trigger_in(records),
             Self::Bpf(stream) => stream.has_trigger_in(records),
+        }
+    }
+
+    fn record_ns(&self) -> u64 {
+        match self {
+            Self::Perf { record_ns, .. } => *record_ns,
+            Self::Bpf(stream) => stream.mean_run_ns(),
         }
     }
 
     fn new_losses(&mut self, id: u32) -> Option<Vec<Loss>> {
         match self {
-            Self::Perf(events) => events.new_losses(id),
+            Self::Perf { events, .. } => events.new_losses(id),
             Self::Bpf(stream) => Some(stream.new_losses(id)),
         }
     }
@@ -171,6 +184,9 @@ impl StreamPacker {
         self.losses.ring_was_full = false;
         if let Some(tap) = self.tap.clone() {
             tap.records(self.cpu, bytes);
+            output
+                .meter
+                .add_kernel_ns(Records::new(bytes).count() as u64 * self.events.record_ns());
             for record in Records::new(bytes) {
                 match record.kind() {
                     RecordKind::LOST
@@ -236,6 +252,7 @@ impl StreamPacker {
 
     fn finish_batch(&mut self, watermark_ns: u64, output: &mut BatchOutput) {
         let (mut batch, mut totals) = self.packer.finish();
+        output.meter.add_kernel_ns(totals.records * self.events.record_ns());
         let losses = &mut self.losses;
         let lost_in_batch = std::mem::take(&mut losses.in_batch);
         let ring_was_full = std::mem::take(&mut losses.ring_was_full);

@@ -93,7 +93,7 @@ impl Planned {
 impl Plan {
     pub fn new(options: &Options, target: &Target, notifier: &Notifier) -> Result<Self, Error> {
         let (bpf, bpf_reason) = match BpfEvents::load(options, target)? {
-            Ok(bpf) => (Some(bpf), "it costs least".to_owned()),
+            Ok(bpf) => (Some(bpf), "they cost least".to_owned()),
             Err(reason) => (None, reason),
         };
         let (events, trials) = Default::default();

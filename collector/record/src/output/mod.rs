@@ -73,7 +73,7 @@ impl Writer {
         let totals =
             Arc::new(Mutex::new(Summary { path: first.path.clone(), ..Summary::default() }));
         let host = context.notifier.host.clone();
-        let mut framer = Framer::new(options, &layout, totals.clone(), host.clone());
+        let mut framer = Framer::new(options, &layout, context, totals.clone(), host.clone());
         let state = State::new(layout.definitions, context.start_ns, options.start_disabled);
         let mode = if options.overwrite {
             let history =

@@ -7,16 +7,18 @@ use std::sync::{Arc, Mutex};
 
 use ringscope_perf::{now_ns, wall_clock};
 use ringscope_protocol::frame::{EncodedFrame, FrameEncoder, FramePlace};
-use ringscope_protocol::payload::{Header, Payload};
+use ringscope_protocol::payload::{Cost, Header, Payload};
 
 use super::files::Opened;
 use super::state::State;
+use crate::cost::Meter;
 use crate::entry::Entry;
 use crate::error::Error;
 use crate::host;
 use crate::layout::Layout;
 use crate::notice::Notice;
 use crate::options::Options;
+use crate::source::Context;
 use crate::summary::Summary;
 use crate::threads::lock;
 
@@ -33,6 +35,9 @@ pub struct Framer {
     /// The next sequence number, by file and stream. Batches come with theirs.
     sequences: HashMap<(usize, u32), u64>,
     buffer: Vec<u8>,
+    meter: Arc<Meter>,
+    start_ns: u64,
+    cpu_count: usize,
     totals: Arc<Mutex<Summary>>,
     host: Arc<dyn Fn(Notice) + Send + Sync>,
 }
@@ -41,6 +46,7 @@ impl Framer {
     pub fn new(
         options: &Options,
         layout: &Layout,
+        context: &Context,
         totals: Arc<Mutex<Summary>>,
         host: Arc<dyn Fn(Notice) + Send + Sync>,
     ) -> Self {
@@ -53,6 +59,9 @@ impl Framer {
             reader_of_stream: layout.reader_of_stream.clone(),
             sequences: HashMap::new(),
             buffer: Vec::new(),
+            meter: context.meter.clone(),
+            start_ns: context.start_ns,
+            cpu_count: layout.cpu_count,
             totals,
             host,
         }
@@ -171,7 +180,15 @@ impl Part {
         continues: bool,
         framer: &mut Framer,
     ) -> Result<Option<PathBuf>, Error> {
-        let end = table!(End { end_ns: end_ns, continues: continues });
+        let cost = framer.meter.read(framer.cpu_count);
+        lock(&framer.totals).cost = cost;
+        let cost = Cost {
+            elapsed_ns: end_ns.saturating_sub(framer.start_ns),
+            recorder_ns: cost.recorder.as_nanos() as u64,
+            kernel_ns: cost.kernel.as_nanos() as u64,
+            cpu_count: cost.cpu_count as u32,
+        };
+        let end = table!(End { end_ns: end_ns, continues: continues, cost: Some(cost) });
         (0..self.opened.files.len()).try_for_each(|file| self.put(file, &end, end_ns, framer))?;
         Ok(self.opened.path)
     }

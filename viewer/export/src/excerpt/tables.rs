@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use ringscope_model::time::TimeRange;
 use ringscope_model::{
     CodeKind, CounterShare, CounterTotal, DiagnosticKind, EventSettings, GapReason, Host,
-    LabelKind, Source, SourceId, TimerTotal, Unit,
+    LabelKind, RecordingCost, Source, SourceId, TimerTotal, Unit,
 };
 use ringscope_protocol::excerpt::{
-    CpuCount, NamedCount, SavedCodeKind, SavedCounter, SavedCpuPlace, SavedDiagnosticKind,
-    SavedEventSettings, SavedGapReason, SavedHost, SavedLabelKind, SavedRange, SavedShare,
-    SavedSource, SavedTimer, SavedUnit,
+    CpuCount, NamedCount, SavedCodeKind, SavedCost, SavedCounter, SavedCpuPlace,
+    SavedDiagnosticKind, SavedEventSettings, SavedGapReason, SavedHost, SavedLabelKind, SavedRange,
+    SavedShare, SavedSource, SavedTimer, SavedUnit,
 };
 use ringscope_protocol::table;
 
@@ -62,6 +62,9 @@ pub fn source(id: SourceId, source: Source) -> SavedSource {
         overwritten,
         ring_bytes,
         stored_ring_bytes,
+        scheduler_source,
+        scheduler_reason,
+        cost,
     } = source;
     table!(SavedSource {
         id: id.0,
@@ -80,7 +83,15 @@ pub fn source(id: SourceId, source: Source) -> SavedSource {
         overwritten,
         ring_bytes,
         stored_ring_bytes,
+        scheduler_source,
+        scheduler_reason,
+        cost: cost.map(saved_cost),
     })
+}
+
+fn saved_cost(cost: RecordingCost) -> SavedCost {
+    let RecordingCost { elapsed_ns, recorder_ns, kernel_ns, cpu_count } = cost;
+    SavedCost { elapsed_ns, recorder_ns, kernel_ns, cpu_count }
 }
 
 fn host(host: Host) -> SavedHost {

@@ -1,5 +1,6 @@
 //! What runs in the guest.
 
+mod bpf;
 mod hotplug;
 mod kernel_functions;
 mod kprobes;
@@ -10,6 +11,7 @@ mod schedstats;
 use super::case::Case;
 
 pub const ALL: &[(&str, Case)] = &[
+    ("bpf", bpf::CASE),
     ("hotplug", hotplug::CASE),
     ("functions-of-a-command", kernel_functions::COMMAND),
     ("functions-of-all-tasks", kernel_functions::ALL_TASKS),

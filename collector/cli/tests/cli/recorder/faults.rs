@@ -13,16 +13,6 @@ fn status_of(pid: u32, key: &str) -> String {
     line.split_whitespace().nth(1).unwrap().to_owned()
 }
 
-fn freeze(recorder: &Running) {
-    recorder.signal(Signal::STOP);
-    wait_until("every thread has stopped", || {
-        let mut threads = fs::read_dir(format!("/proc/{}/task", recorder.child.id())).unwrap();
-        threads.all(|t| {
-            fs::read_to_string(t.unwrap().path().join("stat")).is_ok_and(|s| s.contains(") T "))
-        })
-    });
-}
-
 /// Starts a recorder that writes to a pipe, and returns the pipe's other end.
 fn record_to_pipe(sandbox: &Sandbox, arguments: &str) -> (Seeker, File) {
     let path = sandbox.path("pipe");

@@ -6,12 +6,15 @@ mod faults;
 mod files;
 mod inheritance;
 mod outputs;
+mod scheduler_sources;
 mod stored;
 mod targets;
 mod time_namespaces;
 mod trees;
 
-use crate::harness::{Run, Running, Sandbox};
+use crate::harness::{Run, Running, Sandbox, wait_until};
+use rustix::process::Signal;
+use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{ChildStdin, Command, Stdio};
@@ -48,6 +51,16 @@ fn files(sandbox: &Sandbox, prefix: &str) -> Vec<PathBuf> {
     let mut paths: Vec<_> = matching.map(|entry| entry.path()).collect();
     paths.sort();
     paths
+}
+
+fn freeze(recorder: &Running) {
+    recorder.signal(Signal::STOP);
+    wait_until("every thread has stopped", || {
+        let mut threads = fs::read_dir(format!("/proc/{}/task", recorder.child.id())).unwrap();
+        threads.all(|t| {
+            fs::read_to_string(t.unwrap().path().join("stat")).is_ok_and(|s| s.contains(") T "))
+        })
+    });
 }
 
 fn ctl(sandbox: &Sandbox, command: &str) -> String {

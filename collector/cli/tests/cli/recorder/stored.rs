@@ -4,6 +4,7 @@ use ringscope_protocol::batch::UnpackedBatch;
 use ringscope_protocol::frame::{FrameDecoder, FrameKind, FrameSplitter, Piece};
 use ringscope_protocol::payload::{Checkpoint, Note, NoteKind, Schema, Status, Task};
 use ringscope_protocol::perf::{EventDecoder, RecordKind, Records, Sample};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 #[derive(Default)]
@@ -15,7 +16,8 @@ pub struct Stored {
     pub is_complete: bool,
     /// By schema.
     lost: Vec<u64>,
-    ring_bytes: Vec<u8>,
+    /// The records of each stream.
+    pub rings: BTreeMap<u32, Vec<u8>>,
 }
 
 impl Stored {
@@ -38,7 +40,11 @@ impl Stored {
                 }
                 FrameKind::BATCH => {
                     let batch = UnpackedBatch::new(decoder.decode(&frame).unwrap()).unwrap();
-                    stored.ring_bytes.extend(batch.to_ring_bytes());
+                    stored
+                        .rings
+                        .entry(frame.header.place.stream)
+                        .or_default()
+                        .extend(batch.to_ring_bytes());
                 }
                 FrameKind::STATUS => {
                     let status: Status = decoder.decode(&frame).unwrap();
@@ -72,7 +78,7 @@ impl Stored {
     pub fn samples(&self, event: &str) -> Vec<Sample<'_>> {
         let schema = self.schema(event);
         let decoder = EventDecoder::new(schema).unwrap();
-        let mut samples: Vec<_> = Records::new(&self.ring_bytes)
+        let mut samples: Vec<_> = (self.rings.values().flat_map(|ring| Records::new(ring)))
             .filter(|record| record.kind() == RecordKind::SAMPLE)
             .filter(|record| schema.ids.contains(&record.identifier().unwrap()))
             .map(|record| decoder.sample(record).unwrap())

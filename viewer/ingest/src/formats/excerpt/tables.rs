@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use ringscope_model::{
     CodeKind, CounterShare, CounterTotal, CpuPlace, DiagnosticKind, EventSettings, GapReason, Host,
-    LabelKind, Source, TimerTotal, Unit,
+    LabelKind, RecordingCost, Source, TimerTotal, Unit,
 };
 use ringscope_protocol::excerpt::{
-    NamedCount, SavedCodeKind, SavedCounter, SavedDiagnosticKind, SavedEventSettings,
+    NamedCount, SavedCodeKind, SavedCost, SavedCounter, SavedDiagnosticKind, SavedEventSettings,
     SavedGapReason, SavedHost, SavedLabelKind, SavedShare, SavedSource, SavedTimer, SavedUnit,
 };
 
@@ -55,7 +55,15 @@ pub fn source(saved: SavedSource, file: &Source) -> Source {
         overwritten: saved.overwritten,
         ring_bytes: saved.ring_bytes,
         stored_ring_bytes: saved.stored_ring_bytes,
+        scheduler_source: saved.scheduler_source,
+        scheduler_reason: saved.scheduler_reason,
+        cost: saved.cost.map(cost),
     }
+}
+
+fn cost(saved: SavedCost) -> RecordingCost {
+    let SavedCost { elapsed_ns, recorder_ns, kernel_ns, cpu_count } = saved;
+    RecordingCost { elapsed_ns, recorder_ns, kernel_ns, cpu_count }
 }
 
 fn host(saved: SavedHost) -> Host {

@@ -24,11 +24,11 @@ use merge::{Merge, Run};
 use ring::Ring;
 use ringscope_model::limits::{MAX_STREAMS, MAX_WAITING_BYTES};
 use ringscope_model::time::TimeNs;
-use ringscope_model::{DiagnosticKind, GapReason, LogId, Model, SourceId, TrackId};
+use ringscope_model::{DiagnosticKind, GapReason, LogId, Model, RecordingCost, SourceId, TrackId};
 use ringscope_protocol::batch::UnpackedBatch;
 use ringscope_protocol::frame::{Frame, FrameDecoder, FrameError, FrameKind};
 use ringscope_protocol::payload::{
-    Batch, Checkpoint, Definitions, End, Header, Progress, Stream, StreamKind,
+    Batch, Checkpoint, Cost, Definitions, End, Header, Progress, Stream, StreamKind,
 };
 use rustc_hash::FxHashMap;
 use schemas::Schemas;
@@ -171,6 +171,10 @@ impl Recording {
             FrameKind::END => {
                 let end: End = self.decoder.decode(frame)?;
                 self.end = self.end.max(self.clock.time(end.end_ns));
+                if let Some(Cost { elapsed_ns, recorder_ns, kernel_ns, cpu_count }) = end.cost {
+                    let cost = RecordingCost { elapsed_ns, cpu_count, recorder_ns, kernel_ns };
+                    model.sources[self.source].cost = Some(cost);
+                }
             }
             _ => {
                 let follows_hole = self.check_sequence(model, frame);

@@ -29,6 +29,8 @@ pub(super) fn source_from_header(header: &Header) -> Source {
         id: header.recording_id.clone(),
         format: "rscope".to_owned(),
         writer: header.writer.clone(),
+        scheduler_source: header.scheduler_source.clone(),
+        scheduler_reason: header.scheduler_reason.clone(),
         command_line: header.command_line.clone(),
         host: Some(host).filter(|host| *host != Host::default()),
         start_wall_ns: i64::try_from(header.start_wall_ns).ok().filter(|&wall_ns| wall_ns != 0),
