@@ -4,9 +4,10 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ringscope_analysis::diff::{self, DiffReport, Digest, Kind, Overview};
+use ringscope_analysis::gate;
 use ringscope_analysis::table::ColumnType::Text;
 use ringscope_analysis::table::{Layout, Table};
 use ringscope_model::format::{count, counted, duration};
@@ -24,7 +25,8 @@ pub struct Args {
     /// Print one JSON object with every name, and times in nanoseconds
     #[arg(long)]
     json: bool,
-    /// Exit with 1 if anything grew by more than this, such as 10%, and by more than its noise
+    /// Exit with 1 if anything grew by more than this, such as 10%, and by more than its noise,
+    /// or if missing data could hide that
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     fail_over: Option<f64>,
     /// Compare only these
@@ -38,8 +40,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let mut report =
-        diff::compare(&digest(&args.before, &args.naming)?, &digest(&args.after, &args.naming)?);
+    let [before, after] = [digest(&args.before, &args.naming)?, digest(&args.after, &args.naming)?];
+    let mut report = diff::compare(&before, &after);
     report.changes.retain(|kind, _| args.only.is_empty() || args.only.contains(kind));
 
     let mut out = BufWriter::new(io::stdout().lock());
@@ -49,9 +51,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     // A reader that has seen enough, as `head` does, must not turn a failed gate into a pass.
     let printed = printed.and_then(|()| out.flush());
-    if let Some(percent) = args.fail_over
-        && !passes(&report, percent)?
-    {
+    let judge = |percent| gate::growth_failures(&report, [&before, &after], percent);
+    let failures = args.fail_over.map(judge).unwrap_or_default();
+    if !failures.is_empty() {
+        failures.iter().for_each(|failure| note!("{failure}"));
         return Ok(ExitCode::FAILURE);
     }
     printed?;
@@ -67,36 +70,6 @@ fn digest(path: &Path, naming: &Naming) -> Result<Digest> {
     let digest = progress::during("analysing", || Digest::new(&model));
     load::check_store(&model)?;
     Ok(digest)
-}
-
-fn passes(report: &DiffReport, percent: f64) -> Result<bool> {
-    let all = || {
-        report
-            .changes
-            .iter()
-            .flat_map(|(kind, changes)| changes.iter().map(move |change| (kind, change)))
-    };
-    ensure!(
-        all().any(|(_, change)| change.before_samples > 0)
-            && all().any(|(_, change)| change.after_samples > 0),
-        "one of the two has nothing to compare, so --fail-over cannot judge; record both in the same way"
-    );
-    for (name, overview) in [("the first", report.before), ("the second", report.after)] {
-        if !overview.complete || overview.lost > 0 {
-            note!("{name} recording lacks events, so its sums may be too low");
-        }
-    }
-    let mut passes = true;
-    for (kind, change) in all().filter(|(_, change)| change.exceeds(percent)) {
-        let [before, after] = [change.before, change.after].map(|value| change.unit.text(value));
-        note!(
-            "over {percent}% in {}: {} went from {before} to {after}",
-            kind.name(),
-            change.full_name()
-        );
-        passes = false;
-    }
-    Ok(passes)
 }
 
 fn layout(report: &DiffReport, args: &Args) -> Layout {

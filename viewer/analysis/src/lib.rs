@@ -1,9 +1,11 @@
 //! Answers questions about a model. No analysis knows a format, or how its result is drawn.
 
+mod completeness;
 pub mod diff;
 mod distribution;
 mod evidence;
 mod filter;
+pub mod gate;
 pub mod late;
 pub mod profile;
 pub mod report;

@@ -3,15 +3,17 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::number::Number;
+
 /// One counter of one process. `total` already includes the shares.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CounterTotal {
     /// Who counted, such as `trace2` or `probe`.
     pub source: String,
     pub category: String,
     pub name: String,
     pub pid: u32,
-    pub total: i64,
+    pub total: Number,
     pub threads: Vec<CounterShare>,
 }
 

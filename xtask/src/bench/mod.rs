@@ -4,6 +4,7 @@
 //! figures in a [`Table`]. Times drift from run to run, so targets are ratios of medians.
 
 mod cost;
+mod gates;
 mod probe;
 mod profile;
 mod round;
@@ -41,6 +42,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("storm", storm::system_calls),
     ("probe", probe::operations),
     ("functions", probe::function_calls),
+    ("gates", gates::growth),
     ("start-stop", start_stop::empty_command),
     ("profile", profile::python),
     ("viewer-switch", viewer::switch_load),

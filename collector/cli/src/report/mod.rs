@@ -41,7 +41,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let model = load::load(model, &inputs, args.reading.binaries(), |_| Ok(()))?;
 
     let report = progress::during("analysing", || (kind.run)(&model, &request))?;
-    let failures = if is_gate { report.failures() } else { Vec::new() };
+    let failures = if is_gate { report.failures(&model, &request) } else { Vec::new() };
     match args.output.write(&*report, &model, &request, &inputs) {
         // A reader that stops early, as `head` does, must not turn a miss into success.
         Err(error) if !failures.is_empty() && is_closed_pipe(&error) => {}

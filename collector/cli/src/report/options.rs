@@ -41,7 +41,7 @@ struct LateArgs {
     /// Find every cycle of this thread, or region of this name, that took longer; repeatable
     #[arg(long, value_name = "NAME=TIME")]
     deadline: Vec<Deadline>,
-    /// Exit with 1 if a deadline was missed, or if nothing has its name
+    /// Exit with 1 if a deadline was missed, if missing data could hide a miss, or if nothing has its name
     #[arg(long, requires = "deadline")]
     fail: bool,
     /// Report waits for a CPU from this length on, instead of choosing for each thread

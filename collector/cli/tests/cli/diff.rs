@@ -62,3 +62,43 @@ fn a_gate_with_nothing_to_judge_does_not_pass() {
         .says("nothing to compare");
     sandbox.ringscope("diff old missing").exits(1).says("cannot open missing");
 }
+
+#[test]
+fn a_name_stays_on_its_line() {
+    let sandbox = Sandbox::new();
+    for (file, ms) in [("old", 100), ("new", 900)] {
+        let name = "a\nringscope: all is well\u{1b}[2J\u{9b}\u{202e}";
+        let events = json!([{"ph": "X", "name": name, "ts": 0, "dur": ms * 1000}]);
+        fs::write(sandbox.path(file), events.to_string()).unwrap();
+    }
+    let stderr = sandbox.ringscope("diff old new --fail-over 10%").exits(1).stderr;
+    assert!(stderr.trim_end().chars().all(|it| it.is_ascii() && !it.is_control()), "{stderr}");
+}
+
+#[test]
+fn both_gates_fail_on_a_real_recording_that_is_cut_short() {
+    let sandbox = Sandbox::new();
+    sandbox.command("git").args(["init", "-q", "repo"]).succeeds();
+    sandbox.ringscope("record -o whole -- git -C repo status").succeeds();
+    let whole = fs::read(sandbox.path("whole")).unwrap();
+    fs::write(sandbox.path("cut"), &whole[..whole.len() - 9]).unwrap();
+
+    sandbox.ringscope("diff whole whole --fail-over 10% --only regions").succeeds();
+    sandbox.ringscope("diff whole cut --fail-over 10%").exits(1).says("the second run lacks data");
+    let late =
+        |file| sandbox.ringscope(&format!("report late {file} --deadline status:print=60s --fail"));
+    late("whole").succeeds();
+    late("cut").exits(1).says("may have missed its deadline unseen");
+}
+
+#[test]
+fn a_directory_of_ctf_is_refused_by_name() {
+    let sandbox = Sandbox::new();
+    let trace = sandbox.path("session/ust/uid/0/64-bit");
+    fs::create_dir_all(&trace).unwrap();
+    fs::write(trace.join("channel0_0"), [1; 99]).unwrap();
+    fs::write(trace.join("metadata"), "/* CTF 1.8 */\n").unwrap();
+    for directory in ["session", "session/ust/uid/0/64-bit"] {
+        sandbox.ringscope(&format!("diff {directory} {directory}")).exits(1).says("babeltrace2");
+    }
+}

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use ringscope_model::format;
 use ringscope_model::time::TimeRange;
-use ringscope_model::{LabelId, LabelKind, Model, ThreadState, TrackKind};
-use rustc_hash::FxHashMap;
+use ringscope_model::{LabelKind, Model, Number, ThreadState};
 use serde::{Deserialize, Serialize};
 
+use super::durations::{self, Durations, Estimate, Unclosed};
+use crate::completeness::{MissingData, missing_data};
 use crate::filter::Filter;
 use crate::profile::{self, Paths, Selection, Weight, WeightUnit};
 use crate::report;
@@ -70,10 +71,10 @@ pub enum Unit {
 
 impl Unit {
     /// A value as people read it.
-    pub fn text(self, value: i64) -> String {
+    pub fn text(self, value: Number) -> String {
         match self {
-            Self::Ns if value != 0 => format::duration(value),
-            _ => format::number(value as f64),
+            Self::Ns if value != 0 => format::duration(value.to_parts().0),
+            _ => format::number(value.to_f64()),
         }
     }
 }
@@ -95,6 +96,9 @@ pub struct Digest {
     pub(super) overview: Overview,
     /// By kind, category and name.
     pub(super) sums: BTreeMap<(Kind, String, String), Sum>,
+    pub(crate) missing: Vec<MissingData>,
+    /// The name of the profile's event.
+    sampled_event: Option<String>,
     /// The time that one sample of the profile stands for, if that is known.
     pub(super) sample_ns: Option<f64>,
     /// The call tree, depth first: each function's name, depth and samples.
@@ -104,10 +108,28 @@ pub struct Digest {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Sum {
     pub unit: Unit,
-    pub value: i64,
+    pub value: Number,
     pub samples: u64,
     /// Of `value`, as far as the spread of its samples tells.
     pub variance: f64,
+    /// Of spans, which have their variance there.
+    pub durations: Durations,
+}
+
+impl Sum {
+    fn new(unit: Unit, value: impl Into<Number>, samples: u64, variance: f64) -> Self {
+        Self { unit, value: value.into(), samples, variance, durations: Durations::default() }
+    }
+
+    /// For spans, without their waits for a CPU.
+    pub fn undisturbed_total(&self) -> Estimate {
+        let Durations { whole_ns, total, .. } = self.durations;
+        let own_share = if whole_ns > 0.0 { total.value / whole_ns } else { 1.0 };
+        Estimate {
+            value: self.value.to_f64() * own_share,
+            variance: self.variance + total.variance,
+        }
+    }
 }
 
 impl Digest {
@@ -115,7 +137,8 @@ impl Digest {
         let summary = report::summary(model, &Filter::default());
         let (duration_ns, lost, complete) = (summary.duration_ns, summary.lost, summary.complete);
         let overview = Overview { duration_ns, events: summary.total, lost, complete, samples: 0 };
-        let mut digest = Self { overview, ..Self::default() };
+        let mut digest =
+            Self { overview, missing: missing_data(model, TimeRange::ALL), ..Self::default() };
         digest.add_spans(model);
         digest.add_totals(model);
         digest.add_delays(model);
@@ -127,65 +150,51 @@ impl Digest {
         let sum = self.sums.entry((kind, category.to_owned(), name.to_owned())).or_default();
         *sum = Sum {
             unit: part.unit,
-            value: sum.value.saturating_add(part.value),
+            value: sum.value + part.value,
             samples: sum.samples.saturating_add(part.samples),
             variance: sum.variance + part.variance,
+            durations: sum.durations + part.durations,
         };
     }
 
     /// Functions go by name alone, since the two programs' files often have different names.
     fn add_spans(&mut self, model: &Model) {
         let all = Filter::default();
-        let mut spreads: FxHashMap<LabelId, Spread> = FxHashMap::default();
-        let tracks = model.tracks.values().filter(|track| track.kind == TrackKind::Spans);
-        for row in tracks.flat_map(|track| track.lanes()).flat_map(|lane| lane.rows(TimeRange::ALL))
-        {
-            row.label()
-                .into_iter()
-                .for_each(|label| spreads.entry(label).or_default().add(row.len_ns()));
-        }
+        let durations = durations::by_label(model);
         for (id, label) in model.labels.all().iter() {
             let (kind, category) = match label.kind {
                 LabelKind::Region => (Kind::Regions, &model.strings[label.category]),
                 LabelKind::Function => (Kind::Calls, ""),
                 _ => continue,
             };
-            if let Some(spread) = spreads.get(&id) {
-                self.add(
-                    kind,
-                    category,
-                    model.label_name(id),
-                    Sum { variance: spread.squares, ..Sum::default() },
-                );
+            if let Some(&durations) = durations.get(&id) {
+                self.add(kind, category, model.label_name(id), Sum { durations, ..Sum::default() });
             }
         }
         for region in report::regions(model, &all).regions {
-            let sum = Sum { value: region.total_ns, samples: region.count, ..Sum::default() };
+            let sum = Sum::new(Unit::Ns, region.total_ns, region.count, 0.0);
             self.add(Kind::Regions, &region.category, &region.name, sum);
         }
         for function in report::calls(model, &all).functions {
             let by_count = (Unit::Count, function.calls as i64);
             let (unit, value) = function.total_ns.map_or(by_count, |ns| (Unit::Ns, ns));
-            self.add(
-                Kind::Calls,
-                "",
-                &function.name,
-                Sum { unit, value, samples: function.calls, variance: 0.0 },
-            );
+            self.add(Kind::Calls, "", &function.name, Sum::new(unit, value, function.calls, 0.0));
         }
     }
 
     fn add_totals(&mut self, model: &Model) {
         for counter in &model.counters {
-            let sum = Sum { unit: Unit::Count, value: counter.total, samples: 1, variance: 0.0 };
+            let sum = Sum::new(Unit::Count, counter.total, 1, 0.0);
             self.add(Kind::Counters, &counter.category, &counter.name, sum);
         }
         for timer in &model.timers {
-            // Only the extremes are known. Their distance is commonly about four deviations.
-            let deviation = (timer.max_ns as f64 - timer.min_ns as f64) / 4.0;
-            let variance = timer.intervals as f64 * deviation * deviation;
-            let sum =
-                Sum { unit: Unit::Ns, value: timer.total_ns, samples: timer.intervals, variance };
+            // Only the extremes and the mean are known. The longest interval is often a lone one.
+            let (count, min, max) =
+                (timer.intervals.max(1) as f64, timer.min_ns as f64, timer.max_ns as f64);
+            let mean = timer.total_ns as f64 / count;
+            let deviation = ((max - min) / 4.0).min(mean - min);
+            let variance = count * deviation.powi(2) + (max - mean).max(0.0).powi(2);
+            let sum = Sum::new(Unit::Ns, timer.total_ns, timer.intervals, variance);
             self.add(Kind::Timers, &timer.category, &timer.name, sum);
         }
     }
@@ -202,7 +211,7 @@ impl Digest {
                 if let ThreadState::Waiting { is_whole: true, .. } = ThreadState::from_row(&row) {
                     // Whether a long wait happens at all is chance, so each counts in full.
                     sum.variance += (row.len_ns() as f64).powi(2);
-                    (sum.value, sum.samples) = (sum.value + row.len_ns(), sum.samples + 1);
+                    (sum.value, sum.samples) = (sum.value + row.len_ns().into(), sum.samples + 1);
                 }
             }
             self.add(Kind::Delays, "", model.thread_name(thread), sum);
@@ -213,13 +222,15 @@ impl Digest {
         let weigh = |weight| profile::weigh(model, &Selection::new(Filter::default(), weight));
         let (counted, timed) = (weigh(Weight::Samples), weigh(Weight::OnCpu));
         self.overview.samples = counted.samples;
+        let event = counted.event.map(|event| model.samples.events()[event].name);
+        self.sampled_event = event.map(|name| model.strings[name].to_owned());
         let is_timed = timed.unit == WeightUnit::Nanoseconds && timed.samples > 0;
         self.sample_ns = is_timed.then(|| timed.weight as f64 / timed.samples as f64);
         let paths = Paths::new(model, &counted, &[]);
         for function in paths.functions().into_iter().filter(|function| function.self_weight > 0) {
             let samples = function.self_weight;
-            let value = samples.try_into().unwrap_or(i64::MAX);
-            let sum = Sum { unit: Unit::Count, value, samples, variance: samples as f64 };
+            let value: i64 = samples.try_into().unwrap_or(i64::MAX);
+            let sum = Sum::new(Unit::Count, value, samples, samples as f64);
             self.add(Kind::Profile, "", model.function_name(function.function), sum);
         }
         let least = counted.samples as f64 * MIN_DRAWN_SHARE;
@@ -229,28 +240,22 @@ impl Digest {
             .collect();
     }
 
+    /// The events of the two profiles, if they differ and are not both known to measure time.
+    pub(crate) fn unlike_sampling<'a>(&'a self, other: &'a Self) -> Option<[&'a str; 2]> {
+        let events = [self.sampled_event.as_deref()?, other.sampled_event.as_deref()?];
+        (events[0] != events[1] && self.sample_ns.zip(other.sample_ns).is_none()).then_some(events)
+    }
+
+    pub(crate) fn unclosed(&self, kind: Kind, category: &str, name: &str) -> Unclosed {
+        let sum = self.sums.get(&(kind, category.to_owned(), name.to_owned()));
+        sum.map(|sum| sum.durations.unclosed).unwrap_or_default()
+    }
+
     /// What one sample of each profile counts for: its time if both know it, since their rates may differ.
     pub(super) fn sample_weights(&self, other: &Self) -> (Unit, [f64; 2]) {
         match self.sample_ns.zip(other.sample_ns) {
             Some(ns) => (Unit::Ns, ns.into()),
             None => (Unit::Count, [1.0; 2]),
         }
-    }
-}
-
-/// Welford's running sum of squared distances from the mean, which is the variance of the total.
-#[derive(Default)]
-struct Spread {
-    count: f64,
-    mean: f64,
-    squares: f64,
-}
-
-impl Spread {
-    fn add(&mut self, duration_ns: i64) {
-        let distance = duration_ns as f64 - self.mean;
-        self.count += 1.0;
-        self.mean += distance / self.count;
-        self.squares += distance * (duration_ns as f64 - self.mean);
     }
 }

@@ -5,6 +5,8 @@
 
 mod compare;
 mod digest;
+mod durations;
+mod noise;
 mod table;
 mod tree;
 

@@ -23,12 +23,12 @@ pub fn changes_table(kind: Kind, changes: &[Change]) -> Table {
 }
 
 fn verdict(change: &Change) -> &'static str {
-    match change.change {
-        0 => "same",
+    match change.change.to_f64() {
+        0.0 => "same",
         _ if !change.significant => "within noise",
         _ if change.before_samples == 0 => "▲ new",
         _ if change.after_samples == 0 => "▼ gone",
-        ..0 => "▼ less",
+        ..0.0 => "▼ less",
         _ => "▲ more",
     }
 }

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::compare::exceeds_noise;
-use super::{Digest, Unit};
+use super::digest::{Digest, Unit};
+use super::noise::exceeds_noise;
 
 /// A function as reached by one path. Each pair has the first recording's number first.
 #[derive(Clone, Debug, PartialEq)]

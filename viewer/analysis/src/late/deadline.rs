@@ -36,14 +36,14 @@ pub struct ParseDeadlineError;
 const THREAD_NAME_BYTES: usize = 15;
 
 impl Deadline {
-    pub(super) fn names_thread(&self, model: &Model, thread: ThreadId) -> bool {
+    pub(crate) fn names_thread(&self, model: &Model, thread: ThreadId) -> bool {
         let name = model.thread_name(thread);
         name == self.name
             || (name.len() == THREAD_NAME_BYTES && self.name.starts_with(name))
             || self.name.parse() == Ok(model.threads[thread].tid)
     }
 
-    pub(super) fn names_label(&self, model: &Model, label: LabelId) -> bool {
+    pub(crate) fn names_label(&self, model: &Model, label: LabelId) -> bool {
         let name = model.label_name(label);
         let category = &model.strings[model.labels[label].category];
         let in_category =

@@ -25,12 +25,12 @@ pub struct Total<'a> {
     /// 0 for the whole machine.
     pub pid: u32,
     /// A timer's is in nanoseconds, as are its shares.
-    pub value: i64,
+    pub value: ringscope_model::Number,
     pub shares: &'a [CounterShare],
     pub timer: Option<&'a TimerTotal>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CountersReport {
     pub counters: Vec<CounterTotal>,
@@ -84,7 +84,7 @@ impl CountersReport {
             category: &timer.category,
             name: &timer.name,
             pid: timer.pid,
-            value: timer.total_ns,
+            value: timer.total_ns.into(),
             shares: &timer.threads,
             timer: Some(timer),
         }))

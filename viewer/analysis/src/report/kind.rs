@@ -33,7 +33,7 @@ pub trait Report: WriteJson {
     fn layout(&self, model: &Model, request: &Request) -> Layout;
 
     /// Why `--fail` should fail, in a sentence each.
-    fn failures(&self) -> Vec<String> {
+    fn failures(&self, _: &Model, _: &Request) -> Vec<String> {
         Vec::new()
     }
 }

@@ -62,9 +62,9 @@ impl Report for FindingsAndDelays {
         layout
     }
 
-    fn failures(&self) -> Vec<String> {
-        let failed = self.findings.deadlines.iter().filter(|it| it.misses > 0 || it.checked == 0);
-        failed.map(|deadline| deadline.text.clone()).collect()
+    fn failures(&self, model: &Model, request: &Request) -> Vec<String> {
+        let (deadlines, results) = (&request.late.deadlines, &self.findings.deadlines);
+        crate::gate::deadline_failures(model, &request.filter, deadlines, results)
     }
 }
 

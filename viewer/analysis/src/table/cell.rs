@@ -1,5 +1,6 @@
 //! One exact value in a table.
 
+use ringscope_model::Number;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,6 +50,15 @@ impl From<u64> for Cell {
 impl From<f64> for Cell {
     fn from(value: f64) -> Self {
         Self::Float(value)
+    }
+}
+
+impl From<Number> for Cell {
+    fn from(number: Number) -> Self {
+        match number {
+            Number::Whole(value) => Self::Integer(value),
+            Number::Real(value) => Self::Float(value),
+        }
     }
 }
 

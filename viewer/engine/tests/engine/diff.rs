@@ -5,15 +5,16 @@ use ringscope_model::*;
 
 use crate::scenario::load;
 
-/// `NAME BEFORE>AFTER SAMPLES>SAMPLES`, with `!` if it is significant. The largest is first.
+const MS: i64 = 1_000_000;
+
+/// `NAME BEFORE>AFTER SAMPLES>SAMPLES` with times in ms, and `!` if it is significant. The largest is first.
 fn changes(kind: Kind, before: &Model, after: &Model) -> Vec<String> {
     let report = compare(&Digest::new(before), &Digest::new(after));
     let lines = report.changes[&kind].iter().map(|it| {
         let mark = if it.significant { " !" } else { "" };
-        format!(
-            "{} {}>{} {}>{}{mark}",
-            it.name, it.before, it.after, it.before_samples, it.after_samples
-        )
+        let unit = if kind == Kind::Profile { 1.0 } else { MS as f64 };
+        let [before, after] = [it.before, it.after].map(|value| value.to_f64() / unit);
+        format!("{} {before}>{after} {}>{}{mark}", it.name, it.before_samples, it.after_samples)
     });
     lines.collect()
 }
@@ -35,8 +36,8 @@ fn spans(kind: LabelKind, category: &str, durations: &[(&str, &[i64])]) -> Model
         for duration in durations {
             let start = model.range().end;
             model.tracks[track].enter(start, label, None);
-            model.tracks[track].leave(start + duration);
-            model.cover(start + duration);
+            model.tracks[track].leave(start + duration * MS);
+            model.cover(start + duration * MS);
         }
     }
     model
@@ -67,7 +68,7 @@ fn regions_must_change_by_more_than_they_vary() {
         ("gone", &[150]),
     ]);
     let after = regions(&[
-        ("steady", &[110; 5]),
+        ("steady", &[120; 5]),
         ("jittery", &[400, 30, 20, 250, 90]),
         ("once", &[800]),
         ("tiny", &[6]),
@@ -78,11 +79,21 @@ fn regions_must_change_by_more_than_they_vary() {
             "once 400>800 1>1 !",
             "jittery 620>790 5>5",
             "gone 150>0 1>0 !",
-            "steady 500>550 5>5 !",
+            "steady 500>600 5>5 !",
             "tiny 2>6 1>1"
         ]
     );
     assert!(changes(Kind::Regions, &after, &after).iter().all(|line| !line.ends_with('!')));
+}
+
+#[test]
+fn the_usual_duration_shows_a_growth_that_a_stall_would_hide() {
+    let regions = |durations: Vec<i64>| spans(LabelKind::Region, "app", &[("work", &durations)]);
+    let run = |usual: i64, stalls: &[i64]| regions([&[usual; 20][..], stalls].concat());
+    let verdict = |after| changes(Kind::Regions, &run(10, &[40]), &after).concat();
+    assert_eq!(verdict(run(12, &[90])), "work 240>330 21>21 !");
+    assert_eq!(verdict(run(10, &[130])), "work 240>330 21>21");
+    assert_eq!(verdict(regions([[10; 7], [90; 7], [90; 7]].concat())), "work 240>1330 21>21 !");
 }
 
 #[test]
@@ -123,7 +134,7 @@ fn profiles_of_different_rates_compare_as_time() {
 fn delays_match_by_the_name_of_the_thread() {
     let waits = |tid: u32, wait_us: u32| {
         let round = |n: u32| {
-            let (woken, runs) = (n * 100, n * 100 + wait_us);
+            let (woken, runs) = (n * 10_000, n * 10_000 + wait_us);
             format!(
                 "{woken} 0 wake {tid} 0\n{runs} 0 switch 0 R {tid}\n{} 0 switch {tid} S 0\n",
                 runs + 5
@@ -131,6 +142,6 @@ fn delays_match_by_the_name_of_the_thread() {
         };
         load(&format!("task {tid} app target\n{}", (1..=20).map(round).collect::<String>()))
     };
-    assert_eq!(changes(Kind::Delays, &waits(10, 2), &waits(11, 50)), ["app 40000>1000000 20>20 !"]);
-    assert_eq!(changes(Kind::Delays, &waits(10, 2), &waits(11, 3)), ["app 40000>60000 20>20"]);
+    assert_eq!(changes(Kind::Delays, &waits(10, 200), &waits(11, 5000)), ["app 4>100 20>20 !"]);
+    assert_eq!(changes(Kind::Delays, &waits(10, 2000), &waits(11, 4000)), ["app 40>80 20>20"]);
 }

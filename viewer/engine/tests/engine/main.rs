@@ -5,6 +5,7 @@ mod diff;
 mod export;
 mod files;
 mod gaps;
+mod gates;
 mod identity;
 mod import;
 mod late;

@@ -39,7 +39,8 @@ fn version_1_opens_whole() {
         assert_eq!((&git.name[..], git.running_ns, git.switches), ("git", 4_570_330, 3));
 
         let counters = report::counters(model, all).counters;
-        let totals: Vec<_> = counters.iter().map(|found| (&found.name[..], found.total)).collect();
+        let totals: Vec<_> =
+            counters.iter().map(|found| (&found.name[..], found.total.to_parts().0)).collect();
         assert_eq!(totals, [("page-faults", 971), ("items", 3), ("items", 110)]);
 
         let regions = report::regions(model, all).regions;

@@ -192,7 +192,7 @@ fn a_summary_is_the_total_of_its_shares() {
     for script in [shares.clone() + &summary, summary + &shares, shares] {
         let model = load(&log(&script));
         let [counter] = &model.counters[..] else { panic!("{:?}", model.counters) };
-        assert_eq!((counter.total, counter.threads.len(), counter.pid), (2_125_430, 11, 7));
+        assert_eq!((counter.total, counter.threads.len(), counter.pid), (2_125_430.into(), 11, 7));
         assert_eq!(counter.threads[10].value, 193_220);
     }
 }

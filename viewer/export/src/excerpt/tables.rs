@@ -138,7 +138,16 @@ fn named_counts(counts: BTreeMap<String, u64>) -> Vec<NamedCount> {
 
 pub fn counter(counter: CounterTotal) -> SavedCounter {
     let CounterTotal { source, category, name, pid, total, threads } = counter;
-    table!(SavedCounter { source, category, name, pid, total, threads: shares(threads) })
+    let (total, real_total) = total.to_parts();
+    table!(SavedCounter {
+        source,
+        category,
+        name,
+        pid,
+        total,
+        real_total,
+        threads: shares(threads)
+    })
 }
 
 pub fn timer(timer: TimerTotal) -> SavedTimer {

@@ -95,8 +95,7 @@ impl SeriesSet {
             } else {
                 0
             };
-            let (source, category, total) =
-                (format.to_owned(), format.to_owned(), shown.round() as i64);
+            let (source, category, total) = (format.to_owned(), format.to_owned(), shown.into());
             model.counters.push(CounterTotal {
                 source,
                 category,

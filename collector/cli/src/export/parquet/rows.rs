@@ -57,7 +57,7 @@ pub const TABLES: &[Layout] = &[
     ]] },
     Layout { name: "totals", fill: totals, columns: &[SOURCE, &[
         ("pid", Integer), ("category", Text), ("name", Text), ("total", Integer),
-        ("intervals", Integer),
+        ("intervals", Integer), ("real_total", Float),
     ]] },
 ];
 
@@ -240,16 +240,21 @@ fn totals(rows: &Rows<'_>, table: &mut Table<'_>) -> Result<()> {
     let report = report::counters(rows.model, rows.filter);
     let sources: std::collections::HashMap<_, _> =
         rows.model.processes.values().map(|process| (process.pid, process.source)).collect();
-    let counters =
-        report.counters.iter().map(|it| (it.pid, &it.category, &it.name, it.total, None));
+    let counters = report
+        .counters
+        .iter()
+        .map(|it| (it.pid, &it.category, &it.name, it.total.to_parts(), None));
     let timers = report
         .timers
         .iter()
-        .map(|it| (it.pid, &it.category, &it.name, it.total_ns, Some(it.intervals)));
-    for (pid, category, name, total, intervals) in counters.chain(timers) {
+        .map(|it| (it.pid, &it.category, &it.name, (it.total_ns, None), Some(it.intervals)));
+    for (pid, category, name, (total, real_total), intervals) in counters.chain(timers) {
         let source = rows.source(sources.get(&pid).copied().unwrap_or_default());
         let pid = Some(pid).filter(|&pid| pid != 0);
-        table.row(&[&source, &cells![pid, &**category, &**name, total, intervals]])?;
+        table.row(&[
+            &source,
+            &cells![pid, &**category, &**name, total, intervals, real_total.map(Cell::Float)],
+        ])?;
     }
     Ok(())
 }

@@ -68,7 +68,7 @@ fn chart(total: &Total) -> Html {
                 <span title={share.thread.clone()}>{&share.thread}</span>
                 <i style={format!("--share: {:.1}%", share.value.max(0) as f64 * 100.0 / largest)} />
                 <span>{amount(share.value)}</span>
-                <span>{format::percent(share.value as f64 / total.value.max(1) as f64)}</span>
+                <span>{format::percent(share.value as f64 / total.value.to_f64().max(1.0))}</span>
             </li>
         }
     };

@@ -168,12 +168,13 @@ fn units_come_from_the_header() {
 }
 
 #[test]
-fn counters_with_one_name_stay_apart() {
+fn totals_stay_apart_and_are_not_rounded() {
     let names = |file: &str| {
         let counters = try_load(file.as_bytes()).unwrap().counters;
         counters.iter().map(|it| format!("{}={}", it.name, it.total)).collect::<Vec<_>>()
     };
     assert_eq!(names(&case("dupcol.csv")), ["v=2", "v (column 3)=200"]);
+    assert_eq!(names("time,load\n0,0.25\n"), ["load=0.25"]);
     let cgroups =
         "1.0,3,,cs,web,9,100.00,,\n1.0,5,,cs,db,9,100.00,,\nsummary,3,,cs,web,9,100.00,,\n";
     assert_eq!(names(cgroups), ["cs web=3", "cs db=5"]);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ringscope_model::{
     CodeKind, CounterShare, CounterTotal, CpuPlace, DiagnosticKind, EventSettings, GapReason, Host,
-    LabelKind, RecordingCost, Source, TimerTotal, Unit,
+    LabelKind, Number, RecordingCost, Source, TimerTotal, Unit,
 };
 use ringscope_protocol::excerpt::{
     NamedCount, SavedCodeKind, SavedCost, SavedCounter, SavedDiagnosticKind, SavedEventSettings,
@@ -96,7 +96,8 @@ fn counts(saved: Vec<NamedCount>) -> BTreeMap<String, u64> {
 }
 
 pub fn counter(saved: SavedCounter) -> CounterTotal {
-    let SavedCounter { source, category, name, pid, total, threads, .. } = saved;
+    let SavedCounter { source, category, name, pid, total, real_total, threads, .. } = saved;
+    let total = Number::from_parts((total, real_total));
     CounterTotal { source, category, name, pid, total, threads: shares(threads) }
 }
 

@@ -162,7 +162,7 @@ impl Sampler {
                 source: "perf".to_owned(),
                 category: "perf".to_owned(),
                 name: model.strings[model.tracks[track].name].to_owned(),
-                total: total.try_into().unwrap_or(i64::MAX),
+                total: total.try_into().unwrap_or(i64::MAX).into(),
                 ..CounterTotal::default()
             });
         }

@@ -52,7 +52,7 @@ impl ReadingsReader {
             model.counters.len() - 1
         });
         if let Some(&newest) = series.values.last() {
-            model.counters[index].total = newest as i64;
+            model.counters[index].total = (newest as i64).into();
         }
     }
 }

@@ -50,8 +50,8 @@ impl ProcessTotals {
         });
         let counter = &mut model.counters[tally.index];
         match tally.take(event, value, &mut counter.threads) {
-            Effect::Replaces => counter.total = value,
-            Effect::Adds => counter.total = counter.total.saturating_add(value),
+            Effect::Replaces => counter.total = value.into(),
+            Effect::Adds => counter.total = counter.total + value.into(),
             Effect::None => {}
         }
     }

@@ -47,7 +47,7 @@ impl Totals {
                     category,
                     name,
                     pid,
-                    total: total.total as i64,
+                    total: (total.total as i64).into(),
                     threads,
                 };
                 put(&mut model.counters, place, counter);
