@@ -26,6 +26,7 @@ pub const FOR_TESTS: &[Program] = &[
     CHROMIUM,
     CLANG,
     CLANG_FORMAT,
+    ("curl", "curl"),
     ("cyclictest", "rt-tests"),
     ("firefox-esr", "firefox-esr"),
     ("git", "git"),

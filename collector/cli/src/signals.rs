@@ -2,17 +2,33 @@
 
 use crate::terminal::note;
 use anyhow::Result;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use libc::{
+    SIGABRT, SIGALRM, SIGHUP, SIGINT, SIGIO, SIGPROF, SIGPWR, SIGQUIT, SIGSTKFLT, SIGSYS, SIGTERM,
+    SIGTRAP, SIGUSR1, SIGVTALRM, SIGXCPU,
+};
 use signal_hook::iterator::Signals;
 use std::thread;
 
-/// Ctrl-C and SIGTERM, which are the ordinary way to end a server.
+/// Every signal that would kill the process and can be survived, but for those with a use of their
+/// own: SIGUSR2, SIGPIPE and SIGXFSZ. One that was ignored from the start, as by `nohup`, stays so.
+/// A shell ignores SIGINT for any job in the background, which `kill -INT` should still end.
+pub fn terminating() -> Vec<i32> {
+    let status = procfs::process::Process::myself().and_then(|process| process.status());
+    let ignored = status.map_or(0, |status| status.sigign);
+    let named = [
+        SIGHUP, SIGQUIT, SIGTRAP, SIGABRT, SIGUSR1, SIGALRM, SIGSTKFLT, SIGXCPU, SIGVTALRM,
+        SIGPROF, SIGIO, SIGPWR, SIGSYS,
+    ];
+    let others = named.into_iter().chain(libc::SIGRTMIN()..=libc::SIGRTMAX());
+    others.filter(|signal| ignored >> (signal - 1) & 1 == 0).chain([SIGINT, SIGTERM]).collect()
+}
+
+/// The [`terminating`] signals, as the ordinary way to end a server.
 pub struct StopSignals(Signals);
 
 impl StopSignals {
     pub fn catch() -> Result<Self> {
-        let hang_up = (!is_ignored(SIGHUP)).then_some(SIGHUP);
-        Ok(Self(Signals::new([SIGINT, SIGTERM].into_iter().chain(hang_up))?))
+        Ok(Self(Signals::new(terminating())?))
     }
 
     /// Calls `then`, on a thread of its own, when one comes.
@@ -31,13 +47,4 @@ impl StopSignals {
             self.0.forever().next();
         }
     }
-}
-
-/// Whether we were started with `signal` ignored, as by `nohup`.
-pub fn is_ignored(signal: i32) -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status
-        .lines()
-        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
 }

@@ -1,22 +1,22 @@
 //! `ringscope live`: records to a file, and serves that file while it grows.
 
-mod budget;
-mod steering;
+mod disk_limit;
+mod remote_control;
 
 use crate::record::{self, record_steered};
 use crate::serve::{self, Catalog, Growing, Server};
 use crate::signals::StopSignals;
 use crate::terminal::note;
 use anyhow::Result;
-use budget::Budget;
 use clap::error::ErrorKind;
+use disk_limit::DiskLimit;
+use remote_control::{Next, RemoteControl, lock};
 use ringscope_record::{Notice, Options, Output};
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
-use steering::{Next, Steering, lock};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -24,8 +24,8 @@ pub struct Args {
     #[command(flatten)]
     recording: record::Args,
     /// Record in parts, and delete the oldest so that all of them fit in SIZE, such as 20G
-    #[arg(long, help_heading = "Output", value_name = "SIZE", value_parser = Budget::parse)]
-    max_disk: Option<Budget>,
+    #[arg(long, help_heading = "Output", value_name = "SIZE", value_parser = DiskLimit::parse)]
+    max_disk: Option<DiskLimit>,
     #[command(flatten)]
     serving: serve::Options,
     /// Let browsers start, stop, snapshot and mark, and choose the process and the events
@@ -43,27 +43,27 @@ pub fn run(args: Args) -> Result<ExitCode> {
     options.low_latency = true;
     // Parts have their time in their names, so a new recording replaces no earlier one.
     options.switch_on_request |= args.allow_control;
-    let part_bytes = args.max_disk.as_ref().map(Budget::part_bytes);
+    let part_bytes = args.max_disk.as_ref().map(DiskLimit::part_bytes);
     options.switch_bytes = options.switch_bytes.into_iter().chain(part_bytes).min();
 
     let (sender, next) = mpsc::channel();
-    let steering = Arc::new(Steering::new(options.clone(), args.allow_control, sender.clone()));
-    let answering = steering.clone();
+    let remote = Arc::new(RemoteControl::new(options.clone(), args.allow_control, sender.clone()));
+    let answering = remote.clone();
     let server = Server::bind(&args.serving)?.answering(move |request| answering.answer(request));
     let catalog = Catalog::new()?;
-    let show = Arc::new(Mutex::new(Show {
+    let publisher = Arc::new(Mutex::new(Publisher {
         catalog: catalog.clone(),
         server: Some(server),
         is_serving: false,
         parts: Vec::new(),
-        budget: args.max_disk,
+        disk_limit: args.max_disk,
         next: sender,
     }));
 
-    let live = Live { path, show, steering };
+    let live = Live { path, publisher, remote };
     let is_service = options.command.is_empty() && !io::stderr().is_terminal();
     let status = live.record(options, || {})?;
-    if !lock(&live.show).is_serving {
+    if !lock(&live.publisher).is_serving {
         return Ok(ExitCode::FAILURE);
     }
     // Whatever supervises a service learns of a failure only by its exit.
@@ -85,25 +85,25 @@ fn followed_path(options: &Options, output: Output) -> Result<PathBuf, &'static 
 
 struct Live {
     path: PathBuf,
-    show: Arc<Mutex<Show>>,
-    steering: Arc<Steering>,
+    publisher: Arc<Mutex<Publisher>>,
+    remote: Arc<RemoteControl>,
 }
 
 impl Live {
     fn record(&self, options: Options, on_start: impl FnOnce()) -> Result<ExitCode> {
-        let show = self.show.clone();
+        let publisher = self.publisher.clone();
         let status = record_steered(
             options,
             Output::File(self.path.clone()),
-            move |notice| lock(&show).follow(notice),
+            move |notice| lock(&publisher).follow(notice),
             |control| {
-                self.steering.set_control(Some(control));
-                lock(&self.show).serve();
+                self.remote.set_control(Some(control));
+                lock(&self.publisher).serve();
                 on_start();
             },
         );
-        self.steering.set_control(None);
-        lock(&self.show).finish_parts(|_| true);
+        self.remote.set_control(None);
+        lock(&self.publisher).finish_parts(|_| true);
         status
     }
 
@@ -122,18 +122,19 @@ impl Live {
     }
 }
 
-struct Show {
+/// Offers the recorder's files to viewers, as they are opened and finished.
+struct Publisher {
     catalog: Catalog,
     /// It starts with the first recording, so one that cannot start opens no browser.
     server: Option<Server>,
     is_serving: bool,
     /// A part is finished only after the next one has been opened.
     parts: Vec<(PathBuf, Growing)>,
-    budget: Option<Budget>,
+    disk_limit: Option<DiskLimit>,
     next: Sender<Next>,
 }
 
-impl Show {
+impl Publisher {
     fn follow(&mut self, notice: &Notice) {
         match notice {
             Notice::Opened(path) => {
@@ -156,7 +157,7 @@ impl Show {
 
     fn finish_parts(&mut self, is_finished: impl Fn(&Path) -> bool) {
         for (path, _growing) in self.parts.extract_if(.., |(path, _)| is_finished(path)) {
-            self.budget.iter_mut().for_each(|budget| budget.add(&path));
+            self.disk_limit.iter_mut().for_each(|disk_limit| disk_limit.add(&path));
         }
     }
 

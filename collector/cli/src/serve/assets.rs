@@ -23,8 +23,9 @@ fn respond(path: &str) -> Response {
     let Some(&(name, contents)) = FILES.iter().find(|(name, _)| *name == wanted) else {
         return (StatusCode::NOT_FOUND, "not found\n").into_response();
     };
+    let content_type = mime_guess::from_path(name).first_or_octet_stream();
     let headers = [
-        (header::CONTENT_TYPE, content_type(name)),
+        (header::CONTENT_TYPE, content_type.as_ref()),
         (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "no-referrer"),
@@ -32,16 +33,4 @@ fn respond(path: &str) -> Response {
         (header::CACHE_CONTROL, "no-cache"),
     ];
     (headers, contents).into_response()
-}
-
-fn content_type(name: &str) -> &'static str {
-    match name.rsplit('.').next() {
-        Some("html") => "text/html; charset=utf-8",
-        Some("css") => "text/css; charset=utf-8",
-        Some("js") => "text/javascript; charset=utf-8",
-        Some("wasm") => "application/wasm",
-        Some("svg") => "image/svg+xml",
-        Some("png") => "image/png",
-        _ => "application/octet-stream",
-    }
 }

@@ -23,7 +23,7 @@ pub struct Catalog {
     recording: Arc<str>,
     inputs: watch::Sender<Vec<Arc<Served>>>,
     /// It has a receiver for each viewer that still has something coming.
-    expectant: watch::Sender<()>,
+    pending_viewers: watch::Sender<()>,
 }
 
 pub(super) struct Served {
@@ -55,8 +55,8 @@ pub struct Growing {
 
 impl Catalog {
     pub fn new() -> Result<Self> {
-        let (inputs, expectant) = Default::default();
-        Ok(Self { recording: random_hex()?.into(), inputs, expectant })
+        let (inputs, pending_viewers) = Default::default();
+        Ok(Self { recording: random_hex()?.into(), inputs, pending_viewers })
     }
 
     /// Offers a file that is complete, for viewers to show `shift_ns` later.
@@ -106,14 +106,14 @@ impl Catalog {
     /// Waits, for a short while at most, until every viewer has all that it asked for.
     pub fn let_viewers_catch_up(&self) {
         let start = Instant::now();
-        while self.expectant.receiver_count() > 0 && start.elapsed() < CATCH_UP_TIME {
+        while self.pending_viewers.receiver_count() > 0 && start.elapsed() < CATCH_UP_TIME {
             thread::sleep(CATCH_UP_POLL);
         }
     }
 
     /// [`Catalog::let_viewers_catch_up`] waits for as long as the result lives.
     pub(super) fn expect_more(&self) -> watch::Receiver<()> {
-        self.expectant.subscribe()
+        self.pending_viewers.subscribe()
     }
 
     /// Tells this run of the server from every other.

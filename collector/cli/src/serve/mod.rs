@@ -6,7 +6,8 @@
 mod assets;
 mod browser;
 mod catalog;
-mod present;
+mod checkpoint;
+mod login;
 mod socket;
 mod tls;
 mod token;
@@ -16,17 +17,18 @@ pub use catalog::{Catalog, Growing};
 
 use crate::terminal::note;
 use anyhow::{Context, Result, bail};
-use axum::Router;
+use axum::{Extension, Router};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use login::Endpoints;
 use ringscope_protocol::request::{Answer, Request};
 use socket::Answerer;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
-use std::{env, io, thread};
 use token::Token;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::Semaphore;
@@ -80,8 +82,8 @@ fn parse_listen(text: &str) -> Result<String, &'static str> {
 pub struct Server {
     listener: TcpListener,
     token: Token,
-    /// The token is in a file, and what we print goes to the system's log.
-    hides_token: bool,
+    /// Where the user finds the token, if others can read what we print.
+    token_path: Option<PathBuf>,
     tls: Option<TlsAcceptor>,
     answerer: Answerer,
     open_browser: bool,
@@ -103,10 +105,15 @@ impl Server {
             None => Token::random()?,
         };
         let tls_files = options.tls_cert.as_ref().zip(options.tls_key.as_ref());
+        let token_path = match &options.token_file {
+            _ if token::make_stderr_private() => None,
+            Some(path) => Some(path.clone()),
+            None => Some(token.save()?),
+        };
         Ok(Self {
             listener,
             token,
-            hides_token: options.token_file.is_some() && stderr_is_journal(),
+            token_path,
             tls: tls_files.map(|(chain, key)| tls::acceptor(chain, key)).transpose()?,
             answerer: Arc::new(|_| bail!("this server shows files, and records nothing")),
             open_browser: !options.no_open,
@@ -124,8 +131,12 @@ impl Server {
     pub fn start(self, catalog: Catalog) -> Result<()> {
         let address = self.listener.local_addr()?;
         let (token, is_encrypted) = (self.token.for_url(), self.tls.is_some());
-        let router =
-            socket::router(self.token, catalog, self.answerer).fallback_service(assets::service());
+        let (login_path, login) = login::link(&token)?;
+        let mut router = socket::router(self.token, catalog, self.answerer);
+        if self.open_browser {
+            router = router.merge(login);
+        }
+        let router = router.fallback_service(assets::service());
 
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = runtime.block_on(async { self.listener.try_into() })?;
@@ -142,24 +153,18 @@ impl Server {
             );
         }
         let scheme = if is_encrypted { "https" } else { "http" };
-        let page = format!("{scheme}://{}/#token=", reachable(address));
-        let shown = if self.hides_token { "(see the token file)" } else { &token };
-        note!("the viewer is at {page}{shown}");
+        let origin = format!("{scheme}://{}", reachable(address));
+        let see_file = |path: PathBuf| format!("(see the token file {})", path.display());
+        let shown = self.token_path.map_or(token, see_file);
+        note!("the viewer is at {origin}/#token={shown}");
         if address.ip().is_unspecified() {
             note!("from another machine: {scheme}://{host}:{port}/#token={shown}");
         }
         if self.open_browser {
-            browser::open(&format!("{page}{token}"));
+            browser::open(&format!("{origin}{login_path}"));
         }
         Ok(())
     }
-}
-
-/// systemd names the device and the inode of its log stream.
-fn stderr_is_journal() -> bool {
-    rustix::fs::fstat(io::stderr()).is_ok_and(|stderr| {
-        env::var("JOURNAL_STREAM") == Ok(format!("{}:{}", stderr.st_dev, stderr.st_ino))
-    })
 }
 
 /// An address at which a browser on this machine finds a server that listens on `address`.
@@ -173,9 +178,9 @@ fn reachable(mut address: SocketAddr) -> SocketAddr {
 }
 
 async fn accept(listener: tokio::net::TcpListener, tls: Option<TlsAcceptor>, router: Router) {
-    let places = Arc::new(Semaphore::new(MAX_HTTP_CONNECTIONS));
-    while let Ok(place) = places.clone().acquire_owned().await {
-        let Ok((stream, _)) = listener.accept().await else {
+    let permits = Arc::new(Semaphore::new(MAX_HTTP_CONNECTIONS));
+    while let Ok(permit) = permits.clone().acquire_owned().await {
+        let Ok((stream, client)) = listener.accept().await else {
             // Out of descriptors, most likely, until some connection ends.
             tokio::time::sleep(ACCEPT_RETRY_DELAY).await;
             continue;
@@ -183,22 +188,24 @@ async fn accept(listener: tokio::net::TcpListener, tls: Option<TlsAcceptor>, rou
         // Live data comes in small pieces, which must not wait for an acknowledgement.
         let _ = stream.set_nodelay(true);
         let _ = rustix::net::sockopt::set_tcp_user_timeout(&stream, DEAD_PEER_MS);
-        let (tls, router) = (tls.clone(), router.clone());
+        let Ok(server) = stream.local_addr() else { continue };
+        let endpoints = Extension(Endpoints { server, client });
+        let (tls, router) = (tls.clone(), router.clone().layer(endpoints));
         tokio::spawn(async move {
             match tls {
                 Some(tls) => {
                     if let Ok(Ok(stream)) = timeout(REQUEST_TIMEOUT, tls.accept(stream)).await {
-                        converse(stream, router).await;
+                        serve_http(stream, router).await;
                     }
                 }
-                None => converse(stream, router).await,
+                None => serve_http(stream, router).await,
             }
-            drop(place);
+            drop(permit);
         });
     }
 }
 
-async fn converse(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, router: Router) {
+async fn serve_http(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, router: Router) {
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(REQUEST_TIMEOUT)

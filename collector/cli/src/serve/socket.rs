@@ -3,7 +3,7 @@
 //! A connection holds at most one piece of data at a time, however slowly its viewer reads.
 
 use super::catalog::{Catalog, Served};
-use super::present;
+use super::checkpoint;
 use super::token::Token;
 use anyhow::Context;
 use axum::Router;
@@ -33,56 +33,60 @@ const ALIVE_INTERVAL: Duration = Duration::from_secs(2);
 /// Answers what a viewer asks of a recorder. It may block.
 pub type Answerer = Arc<dyn Fn(Request) -> anyhow::Result<Answer> + Send + Sync>;
 
-struct Gate {
+struct Shared {
     token: Token,
     catalog: Catalog,
     answerer: Answerer,
-    places: Semaphore,
+    permits: Semaphore,
 }
 
 /// Why a connection ends.
-enum Ending {
+enum Disconnect {
     Closed,
     Refused(Refusal, &'static str),
 }
 
-const MALFORMED: Ending = Ending::Refused(Refusal::BadMessage, "malformed or oversized message");
+const MALFORMED: Disconnect =
+    Disconnect::Refused(Refusal::BadMessage, "malformed or oversized message");
 
 pub fn router(token: Token, catalog: Catalog, answerer: Answerer) -> Router {
-    let gate = Arc::new(Gate { token, catalog, answerer, places: Semaphore::new(MAX_SOCKETS) });
+    let shared =
+        Arc::new(Shared { token, catalog, answerer, permits: Semaphore::new(MAX_SOCKETS) });
     let upgrade = async move |upgrade: WebSocketUpgrade| {
         upgrade
             .max_message_size(MAX_CLIENT_MESSAGE_BYTES)
             .max_frame_size(MAX_CLIENT_MESSAGE_BYTES)
-            .on_upgrade(move |socket| attend(socket, gate))
+            .on_upgrade(move |socket| handle(socket, shared))
     };
     Router::new().route(&format!("/{PATH}"), axum::routing::get(upgrade))
 }
 
-async fn attend(mut socket: WebSocket, gate: Arc<Gate>) {
-    if let Err(Ending::Refused(reason, message)) = admit_and_serve(&mut socket, &gate).await {
-        let farewell = async {
+async fn handle(mut socket: WebSocket, shared: Arc<Shared>) {
+    if let Err(Disconnect::Refused(reason, message)) =
+        authenticate_and_serve(&mut socket, &shared).await
+    {
+        let refuse = async {
             send(&mut socket, ServerMessage::Refused { reason, message: message.into() }).await?;
-            socket.send(Message::Close(None)).await.map_err(|_| Ending::Closed)
+            socket.send(Message::Close(None)).await.map_err(|_| Disconnect::Closed)
         };
-        let _ = timeout(HELLO_TIMEOUT, farewell).await;
+        let _ = timeout(HELLO_TIMEOUT, refuse).await;
     }
 }
 
-async fn admit_and_serve(socket: &mut WebSocket, gate: &Gate) -> Result<(), Ending> {
-    let busy = Ending::Refused(Refusal::Busy, "too many viewers are connected");
-    let _place = gate.places.try_acquire().map_err(|_| busy)?;
+async fn authenticate_and_serve(socket: &mut WebSocket, shared: &Shared) -> Result<(), Disconnect> {
+    let busy = Disconnect::Refused(Refusal::Busy, "too many viewers are connected");
+    let _permit = shared.permits.try_acquire().map_err(|_| busy)?;
     let wrong_token =
-        Ending::Refused(Refusal::Token, "wrong or missing token: use the URL that was printed");
+        Disconnect::Refused(Refusal::Token, "wrong or missing token: use the URL that was printed");
     let Ok(hello) = timeout(HELLO_TIMEOUT, receive(socket)).await else { return Err(wrong_token) };
     match hello? {
-        ClientMessage::Hello { version: VERSION, token } if gate.token.matches(&token) => {}
-        ClientMessage::Hello { token, .. } if gate.token.matches(&token) => {
-            return Err(Ending::Refused(Refusal::Version, "use the viewer of this collector"));
+        ClientMessage::Hello { version: VERSION, token } if shared.token.matches(&token) => {}
+        ClientMessage::Hello { token, .. } if shared.token.matches(&token) => {
+            return Err(Disconnect::Refused(Refusal::Version, "use the viewer of this collector"));
         }
         _ => return Err(wrong_token),
     }
-    let Gate { catalog, answerer, .. } = gate;
+    let Shared { catalog, answerer, .. } = shared;
     Connection { socket, catalog, answerer, inputs: Vec::new(), cursors: BTreeMap::new() }
         .serve()
         .await
@@ -103,7 +107,7 @@ struct Cursor {
 }
 
 impl Connection<'_> {
-    async fn serve(mut self) -> Result<(), Ending> {
+    async fn serve(mut self) -> Result<(), Disconnect> {
         let mut changes = self.catalog.subscribe();
         self.inputs = changes.borrow_and_update().clone();
         let offered = (0..).zip(&self.inputs).filter(|(_, input)| input.is_offered());
@@ -114,20 +118,20 @@ impl Connection<'_> {
             inputs: offered.map(|(id, input)| input.info(id)).collect(),
         };
         send(self.socket, welcome).await?;
-        let (mut expectant, mut quiet_since) = (None, Instant::now());
+        let (mut pending, mut quiet_since) = (None, Instant::now());
         loop {
             if self.is_live() || !self.cursors.is_empty() {
-                expectant.get_or_insert_with(|| self.catalog.expect_more());
+                pending.get_or_insert_with(|| self.catalog.expect_more());
             }
             let sent = self.send_pieces().await?;
             if sent {
                 quiet_since = Instant::now();
             }
-            expectant.take_if(|_| !self.is_live() && self.cursors.is_empty());
+            pending.take_if(|_| !self.is_live() && self.cursors.is_empty());
             let tailing = self.cursors.values().any(|cursor| cursor.credit_bytes > 0);
             tokio::select! {
                 biased;
-                message = receive(self.socket) => self.obey(message?).await?,
+                message = receive(self.socket) => self.on_message(message?).await?,
                 Ok(()) = changes.changed() => {
                     let inputs = changes.borrow_and_update().clone();
                     self.announce(inputs).await?;
@@ -146,16 +150,16 @@ impl Connection<'_> {
         self.inputs.iter().any(|input| input.is_growing())
     }
 
-    async fn obey(&mut self, message: ClientMessage) -> Result<(), Ending> {
+    async fn on_message(&mut self, message: ClientMessage) -> Result<(), Disconnect> {
         match message {
             ClientMessage::Read { recording, .. } if recording != self.catalog.recording() => {
                 let message = "the collector was restarted, and serves another recording";
-                return Err(Ending::Refused(Refusal::OtherRecording, message));
+                return Err(Disconnect::Refused(Refusal::OtherRecording, message));
             }
             ClientMessage::Read { input, .. } | ClientMessage::Credit { input, .. }
                 if input as usize >= self.inputs.len() =>
             {
-                return Err(Ending::Refused(Refusal::BadMessage, "no such input"));
+                return Err(Disconnect::Refused(Refusal::BadMessage, "no such input"));
             }
             ClientMessage::Read { input, offset, .. } => {
                 self.cursors.insert(input, Cursor { offset, credit_bytes: 0 });
@@ -177,7 +181,7 @@ impl Connection<'_> {
         Ok(())
     }
 
-    async fn announce(&mut self, inputs: Vec<Arc<Served>>) -> Result<(), Ending> {
+    async fn announce(&mut self, inputs: Vec<Arc<Served>>) -> Result<(), Disconnect> {
         let (known, was_live) = (self.inputs.len(), self.is_live());
         self.inputs = inputs;
         for (id, input) in (0..).zip(&self.inputs).skip(known) {
@@ -190,13 +194,13 @@ impl Connection<'_> {
     }
 
     /// Gives each cursor one turn. Returns whether any data was sent.
-    async fn send_pieces(&mut self) -> Result<bool, Ending> {
+    async fn send_pieces(&mut self) -> Result<bool, Disconnect> {
         let mut sent = false;
         for (id, mut cursor) in std::mem::take(&mut self.cursors) {
             match cursor.advance(id, &self.inputs[id as usize]).await {
                 Ok(Step::Wait) => {}
                 Ok(Step::Send(data)) => {
-                    self.socket.send(data.into()).await.map_err(|_| Ending::Closed)?;
+                    self.socket.send(data.into()).await.map_err(|_| Disconnect::Closed)?;
                     sent = true;
                 }
                 Ok(Step::End) => {
@@ -224,7 +228,7 @@ async fn answer(
     let work = move || match request {
         Request::Present => {
             let (input, served) = newest.context("no file is served")?;
-            let (offset, header) = present::find(&*served.open()?)?;
+            let (offset, header) = checkpoint::find_newest(&*served.open()?)?;
             Ok(Answer::Present { input, offset, header })
         }
         request => answerer(request),
@@ -258,7 +262,7 @@ impl Cursor {
     }
 }
 
-async fn receive(socket: &mut WebSocket) -> Result<ClientMessage, Ending> {
+async fn receive(socket: &mut WebSocket) -> Result<ClientMessage, Disconnect> {
     loop {
         match socket.recv().await {
             Some(Ok(Message::Text(text))) => {
@@ -266,11 +270,11 @@ async fn receive(socket: &mut WebSocket) -> Result<ClientMessage, Ending> {
             }
             Some(Ok(Message::Ping(_) | Message::Pong(_))) => {}
             Some(Ok(Message::Binary(_)) | Err(_)) => return Err(MALFORMED),
-            Some(Ok(Message::Close(_))) | None => return Err(Ending::Closed),
+            Some(Ok(Message::Close(_))) | None => return Err(Disconnect::Closed),
         }
     }
 }
 
-async fn send(socket: &mut WebSocket, message: ServerMessage) -> Result<(), Ending> {
-    socket.send(message.to_text().into()).await.map_err(|_| Ending::Closed)
+async fn send(socket: &mut WebSocket, message: ServerMessage) -> Result<(), Disconnect> {
+    socket.send(message.to_text().into()).await.map_err(|_| Disconnect::Closed)
 }

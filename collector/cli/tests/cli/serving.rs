@@ -1,5 +1,6 @@
 //! The server of `view`: its static files, its socket and its guards.
 
+use crate::harness::{NOBODY, has_privilege, has_program};
 use crate::harness::{Received, Run, Running, Sandbox, Viewer, split_url, wait_until};
 use ringscope_protocol::frame::SYNC;
 use ringscope_protocol::socket::{ClientMessage, MAX_CLIENT_MESSAGE_BYTES, Refusal, ServerMessage};
@@ -8,6 +9,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 
 const VIEW: &str = "view --no-open --listen 127.0.0.1:0";
@@ -189,20 +191,43 @@ fn a_token_file_is_created_private_and_then_reused() {
 }
 
 #[test]
-fn the_browser_is_opened_on_the_printed_url() {
+fn the_browser_gets_the_token_by_a_link_that_serves_its_user_once() {
+    if !has_privilege() || !has_program("curl") {
+        return;
+    }
     let sandbox = Sandbox::new();
     let script = "echo \"$(id -u) $1\" > opening; mv opening opened";
     fs::write(sandbox.path("browser"), script).unwrap();
-    let mut view = sandbox.ringscope("view --listen 127.0.0.1:0");
-    let mut uid = rustix::process::geteuid().as_raw();
-    if uid == 0 {
-        uid = crate::harness::NOBODY;
-        view.env("SUDO_UID", uid.to_string());
-    }
-    let server = view.env("BROWSER", "sh browser").start();
+    let mut view = sandbox.ringscope("view --listen 127.0.0.1:0 --token-file token");
+    let server = view.env("SUDO_UID", NOBODY.to_string()).env("BROWSER", "sh browser").start();
     wait_until("the browser has run", || sandbox.path("opened").exists());
     let opened = fs::read_to_string(sandbox.path("opened")).unwrap();
-    assert_eq!(opened, format!("{uid} {}\n", server.url()));
+    let link = opened.trim().strip_prefix(&format!("{NOBODY} ")).unwrap();
+    assert!(!link.contains(split_url(&server.url()).1));
+
+    let follow = |uid| {
+        let mut curl = sandbox.command("curl");
+        curl.args(["-q", "--noproxy", "*", "-so/dev/null", "-w%{http_code} %{redirect_url}", link]);
+        curl.uid(uid).succeeds().stdout
+    };
+    assert_eq!(follow(NOBODY - 1), "403 ");
+    assert_eq!(follow(NOBODY), format!("303 {}", server.url()));
+    assert_eq!(follow(NOBODY), "403 ");
+}
+
+#[test]
+fn files_that_hold_the_token_are_closed_to_other_users() {
+    let sandbox = Sandbox::new();
+    let mode = |name| sandbox.path(name).metadata().unwrap().permissions().mode() & 0o777;
+    for name in ["token", "log"] {
+        fs::write(sandbox.path(name), "hunter2").unwrap();
+        fs::set_permissions(sandbox.path(name), fs::Permissions::from_mode(0o644)).unwrap();
+    }
+    let mut view = sandbox.ringscope(&format!("{VIEW} --token-file token"));
+    let _server = view.stderr(fs::File::create(sandbox.path("log")).unwrap()).start();
+    let log = || fs::read_to_string(sandbox.path("log")).unwrap();
+    wait_until("the URL is printed", || log().contains("#token=hunter2"));
+    assert_eq!((mode("token"), mode("log")), (0o640, 0o600));
 }
 
 #[test]

@@ -66,7 +66,8 @@ fn the_status_and_the_output_are_the_commands_own() {
 
 #[test]
 fn a_signal_finishes_the_file_and_reaches_the_command() {
-    for signal in [Signal::INT, Signal::TERM] {
+    use Signal as S;
+    for signal in [S::INT, S::TERM, S::QUIT, S::USR1, S::ALARM, S::XCPU, S::PROF, S::POWER] {
         let sandbox = sandbox();
         // A job in the background starts with SIGINT ignored, and would hand that down.
         let seeker = Seeker::start(

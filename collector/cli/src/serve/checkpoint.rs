@@ -13,7 +13,7 @@ use std::os::unix::fs::FileExt;
 const CHUNK_BYTES: u64 = 1 << 20;
 
 /// The offset of the newest checkpoint, and a header frame that begins the recording there.
-pub fn find(file: &File) -> Result<(u64, Vec<u8>)> {
+pub fn find_newest(file: &File) -> Result<(u64, Vec<u8>)> {
     let mut header = first_header(file)?.context("the file is not a ringscope recording")?;
     let (offset, time_ns) = newest_checkpoint(file)?.context("the file has no checkpoint yet")?;
     let skipped_ns = time_ns.saturating_sub(header.start_ns);

@@ -13,13 +13,13 @@ const PARTS: u64 = 16;
 const MIN_BYTES: u64 = 1 << 20;
 
 #[derive(Clone)]
-pub struct Budget {
+pub struct DiskLimit {
     limit_bytes: u64,
     /// The finished parts with their sizes, oldest first.
     parts: VecDeque<(PathBuf, u64)>,
 }
 
-impl Budget {
+impl DiskLimit {
     pub fn parse(text: &str) -> Result<Self, &'static str> {
         match values::switch(text) {
             Ok(Switch::Bytes(limit)) if limit.get() >= MIN_BYTES => {

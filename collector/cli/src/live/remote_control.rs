@@ -21,7 +21,7 @@ pub enum Next {
     Quit,
 }
 
-pub struct Steering {
+pub struct RemoteControl {
     /// As the command line has them.
     options: Options,
     allows_control: bool,
@@ -31,7 +31,7 @@ pub struct Steering {
     starting: Mutex<()>,
 }
 
-impl Steering {
+impl RemoteControl {
     pub fn new(options: Options, allows_control: bool, next: Sender<Next>) -> Self {
         Self {
             options,
