@@ -1,10 +1,12 @@
 //! Steering a recording from any thread.
 
+use std::any::Any;
 use std::path::PathBuf;
-use std::sync::mpsc;
+use std::sync::{Arc, Mutex, mpsc};
 
 use crate::error::Error;
 use crate::summary::Summary;
+use crate::threads::lock;
 
 /// Called once with the outcome of a request, on whichever thread completes it.
 pub type Reply<T> = Box<dyn FnOnce(Result<T, Error>) + Send + Sync>;
@@ -26,9 +28,17 @@ pub enum Request {
 
 /// Steers a running recording. Once that has ended, requests fail.
 #[derive(Clone, Debug)]
-pub struct Control(pub(crate) mpsc::Sender<Request>);
+pub struct Control {
+    requests: mpsc::Sender<Request>,
+    /// What a command needs even after the recording. The thread that waits for it has a handle.
+    kept: Arc<Mutex<Vec<Box<dyn Any + Send>>>>,
+}
 
 impl Control {
+    pub(crate) fn new(requests: mpsc::Sender<Request>) -> Self {
+        Self { requests, kept: Arc::default() }
+    }
+
     /// Switches the recording of events on.
     pub fn enable(&self) -> Result<(), Error> {
         self.ask(|reply| Request::SetEnabled(true, reply))
@@ -70,8 +80,20 @@ impl Control {
         self.send(Request::Stop(None));
     }
 
+    /// Passes on the last events to the user's own Trace2 target, and removes temporary files.
+    /// That happens by itself once the command has ended and every handle is dropped; call this
+    /// before the process exits.
+    pub fn clean_up(&self) {
+        lock(&self.kept).clear();
+    }
+
+    /// Drops `guard` in [`clean_up`](Self::clean_up).
+    pub(crate) fn keep_for_command(&self, guard: impl Any + Send) {
+        lock(&self.kept).push(Box::new(guard));
+    }
+
     pub(crate) fn send(&self, request: Request) {
-        let _ = self.0.send(request);
+        let _ = self.requests.send(request);
     }
 
     fn ask<T: Send + 'static>(

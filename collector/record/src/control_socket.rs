@@ -18,7 +18,7 @@ use crate::threads::Watcher;
 
 const MAX_LINE_BYTES: usize = 4096;
 /// How long a silent client can keep the next one waiting.
-const CLIENT_PATIENCE: Duration = Duration::from_secs(1);
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Sends `enable`, `disable`, `snapshot`, `rotate`, `mark TEXT`, `status` or `stop` to the recorder
 /// that listens on `socket`, waits until it is done, and returns the answer.
@@ -84,7 +84,7 @@ pub fn bind(path: &Path) -> io::Result<OwnedFd> {
 
 fn serve(client: UnixStream, control: &Control) {
     let mut line = Vec::new();
-    let _ = client.set_read_timeout(Some(CLIENT_PATIENCE));
+    let _ = client.set_read_timeout(Some(CLIENT_TIMEOUT));
     let read = BufReader::new((&client).take(MAX_LINE_BYTES as u64)).read_until(b'\n', &mut line);
     if !matches!(read, Ok(1..)) {
         return;

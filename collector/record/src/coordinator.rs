@@ -180,7 +180,7 @@ impl Coordinator {
         self.cut(Box::new(move |outcome| {
             runs.store(false, Ordering::Relaxed);
             if let Err(error) = outcome {
-                notifier.say(error.to_string());
+                notifier.say(format!("{error}; the recording goes on"));
             }
         }));
     }

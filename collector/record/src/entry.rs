@@ -50,7 +50,8 @@ pub enum Entry {
 
 impl Entry {
     pub fn note(kind: NoteKind, text: &str) -> Self {
-        let note = table!(Note { kind: kind, time_ns: now_ns(), text: text.to_owned() });
+        let mut note = table!(Note { kind: kind, time_ns: now_ns(), text: text.to_owned() });
+        crate::scrub::text(&mut note.text);
         Self::Status(table!(Status { notes: vec![note] }))
     }
 

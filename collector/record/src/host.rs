@@ -47,7 +47,7 @@ pub fn memory_bytes() -> u64 {
 fn command_line() -> Vec<String> {
     let mut arguments: Vec<String> =
         std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()).collect();
-    crate::scrub::arguments(&mut arguments);
+    crate::scrub::command_line(&mut arguments);
     arguments
 }
 

@@ -60,6 +60,8 @@ pub struct Options {
     pub interval: Option<Duration>,
     /// Records each call of the kernel functions that match one of these globs, and its caller.
     pub kernel_functions: Vec<String>,
+    /// Keeps the data that tracepoints copy from programs, such as the bytes of a `write`.
+    pub payloads: bool,
     /// Records no events until [`Control::enable`](crate::Control::enable).
     pub start_disabled: bool,
     /// Records the Trace2 events of every Git process below the command.
@@ -121,6 +123,7 @@ impl Default for Options {
             counters: Vec::new(),
             interval: None,
             kernel_functions: Vec::new(),
+            payloads: false,
             start_disabled: false,
             trace2: true,
             trace2_listen: None,

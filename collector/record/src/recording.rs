@@ -129,7 +129,7 @@ impl Prepared {
     pub fn start(self) -> Result<Recording, Error> {
         let Self { options, output, invoker, target, held, mut sources, notifier, outlet } = self;
         let (requests, inbox) = mpsc::channel();
-        let control = Control(requests);
+        let control = Control::new(requests);
         let listen = |path| ControlSocket::listen(path, invoker.as_ref(), control.clone());
         let socket = options.control_socket.as_deref().map(listen).transpose()?;
         // Tasks are followed first and listed second, so that none falls between.
@@ -148,7 +148,8 @@ impl Prepared {
             next_stream: Arc::new(AtomicU32::new(layout.first_free_stream())),
             compression_level: options.compression_level,
         };
-        let writer = Writer::start(output, &options, invoker, layout, &context, outlet)?;
+        let (writer, replacement) =
+            Writer::start(output, &options, invoker, layout, &context, outlet)?;
 
         let mut coordinator = Coordinator::new(options, target, writer, socket, context);
         let started = coordinator.start(sources).and_then(|()| {
@@ -160,6 +161,7 @@ impl Prepared {
             Ok(command) => command,
             Err(error) => return coordinator.finish().and(Err(error)),
         };
+        replacement.commit();
         let coordinator = Some(threads::spawn("control", move || coordinator.run(inbox))?);
         let recording = Recording { control: control.clone(), command, coordinator };
         if let Some(pid) = recording.command.as_ref().map(Pid::from_child) {

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use ringscope_perf::user::User;
 use ringscope_protocol::frame::{FrameEncoder, FramePlace};
-use ringscope_protocol::payload::{Payload, StreamKind};
+use ringscope_protocol::payload::StreamKind;
 
 use crate::command::Launch;
 use crate::control::Control;
@@ -21,6 +21,7 @@ use crate::error::Error;
 use crate::layout::Layout;
 use crate::notice::Notifier;
 use crate::options::Options;
+use crate::scrub::Scrub;
 use crate::target::Target;
 
 /// What a source can see and change before the command is forked and events are opened.
@@ -115,13 +116,13 @@ pub struct Emitter {
 
 impl Emitter {
     /// Emits a frame of `events` events, which happened within `times_ns`.
-    pub fn emit(&mut self, payload: &impl Payload, times_ns: RangeInclusive<u64>, events: u64) {
+    pub fn emit(&mut self, payload: &impl Scrub, times_ns: RangeInclusive<u64>, events: u64) {
         self.send(payload, times_ns, events, None);
     }
 
     /// Emits a frame that later ones depend on. It is repeated after every checkpoint, in the order
     /// of the keys, until its key is defined again or forgotten.
-    pub fn define(&mut self, key: u64, payload: &impl Payload) {
+    pub fn define(&mut self, key: u64, payload: &impl Scrub) {
         let now_ns = ringscope_perf::now_ns();
         self.send(payload, now_ns..=now_ns, 0, Some(key));
     }
@@ -150,14 +151,14 @@ impl Emitter {
 
     fn send(
         &mut self,
-        payload: &impl Payload,
+        payload: &impl Scrub,
         times_ns: RangeInclusive<u64>,
         events: u64,
         key: Option<u64>,
     ) {
         let (first_ns, last_ns) = times_ns.into_inner();
         let place = FramePlace { stream: self.stream, sequence: 0, first_ns, last_ns };
-        match self.encoder.encode(place, payload) {
+        match self.encoder.encode(place, &*payload.scrubbed()) {
             Ok(frame) => self.inlet.send(Entry::Source { frame, events, key }),
             Err(error) => self.notifier.say(format!("{events} events were not stored: {error}")),
         }

@@ -64,6 +64,9 @@ pub struct RecordArgs {
     /// Record each call of the matching kernel functions, such as 'vfs_*', and its caller
     #[arg(long, help_heading = "Events", value_name = "GLOB", value_delimiter = ',')]
     kernel_functions: Vec<String>,
+    /// Keep the data that tracepoints copy from programs, such as the bytes of a write
+    #[arg(long, help_heading = "Events")]
+    payloads: bool,
     /// Do not record the Trace2 events of the Git processes below the command
     #[arg(long, help_heading = "Events")]
     no_trace2: bool,
@@ -120,6 +123,7 @@ impl RecordArgs {
         options.off_cpu = self.off_cpu;
         options.switch_events = self.switch_events;
         options.kernel_functions = self.kernel_functions;
+        options.payloads = self.payloads;
         options.trace2 = !self.no_trace2;
         options.trace2_listen = self.trace2_listen.map(Option::unwrap_or_default);
         options.counters = self.counter;

@@ -1,14 +1,14 @@
 //! Runs one recording to its end: signals, the closing line and the exit status.
 
 use crate::progress::Progress;
-use crate::signals::is_ignored;
+use crate::signals;
 use crate::terminal::note;
 use anyhow::{Result, bail};
 use clap::error::ErrorKind;
 use ringscope_model::format::{counted, percent};
 use ringscope_record::{Control, Notice, Options, Output, Recording, Summary};
 use rustix::process::{Pid, Signal, kill_process};
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGUSR2, SIGXFSZ};
+use signal_hook::consts::{SIGCHLD, SIGUSR2, SIGXFSZ};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use std::os::unix::process::ExitStatusExt;
@@ -23,7 +23,7 @@ const GRACE: Duration = Duration::from_millis(250);
 /// `timeout` and systemd send a signal twice. One that comes later than this is meant.
 const REPEAT: Duration = Duration::from_secs(1);
 /// How long an interrupted recording still gets to open its output, and so to finish it.
-const START_PATIENCE: Duration = Duration::from_secs(3);
+const START_TIMEOUT: Duration = Duration::from_secs(3);
 /// The `si_code` of a signal from the terminal, which sends it to the command too.
 const SI_KERNEL: i32 = 0x80;
 
@@ -68,9 +68,8 @@ pub fn record_steered(
     };
 
     // SIGXFSZ is caught so that a write past `ulimit -f` fails like any other.
-    let wanted = [SIGINT, SIGTERM, SIGUSR2, SIGCHLD, SIGXFSZ].into_iter();
-    let mut signals =
-        SignalsInfo::<WithRawSiginfo>::new(wanted.chain((!is_ignored(SIGHUP)).then_some(SIGHUP)))?;
+    let wanted = [SIGUSR2, SIGCHLD, SIGXFSZ].into_iter().chain(signals::terminating());
+    let mut signals = SignalsInfo::<WithRawSiginfo>::new(wanted)?;
 
     let (signal_sender, resend, signal_handle) = (sender.clone(), sender.clone(), signals.handle());
     thread::Builder::new().name("rs-signals".into()).spawn(move || {
@@ -94,7 +93,11 @@ pub fn record_steered(
 
     let outcome = wait_for_start(&events, resend).and_then(|(control, command)| {
         on_start(control.clone());
-        Session { events, control, command, has_parts, interrupted_at: None }.run()
+        let session =
+            Session { events, control: control.clone(), command, has_parts, interrupted_at: None };
+        let status = session.run();
+        control.clean_up();
+        status
     });
     signal_handle.close();
     outcome
@@ -108,7 +111,7 @@ fn wait_for_start(
     let mut early: Vec<Caught> = Vec::new();
     loop {
         let is_interrupted = early.iter().any(|&signal| is_request_to_end(signal));
-        match events.recv_timeout(if is_interrupted { START_PATIENCE } else { Duration::MAX }) {
+        match events.recv_timeout(if is_interrupted { START_TIMEOUT } else { Duration::MAX }) {
             Ok(Event::Started(control, command)) => {
                 early.into_iter().for_each(|signal| drop(resend.send(Event::Signal(signal))));
                 return Ok((control, command));
@@ -158,14 +161,14 @@ impl Session {
 
     fn wait_for_recording(&mut self) -> Result<Result<Summary, ringscope_record::Error>> {
         // A signal that the command gets unless it ends first, and when.
-        let mut owed: Option<(Caught, Instant)> = None;
+        let mut pending: Option<(Caught, Instant)> = None;
         let mut _progress = None;
         loop {
-            let timeout =
-                owed.map_or(Duration::MAX, |(_, at)| at.saturating_duration_since(Instant::now()));
+            let timeout = pending
+                .map_or(Duration::MAX, |(_, at)| at.saturating_duration_since(Instant::now()));
             match self.events.recv_timeout(timeout) {
                 Ok(Event::Ended(outcome)) => {
-                    owed.into_iter().for_each(|(signal, _)| self.pass_on(signal));
+                    pending.into_iter().for_each(|(signal, _)| self.forward(signal));
                     return Ok(outcome);
                 }
                 Ok(Event::Finishing) => _progress = Some(Progress::busy("finishing the recording")),
@@ -173,20 +176,22 @@ impl Session {
                 Ok(Event::Signal(signal)) => match signal.number {
                     SIGUSR2 if self.has_parts => self.control.trigger(),
                     SIGUSR2 => note!("SIGUSR2 does nothing without --overwrite or --switch-output"),
-                    _ if !is_request_to_end(signal) || self.is_echo() => {}
+                    _ if !is_request_to_end(signal) || self.is_repeat() => {}
                     _ if self.interrupted_at.is_some() => {
                         bail!("gave up waiting for the output, which is cut short")
                     }
                     _ => {
                         self.interrupted_at = Some(Instant::now());
                         let grace = if self.command.is_some() { GRACE } else { Duration::ZERO };
-                        owed = Some((signal, Instant::now() + grace));
+                        pending = Some((signal, Instant::now() + grace));
                     }
                 },
                 Err(_) => {
-                    let Some((signal, _)) = owed.take() else { bail!("the recorder has failed") };
+                    let Some((signal, _)) = pending.take() else {
+                        bail!("the recorder has failed")
+                    };
                     self.control.stop();
-                    self.pass_on(signal);
+                    self.forward(signal);
                 }
             }
         }
@@ -201,8 +206,8 @@ impl Session {
             }
             let pid = command.id();
             match self.events.recv_timeout(timeout) {
-                Ok(Event::Signal(signal)) if is_request_to_end(signal) && !self.is_echo() => {
-                    self.pass_on(signal);
+                Ok(Event::Signal(signal)) if is_request_to_end(signal) && !self.is_repeat() => {
+                    self.forward(signal);
                     if self.interrupted_at.replace(Instant::now()).is_some() {
                         note!("no longer waiting for the command (process {pid})");
                         return Ok(exit_code(None, Some(signal.number)));
@@ -217,23 +222,22 @@ impl Session {
         }
     }
 
-    fn is_echo(&self) -> bool {
+    fn is_repeat(&self) -> bool {
         self.interrupted_at.is_some_and(|at| at.elapsed() < REPEAT)
     }
 
-    /// A signal for ringscope is meant for the command that it stands in for.
-    fn pass_on(&self, signal: Caught) {
-        if let (Some(command), Some(number)) =
-            (&self.command, Signal::from_named_raw(signal.number))
-            && !signal.is_from_terminal
-        {
+    /// A signal for ringscope is meant for its command too.
+    fn forward(&self, signal: Caught) {
+        if let Some(command) = self.command.as_ref().filter(|_| !signal.is_from_terminal) {
+            // A real-time signal has no name, and means nothing outside the program that chose it.
+            let number = Signal::from_named_raw(signal.number).unwrap_or(Signal::TERM);
             let _ = kill_process(Pid::from_child(command), number);
         }
     }
 }
 
 fn is_request_to_end(signal: Caught) -> bool {
-    matches!(signal.number, SIGINT | SIGTERM | SIGHUP)
+    !matches!(signal.number, SIGUSR2 | SIGCHLD | SIGXFSZ)
 }
 
 fn exit_code(code: Option<i32>, signal: Option<i32>) -> ExitCode {

@@ -31,6 +31,7 @@ use crate::error::Error;
 use crate::layout::Layout;
 use crate::notice::Notifier;
 use crate::options::Options;
+use crate::scrub::PayloadEraser;
 use crate::source::{Context, Setup, Source};
 use crate::target::{Target, Who};
 use crate::threads::{self, Bell, Watcher, lock};
@@ -297,6 +298,7 @@ impl Kernel {
         let packer = Packer {
             streams: slots.iter().map(|slot| self.stream_packer(slot, context.start_ns)).collect(),
             spare_buffers: spare_sender,
+            payloads: PayloadEraser::new(&self.schemas, &self.options),
             control: context.control.clone(),
             output: BatchOutput {
                 encoder: FrameEncoder::new(self.options.compression_level),

@@ -13,6 +13,7 @@ use super::tap::Tap;
 use crate::control::Control;
 use crate::cost::Meter;
 use crate::entry::{Cut, Entry, Inlet};
+use crate::scrub::PayloadEraser;
 use crate::task_table::TaskEvent;
 
 /// A record gets its time before it appears in the ring, and an interrupt can come between.
@@ -35,6 +36,7 @@ pub struct Packer {
     pub streams: Vec<StreamPacker>,
     pub spare_buffers: mpsc::SyncSender<Vec<u8>>,
     pub control: Control,
+    pub payloads: PayloadEraser,
     pub output: BatchOutput,
 }
 
@@ -52,6 +54,7 @@ impl Packer {
         for work in work {
             match work {
                 Work::Records { ring, mut bytes, was_full } => {
+                    self.payloads.erase(&mut bytes);
                     let stream = &mut self.streams[ring];
                     let records = stream.events.perf_records(&bytes, &mut expanded);
                     stream.add(records, was_full, &mut self.output);

@@ -1,14 +1,15 @@
 //! Names, creates and removes the files of a recording, with the invoking user's credentials.
 
 use std::collections::VecDeque;
-use std::fs::{self, DirBuilder, File, OpenOptions};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::sync::Arc;
 
 use ringscope_perf::user::User;
 
+use super::replace::Replacement;
 use crate::command::as_user;
 use crate::error::Error;
 use crate::options::{Options, Output};
@@ -20,9 +21,17 @@ pub struct Opened {
     pub files: Vec<OpenFile>,
 }
 
+impl Opened {
+    pub fn ordinary_files(&self) -> Vec<(PathBuf, Arc<File>)> {
+        self.files.iter().filter_map(|it| it.path.clone().zip(it.file.clone())).collect()
+    }
+}
+
 pub struct OpenFile {
     pub path: Option<PathBuf>,
     pub sink: Box<dyn Write + Send>,
+    /// What `sink` writes to, if that is an ordinary file.
+    file: Option<Arc<File>>,
 }
 
 pub struct Files {
@@ -34,6 +43,8 @@ pub struct Files {
     max_parts: usize,
     /// The parts that count towards `max_parts`, oldest first.
     parts: VecDeque<PathBuf>,
+    /// The files with which the recording ends, unless another part begins.
+    pub last: Vec<(PathBuf, Arc<File>)>,
 }
 
 impl Files {
@@ -43,10 +54,10 @@ impl Files {
         options: &Options,
         owner: Option<User>,
         reader_count: usize,
-    ) -> Result<(Self, Opened), Error> {
+    ) -> Result<(Self, Opened, Replacement), Error> {
         let max_parts = options.switch_max_files.map_or(usize::MAX, usize::from);
-        let mut files =
-            Self { base: None, reader_count: None, owner, max_parts, parts: VecDeque::new() };
+        let (parts, last) = Default::default();
+        let mut files = Self { base: None, reader_count: None, owner, max_parts, parts, last };
         let base = match output {
             Output::File(path) => path,
             Output::Directory(path) => {
@@ -54,43 +65,39 @@ impl Files {
                 path
             }
             Output::Writer(sink) => {
-                return Ok((
-                    files,
-                    Opened { path: None, files: vec![OpenFile { path: None, sink }] },
-                ));
+                let file = OpenFile { path: None, sink, file: None };
+                let opened = Opened { path: None, files: vec![file] };
+                return Ok((files, opened, Replacement::new(None)));
             }
             Output::Batches(_) => unreachable!("batches are handed over before they are packed"),
         };
         files.base = Some(base.clone());
-        let first = if options.switches_output() && !options.overwrite {
-            files.create_next()?
-        } else {
-            files.open(base)?
-        };
-        Ok((files, first))
+        let is_part = options.switches_output() && !options.overwrite;
+        let (first, replacement) = if is_part { files.create_next()? } else { files.open(base)? };
+        files.last = first.ordinary_files();
+        first.path.iter().filter(|_| is_part).for_each(|path| files.add_part(path));
+        Ok((files, first, replacement))
     }
 
     /// Creates `NAME.TIME.EXTENSION`, or `DIR/TIME/`. The names sort by age.
-    pub fn create_next(&mut self) -> Result<Opened, Error> {
+    pub fn create_next(&self) -> Result<(Opened, Replacement), Error> {
         let base =
             self.base.as_ref().filter(|base| self.reader_count.is_some() || !is_stream(base));
         let base = base.ok_or_else(|| Error::refused("a pipe or a device has no further parts"))?;
-        let time = humantime::format_rfc3339_micros(SystemTime::now()).to_string();
-        let time = time.replace(['-', ':'], "");
+        let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S.%6fZ").to_string();
         let path = match (self.reader_count, base.extension()) {
             (Some(_), _) => base.join(time),
             (None, Some(extension)) => base.with_extension(time).with_added_extension(extension),
             (None, None) => base.with_added_extension(time),
         };
-        let opened = self.open(path.clone())?;
-        if self.max_parts != usize::MAX {
-            self.parts.push_back(path);
-        }
-        Ok(opened)
+        self.open(path)
     }
 
-    /// Removes the parts beyond the limit. One that the user has moved away is gone anyway.
-    pub fn remove_oldest(&mut self) {
+    /// Counts a part, and removes those beyond the limit. One that the user has moved is gone anyway.
+    pub fn add_part(&mut self, path: &Path) {
+        if self.max_parts != usize::MAX {
+            self.parts.push_back(path.to_owned());
+        }
         let surplus = self.parts.len().saturating_sub(self.max_parts);
         for part in self.parts.drain(..surplus) {
             let _ = as_user(self.owner.as_ref(), || match self.reader_count {
@@ -102,22 +109,46 @@ impl Files {
         }
     }
 
-    fn open(&self, path: PathBuf) -> Result<Opened, Error> {
-        let create = |path: PathBuf| {
-            let sink = Box::new(create_file(&path)?);
-            Ok(OpenFile { path: Some(path), sink })
-        };
+    /// Writes the last files anew if they were deleted while they were open, as by a recorded
+    /// `git clean` or `make clean`. Returns their paths.
+    pub fn restore_deleted(&self) -> Result<Vec<&Path>, Error> {
+        let is_deleted = |file: &File| file.metadata().is_ok_and(|it| it.nlink() == 0);
+        let mut restored = Vec::new();
+        for (path, file) in self.last.iter().filter(|(_, file)| is_deleted(file)) {
+            let (mut file, mut replacement) = (&**file, Replacement::new(self.owner.clone()));
+            let outcome = as_user(self.owner.as_ref(), || {
+                replacement.create_directory(path.parent().unwrap_or(Path::new("")))?;
+                file.rewind()?;
+                io::copy(&mut file, &mut replacement.create_file(path)?)
+            });
+            let action = || format!("restore {}, which was deleted meanwhile", path.display());
+            outcome.map_err(|cause| Error::io(action(), cause))?;
+            replacement.commit();
+            restored.push(path.as_path());
+        }
+        Ok(restored)
+    }
+
+    fn open(&self, path: PathBuf) -> Result<(Opened, Replacement), Error> {
+        let mut replacement = Replacement::new(self.owner.clone());
         let files = as_user(self.owner.as_ref(), || {
-            let Some(count) = self.reader_count else { return Ok(vec![create(path.clone())?]) };
-            DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+            let Some(count) = self.reader_count else {
+                return Ok(vec![create(path.clone(), &mut replacement)?]);
+            };
+            replacement.create_directory(&path)?;
+            let files =
+                (0..count).map(|reader| create(reader_file(&path, reader), &mut replacement));
+            let files = files.collect::<io::Result<_>>()?;
             // An earlier recording may have had more readers.
             let surplus = (count..).map(|reader| reader_file(&path, reader));
-            surplus.take_while(|file| file.exists()).try_for_each(|file| set_aside(&file))?;
-            (0..count).map(|reader| create(reader_file(&path, reader))).collect()
+            for file in surplus.take_while(|file| file.exists()) {
+                replacement.move_away(&file)?;
+            }
+            Ok(files)
         });
         let files =
             files.map_err(|cause| Error::io(format!("create {}", path.display()), cause))?;
-        Ok(Opened { path: Some(path), files })
+        Ok((Opened { path: Some(path), files }, replacement))
     }
 }
 
@@ -125,26 +156,17 @@ fn reader_file(dir: &Path, reader: usize) -> PathBuf {
     dir.join(format!("reader-{reader}.rscope"))
 }
 
-/// Never writes into an existing file, whose owner, mode and other links are not ours to choose.
-fn create_file(path: &Path) -> io::Result<File> {
-    if is_stream(path) {
-        return OpenOptions::new().write(true).open(path);
+fn create(path: PathBuf, replacement: &mut Replacement) -> io::Result<OpenFile> {
+    if is_stream(&path) {
+        let sink = Box::new(File::options().write(true).open(&path)?);
+        return Ok(OpenFile { path: Some(path), sink, file: None });
     }
-    set_aside(path)?;
-    OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)
+    let file = Arc::new(replacement.create_file(&path)?);
+    Ok(OpenFile { path: Some(path), sink: Box::new(file.clone()), file: Some(file) })
 }
 
 /// Whether `path` names a pipe, a device or an open descriptor, which cannot be replaced.
 fn is_stream(path: &Path) -> bool {
     ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|dir| path.starts_with(dir))
         || path.metadata().is_ok_and(|file| !file.is_file())
-}
-
-fn set_aside(path: &Path) -> io::Result<()> {
-    match path.symlink_metadata() {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        // Such as `mktemp` makes. It is not worth an older `.old`.
-        Ok(file) if file.len() == 0 => fs::remove_file(path),
-        _ => fs::rename(path, path.with_added_extension("old")),
-    }
 }

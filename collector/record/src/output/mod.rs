@@ -6,6 +6,7 @@
 mod files;
 mod history;
 mod part;
+mod replace;
 mod state;
 
 use std::io::ErrorKind;
@@ -30,6 +31,7 @@ use crate::threads::{self, lock};
 use files::{Files, Opened};
 use history::History;
 use part::{Framer, Part};
+use replace::Replacement;
 use state::State;
 
 /// Refuses the settings that make no sense together.
@@ -60,7 +62,8 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// Creates the output and writes its beginning.
+    /// Creates the output and writes its beginning. Older files return to their place unless the
+    /// [`Replacement`] is committed.
     pub fn start(
         output: Output,
         options: &Options,
@@ -68,8 +71,9 @@ impl Writer {
         layout: Layout,
         context: &Context,
         outlet: Outlet,
-    ) -> Result<Self, Error> {
-        let (files, first) = Files::create(output, options, owner, layout.reader_count)?;
+    ) -> Result<(Self, Replacement), Error> {
+        let (files, first, replacement) =
+            Files::create(output, options, owner, layout.reader_count)?;
         let totals =
             Arc::new(Mutex::new(Summary { path: first.path.clone(), ..Summary::default() }));
         let host = context.notifier.host.clone();
@@ -82,7 +86,7 @@ impl Writer {
         } else {
             Mode::Append(Part::begin(first, &state, state.settled_ns(), &mut framer)?)
         };
-        let work = Work {
+        let writer = WriterThread {
             mode,
             files,
             framer,
@@ -95,11 +99,11 @@ impl Writer {
         };
         let control = context.control.clone();
         let thread = threads::spawn("writer", move || {
-            let outcome = work.run(outlet);
+            let outcome = writer.run(outlet);
             control.stop();
             outcome
         })?;
-        Ok(Self { inlet: context.inlet.clone(), totals, thread })
+        Ok((Self { inlet: context.inlet.clone(), totals, thread }, replacement))
     }
 
     pub fn totals(&self) -> Summary {
@@ -126,7 +130,7 @@ enum Mode {
     },
 }
 
-struct Work {
+struct WriterThread {
     mode: Mode,
     files: Files,
     framer: Framer,
@@ -139,7 +143,7 @@ struct Work {
     host: Arc<dyn Fn(Notice) + Send + Sync>,
 }
 
-impl Work {
+impl WriterThread {
     fn run(mut self, outlet: Outlet) -> Result<(), Error> {
         for item in outlet {
             match item {
@@ -161,7 +165,12 @@ impl Work {
                 history.write(last, &self.state, &mut self.framer)?
             }
         };
-        part.end(self.latest_ns, false, &mut self.framer).map(drop)
+        part.end(self.latest_ns, false, &mut self.framer)?;
+        for path in self.files.restore_deleted()? {
+            let message = format!("{} was deleted meanwhile, and is written anew", path.display());
+            (self.host)(Notice::Message(message));
+        }
+        Ok(())
     }
 
     fn store(&mut self, entry: Entry) -> Result<(), Error> {
@@ -201,22 +210,36 @@ impl Work {
 
     /// Rotates or takes a snapshot. After the inner error the recording can go on.
     fn cut(&mut self) -> Result<Result<PathBuf, Error>, Error> {
-        let next = match self.files.create_next() {
+        let (next, replacement) = match self.files.create_next() {
             Ok(next) => next,
             Err(error) => return Ok(Err(error)),
         };
+        let (next_path, next_files) = (next.path.clone(), next.ordinary_files());
+        let (state, latest_ns) = (&self.state, self.latest_ns);
         let finished = match &mut self.mode {
             Mode::Append(part) => {
-                let next =
-                    Part::begin(next, &self.state, self.state.settled_ns(), &mut self.framer)?;
-                Ok(std::mem::replace(part, next).end(self.latest_ns, true, &mut self.framer)?)
+                let begin = |framer: &mut _| Part::begin(next, state, state.settled_ns(), framer);
+                match self.framer.attempt(begin) {
+                    Ok(next) => {
+                        self.files.last = next_files;
+                        Ok(std::mem::replace(part, next).end(latest_ns, true, &mut self.framer)?)
+                    }
+                    Err(error) => Err(error),
+                }
             }
-            Mode::Overwrite { history, .. } => history
-                .write(next, &self.state, &mut self.framer)
-                .and_then(|part| part.end(self.latest_ns, true, &mut self.framer)),
+            Mode::Overwrite { history, .. } => self
+                .framer
+                .attempt(|framer| history.write(next, state, framer)?.end(latest_ns, true, framer)),
         };
-        let path = finished?.expect("only files have a next part");
-        self.files.remove_oldest();
+        let path = match finished {
+            Ok(path) => path.expect("only files have a next part"),
+            Err(Error::Write { output, cause }) => {
+                return Ok(Err(Error::io(format!("write {output}"), cause)));
+            }
+            Err(error) => return Ok(Err(error)),
+        };
+        replacement.commit();
+        next_path.iter().for_each(|path| self.files.add_part(path));
         (self.host)(Notice::Finished(path.clone()));
         Ok(Ok(path))
     }

@@ -66,6 +66,17 @@ impl Framer {
             host,
         }
     }
+
+    /// Runs `write`. If that fails, later parts are numbered and counted as if it had not run.
+    pub fn attempt<T>(
+        &mut self,
+        write: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let before = (self.header.part, self.sequences.clone(), lock(&self.totals).clone());
+        write(self).inspect_err(|_| {
+            (self.header.part, self.sequences, *lock(&self.totals)) = before;
+        })
+    }
 }
 
 pub struct Part {

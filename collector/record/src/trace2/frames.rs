@@ -5,8 +5,8 @@ use std::time::UNIX_EPOCH;
 use ringscope_protocol::payload::{ClockPair, Trace2};
 use serde_json::Value;
 
+use crate::host;
 use crate::source::{Context, Emitter};
-use crate::{host, scrub};
 
 /// A frame is sent once it has this much text. Larger ones compress little better.
 const FRAME_BYTES: usize = 256 << 10;
@@ -39,15 +39,12 @@ impl Frames {
 
     /// A line that is not an event cannot be scrubbed with certainty, so it is only counted.
     pub fn add(&mut self, line: &[u8], event: Option<Value>) {
-        let Some(mut event) = event else {
+        let Some(event) = event else {
             self.skipped_lines += 1;
             return;
         };
         self.frame.times_ns.push(self.time_ns(&event).unwrap_or(0));
-        match scrub_event(&mut event) {
-            true => self.frame.lines += &format!("{event}\n"),
-            false => self.frame.lines += &String::from_utf8_lossy(line),
-        }
+        self.frame.lines += &String::from_utf8_lossy(line);
         if self.frame.lines.len() >= FRAME_BYTES {
             self.flush();
         }
@@ -80,29 +77,4 @@ impl Frames {
             wall_ns.checked_add(self.clocks.monotonic_ns)?.checked_sub(self.clocks.wall_ns)?;
         Some(time_ns.min(ringscope_perf::now_ns()))
     }
-}
-
-/// Returns whether it changed.
-fn scrub_event(event: &mut Value) -> bool {
-    let is_secret_setting = event["param"].as_str().is_some_and(scrub::is_secret_name);
-    if is_secret_setting {
-        event["value"] = scrub::REDACTED.into();
-    }
-    let mut changed = is_secret_setting;
-    let mut pending = vec![event];
-    while let Some(value) = pending.pop() {
-        match value {
-            Value::String(text) => changed |= scrub::text(text),
-            Value::Array(items) if items.iter().all(Value::is_string) => {
-                changed |= scrub::arguments(items.iter_mut().filter_map(|item| match item {
-                    Value::String(text) => Some(text),
-                    _ => None,
-                }));
-            }
-            Value::Array(items) => pending.extend(items),
-            Value::Object(fields) => pending.extend(fields.values_mut()),
-            _ => {}
-        }
-    }
-    changed
 }
