@@ -67,6 +67,9 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|first| first == record::TRACE2_RELAY) {
+        return ExitCode::from(u8::from(ringscope_record::run_trace2_relay().is_err()));
+    }
     let outcome = match Cli::parse().command {
         Command::Record(args) => record::run(args),
         Command::Live(args) => live::run(args),

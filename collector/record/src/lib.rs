@@ -70,4 +70,5 @@ pub use probe_options::{Functions, OnFull};
 pub use recording::{Prepared, Recording};
 pub use ringscope_perf::CpuSet;
 pub use summary::Summary;
+pub use trace2::run_trace2_relay;
 pub use trace2_options::Trace2Listen;

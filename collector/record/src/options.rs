@@ -66,6 +66,9 @@ pub struct Options {
     pub start_disabled: bool,
     /// Records the Trace2 events of every Git process below the command.
     pub trace2: bool,
+    /// A program, and its arguments, that calls [`run_trace2_relay`](crate::run_trace2_relay). It
+    /// can serve a Git that outlives this process. Without one, a thread does the same work.
+    pub trace2_relay: Vec<OsString>,
     /// Also takes Trace2 events from Git commands that the recorder did not start.
     pub trace2_listen: Option<Trace2Listen>,
     /// Records the calls of instrumented programs.
@@ -126,6 +129,7 @@ impl Default for Options {
             payloads: false,
             start_disabled: false,
             trace2: true,
+            trace2_relay: Vec::new(),
             trace2_listen: None,
             functions: None,
             on_full: OnFull::default(),

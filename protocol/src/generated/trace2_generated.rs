@@ -23,6 +23,7 @@ impl<'a> ::flatbuffers::Follow<'a> for Trace2<'a> {
 impl<'a> Trace2<'a> {
   pub const VT_LINES: ::flatbuffers::VOffsetT = 4;
   pub const VT_TIMES_NS: ::flatbuffers::VOffsetT = 6;
+  pub const VT_LOST: ::flatbuffers::VOffsetT = 8;
 
   #[inline]
   pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
@@ -34,6 +35,7 @@ impl<'a> Trace2<'a> {
     args: &'args Trace2Args<'args>
   ) -> ::flatbuffers::WIPOffset<Trace2<'bldr>> {
     let mut builder = Trace2Builder::new(_fbb);
+    builder.add_lost(args.lost);
     if let Some(x) = args.times_ns { builder.add_times_ns(x); }
     if let Some(x) = args.lines { builder.add_lines(x); }
     builder.finish()
@@ -48,9 +50,11 @@ impl<'a> Trace2<'a> {
       let x = self.times_ns();
       x.into_iter().collect()
     };
+    let lost = self.lost();
     Trace2T {
       lines,
       times_ns,
+      lost,
     }
   }
 
@@ -70,6 +74,14 @@ impl<'a> Trace2<'a> {
     // which contains a valid value in this slot
     unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u64>>>(Trace2::VT_TIMES_NS, None).unwrap()}
   }
+  /// At least this many events are missing since the frame before.
+  #[inline]
+  pub fn lost(&self) -> u64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(Trace2::VT_LOST, Some(0)).unwrap()}
+  }
 }
 
 impl ::flatbuffers::Verifiable for Trace2<'_> {
@@ -80,6 +92,7 @@ impl ::flatbuffers::Verifiable for Trace2<'_> {
     v.visit_table(pos)?
      .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("lines", Self::VT_LINES, true)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u64>>>("times_ns", Self::VT_TIMES_NS, true)?
+     .visit_field::<u64>("lost", Self::VT_LOST, false)?
      .finish();
     Ok(())
   }
@@ -87,6 +100,7 @@ impl ::flatbuffers::Verifiable for Trace2<'_> {
 pub struct Trace2Args<'a> {
     pub lines: Option<::flatbuffers::WIPOffset<&'a str>>,
     pub times_ns: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u64>>>,
+    pub lost: u64,
 }
 impl<'a> Default for Trace2Args<'a> {
   #[inline]
@@ -94,6 +108,7 @@ impl<'a> Default for Trace2Args<'a> {
     Trace2Args {
       lines: None, // required field
       times_ns: None, // required field
+      lost: 0,
     }
   }
 }
@@ -110,6 +125,10 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> Trace2Builder<'a, 'b, A> {
   #[inline]
   pub fn add_times_ns(&mut self, times_ns: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Trace2::VT_TIMES_NS, times_ns);
+  }
+  #[inline]
+  pub fn add_lost(&mut self, lost: u64) {
+    self.fbb_.push_slot::<u64>(Trace2::VT_LOST, lost, 0);
   }
   #[inline]
   pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> Trace2Builder<'a, 'b, A> {
@@ -133,6 +152,7 @@ impl ::core::fmt::Debug for Trace2<'_> {
     let mut ds = f.debug_struct("Trace2");
       ds.field("lines", &self.lines());
       ds.field("times_ns", &self.times_ns());
+      ds.field("lost", &self.lost());
       ds.finish()
   }
 }
@@ -141,12 +161,14 @@ impl ::core::fmt::Debug for Trace2<'_> {
 pub struct Trace2T {
   pub lines: alloc::string::String,
   pub times_ns: alloc::vec::Vec<u64>,
+  pub lost: u64,
 }
 impl Default for Trace2T {
   fn default() -> Self {
     Self {
       lines: alloc::string::ToString::to_string(""),
       times_ns: Default::default(),
+      lost: 0,
     }
   }
 }
@@ -163,9 +185,11 @@ impl Trace2T {
       let x = &self.times_ns;
       _fbb.create_vector(x)
     });
+    let lost = self.lost;
     Trace2::create(_fbb, &Trace2Args{
       lines,
       times_ns,
+      lost,
     })
   }
 }

@@ -7,7 +7,7 @@ mod probes;
 mod session;
 pub mod values;
 
-pub use options::RecordArgs;
+pub use options::{RecordArgs, TRACE2_RELAY};
 pub use output::OutputArgs;
 pub use session::{record, record_steered};
 

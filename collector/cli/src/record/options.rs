@@ -9,6 +9,9 @@ use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::time::Duration;
 
+/// The argument with which the recorder starts this binary again. It is no command for users.
+pub const TRACE2_RELAY: &str = "trace2-relay";
+
 #[derive(clap::Args)]
 pub struct RecordArgs {
     /// Run this command, and record until it ends
@@ -125,6 +128,7 @@ impl RecordArgs {
         options.kernel_functions = self.kernel_functions;
         options.payloads = self.payloads;
         options.trace2 = !self.no_trace2;
+        options.trace2_relay = ["/proc/self/exe", TRACE2_RELAY].map(OsString::from).into();
         options.trace2_listen = self.trace2_listen.map(Option::unwrap_or_default);
         options.counters = self.counter;
         options.interval = self.interval;

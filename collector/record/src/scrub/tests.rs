@@ -57,7 +57,7 @@ fn well_known_programs_lose_their_secrets() {
         "mysql -uroot -p«pw» db",
         "/usr/bin/mariadb-dump -Bp«pw» --password=«pw»",
         "sudo -u app env A=b timeout 5 mysqladmin -p«pw» ping",
-        "curl -u «a:b» -sSu «a:b» -u«a:b» --user «a:b» --user=«a:b» -U «token:» https://host",
+        "curl -u «a:b» -sSu «a:b» -u«a:b» --user «a:b» --user=«a:b» -U «T:» https://host",
         "tool --user «a:b» --proxy-user=«a:b» -password «pw» -storepass «pw» -token «T»",
         "sshpass -p «pw» ssh -p 22 host",
         "sshpass -v -p«-pw» scp -p a b",

@@ -8,6 +8,18 @@ const MAX_LINE_BYTES: usize = 8 << 20;
 /// Gets a line with its LF. One over the limit arrives as the LF alone.
 pub type OnLine<'a> = dyn FnMut(&[u8]) + 'a;
 
+/// What reading Git's events yields.
+pub enum Received<'a> {
+    /// An event in Git's JSON format, with its LF.
+    Line(&'a [u8]),
+    /// At least one event is missing.
+    Lost,
+    /// For the user.
+    Message(&'a str),
+}
+
+pub type OnReceived<'a> = dyn FnMut(Received<'_>) + 'a;
+
 #[derive(Default)]
 pub struct Tail {
     /// The start of a line whose end has not come yet.
@@ -41,6 +53,10 @@ impl Tail {
                 }
             }
         }
+    }
+
+    pub fn is_within_line(&self) -> bool {
+        !self.unended.is_empty()
     }
 
     pub fn read_bytes(&self) -> u64 {

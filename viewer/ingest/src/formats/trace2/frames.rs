@@ -26,6 +26,12 @@ impl FrameReader for Trace2Reader {
     fn read(&mut self, frame: &Frame<'_>, context: &mut Context<'_>) -> Result<(), FrameError> {
         let payload = context.decode::<Trace2>(frame)?;
         let Context { model, kernel, clock, source, .. } = context;
+        if payload.lost > 0 {
+            let lost = &mut model.sources[*source].lost;
+            *lost = lost.saturating_add(payload.lost);
+            let message = "events of Git, at the least, were cut off or could not be read";
+            model.diagnostics.add(DiagnosticKind::LostEvents, payload.lost, None, message);
+        }
         let session = self.session.get_or_insert_with(|| GitSession::new::<Tasks>(model, *source));
         for (line, time_ns) in payload.lines.lines().zip(payload.times_ns) {
             let stamp = (time_ns != 0).then(|| clock.time(time_ns));

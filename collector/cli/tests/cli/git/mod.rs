@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::net::UnixListener;
 use std::process::Command;
 
 use ringscope_engine::Loader;
@@ -12,6 +10,8 @@ use ringscope_model::time::TimeRange;
 use ringscope_model::{LabelKind, Model, Owner, TrackKind};
 use rustix::process::Signal;
 use serde_json::Value;
+
+mod own_targets;
 
 use crate::harness::{Run, Sandbox, has_privilege, has_program};
 
@@ -130,8 +130,7 @@ fn count_regions_inside_lifetimes(model: &Model) -> u64 {
 fn the_counts_equal_those_in_each_of_gits_own_logs() {
     let Some(sandbox) = sandbox() else { return };
     let mut command = record(&sandbox, "", WORK);
-    // Git writes the other two formats itself, so they check what is passed on, too.
-    command.env("GIT_TRACE2_EVENT", sandbox.path("event"));
+    command.env("GIT_TRACE2_EVENT", sandbox.path("event")).env("GIT_TRACE2_EVENT_NESTING", "100");
     command.env("GIT_TRACE2_PERF", sandbox.path("perf")).env("GIT_TRACE2", sandbox.path("normal"));
     command.succeeds();
 
@@ -177,13 +176,13 @@ fn a_directory_of_logs_joins_the_recording_beside_it() {
 }
 
 #[test]
-fn the_private_directory_needs_no_root_and_is_removed() {
+fn the_spool_needs_no_root_and_is_removed() {
     let Some(sandbox) = sandbox() else { return };
     let mut command = isolated(&sandbox, sandbox.unprivileged("record -o r -- sh -ec"));
     let script = r#"git version >&2; cd "${GIT_TRACE2_EVENT%/*}"; pwd; stat -c %a ."#;
     let stdout = command.arg(script).succeeds().stdout;
     let [directory, mode] = stdout.lines().collect::<Vec<_>>()[..] else { panic!("{stdout}") };
-    assert_eq!((fs::exists(directory).unwrap(), mode), (false, "700"));
+    assert_eq!((fs::exists(directory).unwrap(), mode), (false, "711"));
     assert_eq!(reported_kinds(&sandbox, "r")["atexit"], 1);
 }
 
@@ -206,28 +205,6 @@ fn a_stopped_recorder_does_not_hold_git_up() {
 }
 
 #[test]
-fn a_target_in_gits_config_keeps_getting_its_events() {
-    let Some(sandbox) = sandbox() else { return };
-    let set_target = |target: String| {
-        let config = format!("{CONFIG}[trace2]\neventTarget = {target}\neventBrief = true\n");
-        fs::write(sandbox.path("config"), config).unwrap();
-    };
-    fs::create_dir(sandbox.path("logs")).unwrap();
-    set_target(sandbox.path("logs").display().to_string());
-    record(&sandbox, "-e dummy", "git version; git version").succeeds();
-    assert_eq!(fs::read_dir(sandbox.path("logs")).unwrap().count(), 2);
-    assert_eq!(reported_kinds(&sandbox, "logs"), reported_kinds(&sandbox, "r"));
-
-    let listener = UnixListener::bind(sandbox.path("socket")).unwrap();
-    set_target(format!("af_unix:{}", sandbox.path("socket").display()));
-    record(&sandbox, "-e dummy", "git version").succeeds();
-    let mut log = String::new();
-    listener.set_nonblocking(true).unwrap();
-    listener.accept().unwrap().0.read_to_string(&mut log).unwrap();
-    assert_eq!(kinds(&events_in(&log)), reported_kinds(&sandbox, "r"));
-}
-
-#[test]
 fn credentials_never_reach_the_file() {
     let Some(sandbox) = sandbox() else { return };
     let mut command = isolated(&sandbox, sandbox.ringscope("record -e dummy -z 0 -o r -- git"));
@@ -240,7 +217,7 @@ fn credentials_never_reach_the_file() {
     command.args(["-c", "x.y=https://hunter2@example.com", "-c", "core.fsync=all"]);
     command.args([
         "-c",
-        "alias.v=!true ftp://u:hunter2@example.com",
+        "alias.v=!true ftp://u:hunter2@example.com; true mysql -phunter2; true curl -u u:hunter2",
         "v",
         "--to=https://u:hunter2@example.com",
     ]);
