@@ -148,13 +148,18 @@ fn named_value(text: &str, at: usize, reading: Reading) -> Option<Range<usize>> 
         value.find(quote)
     } else if word.len() == before.len() && reading == Reading::Argument {
         None
-    } else if is_colon || name.ends_with("header") {
+    } else if name.ends_with("header") || is_colon && (start > at + 1 || has_words(&name)) {
         value.find('\n')
     } else {
         // A quote at its end closes a string that began before the name.
         value.split(char::is_whitespace).next().map(|it| it.trim_end_matches(['\'', '"']).len())
     };
     Some(start..len.map_or(text.len(), |len| start + len))
+}
+
+/// Whether it is a header whose value has several words.
+fn has_words(name: &str) -> bool {
+    name.ends_with("authorization") || name.ends_with("cookie")
 }
 
 fn is_quote(character: &char) -> bool {

@@ -27,6 +27,8 @@ enum Expected {
     Of(Holds),
     /// Secret unless it is an option, for the name before it may be a switch.
     NamedValue,
+    /// Secret unless it is a plain word, as in `reset the password again`.
+    InSentence,
     /// The value of `--user`, which may also be an owner and a group.
     User,
 }
@@ -50,6 +52,9 @@ impl<'a> Scanner<'a> {
             Expected::Of(Holds::Login(separator)) => word.contains(separator).then_some(0),
             Expected::Of(_) => Some(0),
             Expected::NamedValue => (!is_option).then_some(0),
+            Expected::InSentence => {
+                (!is_option && !word.bytes().all(|it| it.is_ascii_lowercase())).then_some(0)
+            }
             Expected::User => is_login(word).then_some(0),
         }
     }
@@ -82,6 +87,8 @@ impl<'a> Scanner<'a> {
         }
         if self.names_next_word(word) {
             self.expected = Some(Expected::NamedValue);
+        } else if matches!(word, "bearer" | "password" | "Password" | "passphrase" | "token") {
+            self.expected = Some(Expected::InSentence);
         }
         self.sets_settings |= SETTERS.iter().any(|setter| word.eq_ignore_ascii_case(setter));
         None
@@ -117,7 +124,7 @@ impl<'a> Scanner<'a> {
             // A compiler's: `-lsecret-1`, `-fsigned-char`.
             [b'-', b'l' | b'f' | b'I' | b'L' | b'W' | b'D', ..] => return false,
             [b'-', ..] => word,
-            _ if is(word, &["bearer", "password", "passphrase"]) => return true,
+            _ if matches!(word, "Bearer" | "PASSWORD") => return true,
             _ if is(word, &["by"]) => return is(self.previous, &["identified"]),
             _ if self.sets_settings => word.rsplit(['/', ':']).next().unwrap_or_default(),
             _ => return false,

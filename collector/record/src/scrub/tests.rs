@@ -75,6 +75,7 @@ fn well_known_programs_lose_their_secrets() {
         "htpasswd -cb «file» «me» «pw»",
         "aws configure set aws_secret_access_key «k»",
         "npm config set //registry/:_authToken «T»",
+        "mark login with password «hunter2» and Bearer «abc»",
         "java -Dapp.password=«pw» Main",
         "tool «ghp_0123456789abcdefghijABCDEFGHIJ» «AKIA0123456789ABCDEF»",
     ] {
@@ -98,7 +99,7 @@ fn the_same_letters_stay_in_other_programs() {
         "cc -pthread -lsecret a.o -o server.key b.o",
         "sort -u -k 2 a",
         "serve --token-file token.txt --max-tokens 100",
-        "mark auth:login token::next",
+        "mark auth:login token::next reset the password again",
     ] {
         check_command(command);
     }

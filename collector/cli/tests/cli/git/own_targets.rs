@@ -79,13 +79,13 @@ fn take_log(path: &Path) -> String {
     log
 }
 
-/// Checks that a recorded `script` leaves the same log as one `git status` without a recorder.
-fn check_log(options: &str, script: &str, steer: impl Fn(&Sandbox, Running)) {
+/// Checks that a recorded `script` leaves the same log as the script `unrecorded`, of one Git.
+fn check_log(options: &str, unrecorded: &str, script: &str, steer: impl Fn(&Sandbox, Running)) {
     for place in PLACES {
         let Some(sandbox) = sandbox_with_repository() else { return };
         let log = sandbox.path("log");
         let target = log.to_str().unwrap();
-        run(&sandbox, place, target, None, STATUS).succeeds();
+        run(&sandbox, place, target, None, unrecorded).succeeds();
         let expected = outline(&take_log(&log));
         let mut recorded = run(&sandbox, place, target, Some(options), script);
         steer(&sandbox, recorded.stdin(Stdio::piped()).start());
@@ -99,7 +99,7 @@ fn let_go(recorder: &mut Running) {
 
 #[test]
 fn the_log_goes_on_after_the_duration() {
-    check_log("--duration 10ms", &format!("read _; {STATUS}"), |_, mut recorder| {
+    check_log("--duration 10ms", STATUS, &format!("read _; {STATUS}"), |_, mut recorder| {
         recorder.stderr_line("waiting for the command");
         let_go(&mut recorder);
         recorder.wait().exited(0);
@@ -109,7 +109,7 @@ fn the_log_goes_on_after_the_duration() {
 #[test]
 fn the_log_has_a_git_that_outlives_the_command() {
     let script = format!("exec 3<&0; (read _ <&3; {STATUS}) >/dev/null 2>&1 &");
-    check_log("", &script, |_, mut recorder| {
+    check_log("", STATUS, &script, |_, mut recorder| {
         let mut orphan = recorder.child.stdin.take().unwrap();
         recorder.wait().exited(0);
         writeln!(orphan).unwrap();
@@ -119,7 +119,7 @@ fn the_log_has_a_git_that_outlives_the_command() {
 #[test]
 fn the_log_goes_on_after_the_recorder_is_killed_and_no_spool_stays() {
     let script = format!("echo spool $GIT_TRACE2_EVENT $GIT_TRACE2_PERF; read _; {STATUS}");
-    check_log("", &script, |_, mut recorder| {
+    check_log("", STATUS, &script, |_, mut recorder| {
         let said = recorder.stdout_line("spool");
         recorder.signal(Signal::KILL);
 
@@ -137,7 +137,7 @@ fn a_git_that_has_dropped_its_privilege_is_logged_as_its_user_and_recorded() {
         return;
     }
     let script = format!("setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups {STATUS}");
-    check_log("", &script, |sandbox, recorder| {
+    check_log("", &script, &script, |sandbox, recorder| {
         recorder.wait().exited(0).says(" 0 lost");
         assert_eq!(sandbox.path("log").metadata().unwrap().uid(), NOBODY);
         assert_eq!(reported_kinds(sandbox, "r")["atexit"], 1);
