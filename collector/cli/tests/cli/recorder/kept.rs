@@ -2,8 +2,6 @@
 
 use super::*;
 use crate::harness::{RINGSCOPE, has_privilege, has_program};
-use rustix::process::Signal;
-use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 /// Every file and directory, with what would show that it was replaced or written.
@@ -27,6 +25,30 @@ fn a_second_recorder_leaves_the_running_ones_output_alone() {
         assert!(!sandbox.path("ran").exists());
         sandbox.ringscope(&second).succeeds();
     }
+}
+
+#[test]
+fn an_export_spares_a_running_recording_and_leaves_nothing_when_it_is_killed() {
+    let sandbox = sandbox();
+    let recorder = Seeker::start(&mut sandbox.ringscope("record -e dummy -o out -- ./seeks"));
+    let export = |name: &str| sandbox.ringscope(&format!("export - --format chrome -o {name}"));
+    fs::write(sandbox.path("stacks"), "main;work 1\n").unwrap();
+    let mut refused = sandbox.ringscope("export stacks --format chrome -o out");
+    refused.exits(1).says("a recorder is writing out");
+    recorder.dismiss().wait().exited(0);
+
+    let before = listing(&sandbox);
+    let mut waiting = export("trace.json").stdin(Stdio::piped()).start();
+    waiting
+        .child
+        .stdin
+        .as_ref()
+        .unwrap()
+        .write_all("main;work 1\n".repeat(1 << 17).as_bytes())
+        .unwrap();
+    waiting.child.kill().unwrap();
+    waiting.wait();
+    assert_eq!(listing(&sandbox), before);
 }
 
 #[test]
