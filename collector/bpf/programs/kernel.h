@@ -14,9 +14,14 @@ typedef long long __s64, s64;
 
 #include <bpf/bpf_core_read.h>
 
-enum { BPF_MAP_TYPE_ARRAY = 2, BPF_MAP_TYPE_RINGBUF = 27 };
+enum {
+    BPF_MAP_TYPE_ARRAY = 2,
+    BPF_MAP_TYPE_PERCPU_ARRAY = 6,
+    BPF_MAP_TYPE_LRU_HASH = 9,
+    BPF_MAP_TYPE_RINGBUF = 27,
+};
 enum { BPF_F_MMAPABLE = 1 << 10 };
-enum { BPF_RB_FORCE_WAKEUP = 2 };
+enum { BPF_RB_AVAIL_DATA = 0, BPF_RB_NO_WAKEUP = 1, BPF_RB_FORCE_WAKEUP = 2 };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -53,6 +58,9 @@ struct sched_entity {
 
 struct task_struct {
     struct thread_info thread_info;
+    unsigned int __state;
+    unsigned int flags;
+    struct files_struct *files;
     int prio;
     struct sched_entity se;
     int exit_state;

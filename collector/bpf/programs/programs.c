@@ -7,6 +7,7 @@
 #include "ids.h"
 #include "kernel.h"
 #include "ring.h"
+#include "waits.h"
 
 /* The helpers that read the kernel's memory need a licence that is compatible with the GPL. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -86,11 +87,13 @@ int rs_sched_switch(u64 *arguments)
         copy_name(slot.record->swap.next_name, next);
         submit(cpu, &slot, KIND_SWITCH | preempts << 16);
     }
+    waits_on_switch(arguments, prev, preempts ? 0 : prev_state, next, slot.time_ns);
     return end_run(cpu, &slot);
 }
 
-static __always_inline int on_task(enum kind kind, struct task_struct *task, u32 next_cpu)
+static __always_inline int on_task(enum kind kind, u64 *arguments, u32 next_cpu)
 {
+    struct task_struct *task = (void *)arguments[0];
     struct cpu *cpu = recorded_cpu();
     struct slot slot;
 
@@ -108,13 +111,15 @@ static __always_inline int on_task(enum kind kind, struct task_struct *task, u32
         slot.record->task.next_cpu = next_cpu;
         submit(cpu, &slot, kind | context << 8);
     }
+    if (kind == KIND_WAKING)
+        waits_on_waking(arguments, task, slot.time_ns, context);
     return end_run(cpu, &slot);
 }
 
 #define TASK_PROGRAM(name, kind, next_cpu)                                                         \
     SEC("tp_btf/" #name) int rs_##name(u64 *arguments)                                             \
     {                                                                                              \
-        return on_task(kind, (void *)arguments[0], next_cpu);                                      \
+        return on_task(kind, arguments, next_cpu);                                                 \
     }
 
 TASK_PROGRAM(sched_waking, KIND_WAKING, 0)
@@ -140,6 +145,8 @@ static __always_inline int on_interrupt(enum kind kind, s32 number, struct irqac
                                       sizeof slot.record->interrupt.name, action->name);
         submit(cpu, &slot, kind | (is_soft ? IN_SOFTIRQ : IN_HARDIRQ) << 8);
     }
+    if (kind == KIND_SOFTIRQ_EXIT)
+        waits_on_softirq_exit(number);
     return end_run(cpu, &slot);
 }
 
@@ -160,3 +167,22 @@ INTERRUPT_PROGRAMS(local_timer, LOCAL_TIMER)
 INTERRUPT_PROGRAMS(reschedule, RESCHEDULE)
 INTERRUPT_PROGRAMS(call_function, CALL_FUNCTION)
 INTERRUPT_PROGRAMS(call_function_single, CALL_FUNCTION_SINGLE)
+
+/* These two write no events, and are attached only for the evidence of waits. */
+
+SEC("tp_btf/sys_exit")
+int rs_sys_exit(u64 *arguments)
+{
+    waits_on_return((void *)arguments[0], arguments[1]);
+    return 0;
+}
+
+SEC("tp_btf/netif_rx")
+int rs_netif_rx(void)
+{
+    struct cpu *cpu = recorded_cpu();
+
+    if (cpu)
+        waits_on_packet(interrupt_context(cpu));
+    return 0;
+}

@@ -16,6 +16,7 @@ mod mapping;
 mod programs;
 mod ring;
 mod tracepoint;
+mod waits;
 mod wakeups;
 
 pub use error::Error;
@@ -23,4 +24,5 @@ pub use expander::Expander;
 pub use programs::{Programs, Settings};
 pub use ring::Ring;
 pub use tracepoint::Tracepoint;
+pub use waits::{FileFacts, WaitHead, WaitRecord, WaitRing, WaitSettings};
 pub use wakeups::Wakeups;

@@ -16,6 +16,7 @@ use crate::layout::RECORD_BYTES;
 use crate::mapping::Mapping;
 use crate::ring::{Memory, Ring};
 use crate::tracepoint::{Fields, Tracepoint};
+use crate::waits::{WaitRing, WaitSettings};
 use crate::wakeups::Wakeups;
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!("generated/programs.o");
@@ -37,6 +38,8 @@ pub struct Settings<'a> {
     pub cpus: &'a CpuSet,
     /// The size of each ring. It is rounded up to a power of two.
     pub ring_bytes: usize,
+    /// With `None`, waits get no evidence.
+    pub waits: Option<&'a WaitSettings>,
 }
 
 /// The programs, attached and switched off. Dropping this unloads them.
@@ -59,7 +62,7 @@ impl Programs {
         // aya parses the kernel's types for itself, which takes as long as all the rest.
         let (mut object, types) = std::thread::scope(|scope| {
             let types = scope.spawn(|| Btf::parse(&btf, Endianness::default()));
-            let object = load_object(&btf, settings.cpus, slot_bits)?;
+            let object = load_object(&btf, settings, slot_bits)?;
             let types = types.join().expect("aya's parser does not panic");
             Ok((object, types.map_err(|error| Error::failed("read the kernel's BTF", error))?))
         })?;
@@ -81,6 +84,10 @@ impl Programs {
                 }
             }
         }
+        for tracepoint in settings.waits.iter().flat_map(|_| ["sys_exit", "netif_rx"]) {
+            attach(&mut object, tracepoint, &types)
+                .map_err(|error| Error::failed(&format!("attach to {tracepoint}"), error))?;
+        }
         Ok(Self { object, memory, cpus: settings.cpus.clone(), tracepoints })
     }
 
@@ -98,6 +105,11 @@ impl Programs {
     pub fn take_wakeups(&mut self) -> Result<Wakeups, Error> {
         let map = self.object.take_map("rs_wakeups").expect("it is taken once");
         RingBuf::try_from(map).map(Wakeups).map_err(|error| Error::failed("map a ring", error))
+    }
+
+    /// Can be taken once.
+    pub fn take_waits(&mut self) -> Result<WaitRing, Error> {
+        WaitRing::take_from(&mut self.object)
     }
 
     /// While they are off, the programs return at once.
@@ -122,7 +134,8 @@ fn check_machine() -> Result<(), Error> {
     (may(CapabilitySet::BPF) && may(CapabilitySet::PERFMON)).then_some(()).ok_or(Error::Denied)
 }
 
-fn load_object(btf: &[u8], cpus: &CpuSet, slot_bits: u32) -> Result<Ebpf, Error> {
+fn load_object(btf: &[u8], settings: &Settings<'_>, slot_bits: u32) -> Result<Ebpf, Error> {
+    let (cpus, waits) = (settings.cpus, settings.waits.unwrap_or(&WaitSettings::OFF));
     let no_variables = || Error::Unsupported("the kernel's BTF lacks its per-CPU variables");
     let variables = PerCpuVariables::parse(btf).ok_or_else(no_variables)?;
     let is_x86 = cfg!(target_arch = "x86_64");
@@ -154,6 +167,10 @@ fn load_object(btf: &[u8], cpus: &CpuSet, slot_bits: u32) -> Result<Ebpf, Error>
         .override_global("hardirq_mask", &hardirq_mask, true)
         .override_global("preempt_count_from_runqueue", &preempt_count_from_runqueue, true)
         .override_global("pid_namespace", &namespace, true)
+        .override_global("long_wait_ns", &waits.long_wait_ns, true)
+        .override_global("samples_departures", &u8::from(waits.samples_departures), true)
+        .override_global("ignored_pid", &waits.ignored_pid, true)
+        .override_global("syscall_subjects", &waits.syscall_subjects, true)
         .load(OBJECT)
         .map_err(|error| Error::failed("load the programs", error))
 }

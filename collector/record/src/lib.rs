@@ -58,6 +58,7 @@ mod task_table;
 mod threads;
 mod trace2;
 mod trace2_options;
+mod waits;
 
 pub use batch::Batch;
 pub use control::Control;

@@ -4,7 +4,7 @@ use crate::batch::Receive;
 use crate::error::Error;
 use crate::kernel::{Kernel, Plan};
 use crate::source::{Setup, Source};
-use crate::{counters, function_tracer, probe, profile, trace2};
+use crate::{counters, function_tracer, probe, profile, trace2, waits};
 
 /// Makes the sources that `setup.options` ask for. One that feeds another comes before it: they
 /// are started from the last to the first, and all else happens in this order.
@@ -12,12 +12,20 @@ pub fn prepare(
     setup: &mut Setup<'_>,
     receive: Option<Receive>,
 ) -> Result<Vec<Box<dyn Source>>, Error> {
-    let mut plan = Plan::new(setup.options, setup.target, setup.notifier)?;
+    // Waits are part of the default set, and a program that takes the records itself gets none.
+    let has_waits = setup.options.events.is_empty() && receive.is_none();
+    let bpf_waits = waits::bpf_settings(setup).filter(|_| has_waits);
+    let mut plan = Plan::new(setup.options, setup.target, setup.notifier, bpf_waits.as_ref())?;
+    let bpf = plan.bpf.as_mut().filter(|_| bpf_waits.is_some());
+    let wait_ring = bpf.map(|bpf| bpf.take_waits()).transpose()?;
     if let Some(receive) = receive {
         plan.hand_over_all(receive);
     }
+    let (profile, sampler) = profile::prepare(setup, &mut plan, wait_ring.is_some())?.unzip();
+    let sampler = sampler.filter(|_| has_waits);
     let others = [
-        profile::prepare(setup, &mut plan)?,
+        sampler.map(|sampler| waits::prepare(setup, wait_ring, sampler)).transpose()?,
+        profile,
         trace2::prepare(setup)?,
         counters::prepare(setup)?,
         probe::prepare(setup)?,

@@ -25,5 +25,5 @@ pub use kallsyms::{KernelSymbol, KernelSymbols};
 pub use processes::Processes;
 pub use space::{AddressSpace, Place, PlaceKey};
 pub use symbol_table::SymbolTable;
-pub use symbolizer::{CodeKind, FrameName, Named, Symbolizer};
+pub use symbolizer::{CodeKind, FrameName, KERNEL, Named, Symbolizer};
 pub use unwinder::{Arch, Ending, RawStack, Unwinder, UserRegisters};

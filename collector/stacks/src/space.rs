@@ -55,6 +55,10 @@ impl Place {
         PlaceKey(code, self.offset)
     }
 
+    pub fn is_in_kernel(&self) -> bool {
+        matches!(self.code, Code::Kernel)
+    }
+
     pub(crate) fn is_mapped(&self) -> bool {
         !matches!(self.code, Code::Unmapped)
     }

@@ -13,7 +13,8 @@ use crate::jit::{JitCode, JitMap};
 use crate::kallsyms::KernelSymbols;
 use crate::space::{Code, Place};
 
-const KERNEL: &str = "[kernel]";
+/// The module of the kernel's own code.
+pub const KERNEL: &str = "[kernel]";
 const JIT: &str = "[jit]";
 const UNKNOWN: &str = "[unknown]";
 /// A longer name is cut. Templates can demangle to megabytes.

@@ -1,5 +1,6 @@
 //! Sampled stacks: one track for each thread and sampled event.
 
+use ringscope_protocol::profile::WAITED_FOR_PREFIX;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -56,6 +57,16 @@ impl Model {
         let samples = &mut self.samples;
         let add = || samples.events.push(SampledEvent { name, measure });
         *samples.event_ids.entry((name, measure)).or_insert_with(add)
+    }
+
+    /// For the samples of threads that the target waited for, the same event in the target.
+    /// Any other event is its own.
+    pub fn target_event(&self, event: SampledEventId) -> SampledEventId {
+        let events = &self.samples.events;
+        let name = self.strings[events[event].name].strip_prefix(WAITED_FOR_PREFIX);
+        let own =
+            name.and_then(|name| events.iter().find(|(_, it)| self.strings[it.name] == *name));
+        own.map_or(event, |(own, _)| own)
     }
 
     /// Appends a sample. One that is older than the last of its thread and event is moved up to it.

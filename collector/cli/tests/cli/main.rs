@@ -26,3 +26,4 @@ mod serving;
 mod streaming;
 mod tables;
 mod terminal;
+mod waits;

@@ -2,7 +2,9 @@
 
 use std::os::fd::AsFd;
 
-use ringscope_bpf::{self as bpf, Expander, Programs, Settings, Tracepoint};
+use ringscope_bpf::{
+    self as bpf, Expander, Programs, Settings, Tracepoint, WaitRing, WaitSettings,
+};
 use ringscope_protocol::payload::{Loss, Schema};
 use ringscope_protocol::perf::Records;
 
@@ -21,7 +23,11 @@ pub struct BpfEvents {
 
 impl BpfEvents {
     /// The inner error says why perf events are used instead.
-    pub fn load(options: &Options, target: &Target) -> Result<Result<Self, String>, Error> {
+    pub fn load(
+        options: &Options,
+        target: &Target,
+        waits: Option<&WaitSettings>,
+    ) -> Result<Result<Self, String>, Error> {
         let is_required = options.scheduler_source == SchedulerSource::Bpf;
         if options.scheduler_source == SchedulerSource::Perf {
             return Ok(Err("--scheduler-source asked for them".to_owned()));
@@ -33,12 +39,16 @@ impl BpfEvents {
             return if is_required { Err(Error::Conflict(conflict)) } else { Ok(Err(reason)) };
         }
         let ring_bytes = ring_size::of_bpf(options, target.cpus.len());
-        let loaded = Programs::load(&Settings { cpus: &target.cpus, ring_bytes });
+        let loaded = Programs::load(&Settings { cpus: &target.cpus, ring_bytes, waits });
         match loaded.map_err(|error| format!("BPF cannot be used: {error}")) {
             Ok(programs) => Ok(Ok(Self { programs, triggers: Vec::new() })),
             Err(reason) if is_required => Err(Error::refused(reason)),
             Err(reason) => Ok(Err(reason)),
         }
+    }
+
+    pub fn take_waits(&mut self) -> Result<WaitRing, Error> {
+        self.programs.take_waits().map_err(|error| Error::refused(error.to_string()))
     }
 
     pub fn find(&self, name: &str) -> Option<Tracepoint> {

@@ -3,6 +3,7 @@
 mod bpf;
 mod hotplug;
 mod open;
+mod pacer;
 mod packer;
 mod placement;
 mod plan;
@@ -12,10 +13,10 @@ mod ring_size;
 mod rings;
 mod tap;
 
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
-use ringscope_perf::{self as perf, CpuSet, Scope, close_in_background, sys};
+use ringscope_perf::{self as perf, CpuSet, Scope, close_in_background, now_ns, sys};
 use ringscope_protocol::frame::FrameEncoder;
 use ringscope_protocol::payload::{Schema, Stream, StreamKind};
 use ringscope_protocol::perf::TimeLayout;
@@ -23,7 +24,7 @@ use ringscope_protocol::profile::STACK_TWIN_PREFIX;
 
 pub use open::allow_descriptors;
 pub use packer::REORDER_NS;
-pub use plan::{Plan, Planned, RingKind, set_rate, switch_records};
+pub use plan::{Pace, Plan, Planned, RingKind, set_rate, switch_records};
 pub use tap::Tap;
 
 use crate::entry::{Cut, Entry};
@@ -37,6 +38,7 @@ use crate::target::{Target, Who};
 use crate::threads::{self, Bell, Watcher, lock};
 use crate::{output, queue};
 use open::OpenEvent;
+use pacer::Pacer;
 use packer::{BatchOutput, Packer, StreamPacker, Writers};
 use placement::{Placement, Topology};
 use prices::Prices;
@@ -61,6 +63,7 @@ pub struct Kernel {
     slots: Vec<Slot>,
     placements: Vec<Placement>,
     readers: Vec<RunningReader>,
+    pacer: Option<Arc<Pacer>>,
     /// Of CPUs that come online, and of BPF rings that fill up.
     watchers: Vec<Watcher>,
 }
@@ -82,12 +85,13 @@ impl Source for Kernel {
 
         for (planned, index) in self.plan.events.iter_mut().zip(0..) {
             let scope = open::cpu_wide_scope(planned, target);
-            let is_on_at_start = planned.is_side() || self.enabled;
+            let is_on_at_start = planned.is_side() || (self.enabled && !is_slow(planned));
             if scope.is_none() && matches!(target.who, Who::Command) && is_on_at_start {
                 planned.schema.attr_mut().set_enable_on_exec(1);
             }
             let mut schema = planned.schema.describe();
-            (schema.index, schema.all_tasks) = (index, matches!(scope, Some(Scope::AllTasks)));
+            schema.index = index;
+            schema.all_tasks = matches!(scope, Some(Scope::AllTasks)) && !planned.is_shared;
             self.schemas.push(schema);
         }
         if let Some(bpf) = &self.plan.bpf {
@@ -111,6 +115,8 @@ impl Source for Kernel {
                 of_kind(RingKind::Mappings).filter_map(|slot| slot.ring.perf().cloned()).collect(),
             );
         }
+        let rings = self.slots.iter().map(|slot| slot.events.clone()).collect();
+        self.pacer = Pacer::new(&self.plan.events, rings).map(Arc::new);
         self.describe_to_taps();
         Ok(())
     }
@@ -152,8 +158,9 @@ impl Source for Kernel {
                     .say(format!("a CPU that comes online will not be recorded: {error}")),
             }
         }
+        self.pacer.iter().for_each(|pacer| pacer.set_enabled(self.enabled, now_ns()));
         self.switch(true, |planned, _| {
-            self.enabled && !planned.is_side() && !waits_for_exec(planned)
+            self.enabled && !planned.is_side() && !waits_for_exec(planned) && !is_slow(planned)
         })
     }
 
@@ -161,7 +168,8 @@ impl Source for Kernel {
         if let Some(bpf) = &self.plan.bpf {
             bpf.programs.set_enabled(enabled);
         }
-        self.switch(enabled, |planned, _| !planned.is_side())?;
+        self.pacer.iter().for_each(|pacer| pacer.set_enabled(enabled, now_ns()));
+        self.switch(enabled, |planned, _| !(planned.is_side() || (enabled && is_slow(planned))))?;
         self.enabled = enabled;
         Ok(())
     }
@@ -214,7 +222,7 @@ impl Source for Kernel {
 
 impl Kernel {
     pub fn new(plan: Plan, setup: &Setup<'_>) -> Self {
-        let (prices, schemas, slots, placements, readers, watchers) = Default::default();
+        let (prices, schemas, slots, placements, readers, pacer, watchers) = Default::default();
         let (options, notifier) = (setup.options.clone(), setup.notifier.clone());
         let enabled = !options.start_disabled;
         Self {
@@ -227,6 +235,7 @@ impl Kernel {
             slots,
             placements,
             readers,
+            pacer,
             watchers,
         }
     }
@@ -288,6 +297,8 @@ impl Kernel {
         let (placement, bell) = (self.placements[index].clone(), Bell::new()?);
         let reader = Reader {
             rings: slots.iter().map(|slot| slot.ring.clone()).collect(),
+            taps: slots.iter().map(|slot| self.sample_tap_of(slot)).collect(),
+            pacer: self.pacer.clone(),
             placement: placement.clone(),
             flush_interval: context.flush_interval,
             bell: bell.clone(),
@@ -313,6 +324,10 @@ impl Kernel {
         })?;
         let reader = threads::spawn(&format!("reader-{index}"), move || reader.run())?;
         Ok(RunningReader { orders: order_sender, bell, threads: [reader, packer] })
+    }
+
+    fn sample_tap_of(&self, slot: &Slot) -> Option<Arc<dyn Tap>> {
+        self.plan.sample_tap.clone().filter(|_| slot.kind == RingKind::Samples)
     }
 
     fn stream_packer(&self, slot: &Slot, start_ns: u64) -> StreamPacker {
@@ -375,6 +390,10 @@ impl Drop for Kernel {
         }
         close_in_background(events);
     }
+}
+
+fn is_slow(planned: &Planned) -> bool {
+    planned.pace == Some(Pace::Slow)
 }
 
 fn waits_for_exec(planned: &Planned) -> bool {

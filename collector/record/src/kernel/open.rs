@@ -215,7 +215,7 @@ pub fn runs_on(planned: &Planned, cpu: u32, target: &Target) -> bool {
 /// `None` for an event that follows the target's tasks.
 pub fn cpu_wide_scope<'a>(planned: &Planned, target: &'a Target) -> Option<Scope<'a>> {
     match &target.who {
-        _ if planned.all_tasks => Some(Scope::AllTasks),
+        _ if planned.all_tasks || planned.is_shared => Some(Scope::AllTasks),
         Who::AllTasks => Some(Scope::AllTasks),
         Who::Cgroup { dir, .. } => Some(Scope::Cgroup(dir)),
         Who::Command | Who::Attached(_) => None,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ringscope_bpf::WaitSettings;
 use ringscope_perf::{self as perf, CpuSet, Event, Schema, Scope, parse_events, sys};
 
 use super::bpf::BpfEvents;
@@ -46,6 +47,10 @@ pub struct Planned {
     pub schema: Schema,
     /// It covers all tasks, whatever the target.
     pub all_tasks: bool,
+    /// It is opened on whole CPUs, which costs a switch nothing, and its tap picks the target's records.
+    pub is_shared: bool,
+    /// For the two clocks of which the [pacer](super::pacer) enables one.
+    pub pace: Option<Pace>,
     pub ring: RingKind,
     /// Events with the same number are one group, which the first of them leads.
     pub group: Option<usize>,
@@ -53,6 +58,12 @@ pub struct Planned {
     pub optional: bool,
     /// Each of its samples starts a new part.
     pub triggers: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    Full,
+    Slow,
 }
 
 /// The samples of one ring have their time at one offset, which an instruction address moves.
@@ -75,6 +86,8 @@ impl Planned {
             optional: schema.is_from_glob(),
             schema,
             all_tasks: false,
+            is_shared: false,
+            pace: None,
             ring,
             group: None,
             triggers: false,
@@ -91,8 +104,13 @@ impl Planned {
 }
 
 impl Plan {
-    pub fn new(options: &Options, target: &Target, notifier: &Notifier) -> Result<Self, Error> {
-        let (bpf, bpf_reason) = match BpfEvents::load(options, target)? {
+    pub fn new(
+        options: &Options,
+        target: &Target,
+        notifier: &Notifier,
+        waits: Option<&WaitSettings>,
+    ) -> Result<Self, Error> {
+        let (bpf, bpf_reason) = match BpfEvents::load(options, target, waits)? {
             Ok(bpf) => (Some(bpf), "they cost least".to_owned()),
             Err(reason) => (None, reason),
         };

@@ -1,4 +1,4 @@
-//! The thread that empties rings. It copies bytes, and never looks at them.
+//! The thread that empties rings. It copies records, less the unused room in samples.
 
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -6,8 +6,10 @@ use std::time::Duration;
 use ringscope_perf::{Ring, now_ns};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use super::pacer::Pacer;
 use super::packer::Work;
 use super::placement::Placement;
+use super::tap::Tap;
 use crate::entry::Cut;
 use crate::queue;
 use crate::threads::Bell;
@@ -58,6 +60,9 @@ impl Feed {
 
 pub struct Reader {
     pub rings: Vec<Feed>,
+    /// For each ring of samples, the tap that knows what to copy of it.
+    pub taps: Vec<Option<Arc<dyn Tap>>>,
+    pub pacer: Option<Arc<Pacer>>,
     pub placement: Placement,
     pub flush_interval: Duration,
     pub bell: Bell,
@@ -123,7 +128,14 @@ impl Reader {
 
     fn drain(&self, ring: usize, pending: &mut Pending, must_send: bool) {
         let ring_bytes = self.rings[ring].len_bytes();
-        let len_bytes = self.rings[ring].read(&mut pending.bytes);
+        let len_bytes = match self.rings[ring].perf().zip(self.taps[ring].as_ref()) {
+            Some((ring, tap)) => ring.read_in_place(|pieces| tap.copy(pieces, &mut pending.bytes)),
+            None => {
+                let len_bytes = self.rings[ring].read(&mut pending.bytes);
+                self.pacer.iter().for_each(|pacer| pacer.count(len_bytes, now_ns()));
+                len_bytes
+            }
+        };
         if len_bytes > 0 {
             pending.was_full = ring_bytes - len_bytes < MAX_RECORD_BYTES.min(ring_bytes / 2);
         }

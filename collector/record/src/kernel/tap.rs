@@ -20,6 +20,11 @@ pub trait Tap: Send + Sync {
     /// All schemas with their ids: before any record, and again when a CPU comes online.
     fn describe(&self, schemas: &[Schema]);
 
+    /// Appends what it needs of a ring's records to `bytes`. This alone is called by the readers.
+    fn copy(&self, pieces: [&[u8]; 2], bytes: &mut Vec<u8>) {
+        pieces.into_iter().for_each(|piece| bytes.extend_from_slice(piece));
+    }
+
     /// Whole records of one ring, in its order.
     fn records(&self, cpu: u32, bytes: &[u8]);
 

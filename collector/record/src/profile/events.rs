@@ -5,16 +5,16 @@ use ringscope_protocol::profile::{MAX_STACK_BYTES, STACK_TWIN_PREFIX};
 use ringscope_stacks::Arch;
 use rustix::process::{Resource, getrlimit};
 
+use super::sampled::OFF_CPU;
 use crate::error::Error;
-use crate::kernel::{Plan, Planned, RingKind, set_rate, switch_records};
+use crate::kernel::{Pace, Plan, Planned, RingKind, set_rate, switch_records};
 use crate::options::{CallGraph, Options};
 use crate::source::Setup;
 
-/// What the samples of `--off-cpu` are called.
-pub const OFF_CPU: &str = "off-cpu";
-
 /// Of the default set: cheap beside a latency hunt, and out of step with millisecond timers.
 const DEFAULT_HZ: u64 = 999;
+/// For a clock that follows threads while they switch fast.
+const SLOW_HZ: u64 = 49;
 /// Enough for most programs. Half of it is taken where rings are small for the rate.
 const DEFAULT_STACK_BYTES: usize = 32 << 10;
 /// A smaller copy unwinds too little to be worth it.
@@ -29,13 +29,16 @@ const ALL_RINGS_BYTES: usize = 512 << 20;
 const MODEST_RING_BYTES: usize = 512 << 10;
 
 /// Adds to the plan what a profile needs. Returns false if nothing is sampled.
-pub fn plan(setup: &Setup<'_>, plan: &mut Plan) -> Result<bool, Error> {
+pub fn plan(setup: &Setup<'_>, plan: &mut Plan, has_bpf_waits: bool) -> Result<bool, Error> {
     let options = setup.options;
     if options.events.is_empty() {
         add_default_event(setup, plan);
     }
-    if options.off_cpu {
-        add_off_cpu(setup, plan)?;
+    if options.off_cpu && options.call_graph == Some(CallGraph::None) {
+        return Err(Error::refused("--off-cpu records stacks, so leave out --call-graph none"));
+    }
+    if options.off_cpu && !has_bpf_waits {
+        add_off_cpu(plan)?;
     }
     let events = &mut plan.events;
     if options.call_graph.is_some_and(|call_graph| call_graph != CallGraph::None) {
@@ -53,9 +56,49 @@ pub fn plan(setup: &Setup<'_>, plan: &mut Plan) -> Result<bool, Error> {
             plan.sample_ring_bytes = Some(ring_bytes);
         }
     }
+    // An event that follows a task is stopped and started at each switch, and begins a new period
+    // in each new process, so that one which lives for a moment is never sampled.
+    let is_shared = setup.target.is_tasks() && may_watch_cpus();
+    for event in events.iter_mut().filter(|event| samples_by_time(event)) {
+        event.is_shared = is_shared;
+    }
+    let has_own_rate = options.frequency_hz.or(options.period).is_some();
+    if setup.target.is_tasks() && !is_shared && options.events.is_empty() && !has_own_rate {
+        add_slow_clock(events);
+    }
     let all_tasks = !setup.target.is_tasks();
-    events.push(Planned { all_tasks, ring: RingKind::Mappings, ..Planned::new(mapping_records()) });
+    events.push(Planned {
+        all_tasks,
+        is_shared,
+        ring: RingKind::Mappings,
+        ..Planned::new(mapping_records())
+    });
     Ok(true)
+}
+
+fn may_watch_cpus() -> bool {
+    let cpu = CpuSet::online().ok().and_then(|online| online.iter().next());
+    mapping_records().open(Scope::AllTasks, cpu).is_ok()
+}
+
+/// With a fixed period, the samples of a counter are expected after that many of the target's own.
+fn samples_by_time(event: &Planned) -> bool {
+    let attr = event.schema.attr();
+    let is_timed = match attr.type_ {
+        sys::PERF_TYPE_SOFTWARE => attr.config == u64::from(sys::PERF_COUNT_SW_CPU_CLOCK),
+        sys::PERF_TYPE_HARDWARE => attr.freq() == 1,
+        _ => false,
+    };
+    is_timed && event.group.is_none() && !event.triggers
+}
+
+fn add_slow_clock(events: &mut Vec<Planned>) {
+    if let Some(full) = events.iter_mut().find(|it| samples_by_time(it) && is_clock(&it.schema)) {
+        full.pace = Some(Pace::Full);
+        let mut schema = full.schema.clone();
+        schema.set_frequency(SLOW_HZ);
+        events.push(Planned { pace: Some(Pace::Slow), optional: true, ..Planned::new(schema) });
+    }
 }
 
 /// Cycles if the processor can sample them, or else the clock.
@@ -87,10 +130,7 @@ fn add_default_event(setup: &Setup<'_>, plan: &mut Plan) {
     plan.events.extend(schemas.into_iter().flatten().map(planned));
 }
 
-fn add_off_cpu(setup: &Setup<'_>, plan: &mut Plan) -> Result<(), Error> {
-    if setup.options.call_graph == Some(CallGraph::None) {
-        return Err(Error::refused("--off-cpu records stacks, so leave out --call-graph none"));
-    }
+fn add_off_cpu(plan: &mut Plan) -> Result<(), Error> {
     let mut schema = Schema::from_name("context-switches")?;
     schema.set_name(OFF_CPU);
     if let Err(perf::Error::Denied { .. }) = try_open(&schema) {

@@ -1,4 +1,4 @@
-//! Follows what the recorded processes map, from rings that wake their reader at every record.
+//! Follows who belongs to the target and what they map, from rings that wake their reader at every record.
 //!
 //! A mapping is in its ring before any sample that needs it, so whoever reads these rings first
 //! can unwind at once, without waiting for the other CPUs' samples.
@@ -12,10 +12,13 @@ use ringscope_protocol::perf::{Record, Records, SideRecord, TimeLayout};
 use ringscope_stacks::{AddressSpace, Files, Processes};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use super::members::Members;
+use super::other_maps::OtherMaps;
 use crate::kernel::allow_descriptors;
 use crate::notice::Notifier;
 use crate::procfs;
 use crate::threads::{Bell, lock};
+use crate::waits::ThreadIds;
 
 /// The pause after each wake-up, which a burst of mappings then shares.
 const PAUSE: Duration = Duration::from_micros(500);
@@ -23,21 +26,24 @@ const PAUSE: Duration = Duration::from_micros(500);
 const TIDY_NS: u64 = 500_000_000;
 /// Binaries that may be open at once on a busy machine.
 const OPEN_FILES: usize = 4096;
-
-/// The processes whose mappings are older than the recording.
-pub enum Existing {
-    All,
-    These(Vec<u32>),
-}
+/// The evidence of a wait comes up to this much later than the samples of its time.
+const LATE_NS: u64 = 600_000_000;
+/// The mappings of other processes are read one at a time with this pause, after the first pause.
+const OTHER_PAUSE: Duration = Duration::from_millis(1);
+const FIRST_OTHER_PAUSE: Duration = Duration::from_millis(30);
 
 pub struct Mappings {
+    /// Processes outside the target may need their stacks unwound.
+    expects_others: bool,
     rings: OnceLock<Vec<Arc<Ring>>>,
     state: Mutex<State>,
 }
 
 struct State {
     processes: Processes,
-    unscanned: Option<Existing>,
+    members: Members,
+    others: OtherMaps,
+    is_scanned: bool,
     rescanned: HashSet<u32>,
     /// Records that are not applied yet.
     bytes: Vec<u8>,
@@ -45,33 +51,46 @@ struct State {
     tidied_ns: u64,
 }
 
-impl Default for Mappings {
-    fn default() -> Self {
+impl Mappings {
+    pub fn new(expects_others: bool) -> Self {
         let state = State {
             processes: Processes::new(Files::of_running_processes()),
-            unscanned: None,
+            members: Members::default(),
+            others: OtherMaps::default(),
+            is_scanned: false,
             rescanned: HashSet::new(),
             bytes: Vec::new(),
             lost: 0,
             tidied_ns: 0,
         };
-        Self { rings: OnceLock::new(), state: Mutex::new(state) }
+        Self { expects_others, rings: OnceLock::new(), state: Mutex::new(state) }
     }
-}
 
-impl Mappings {
     pub fn set_rings(&self, rings: Vec<Arc<Ring>>) {
         allow_descriptors(OPEN_FILES);
         self.rings.get_or_init(|| rings);
     }
 
-    pub fn expect(&self, existing: Existing) {
-        lock(&self.state).unscanned = Some(existing);
+    pub fn expect(&self, members: Members) {
+        lock(&self.state).members = members;
+    }
+
+    pub fn is_member(&self, thread: ThreadIds, time_ns: u64) -> bool {
+        lock(&self.state).members.contains(thread, time_ns)
+    }
+
+    pub fn living_members(&self) -> Vec<ThreadIds> {
+        self.catch_up();
+        lock(&self.state).members.living_threads().collect()
     }
 
     /// Reads the rings whenever they have something, until `stop` rings.
     pub fn follow(&self, stop: &Bell, notifier: &Notifier) {
         let mut has_warned = false;
+        let scans_others =
+            self.expects_others && procfs::is_ours() && !lock(&self.state).members.follows_all();
+        let mut others = if scans_others { procfs::processes() } else { Vec::new() };
+        let mut other_pause = FIRST_OTHER_PAUSE;
         loop {
             self.catch_up();
             if !has_warned && lock(&self.state).lost > 0 {
@@ -85,21 +104,24 @@ impl Mappings {
             std::thread::sleep(PAUSE);
             let has_rest = !lock(&self.state).bytes.is_empty();
             // Whatever ends the wait, the rings are read next.
-            let _ = poll(&mut fds, has_rest.then_some(&Timespec::default()));
+            let timeout = if has_rest { Duration::ZERO } else { other_pause };
+            let timeout = Timespec::try_from(timeout).ok();
+            let _ = poll(&mut fds, timeout.filter(|_| has_rest || !others.is_empty()).as_ref());
             if !fds[0].revents().is_empty() {
                 return;
             }
+            // The newest first: the old ones are daemons, which will be there when they are needed.
+            let state = &mut *lock(&self.state);
+            others.pop().into_iter().for_each(|pid| state.others.complete(pid));
+            other_pause = OTHER_PAUSE;
         }
     }
 
     /// Applies all that happened until now.
     pub fn catch_up(&self) {
         let state = &mut *lock(&self.state);
-        let pids = match state.unscanned.take().filter(|_| procfs::is_ours()) {
-            Some(Existing::All) => procfs::processes(),
-            Some(Existing::These(pids)) => pids,
-            None => Vec::new(),
-        };
+        let is_first = !std::mem::replace(&mut state.is_scanned, true);
+        let pids = if is_first && procfs::is_ours() { state.members.scan() } else { Vec::new() };
         // Opening their files takes long enough for processes to end, and for the rings to fill.
         let listed: Vec<_> = pids.into_iter().filter_map(list).collect();
         for (pid, maps, tids) in listed {
@@ -117,15 +139,17 @@ impl Mappings {
             .filter_map(|record| Some((layout.time_ns(record)?, record)))
             .collect();
         records.sort_by_key(|&(time_ns, _)| time_ns);
-        // In a time namespace, the kernel's clock is not ours.
-        let is_same_clock = records.last().is_none_or(|&(time_ns, _)| time_ns <= now_ns());
+        let lost_before = state.lost;
         for (time_ns, record) in records {
             match SideRecord::parse(record) {
-                _ if time_ns > until_ns && is_same_clock => state.bytes.extend(record.bytes()),
+                _ if time_ns > until_ns => state.bytes.extend(record.bytes()),
                 Some(SideRecord::Lost { count }) => state.lost += count,
-                Some(side) => state.processes.apply(time_ns, &side),
+                Some(side) => state.apply(time_ns, &side),
                 None => {}
             }
+        }
+        if state.lost > lost_before && procfs::is_ours() {
+            state.members.find_children();
         }
     }
 
@@ -133,6 +157,9 @@ impl Mappings {
     /// mapping may be lost, or made by a thread that is not recorded.
     pub fn space(&self, pid: u32, time_ns: u64, address: Option<u64>) -> Arc<AddressSpace> {
         let state = &mut *lock(&self.state);
+        if !state.members.follows(pid) && procfs::is_ours() {
+            return state.others.space(pid, time_ns, &mut state.processes);
+        }
         let space = state.processes.space(pid, time_ns);
         if address.is_some_and(|address| !space.covers(address))
             && state.rescanned.insert(pid)
@@ -144,14 +171,18 @@ impl Mappings {
         state.processes.space(pid, time_ns).clone()
     }
 
-    /// Every sample that is older has been unwound.
-    pub fn forget_before(&self, time_ns: u64) {
+    /// Every sample that is older has been unwound. Returns whether it was time to tidy up.
+    pub fn forget_before(&self, time_ns: u64) -> bool {
         let state = &mut *lock(&self.state);
-        if time_ns >= state.tidied_ns + TIDY_NS {
+        let is_due = time_ns >= state.tidied_ns + TIDY_NS;
+        if is_due {
             state.tidied_ns = time_ns;
-            state.processes.forget_before(time_ns);
+            state.processes.forget_before(time_ns.saturating_sub(LATE_NS));
+            state.members.forget_before(time_ns);
+            state.others.forget_before(time_ns);
             state.rescanned.clear();
         }
+        is_due
     }
 
     fn read_rings(&self, bytes: &mut Vec<u8>) {
@@ -162,6 +193,23 @@ impl Mappings {
 
     fn rings(&self) -> &[Arc<Ring>] {
         self.rings.get().map_or(&[], Vec::as_slice)
+    }
+}
+
+impl State {
+    fn apply(&mut self, time_ns: u64, record: &SideRecord<'_>) {
+        self.members.apply(time_ns, record);
+        let pid = match *record {
+            SideRecord::Mmap(mapping) => mapping.pid,
+            SideRecord::Comm { pid, .. } => pid,
+            SideRecord::Fork(change) | SideRecord::Exit(change) => change.pid,
+            _ => return,
+        };
+        if self.members.follows(pid) {
+            self.processes.apply(time_ns, record);
+        } else {
+            self.others.apply(time_ns, record);
+        }
     }
 }
 

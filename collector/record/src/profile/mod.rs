@@ -1,13 +1,20 @@
-//! Samples, with their stacks unwound and named while the recording runs.
+//! Samples and waits, with their stacks unwound and named while the recording runs.
 //!
 //! One thread follows mappings as they happen, so that files are opened while they are still there.
 //! Each packer unwinds the samples of its own rings. One more thread names and stores them.
 
 mod events;
+mod kernel_code;
 mod mappings;
+mod members;
 mod namer;
+mod other_maps;
+mod sampled;
 mod sampler;
 mod tables;
+mod wait_frames;
+mod waited_for;
+mod work;
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -16,25 +23,42 @@ use crate::error::Error;
 use crate::kernel::Plan;
 use crate::queue;
 use crate::source::{Context, Setup, Source};
-use crate::target::{Target, Who};
+use crate::target::Target;
 use crate::threads::{self, Bell};
-use mappings::{Existing, Mappings};
-use namer::{Namer, Work};
+use crate::waits::Recipient;
+use mappings::Mappings;
+use members::Members;
+use namer::Namer;
 use sampler::Sampler;
+use work::Work;
 
 /// Unwound stacks that may wait for their names: seconds' worth, for reading a large debug file.
 const NAMER_QUEUE_BYTES: usize = 64 << 20;
 
-pub fn prepare(setup: &Setup<'_>, plan: &mut Plan) -> Result<Option<Box<dyn Source>>, Error> {
+/// The source, and what takes the evidence of waits into its stream.
+type Prepared = (Box<dyn Source>, Arc<dyn Recipient>);
+
+/// With `has_bpf_waits`, BPF tells whom the target waits for, and takes the stacks of `--off-cpu`.
+pub fn prepare(
+    setup: &Setup<'_>,
+    plan: &mut Plan,
+    has_bpf_waits: bool,
+) -> Result<Option<Prepared>, Error> {
     // A program that takes the records itself gets them as the kernel wrote them.
-    if plan.sample_tap.is_some() || !events::plan(setup, plan)? {
+    if plan.sample_tap.is_some() || !events::plan(setup, plan, has_bpf_waits)? {
         return Ok(None);
     }
     let (namer, work) = queue::bounded(NAMER_QUEUE_BYTES);
-    let mappings = Arc::new(Mappings::default());
-    plan.sample_tap = Some(Arc::new(Sampler::new(mappings.clone(), namer.clone())));
+    let mappings = Arc::new(Mappings::new(has_bpf_waits));
+    let shared = plan.events.iter().filter(|event| event.is_shared);
+    let shared = shared.map(|event| event.schema.name().to_owned()).collect();
+    let has_departures = has_bpf_waits && setup.options.off_cpu;
+    let sampler =
+        Sampler::new(mappings.clone(), namer.clone(), shared, has_bpf_waits, has_departures);
+    let sampler = Arc::new(sampler);
+    plan.sample_tap = Some(sampler.clone());
     let (work, stop) = (Some(work), Bell::new()?);
-    Ok(Some(Box::new(Profile { mappings, namer, work, stop, threads: Vec::new() })))
+    Ok(Some((Box::new(Profile { mappings, namer, work, stop, threads: Vec::new() }), sampler)))
 }
 
 struct Profile {
@@ -47,11 +71,7 @@ struct Profile {
 
 impl Source for Profile {
     fn attach(&mut self, target: &Target) -> Result<(), Error> {
-        self.mappings.expect(match &target.who {
-            Who::Command => return Ok(()),
-            Who::Attached(_) => Existing::These(target.processes().into_iter().collect()),
-            Who::AllTasks | Who::Cgroup { .. } => Existing::All,
-        });
+        self.mappings.expect(Members::new(target));
         Ok(())
     }
 

@@ -1,12 +1,12 @@
-//! The thread that puts unwound samples in order, names their stacks and emits them.
+//! The thread that puts unwound samples in order, names their stacks and those of waits, and emits them.
 
 use ringscope_protocol::profile::{
-    STACK_TWIN_PREFIX, SampledEvent, StackRoot, StackSample, StackSamples,
+    STACK_TWIN_PREFIX, SampleMeasure, SampledEvent, StackRoot, StackSample, StackSamples,
 };
-use ringscope_stacks::{Ending, Place};
 
 use super::tables::Tables;
-use crate::entry::Cut;
+use super::wait_frames::WaitFrames;
+use super::work::{UnwoundSample, Work};
 use crate::kernel::REORDER_NS;
 use crate::notice::Notice;
 use crate::source::{Context, Emitter};
@@ -20,28 +20,13 @@ const NOTABLE_SAMPLES: u64 = 10;
 /// time. Samples can wait in their queue for much longer.
 const NICENESS: i32 = 10;
 
-pub enum Work {
-    Events(Vec<SampledEvent>),
-    Samples(Vec<Unwound>),
-    /// No sample that is still to come is older.
-    Watermark(u64),
-    Cut(Cut),
-    Finish,
-}
-
-pub struct Unwound {
-    /// All but its stack.
-    pub row: StackSample,
-    pub places: Vec<Place>,
-    pub ending: Ending,
-}
-
 pub struct Namer {
     emitter: Emitter,
     context: Context,
     tables: Tables,
     events: Vec<SampledEvent>,
-    waiting: Vec<Unwound>,
+    waiting: Vec<UnwoundSample>,
+    waits: WaitFrames,
     watermark_ns: u64,
     emitted: u64,
     copies_too_small: u64,
@@ -49,13 +34,14 @@ pub struct Namer {
 
 impl Namer {
     pub fn new(emitter: Emitter, context: Context) -> Self {
-        let (tables, events, waiting) = Default::default();
+        let (tables, events, waiting, waits) = Default::default();
         Self {
             emitter,
             context,
             tables,
             events,
             waiting,
+            waits,
             watermark_ns: 0,
             emitted: 0,
             copies_too_small: 0,
@@ -68,7 +54,11 @@ impl Namer {
         for work in work {
             match work {
                 Work::Events(events) => self.events = events,
-                Work::Samples(samples) => self.waiting.extend(samples),
+                Work::Unwound { samples, waits, lost_waits } => {
+                    self.waiting.extend(samples);
+                    self.waits.waiting.extend(waits);
+                    self.waits.lost += lost_waits;
+                }
                 Work::Watermark(time_ns) => {
                     self.watermark_ns = self.watermark_ns.max(time_ns);
                     self.emit_until(self.watermark_ns);
@@ -89,28 +79,26 @@ impl Namer {
     fn emit_until(&mut self, time_ns: u64) {
         self.waiting.sort_by_key(|sample| sample.row.time_ns);
         let ready = self.waiting.partition_point(|sample| sample.row.time_ns <= time_ns);
-        let ready: Vec<Unwound> = self.waiting.drain(..ready).collect();
+        let mut ready: Vec<UnwoundSample> = self.waiting.drain(..ready).collect();
+        for sample in &mut ready {
+            if self.events[sample.row.event_index as usize].measure == SampleMeasure::OffCpu {
+                self.tables.drop_tracing_frames(&mut sample.stack);
+            }
+        }
         ready.chunks(FRAME_SAMPLES).for_each(|samples| self.emit(samples));
+        self.waits.emit(&mut self.tables, &mut self.emitter);
         self.tables.rename_generated_code(&mut self.emitter, false);
     }
 
-    fn emit(&mut self, samples: &[Unwound]) {
+    fn emit(&mut self, samples: &[UnwoundSample]) {
         self.tables.begin_epoch_if_full(&mut self.emitter);
-        self.tables.add_places(samples.iter().flat_map(|sample| &sample.places));
+        self.tables.add_places(samples.iter().flat_map(|sample| &sample.stack.places));
         let mut rows = Vec::with_capacity(samples.len());
         for sample in samples {
-            let root = match sample.ending {
-                Ending::Whole => StackRoot::Whole,
-                Ending::CopyTooSmall => StackRoot::CopyTooSmall,
-                Ending::FramePointers if self.tables.ends_at_root(&sample.places) => {
-                    StackRoot::Whole
-                }
-                Ending::FramePointers => StackRoot::NoFramePointer,
-                _ => StackRoot::NoUnwindInfo,
-            };
+            let (stack, root) = self.tables.stack(&sample.stack);
             self.copies_too_small += u64::from(root == StackRoot::CopyTooSmall);
             let mut row = sample.row;
-            row.stack = self.tables.stack(root, &sample.places);
+            row.stack = stack;
             rows.push(row);
         }
         self.tables.define_new(&mut self.emitter);

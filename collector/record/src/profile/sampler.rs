@@ -1,26 +1,26 @@
-//! Unwinds samples on the packer threads, so that no copy of a stack goes any further.
+//! Picks the samples and waits that belong in the file, and unwinds them on the thread that brought
+//! them, so that no copy of a stack goes any further.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use ringscope_perf::Ring;
 use ringscope_protocol::payload::Schema;
-use ringscope_protocol::perf::{AttrFlag, EventAttr, Records, Sample, event_type};
-use ringscope_protocol::profile::{SampleMeasure, SampledEvent, StackSample};
-use ringscope_stacks::{Arch, Place, Unwinder};
+use ringscope_protocol::perf::{Record, Records, Sample};
+use ringscope_protocol::profile::StackSample;
+use ringscope_stacks::{Arch, RawStack, Unwinder};
 
-use super::events::OFF_CPU;
 use super::mappings::Mappings;
-use super::namer::{Unwound, Work};
+use super::sampled::{Sampled, SampledEvents};
+use super::waited_for::{HeldSample, Released, WaitedFor};
+use super::work::{Stack, UnwoundSample, UnwoundWait, Work};
 use crate::entry::Cut;
 use crate::kernel::Tap;
 use crate::queue;
 use crate::threads::lock;
-
-/// The software events `cpu-clock` and `task-clock`, and the hardware events that count cycles.
-const CLOCK_CONFIGS: [u64; 2] = [0, 1];
-const CYCLES_CONFIGS: [u32; 3] = [0, 6, 9];
+use crate::waits::{Departure, Evidence, Findings, Recipient, ThreadIds};
 
 thread_local! {
     static UNWINDER: RefCell<Unwinder> =
@@ -30,28 +30,88 @@ thread_local! {
 pub struct Sampler {
     mappings: Arc<Mappings>,
     namer: queue::Sender<Work>,
-    /// Each event's index and attr, by the ids of its descriptors.
-    events: Mutex<Arc<HashMap<u64, (u32, EventAttr)>>>,
+    /// The names of the events that also sample tasks outside the target.
+    shared_events: Vec<String>,
+    events: Mutex<Arc<SampledEvents>>,
+    /// `None` if nothing tells whom the target waits for.
+    waited_for: Option<Mutex<WaitedFor>>,
+    has_departures: bool,
     /// By CPU.
     watermarks_ns: Mutex<HashMap<u32, u64>>,
+    lost_waits: AtomicU64,
 }
 
 impl Sampler {
-    pub fn new(mappings: Arc<Mappings>, namer: queue::Sender<Work>) -> Self {
-        Self { mappings, namer, events: Mutex::default(), watermarks_ns: Mutex::default() }
+    pub fn new(
+        mappings: Arc<Mappings>,
+        namer: queue::Sender<Work>,
+        shared_events: Vec<String>,
+        knows_wakers: bool,
+        has_departures: bool,
+    ) -> Self {
+        let (events, watermarks_ns, lost_waits) = Default::default();
+        let waited_for = knows_wakers.then(Mutex::default);
+        Self {
+            mappings,
+            namer,
+            shared_events,
+            events,
+            waited_for,
+            has_departures,
+            watermarks_ns,
+            lost_waits,
+        }
     }
 
-    fn unwind(&self, sample: &Sample<'_>, attr: &EventAttr, unwinder: &mut Unwinder) -> Unwound {
+    fn unwind_sample(&self, sample: &Sample<'_>, event: &Sampled, cpu: u32) -> UnwoundSample {
         let mut row = StackSample::default();
-        row.time_ns = sample.origin.time_ns.unwrap_or(0);
-        row.pid = sample.origin.pid.unwrap_or(0);
-        row.tid = sample.origin.tid.unwrap_or(0);
-        row.weight = sample.period.unwrap_or(attr.period);
+        let (thread, time_ns) = origin(sample);
+        (row.pid, row.tid, row.time_ns) = (thread.pid, thread.tid, time_ns);
+        (row.event_index, row.cpu) = (event.index, cpu);
+        row.weight = sample.period.unwrap_or(event.attr.period);
         let user_address = sample.ip.filter(|ip| ip >> 63 == 0);
         let space = self.mappings.space(row.pid, row.time_ns, user_address);
         let mut places = Vec::new();
-        let ending = unwinder.unwind(sample, attr, &space, &mut places);
-        Unwound { row, places, ending }
+        let ending = UNWINDER
+            .with_borrow_mut(|unwinder| unwinder.unwind(sample, &event.attr, &space, &mut places));
+        UnwoundSample { row, stack: Stack { places, ending } }
+    }
+
+    fn unwind(&self, stack: &RawStack, pid: Option<u32>, time_ns: u64) -> Stack {
+        let user = pid.zip(stack.user);
+        let space = user.map(|(pid, user)| self.mappings.space(pid, time_ns, Some(user.ip)));
+        let (space, mut places) = (space.unwrap_or_default(), Vec::new());
+        let ending = UNWINDER.with_borrow_mut(|it| it.unwind_raw(stack, &space, &mut places));
+        Stack { places, ending }
+    }
+
+    fn unwind_wait(&self, mut wait: Evidence) -> UnwoundWait {
+        let unwind = |stack: &RawStack, pid| self.unwind(stack, pid, wait.asleep_ns.end);
+        let stack = wait.stack.take().map(|stack| unwind(&stack, Some(wait.thread.pid)));
+        let waker_pid = wait.waker.map(|waker| waker.pid);
+        let waker_stack = wait.waker_stack.take().map(|stack| unwind(&stack, waker_pid));
+        UnwoundWait { wait, stack, waker_stack }
+    }
+
+    fn unwind_departure(&self, departure: &Departure, event_index: u32) -> UnwoundSample {
+        let mut row = StackSample::default();
+        (row.pid, row.tid) = (departure.thread.pid, departure.thread.tid);
+        (row.time_ns, row.cpu) = (departure.time_ns, departure.cpu);
+        (row.event_index, row.weight) = (event_index, departure.weight);
+        UnwoundSample { row, stack: self.unwind(&departure.stack, Some(row.pid), row.time_ns) }
+    }
+
+    fn unwind_released(&self, released: Released, mut samples: Vec<UnwoundSample>) -> Work {
+        let events = lock(&self.events).clone();
+        for held in &released.samples {
+            if let Some((event, sample)) = Record::parse(&held.bytes).and_then(|r| events.parse(r))
+                && let Some(index) = event.waited_for_index
+            {
+                samples.push(self.unwind_sample(&sample, &Sampled { index, ..*event }, held.cpu));
+            }
+        }
+        let waits = released.waits.into_iter().map(|wait| self.unwind_wait(wait)).collect();
+        Work::Unwound { samples, waits, lost_waits: self.lost_waits.swap(0, Ordering::Relaxed) }
     }
 }
 
@@ -62,36 +122,35 @@ impl Tap for Sampler {
     }
 
     fn describe(&self, schemas: &[Schema]) {
-        let (mut by_id, mut described) = (HashMap::new(), Vec::new());
-        for schema in schemas {
-            let Some(attr) = EventAttr::parse(&schema.attr) else { continue };
-            if attr.sample_type & ringscope_protocol::perf::sample_type::IP != 0 {
-                by_id.extend(schema.ids.iter().map(|&id| (id, (described.len() as u32, attr))));
-                described.push(sampled_event(&schema.name, &attr));
-            }
-        }
-        self.namer.send_now(Work::Events(described), 0);
-        *lock(&self.events) = Arc::new(by_id);
+        let has_others = self.waited_for.is_some();
+        let events =
+            SampledEvents::new(schemas, &self.shared_events, has_others, self.has_departures);
+        self.namer.send_now(Work::Events(events.described.clone()), 0);
+        *lock(&self.events) = Arc::new(events);
+    }
+
+    fn copy(&self, pieces: [&[u8]; 2], bytes: &mut Vec<u8>) {
+        let events = lock(&self.events).clone();
+        events.copy_without_padding(pieces, bytes);
     }
 
     fn records(&self, cpu: u32, bytes: &[u8]) {
         self.mappings.catch_up();
         let events = lock(&self.events).clone();
-        let (mut samples, mut len_bytes) = (Vec::new(), 0);
-        UNWINDER.with_borrow_mut(|unwinder| {
-            for record in Records::new(bytes) {
-                if let Some((index, attr)) = record.identifier().and_then(|id| events.get(&id))
-                    && let Some(sample) = Sample::parse(record, attr)
-                {
-                    let mut unwound = self.unwind(&sample, attr, unwinder);
-                    (unwound.row.event_index, unwound.row.cpu) = (*index, cpu);
-                    len_bytes +=
-                        size_of::<Unwound>() + unwound.places.capacity() * size_of::<Place>();
-                    samples.push(unwound);
-                }
+        let (mut samples, mut released) = (Vec::new(), Released::default());
+        for record in Records::new(bytes) {
+            let Some((event, sample)) = events.parse(record) else { continue };
+            let (thread, time_ns) = origin(&sample);
+            if !event.is_shared || self.mappings.is_member(thread, time_ns) {
+                samples.push(self.unwind_sample(&sample, event, cpu));
+            } else if let Some(waited_for) = &self.waited_for {
+                let held = HeldSample { time_ns, cpu, bytes: record.bytes().to_vec() };
+                lock(waited_for).offer_sample(thread, held, &mut released);
             }
-        });
-        self.namer.send(Work::Samples(samples), len_bytes);
+        }
+        let work = self.unwind_released(released, samples);
+        let len_bytes = work.len_bytes();
+        self.namer.send(work, len_bytes);
     }
 
     fn watermark(&self, cpu: u32, time_ns: u64) {
@@ -103,7 +162,11 @@ impl Tap for Sampler {
         drop(watermarks_ns);
         if lowest_ns > before_ns {
             self.namer.send(Work::Watermark(lowest_ns), 0);
-            self.mappings.forget_before(lowest_ns);
+            if self.mappings.forget_before(lowest_ns)
+                && let Some(waited_for) = &self.waited_for
+            {
+                lock(waited_for).forget_before(lowest_ns);
+            }
         }
     }
 
@@ -116,20 +179,54 @@ impl Tap for Sampler {
     }
 }
 
-fn sampled_event(name: &str, attr: &EventAttr) -> SampledEvent {
-    let mut event = SampledEvent::default();
-    event.name = name.to_owned();
-    event.stack_bytes = attr.sample_stack_user;
-    event.measure = match attr.event_type {
-        _ if name == OFF_CPU => SampleMeasure::OffCpu,
-        event_type::SOFTWARE if CLOCK_CONFIGS.contains(&attr.config) => SampleMeasure::CpuTime,
-        _ => SampleMeasure::Occurrences,
-    };
-    // On a hybrid machine, the upper half of the config names the kind of core.
-    let is_cycles =
-        attr.event_type == event_type::HARDWARE && CYCLES_CONFIGS.contains(&(attr.config as u32));
-    if is_cycles && attr.has(AttrFlag::Frequency) {
-        event.interval_ns = 1_000_000_000 / attr.period.max(1);
+impl Recipient for Sampler {
+    fn threads(&self) -> Vec<ThreadIds> {
+        let mut threads = self.mappings.living_members();
+        threads.extend(self.waited_for.iter().flat_map(|it| Vec::from_iter(lock(it).threads())));
+        threads.sort_unstable();
+        threads.dedup();
+        threads
     }
-    event
+
+    fn take(&self, Findings { waits, departures, lost }: Findings) {
+        self.lost_waits.fetch_add(lost, Ordering::Relaxed);
+        if self.namer.is_full() {
+            self.lost_waits.fetch_add(waits.len() as u64, Ordering::Relaxed);
+            return;
+        }
+        self.mappings.catch_up();
+        let mut released = Released::default();
+        for mut wait in waits {
+            let is_member = |thread| self.mappings.is_member(thread, wait.asleep_ns.end);
+            let is_wanted = is_member(wait.thread) || wait.is_asked_for;
+            // The recorder lets the command go, and takes what it sends.
+            if wait.waker.is_some_and(|it| it.pid == std::process::id() && !is_member(it)) {
+                (wait.waker, wait.waker_stack) = (None, None);
+            }
+            match (self.waited_for.as_ref().map(lock), is_wanted) {
+                (Some(mut others), true) => others.follow(&wait, &mut released),
+                (Some(mut others), false) => {
+                    others.offer_wait(wait, &mut released);
+                    continue;
+                }
+                (None, _) => {}
+            }
+            released.waits.push(wait);
+        }
+        let off_cpu_index = lock(&self.events).off_cpu_index;
+        let departures =
+            departures.iter().filter(|it| self.mappings.is_member(it.thread, it.time_ns));
+        let samples = departures.filter_map(|it| Some(self.unwind_departure(it, off_cpu_index?)));
+        let work = self.unwind_released(released, samples.collect());
+        let len_bytes = work.len_bytes();
+        if len_bytes > 0 {
+            self.namer.send_now(work, len_bytes);
+        }
+    }
+}
+
+fn origin(sample: &Sample<'_>) -> (ThreadIds, u64) {
+    let origin = sample.origin;
+    let thread = ThreadIds { pid: origin.pid.unwrap_or(0), tid: origin.tid.unwrap_or(0) };
+    (thread, origin.time_ns.unwrap_or(0))
 }

@@ -8,9 +8,11 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use ringscope_protocol::profile::{Call, CodeKind, FIRST_STACK, StackFrame, StackRoot, StackTable};
-use ringscope_stacks::{self as stacks, FrameName, Named, Place, PlaceKey, Symbolizer};
+use ringscope_stacks::{self as stacks, Ending, FrameName, Named, Place, PlaceKey, Symbolizer};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::kernel_code::{self, Role};
+use super::work::Stack;
 use crate::source::Emitter;
 
 /// Stacks or places, and frames that define them, in one epoch.
@@ -27,13 +29,15 @@ pub struct Tables {
     epoch: u32,
     ids: Ids,
     renamed_at: Instant,
+    kernel_build_id: Vec<u8>,
+    roles: FxHashMap<PlaceKey, Role>,
 }
 
 /// What one epoch has defined.
 #[derive(Default)]
 struct Ids {
     strings: HashMap<String, u32>,
-    frames: FxHashMap<[u32; 5], u32>,
+    frames: FxHashMap<([u32; 6], u64), u32>,
     frame_count: u32,
     stacks: FxHashMap<Call, u32>,
     /// The innermost frame, and whether frame pointers may end there.
@@ -42,7 +46,8 @@ struct Ids {
     definitions: u64,
     /// Not yet emitted.
     new_strings: Vec<String>,
-    new_frames: Vec<StackFrame>,
+    /// With their addresses and build ids.
+    new_frames: Vec<(StackFrame, u64, u32)>,
     renamed_frames: Vec<StackFrame>,
     new_stacks: Vec<Call>,
 }
@@ -50,7 +55,14 @@ struct Ids {
 impl Default for Tables {
     fn default() -> Self {
         let symbolizer = Symbolizer::new(Some(Path::new("/proc/kallsyms")));
-        Self { symbolizer, epoch: 0, ids: Ids::default(), renamed_at: Instant::now() }
+        Self {
+            symbolizer,
+            epoch: 0,
+            ids: Ids::default(),
+            renamed_at: Instant::now(),
+            kernel_build_id: kernel_code::build_id(),
+            roles: FxHashMap::default(),
+        }
     }
 }
 
@@ -74,26 +86,61 @@ impl Tables {
         let mut seen = FxHashSet::default();
         let mut is_new = |key| !self.ids.places.contains_key(&key) && seen.insert(key);
         let places: Vec<&Place> = places.filter(|place| is_new(place.key())).collect();
-        for (named, place) in self.symbolizer.name_all(&places).iter().zip(places) {
-            self.ids.add_place(place, named);
+        for (mut named, place) in self.symbolizer.name_all(&places).into_iter().zip(places) {
+            if named.kind == stacks::CodeKind::Kernel && named.address != 0 {
+                named.build_id.clone_from(&self.kernel_build_id);
+            }
+            self.ids.add_place(place, &named);
         }
     }
 
-    /// `places` has the innermost first.
-    pub fn stack(&mut self, root: StackRoot, places: &[Place]) -> u32 {
-        places.iter().rev().fold(root.0.into(), |caller, place| {
-            let call = Call { caller, frame: self.ids.places[&place.key()].0 };
-            let next_id = FIRST_STACK + self.ids.stacks.len() as u32;
-            *self.ids.stacks.entry(call).or_insert_with(|| {
-                self.ids.new_stacks.push(call);
-                next_id
-            })
+    /// Its id, and its root.
+    pub fn stack(&mut self, Stack { places, ending }: &Stack) -> (u32, StackRoot) {
+        let is_root = |outermost: &Place| places.len() > 1 && self.ids.places[&outermost.key()].1;
+        let root = match ending {
+            Ending::Whole => StackRoot::Whole,
+            Ending::CopyTooSmall => StackRoot::CopyTooSmall,
+            Ending::FramePointers if places.last().is_some_and(is_root) => StackRoot::Whole,
+            Ending::FramePointers => StackRoot::NoFramePointer,
+            _ => StackRoot::NoUnwindInfo,
+        };
+        let call = |caller, place: &Place| {
+            let frame = self.ids.places[&place.key()].0;
+            self.ids.stack(Call { caller, frame })
+        };
+        (places.iter().rev().fold(root.0.into(), call), root)
+    }
+
+    /// The stack in which `caller` called these functions. The innermost is the first.
+    pub fn call_kernel_functions(&mut self, caller: u32, functions: &[String]) -> u32 {
+        functions.iter().rev().fold(caller, |caller, function| {
+            let (function, module) = (self.ids.string(function), self.ids.string(stacks::KERNEL));
+            let kind = CodeKind::Kernel;
+            let frame =
+                self.ids.frame(StackFrame { function, module, kind, ..Default::default() }, 0, 0);
+            self.ids.stack(Call { caller, frame })
         })
     }
 
-    pub fn ends_at_root(&self, places: &[Place]) -> bool {
-        places.len() > 1
-            && places.last().is_some_and(|outermost| self.ids.places[&outermost.key()].1)
+    /// Leaves out the BPF program that took the stack, and the way from its tracepoint to it.
+    pub fn drop_tracing_frames(&mut self, stack: &mut Stack) {
+        let mut innermost = stack.places.iter().take(kernel_code::MAX_TRACING_FRAMES);
+        let last = innermost.rposition(|place| self.role(place) == Role::Tracing);
+        stack.places.drain(..last.map_or(0, |last| last + 1));
+    }
+
+    /// What an interrupt struck is some bystander's stack.
+    pub fn drop_interrupted_frames(&mut self, stack: &mut Stack) {
+        let entry = stack.places.iter().position(|place| self.role(place) == Role::InterruptEntry);
+        stack.places.truncate(entry.map_or(0, |entry| entry + 1));
+    }
+
+    fn role(&mut self, place: &Place) -> Role {
+        if !place.is_in_kernel() {
+            return Role::Other;
+        }
+        let look_up = || kernel_code::role(&self.symbolizer.name(place).frames[0].function);
+        *self.roles.entry(place.key()).or_insert_with(look_up)
     }
 
     /// Emits what has got an id since the last time.
@@ -114,7 +161,9 @@ impl Tables {
             });
             table.strings = ids.new_strings.drain(..fitting.count()).collect();
             if ids.new_strings.is_empty() {
-                table.frames = std::mem::take(&mut ids.new_frames);
+                let (frames, addresses, build_ids) = ids.new_frames.drain(..).collect();
+                (table.frames, table.addresses, table.build_ids) =
+                    (frames, Some(addresses), Some(build_ids));
                 table.renamed_frames = std::mem::take(&mut ids.renamed_frames);
                 let first_stack = FIRST_STACK + (ids.stacks.len() - ids.new_stacks.len()) as u32;
                 let count = ids.new_stacks.len().min(DEFINITION_BYTES / size_of::<Call>());
@@ -153,25 +202,40 @@ impl Ids {
         let frame = if is_provisional {
             let frame =
                 StackFrame { provisional: true, ..self.describe(named, &named.frames[0], 0) };
-            let id = self.add_frame(frame);
+            let id = self.add_frame(frame, named.address, 0);
             self.provisional.push((id, place.clone()));
             id
         } else {
-            named.frames.iter().fold(0, |outer, name| self.frame(named, name, outer))
+            let build_id: String = named.build_id.iter().map(|it| format!("{it:02x}")).collect();
+            let build_id = self.string(&build_id);
+            named.frames.iter().zip(1..).fold(0, |outer, (name, count)| {
+                let address = if count == named.frames.len() { named.address } else { 0 };
+                let frame = self.describe(named, name, outer);
+                self.frame(frame, address, build_id)
+            })
         };
         self.places.insert(place.key(), (frame, named.is_root()));
     }
 
-    fn frame(&mut self, named: &Named, name: &FrameName, inlined_into: u32) -> u32 {
-        let frame = self.describe(named, name, inlined_into);
-        let key = [frame.function, frame.module, frame.file, frame.line, inlined_into];
-        let id = self.frames.get(&key).copied().unwrap_or_else(|| self.add_frame(frame));
+    fn stack(&mut self, call: Call) -> u32 {
+        let next_id = FIRST_STACK + self.stacks.len() as u32;
+        *self.stacks.entry(call).or_insert_with(|| {
+            self.new_stacks.push(call);
+            next_id
+        })
+    }
+
+    fn frame(&mut self, frame: StackFrame, address: u64, build_id: u32) -> u32 {
+        let StackFrame { function, module, file, line, inlined_into, .. } = frame;
+        let key = ([function, module, file, line, inlined_into, build_id], address);
+        let known = self.frames.get(&key).copied();
+        let id = known.unwrap_or_else(|| self.add_frame(frame, address, build_id));
         *self.frames.entry(key).or_insert(id)
     }
 
-    fn add_frame(&mut self, frame: StackFrame) -> u32 {
+    fn add_frame(&mut self, frame: StackFrame, address: u64, build_id: u32) -> u32 {
         self.frame_count += 1;
-        self.new_frames.push(StackFrame { id: self.frame_count, ..frame });
+        self.new_frames.push((StackFrame { id: self.frame_count, ..frame }, address, build_id));
         self.frame_count
     }
 

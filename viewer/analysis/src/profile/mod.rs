@@ -4,6 +4,7 @@
 //! asked, and sums them up as a tree, by function or by line.
 
 mod functions;
+mod off_cpu;
 mod paths;
 mod tree;
 mod weigh;

@@ -1,13 +1,14 @@
 //! From the samples of a selection to one weight for each distinct stack.
 
-use ringscope_model::store::{Class, Lane, Row};
-use ringscope_model::time::{TimeNs, TimeRange};
+use ringscope_model::store::Row;
+use ringscope_model::time::TimeRange;
 use ringscope_model::{
     LabelId, Measure, Model, Owner, SampledEventId, StackId, ThreadId, TrackKind,
 };
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::off_cpu::OffCpu;
 use crate::filter::Filter;
 
 /// Which samples count, and for how much. The default is every sample of the main event.
@@ -81,9 +82,12 @@ pub fn weigh(model: &Model, selection: &Selection) -> Profile {
     let events = model.samples.events();
     let chosen = selection.event.filter(|&event| events.get(event).is_some());
     let event = chosen.or_else(|| main_event(model, selection.weight));
-    let mut sums = Sums::default();
+    let (mut sums, mut departures) = (Sums::default(), FxHashMap::default());
     for &(track_event, thread, track) in model.samples.tracks() {
         let measure = events[track_event].measure;
+        // The threads that the target waited for are in a profile only if it is asked to have them.
+        let is_named = selection.filter.narrows_tasks() && Some(track_event) != event;
+        let track_event = if is_named { model.target_event(track_event) } else { track_event };
         let is_waiting = measure == Measure::OffCpu && selection.weight != Weight::Samples;
         let is_wanted = match selection.weight {
             Weight::Samples => Some(track_event) == event,
@@ -95,15 +99,26 @@ pub fn weigh(model: &Model, selection: &Selection) -> Profile {
             continue;
         }
         let lane = model.tracks[track].lane();
+        if is_waiting {
+            departures.insert(thread, lane);
+            continue;
+        }
         for range in ranges(model, selection, thread) {
-            match model.states(thread) {
-                Some(states) if is_waiting => sums.add_waits(lane, states, range),
-                None if is_waiting => {}
-                _ => lane
-                    .rows(range)
-                    .for_each(|row| sums.add_sample(&row, measure, selection.weight)),
+            lane.rows(range).for_each(|row| sums.add_sample(&row, measure, selection.weight));
+        }
+    }
+    let has_departures = events.values().any(|event| event.measure == Measure::OffCpu);
+    if has_departures && matches!(selection.weight, Weight::OffCpu | Weight::Wall) {
+        let mut off_cpu = OffCpu::default();
+        for (thread, _) in model.threads.iter() {
+            let lane = departures.get(&thread).copied();
+            let is_target = || model.process_of(thread).is_target;
+            if lane.is_some() || (is_target() && selection.filter.allows_thread(model, thread)) {
+                let ranges = ranges(model, selection, thread).into_iter();
+                ranges.for_each(|range| off_cpu.add(model, thread, lane, range));
             }
         }
+        off_cpu.into_stacks().for_each(|(stack, samples, ns)| sums.add(stack, samples, ns));
     }
     let unit = match (selection.weight, event.map(|event| events[event].measure)) {
         (Weight::Samples, _) | (Weight::OnCpu, Some(Measure::Samples)) => WeightUnit::Samples,
@@ -121,7 +136,7 @@ fn main_event(model: &Model, weight: Weight) -> Option<SampledEventId> {
         Measure::Occurrences { .. } | Measure::Samples => 2,
         Measure::OffCpu => 3,
     };
-    let with_samples = model.samples.tracks().iter().map(|&(event, ..)| event);
+    let with_samples = model.samples.tracks().iter().map(|&(event, ..)| model.target_event(event));
     with_samples.min_by_key(|&event| (rank(model.samples.events()[event].measure), event))
 }
 
@@ -169,32 +184,6 @@ impl Sums {
         self.add(row.stack(), samples, weight);
     }
 
-    /// Gives each stretch off a CPU to the stack that was sampled as it began.
-    fn add_waits(&mut self, departures: &Lane, states: &Lane, range: TimeRange) {
-        // The wait that the range begins in follows a sample from before the range.
-        let from = departures.last_row_from(range.start).map_or(range.start, |row| row.start);
-        let search = TimeRange::new(from, range.end);
-        let mut departures = departures.rows(search).peekable();
-        let mut blocked_at: Option<StackId> = None;
-        let mut is_counted = false;
-        let mut previous_end: TimeNs = from;
-        for state in states.rows(search) {
-            if state.start > previous_end || !is_off_cpu(state.class) {
-                blocked_at = None;
-            }
-            previous_end = state.end;
-            // The sample comes just before a context-switch record, and just after `sched_switch`.
-            while let Some(departure) = departures.next_if(|row| row.start < state.end) {
-                (blocked_at, is_counted) = (Some(departure.stack()), false);
-            }
-            let off_ns = state.range().clip(range).len_ns();
-            if let Some(stack) = blocked_at.filter(|_| is_off_cpu(state.class) && off_ns > 0) {
-                self.add(stack, u64::from(!is_counted), off_ns as u64);
-                is_counted = true;
-            }
-        }
-    }
-
     fn into_profile(self, event: Option<SampledEventId>, unit: WeightUnit) -> Profile {
         let mut stacks: Vec<WeightedStack> = self.0.into_values().collect();
         stacks.sort_unstable_by_key(|sum| (std::cmp::Reverse(sum.weight), sum.stack));
@@ -208,8 +197,4 @@ impl Sums {
             stacks,
         }
     }
-}
-
-fn is_off_cpu(class: Class) -> bool {
-    class.is_blocked() || class.is_waiting_for_cpu()
 }

@@ -3,6 +3,7 @@
 mod collecting;
 mod names;
 mod oracle;
+mod rates;
 
 use crate::harness::{Run, Sandbox};
 use serde_json::Value;

@@ -1,0 +1,464 @@
+/*
+ * Evidence for the long sleeps of all threads. The recorder picks those that concern its target.
+ *
+ * A switch only notes its time. A wakeup that ends a long sleep writes what the sleeper waited for,
+ * while its registers and kernel stack are still as it left them. Its own memory and the result can
+ * be read only in its own context, so they follow as its system call returns.
+ */
+#pragma once
+
+#include "context.h"
+#include "files.h"
+#include "ids.h"
+#include "kernel.h"
+#include "wait_rates.h"
+
+/* A sleep of at least this length is long. With 0, all that follows is left out. */
+const volatile u64 long_wait_ns = 0;
+/* Whether stacks are also sampled as threads leave their CPUs. */
+const volatile bool samples_departures = false;
+/* The recorder, unless it is the target. */
+const volatile u32 ignored_pid = 0;
+
+#define SYSCALLS 512
+enum subject { NOTHING, DESCRIPTOR, PATH_FIRST, PATH_SECOND, EPOLL, POLL, SELECT };
+const volatile u8 syscall_subjects[SYSCALLS] = {};
+
+#define PAGE_BYTES 4096
+#define STACK_PAGES 7
+#define KERNEL_FRAMES 64
+#define POLLED_ENTRIES 64
+#define SELECT_WORDS 16
+#define ENOSYS 38
+#define POLLIN 1
+#define POLLOUT 4
+#define PF_KTHREAD 0x00200000
+enum { TASK_INTERRUPTIBLE = 1, TASK_STOPPED = 4, TASK_TRACED = 8, TASK_NOLOAD = 0x400 };
+
+enum wait_kind { WAKER, WOKEN, RETURNED, DEPARTED };
+enum { HAS_STACKS = 1, WILL_RETURN = 2, BY_INTERRUPT = 4, COPY_IS_FULL = 8 };
+
+/* src/waits.rs has the same struct. What is not used at its end is not sent. */
+struct wait_record {
+    u16 kind;
+    u16 flags;
+    s32 syscall; /* Negative outside one. */
+    u64 ids;
+    u64 waker_ids;
+    u64 start_ns; /* 0 for a sleep from before the recording. */
+    u64 end_ns;
+    u64 site;
+    s64 result; /* For a departure, how many it stands for. */
+    u64 arguments[4];
+    u64 ip, sp, fp, lr;
+    u32 cpu;
+    u32 kernel_bytes;
+    struct file_facts file;
+    u64 kernel_stack[KERNEL_FRAMES];
+    u8 user_stack[STACK_PAGES * PAGE_BYTES];
+};
+
+struct wait_cpu {
+    /* The thread that has sent the packet which the next softirq here delivers. */
+    u32 sender_tid;
+    u64 lost;
+    struct rate stacks;
+};
+
+/* A thread is in a table at its kernel's id, less the upper bits. */
+#define SLEEP_BITS 18
+#define RETURN_BITS 16
+#define RING_BYTES (8 << 20)
+
+#define WAIT_MAP(name, map_type, entries, value_type)                                              \
+    struct {                                                                                       \
+        __uint(type, map_type);                                                                    \
+        __uint(max_entries, entries);                                                              \
+        __type(key, u32);                                                                          \
+        __type(value, value_type);                                                                 \
+    } name SEC(".maps")
+
+/* When it fell asleep, above the four upper bits of its id. 0 until it is first seen. */
+WAIT_MAP(rs_sleeps, BPF_MAP_TYPE_ARRAY, 1 << SLEEP_BITS, u64);
+#define AWAKE 1
+/* Its id, above HAS_STACKS, while the return of its system call is awaited. */
+WAIT_MAP(rs_returns, BPF_MAP_TYPE_ARRAY, 1 << RETURN_BITS, u32);
+WAIT_MAP(rs_wait_cpus, BPF_MAP_TYPE_PERCPU_ARRAY, 1, struct wait_cpu);
+/* One for the scheduler's hooks, which run with interrupts off, and one for system calls. */
+WAIT_MAP(rs_wait_drafts, BPF_MAP_TYPE_PERCPU_ARRAY, 2, struct wait_record);
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, RING_BYTES);
+} rs_waits SEC(".maps");
+
+static __always_inline struct wait_cpu *wait_cpu(void)
+{
+    u32 only = 0;
+
+    return bpf_map_lookup_elem(&rs_wait_cpus, &only);
+}
+
+/* The odd factors keep neighbouring threads out of each other's cache lines. */
+static __always_inline u64 *sleep_of(u32 tid)
+{
+    u32 index = tid * 73 & ((1 << SLEEP_BITS) - 1);
+
+    return bpf_map_lookup_elem(&rs_sleeps, &index);
+}
+
+static __always_inline u32 *return_of(u32 tid)
+{
+    u32 index = tid * 73 & ((1 << RETURN_BITS) - 1);
+
+    return bpf_map_lookup_elem(&rs_returns, &index);
+}
+
+static __always_inline struct wait_record *draft(u32 which, enum wait_kind kind, u64 ids)
+{
+    struct wait_record *record = bpf_map_lookup_elem(&rs_wait_drafts, &which);
+
+    if (record) {
+        __builtin_memset(record, 0, offsetof(struct wait_record, file.name));
+        record->kind = kind;
+        record->ids = ids;
+        record->syscall = -1;
+        record->cpu = bpf_get_smp_processor_id();
+    }
+    return record;
+}
+
+/* A word of struct pt_regs, whose layout is part of each architecture's ABI. */
+static __always_inline u64 saved(void *registers, u32 on_x86, u32 on_arm64)
+{
+    u64 value = 0;
+
+    bpf_probe_read_kernel(&value, sizeof value, (u64 *)registers + (is_x86 ? on_x86 : on_arm64));
+    return value;
+}
+
+#define SAVED_IP(registers) saved(registers, 16, 32)
+#define SAVED_SP(registers) saved(registers, 19, 31)
+#define SAVED_SYSCALL(registers) ((s32)saved(registers, 15, 35))
+
+static __always_inline bool is_kernel_thread(struct task_struct *task)
+{
+    return task->flags & PF_KTHREAD;
+}
+
+static __noinline void read_registers(struct wait_record *record, void *registers)
+{
+    record->ip = SAVED_IP(registers);
+    record->sp = SAVED_SP(registers);
+    record->fp = saved(registers, 4, 29);
+    record->lr = is_x86 ? 0 : saved(registers, 0, 30);
+    record->arguments[0] = saved(registers, 14, 34);
+    record->arguments[1] = saved(registers, 13, 1);
+    record->arguments[2] = saved(registers, 12, 2);
+    record->arguments[3] = saved(registers, 7, 3);
+    /* A 32-bit program numbers its calls differently. */
+    record->syscall = record->sp >> 32 ? SAVED_SYSCALL(registers) : -1;
+}
+
+static __always_inline enum subject subject_of(struct wait_record *record)
+{
+    u64 number = (u32)record->syscall;
+
+    barrier_var(number);
+    return number < SYSCALLS ? syscall_subjects[number] : NOTHING;
+}
+
+/* Sends the record, and with `with_user_stack` the current thread's memory from `sp` up. */
+__noinline int send_wait(struct wait_record *record, u64 with_user_stack)
+{
+    if (!record)
+        return 0;
+
+    u64 len = offsetof(struct wait_record, file.name) + record->file.name_bytes;
+
+    if (record->kernel_bytes || with_user_stack)
+        len = offsetof(struct wait_record, user_stack);
+    if (with_user_stack) {
+        u64 skipped = record->sp & (PAGE_BYTES - 1), page = record->sp - skipped;
+        u64 first = PAGE_BYTES - skipped;
+
+        /* A page at a time, since a read fails as a whole at the top of the stack. */
+        barrier_var(first);
+        if (first > PAGE_BYTES ||
+            bpf_probe_read_user(record->user_stack, first, (void *)record->sp))
+            goto send;
+        len += first;
+        for (u64 i = 0; i < STACK_PAGES - 1; i++) {
+            page += PAGE_BYTES;
+            if (bpf_probe_read_user(record->user_stack + first + i * PAGE_BYTES, PAGE_BYTES,
+                                    (void *)page))
+                goto send;
+            len += PAGE_BYTES;
+        }
+        record->flags |= COPY_IS_FULL;
+    }
+send:;
+    bool is_filling = bpf_ringbuf_query(&rs_waits, BPF_RB_AVAIL_DATA) > RING_BYTES / 4;
+    struct wait_cpu *cpu = wait_cpu();
+
+    barrier_var(len);
+    if (len <= sizeof *record && cpu &&
+        bpf_ringbuf_output(&rs_waits, record, len,
+                           is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+        __sync_fetch_and_add(&cpu->lost, 1);
+    return 0;
+}
+
+static __always_inline void take_own_kernel_stack(void *context, struct wait_record *record)
+{
+    long len = bpf_get_stack(context, record->kernel_stack, sizeof record->kernel_stack, 0);
+
+    record->kernel_bytes = len > 0 ? len : 0;
+}
+
+/* The workers of one pool have the same instruction and depth of stack, in different stacks. */
+static __always_inline u64 site_of(u64 ip, u64 sp, u32 syscall)
+{
+    return mix(mix(ip, sp & (PAGE_BYTES - 1)), syscall);
+}
+
+static __noinline void send_departure(void *context, struct task_struct *task, u32 state,
+                                      u64 now_ns)
+{
+    void *registers = (void *)bpf_task_pt_regs(task);
+    s32 syscall = SAVED_SYSCALL(registers);
+    struct wait_cpu *cpu = wait_cpu();
+
+    /* Without a return to wait for, the stack has to be taken before the sleep. */
+    if (!cpu || (!samples_departures && syscall >= 0 && !(state & (TASK_STOPPED | TASK_TRACED))))
+        return;
+
+    u64 site = state && syscall >= 0 ? site_of(SAVED_IP(registers), SAVED_SP(registers), syscall)
+                                     : mix(task->tgid, state);
+    u64 weight = pick_departure(site, now_ns);
+
+    if (!weight || (!samples_departures && count_in_second(&cpu->stacks, now_ns) > CPU_STACKS))
+        return;
+
+    struct wait_record *record = draft(0, DEPARTED, local_ids(task));
+
+    if (!record || !record->ids || record->ids >> 32 == ignored_pid)
+        return;
+    record->start_ns = now_ns;
+    record->result = weight;
+    read_registers(record, registers);
+    if (samples_departures)
+        take_own_kernel_stack(context, record);
+    send_wait(record, true);
+}
+
+/* `state` is 0 for a thread that stays runnable. */
+static __always_inline void waits_on_switch(void *context, struct task_struct *prev, u32 state,
+                                            struct task_struct *next, u64 now_ns)
+{
+    if (!long_wait_ns)
+        return;
+
+    u32 prev_tid = prev->pid, next_tid = next->pid;
+    u64 *sleep;
+
+    if (state && (sleep = sleep_of(prev_tid)))
+        *sleep = now_ns << 4 | prev_tid >> SLEEP_BITS;
+    if (next_tid && (sleep = sleep_of(next_tid)))
+        *sleep = AWAKE;
+    if ((samples_departures || (state && !(state & TASK_INTERRUPTIBLE))) &&
+        !is_kernel_thread(prev) && !prev->exit_state)
+        send_departure(context, prev, state, now_ns);
+}
+
+static __always_inline void send_waker(void *context, u64 sleeper_ids, u64 waker_ids, u64 now_ns)
+{
+    struct task_struct *current = bpf_get_current_task_btf();
+    struct wait_record *record = draft(0, WAKER, sleeper_ids);
+    bool has_user_stack = waker_ids && !is_kernel_thread(current);
+
+    if (!record)
+        return;
+    record->end_ns = now_ns;
+    if (has_user_stack)
+        read_registers(record, (void *)bpf_task_pt_regs(current));
+    take_own_kernel_stack(context, record);
+    send_wait(record, has_user_stack);
+}
+
+static __noinline void send_woken(void *context, struct task_struct *task, u64 start_ns, u64 now_ns,
+                                  u32 interrupts)
+{
+    struct task_struct *current = bpf_get_current_task_btf();
+    struct wait_cpu *cpu = wait_cpu();
+    u32 state = task->__state, tid = task->pid;
+    bool has_user = !is_kernel_thread(task);
+    u64 ids = local_ids(task);
+
+    /* A kernel thread sleeps in these two ways while it has no work. */
+    if (!cpu || !ids || ids >> 32 == ignored_pid || tid == (u32)current->pid ||
+        (!has_user && state & (TASK_INTERRUPTIBLE | TASK_NOLOAD)))
+        return;
+
+    void *registers = (void *)bpf_task_pt_regs(task);
+    bool is_by_thread = !interrupts || (interrupts == IN_SOFTIRQ && cpu->sender_tid &&
+                                        cpu->sender_tid == (u32)current->pid);
+    u64 waker_ids = is_by_thread ? local_ids(current) : 0;
+    u64 site = has_user
+                   ? site_of(SAVED_IP(registers), SAVED_SP(registers), SAVED_SYSCALL(registers))
+                   : mix(tid, 0);
+    bool has_stacks =
+        deserves_stacks(mix(site, state), task->tgid, now_ns - start_ns, now_ns, &cpu->stacks);
+
+    if (has_stacks && (waker_ids || !is_by_thread))
+        send_waker(context, ids, waker_ids, now_ns);
+
+    struct wait_record *record = draft(0, WOKEN, ids);
+
+    if (!record)
+        return;
+    record->waker_ids = waker_ids;
+    record->start_ns = start_ns;
+    record->end_ns = now_ns;
+    record->site = mix(mix(site, state), task->tgid);
+    record->flags = (has_stacks ? HAS_STACKS : 0) | (is_by_thread ? 0 : BY_INTERRUPT);
+    if (has_user)
+        read_registers(record, registers);
+    /* It was stopped or frozen on its way out of a call. x86 has -ENOSYS in place of a result. */
+    if (state & (TASK_STOPPED | TASK_TRACED) || (is_x86 && (s64)saved(registers, 10, 0) != -ENOSYS))
+        record->syscall = -1;
+
+    enum subject subject = subject_of(record);
+    u32 *awaited = return_of(tid);
+
+    if (subject == DESCRIPTOR || subject == EPOLL) {
+        struct file *file = file_of(task, record->arguments[0]);
+
+        if (file && subject == EPOLL)
+            file = epoll_member(file, &record->file.polled_events);
+        describe_file((u64)file, &record->file);
+    }
+    if (record->syscall >= 0 && awaited) {
+        *awaited = (*awaited >> 1 == tid ? *awaited : tid << 1) | has_stacks;
+        record->flags |= WILL_RETURN;
+    }
+    if (has_stacks) {
+        long len = bpf_get_task_stack(task, record->kernel_stack, sizeof record->kernel_stack, 0);
+
+        record->kernel_bytes = len > 0 ? len : 0;
+    }
+    send_wait(record, false);
+}
+
+static __always_inline void waits_on_waking(void *context, struct task_struct *task, u64 now_ns,
+                                            u32 interrupts)
+{
+    u32 tid = task->pid;
+    u64 *sleep = long_wait_ns ? sleep_of(tid) : NULL;
+
+    if (!sleep)
+        return;
+
+    u64 noted = *sleep, start_ns = noted >> 4;
+
+    if (noted == AWAKE || (noted && (noted & 15) != tid >> SLEEP_BITS))
+        return;
+    *sleep = AWAKE;
+    if ((s64)(now_ns - start_ns) >= (s64)long_wait_ns)
+        send_woken(context, task, start_ns, now_ns, interrupts);
+}
+
+/* A packet over loopback or veth is delivered by a softirq, before its sender's call returns. */
+static __always_inline void waits_on_packet(u32 interrupts)
+{
+    struct wait_cpu *cpu = wait_cpu();
+
+    if (cpu && !interrupts)
+        cpu->sender_tid = bpf_get_current_pid_tgid();
+}
+
+static __always_inline void waits_on_softirq_exit(u32 vector)
+{
+    enum { NET_RX = 3 };
+    struct wait_cpu *cpu = long_wait_ns && vector == NET_RX ? wait_cpu() : NULL;
+
+    if (cpu)
+        cpu->sender_tid = 0;
+}
+
+/* The first descriptor that `poll` found ready, or the only one that it was given. */
+static __always_inline s32 polled(struct wait_record *record)
+{
+    for (u64 i = 0; i < POLLED_ENTRIES && i < record->arguments[1]; i++) {
+        struct {
+            s32 fd;
+            u16 events, ready;
+        } entry;
+
+        if (bpf_probe_read_user(&entry, sizeof entry, (u64 *)record->arguments[0] + i))
+            break;
+        if (entry.ready || record->arguments[1] == 1) {
+            record->file.polled_events = entry.ready ? entry.ready & entry.events : entry.events;
+            return entry.fd;
+        }
+    }
+    return -1;
+}
+
+/* The lowest descriptor in one of the sets that `select` returned. */
+static __always_inline s32 selected(struct wait_record *record, u64 set, u32 events)
+{
+    for (u64 i = 0; i < SELECT_WORDS && i * 64 < (u32)record->arguments[0]; i++) {
+        u64 word = 0;
+
+        bpf_probe_read_user(&word, sizeof word, (u64 *)set + i);
+        if (word) {
+            record->file.polled_events = events;
+            return i * 64 + log2(word & -word);
+        }
+    }
+    return -1;
+}
+
+static __noinline void send_returned(void *registers, s64 result, bool has_stacks)
+{
+    struct task_struct *current = bpf_get_current_task_btf();
+    struct wait_record *record = draft(1, RETURNED, local_ids(current));
+    s32 fd = -1;
+
+    if (!record)
+        return;
+    record->result = result;
+    read_registers(record, registers);
+
+    enum subject subject = subject_of(record);
+
+    if (subject == PATH_FIRST || subject == PATH_SECOND) {
+        u64 path = subject == PATH_FIRST ? record->arguments[0] : record->arguments[1];
+        long len = bpf_probe_read_user_str(record->file.name, MAX_PATH_BYTES, (void *)path);
+
+        record->file.name_bytes = len > 0 ? len : 0;
+    } else if (subject == POLL) {
+        fd = polled(record);
+    } else if (subject == SELECT && result > 0) {
+        fd = selected(record, record->arguments[1], POLLIN);
+        if (fd < 0)
+            fd = selected(record, record->arguments[2], POLLOUT);
+    }
+    if (fd >= 0)
+        describe_file((u64)file_of(current, fd), &record->file);
+    send_wait(record, has_stacks);
+}
+
+static __always_inline void waits_on_return(void *registers, s64 result)
+{
+    u32 tid = bpf_get_current_pid_tgid();
+    u32 *awaited = return_of(tid);
+
+    if (awaited && *awaited >> 1 == tid) {
+        bool has_stacks = *awaited & HAS_STACKS;
+
+        *awaited = 0;
+        send_returned(registers, result, has_stacks);
+    }
+}

@@ -1,0 +1,76 @@
+//! Profiles stay right however the target's time is cut up.
+
+use super::{OPTIMISED, Profile};
+use crate::harness::{RINGSCOPE, Run, Sandbox, has_privilege};
+
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.compile("waits", &OPTIMISED);
+    sandbox
+}
+
+#[test]
+fn brief_processes_get_their_share() {
+    if !has_privilege() {
+        return;
+    }
+    let sandbox = sandbox();
+    let script = "./waits lasting; for i in $(seq 600); do ./waits brief; done";
+    sandbox.ringscope("record -- sh -c").arg(script).succeeds();
+    let profile = Profile::read(&sandbox, "");
+    let ratio = profile.total("brief") / profile.total("lasting");
+    assert!((0.75..1.5).contains(&ratio), "{ratio}");
+}
+
+#[test]
+fn no_sample_is_lost_among_fifty_runnable_tasks() {
+    if !has_privilege() {
+        return;
+    }
+    let sandbox = sandbox();
+    let arguments = ["-c", "0", RINGSCOPE, "record", "--", "./waits", "crowd"];
+    sandbox.command("taskset").args(arguments).succeeds();
+    assert_eq!(sandbox.report("summary")["lost"], 0);
+    let samples = Profile::read(&sandbox, "").number("samples");
+    assert!(samples > 0.9 * 50.0 * 40.0, "{samples}");
+}
+
+#[test]
+fn time_off_the_cpu_adds_up_where_only_some_stacks_are_taken() {
+    if !has_privilege() {
+        return;
+    }
+    let sandbox = sandbox();
+    let profile = Profile::record(&sandbox, "--off-cpu -- ./waits turns 10000");
+    assert!(profile.number("samples") > 0.0);
+    let profile = Profile::read(&sandbox, "--weight off-cpu");
+    let sched = sandbox.report("sched --thread waits");
+    let threads = sched["threads"].as_array().unwrap();
+    let pid = &threads.iter().max_by_key(|it| it["switches"].as_u64()).unwrap()["pid"];
+    let sum = |key: &str| -> f64 {
+        threads.iter().filter(|it| it["pid"] == *pid).map(|it| it[key].as_f64().unwrap()).sum()
+    };
+    let off_ns = sum("blocked_ns") + sum("runnable_ns");
+    let ratio = profile.number("weight") / off_ns;
+    assert!((0.97..1.001).contains(&ratio), "{ratio} of {off_ns} ns");
+    assert!((sandbox.kept("off-cpu") as f64) < sum("switches") / 2.0);
+    profile.has(0.0, &["answer", "main"]);
+}
+
+#[test]
+fn without_privilege_the_clock_slows_down_while_threads_switch_fast() {
+    let sandbox = sandbox();
+    sandbox.unprivileged("record -- ./waits phases 20000").succeeds();
+    let lines = sandbox.ringscope("stream --json -l recording.rscope").succeeds().json_lines();
+    let clock = lines.iter().filter(|line| line["event"] == "cpu-clock");
+    let is_slow: Vec<bool> =
+        clock.map(|line| line["fields"]["period"].as_u64().unwrap() > 10_000_000).collect();
+    // A processor with counters needs no clock.
+    if !is_slow.is_empty() {
+        assert!(is_slow.contains(&true) && is_slow.last() == Some(&false), "{is_slow:?}");
+    }
+    let profile = Profile::read(&sandbox, "");
+    assert_eq!(profile.0["unit"], "nanoseconds");
+    let alone_ns = profile.total("alone") * profile.number("weight");
+    assert!((400e6..700e6).contains(&alone_ns), "{alone_ns}");
+}
