@@ -126,7 +126,7 @@ fn tracepoints() -> Result<(), Obstacle> {
 }
 
 fn bpf() -> Result<(), Obstacle> {
-    let settings = ringscope_bpf::Settings { cpus: &CpuSet::online()?, ring_bytes: 0 };
+    let settings = ringscope_bpf::Settings { cpus: &CpuSet::online()?, ring_bytes: 0, waits: None };
     ringscope_bpf::Programs::load(&settings).map(drop).map_err(|error| match error {
         ringscope_bpf::Error::Denied => Obstacle::Denied(format!("{error}; run with sudo")),
         ringscope_bpf::Error::Forbidden => Obstacle::Denied(error.to_string()),

@@ -48,6 +48,8 @@ pub mod tracefs;
 #[doc(hidden)]
 pub mod unit_costs;
 #[doc(hidden)]
+pub mod urgency;
+#[doc(hidden)]
 pub mod user;
 #[doc(hidden)]
 pub mod wall_clock;

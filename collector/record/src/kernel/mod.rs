@@ -320,6 +320,7 @@ impl Kernel {
         };
         let packer = threads::spawn(&format!("packer-{index}"), move || {
             placement.settle_nearby();
+            perf::urgency::raise_priority(threads::WORKER_PRIORITY);
             packer.run(work);
         })?;
         let reader = threads::spawn(&format!("reader-{index}"), move || reader.run())?;

@@ -3,7 +3,7 @@
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use ringscope_perf::{Ring, now_ns};
+use ringscope_perf::{Ring, now_ns, urgency};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::pacer::Pacer;
@@ -12,7 +12,7 @@ use super::placement::Placement;
 use super::tap::Tap;
 use crate::entry::Cut;
 use crate::queue;
-use crate::threads::Bell;
+use crate::threads::{self, Bell};
 
 /// A buffer goes to the packer once it has this much. Less would wake the packer more often.
 const CHUNK_BYTES: usize = 256 << 10;
@@ -82,6 +82,8 @@ struct Pending {
 impl Reader {
     pub fn run(self) {
         self.placement.settle_reader();
+        urgency::raise_priority(threads::READER_PRIORITY);
+        urgency::shorten_slice();
         let mut pending: Vec<Pending> = self.rings.iter().map(|_| Pending::default()).collect();
         // All readers flush at the same moments, so that an idle machine is woken once.
         let interval_ns = self.flush_interval.as_nanos() as u64;

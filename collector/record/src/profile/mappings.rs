@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use ringscope_perf::{Ring, now_ns, sys};
+use ringscope_perf::{Ring, now_ns, sys, urgency};
 use ringscope_protocol::perf::{Record, Records, SideRecord, TimeLayout};
 use ringscope_stacks::{AddressSpace, Files, Processes};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -17,7 +17,7 @@ use super::other_maps::OtherMaps;
 use crate::kernel::allow_descriptors;
 use crate::notice::Notifier;
 use crate::procfs;
-use crate::threads::{Bell, lock};
+use crate::threads::{Bell, WORKER_PRIORITY, lock};
 use crate::waits::ThreadIds;
 
 /// The pause after each wake-up, which a burst of mappings then shares.
@@ -79,6 +79,10 @@ impl Mappings {
         lock(&self.state).members.contains(thread, time_ns)
     }
 
+    pub fn is_held_command(&self, pid: u32, time_ns: u64) -> bool {
+        lock(&self.state).members.is_held_command(pid, time_ns)
+    }
+
     pub fn living_members(&self) -> Vec<ThreadIds> {
         self.catch_up();
         lock(&self.state).members.living_threads().collect()
@@ -86,6 +90,7 @@ impl Mappings {
 
     /// Reads the rings whenever they have something, until `stop` rings.
     pub fn follow(&self, stop: &Bell, notifier: &Notifier) {
+        urgency::raise_priority(WORKER_PRIORITY);
         let mut has_warned = false;
         let scans_others =
             self.expects_others && procfs::is_ours() && !lock(&self.state).members.follows_all();

@@ -115,6 +115,11 @@ impl Members {
         self.is_everybody || self.has(thread, time_ns)
     }
 
+    /// Whether this is the command before its `exec`.
+    pub fn is_held_command(&self, pid: u32, time_ns: u64) -> bool {
+        self.is_whole(pid, AT_EXEC) && !self.is_whole(pid, time_ns)
+    }
+
     /// Whether the mappings of this process are needed as they happen.
     pub fn follows(&self, pid: u32) -> bool {
         self.follows_all() || self.processes.contains_key(&pid)

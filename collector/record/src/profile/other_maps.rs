@@ -25,6 +25,8 @@ struct Process {
     /// The executable lines of its `/proc/PID/maps`. A later one covers an earlier one.
     text: Arc<Vec<u8>>,
     is_whole: bool,
+    /// While it is not whole: the process that has, or had, the rest.
+    ancestor: Option<u32>,
     /// With the time for which it was last used.
     space: Option<(Arc<AddressSpace>, u64)>,
     ended_ns: Option<u64>,
@@ -50,9 +52,13 @@ impl OtherMaps {
             }
             SideRecord::Fork(change) if change.pid != change.parent_pid => {
                 let parent = self.0.get(&change.parent_pid);
-                let (text, is_whole) = parent.map(|it| (it.text.clone(), it.is_whole)).unzip();
-                let (text, is_whole) = (text.unwrap_or_default(), is_whole == Some(true));
-                self.0.insert(change.pid, Process { text, is_whole, ..Process::default() });
+                let child = Process {
+                    text: parent.map(|it| it.text.clone()).unwrap_or_default(),
+                    is_whole: parent.is_some_and(|it| it.is_whole),
+                    ancestor: parent.and_then(|it| it.ancestor).or(Some(change.parent_pid)),
+                    ..Process::default()
+                };
+                self.0.insert(change.pid, child);
             }
             SideRecord::Exit(change) if change.pid == change.tid => {
                 self.0.entry(change.pid).and_modify(|process| process.ended_ns = Some(time_ns));
@@ -80,6 +86,16 @@ impl OtherMaps {
     /// Opens the files of the process.
     pub fn space(&mut self, pid: u32, time_ns: u64, opener: &mut Processes) -> Arc<AddressSpace> {
         self.complete(pid);
+        if let Some(ancestor) =
+            self.0.get(&pid).filter(|it| !it.is_whole).and_then(|it| it.ancestor)
+        {
+            self.complete(ancestor);
+            let older = self.0.get(&ancestor).map(|it| it.text.clone()).unwrap_or_default();
+            self.0.entry(pid).and_modify(|process| {
+                (process.text, process.is_whole) =
+                    ([&older[..], &process.text].concat().into(), true);
+            });
+        }
         let Some(process) = self.0.get_mut(&pid) else { return Arc::default() };
         let space = process.space.take().map(|(space, _)| space);
         let space = space.unwrap_or_else(|| opener.space_from_maps(pid, &process.text));

@@ -143,7 +143,9 @@ impl Tap for Sampler {
             let (thread, time_ns) = origin(&sample);
             if !event.is_shared || self.mappings.is_member(thread, time_ns) {
                 samples.push(self.unwind_sample(&sample, event, cpu));
-            } else if let Some(waited_for) = &self.waited_for {
+            } else if let Some(waited_for) = &self.waited_for
+                && !self.mappings.is_held_command(thread.pid, time_ns)
+            {
                 let held = HeldSample { time_ns, cpu, bytes: record.bytes().to_vec() };
                 lock(waited_for).offer_sample(thread, held, &mut released);
             }
@@ -197,6 +199,9 @@ impl Recipient for Sampler {
         self.mappings.catch_up();
         let mut released = Released::default();
         for mut wait in waits {
+            if self.mappings.is_held_command(wait.thread.pid, wait.asleep_ns.end) {
+                continue;
+            }
             let is_member = |thread| self.mappings.is_member(thread, wait.asleep_ns.end);
             let is_wanted = is_member(wait.thread) || wait.is_asked_for;
             // The recorder lets the command go, and takes what it sends.

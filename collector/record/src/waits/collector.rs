@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use ringscope_bpf::WaitRing;
-use ringscope_perf::now_ns;
+use ringscope_perf::{now_ns, urgency};
 use rustix::event::Timespec;
 use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::time::{ClockId, clock_gettime};
@@ -16,7 +16,7 @@ use super::joiner::Joiner;
 use super::poller::Poller;
 use crate::options::Options;
 use crate::procfs;
-use crate::threads::{Bell, lock};
+use crate::threads::{Bell, WORKER_PRIORITY, lock};
 
 pub const LONG_WAIT: Duration = Duration::from_millis(1);
 /// A wait of twice this length is always seen in `/proc`, unless looking takes too long.
@@ -58,6 +58,8 @@ impl Collector {
     }
 
     pub fn run(shared: &Mutex<Self>, start_ns: u64, flush_interval: Duration, wakeups: &OwnedFd) {
+        urgency::raise_priority(WORKER_PRIORITY);
+        urgency::shorten_slice();
         let has_ring = {
             let mut collector = lock(shared);
             collector.joiner.since_ns = start_ns;
