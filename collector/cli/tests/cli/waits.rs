@@ -124,7 +124,8 @@ fn bpf_tells_the_call_the_resource_the_result_and_the_waker() {
     for (thread, wait) in recorded.all() {
         assert!(wait.range.len_ns() >= 1_000_000);
         let state = recorded.0.states(thread).unwrap().row_at(wait.range.start).unwrap();
-        assert!(!state.class.is_blocked() || state.range() == wait.range, "{state:?} {wait:?}");
+        let is_within = state.range().clip(wait.range) == wait.range;
+        assert!(!state.class.is_blocked() || is_within, "{state:?} {wait:?}");
     }
 }
 

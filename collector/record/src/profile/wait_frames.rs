@@ -5,7 +5,6 @@ use rustc_hash::FxHashMap;
 
 use super::tables::Tables;
 use super::work::UnwoundWait;
-use crate::scrub;
 use crate::source::Emitter;
 
 const FRAME_WAITS: usize = 4096;
@@ -51,12 +50,6 @@ impl WaitFrames {
         let mut latest_details = FxHashMap::default();
         for UnwoundWait { wait, stack, waker_stack } in waits {
             let mut details = wait.details.clone();
-            let resource = &mut *details.resource;
-            for text in
-                [&mut resource.name, &mut resource.local_address, &mut resource.peer_address]
-            {
-                scrub::text(text);
-            }
             let id = stack.as_ref().map_or(0, |stack| tables.stack(stack).0);
             details.stack = tables.call_kernel_functions(id, &wait.kernel_functions);
             details.waker_stack = waker_stack.as_ref().map_or(0, |stack| tables.stack(stack).0);

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use ringscope_protocol::payload::{KernelCalls, Payload, Readings, Trace2};
 use ringscope_protocol::probe::{Sites, Steps, Totals};
 use ringscope_protocol::profile::{StackSamples, StackTable};
+use ringscope_protocol::waits::Waits;
 use serde_json::Value;
 
 use super::names::is_secret_name;
@@ -56,6 +57,18 @@ impl Scrub for Totals {
 impl Scrub for Readings {
     fn scrubbed(&self) -> Cow<'_, Self> {
         copy(self, |frame| frame.series.iter_mut().for_each(|series| _ = text(&mut series.name)))
+    }
+}
+
+impl Scrub for Waits {
+    fn scrubbed(&self) -> Cow<'_, Self> {
+        copy(self, |frame| {
+            for resource in frame.details.iter_mut().map(|details| &mut *details.resource) {
+                text(&mut resource.name);
+                text(&mut resource.local_address);
+                text(&mut resource.peer_address);
+            }
+        })
     }
 }
 

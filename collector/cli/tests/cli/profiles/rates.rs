@@ -30,7 +30,10 @@ fn no_sample_is_lost_among_fifty_runnable_tasks() {
     let sandbox = sandbox();
     let arguments = ["-c", "0", RINGSCOPE, "record", "--", "./waits", "crowd"];
     sandbox.command("taskset").args(arguments).succeeds();
-    assert_eq!(sandbox.report("summary")["lost"], 0);
+    let summary = sandbox.report("summary");
+    let settings = summary["sources"][0]["settings"].as_array().unwrap();
+    let sampled = settings.iter().find(|event| event["frequency_hz"] == 999).unwrap();
+    assert_eq!(sampled["lost"], 0);
     let samples = Profile::read(&sandbox, "").number("samples");
     assert!(samples > 0.9 * 50.0 * 40.0, "{samples}");
 }

@@ -7,7 +7,7 @@ use ringscope_model::{
 use ringscope_protocol::frame::{Frame, FrameError, FrameKind};
 use ringscope_protocol::profile::{
     self as wire, FIRST_STACK, STACK_TWIN_PREFIX, SampleMeasure, StackRoot, StackSample,
-    StackSamples, StackTable,
+    StackSamples, StackTable, WAITED_FOR_PREFIX,
 };
 use ringscope_protocol::waits::Waits;
 
@@ -109,7 +109,8 @@ impl StacksReader {
         }
         let source = &mut context.model.sources[context.source];
         for (event, described) in events.iter().zip(&frame.events) {
-            if event.label.is_some() {
+            let is_shown = event.count > 0 || !described.name.starts_with(WAITED_FOR_PREFIX);
+            if event.label.is_some() && is_shown {
                 source.count_events(&described.name, event.count);
             }
             source.count_records("SAMPLE", event.count);
