@@ -12,8 +12,9 @@ const MIN_DURATIONS: u64 = 5;
 // One run cannot show how whole runs differ. These are their standard deviations, as shares of the value.
 const SAMPLES_DRIFT: f64 = 0.015;
 const USUAL_DURATION_DRIFT: f64 = 0.015;
-/// In addition, if every span competed for a CPU.
-const CONTENDED_DRIFT: f64 = 0.15;
+/// In addition, for the share of spans that competed for a CPU, as far as the quartile feels it.
+const CONTENDED_DRIFT: f64 = 0.3;
+const HARMLESS_CONTENDED_SHARE: f64 = 0.4;
 const TOTAL_DRIFT: f64 = 0.025;
 /// Where the usual duration is judged too, the total only has to catch a slow tail.
 const TAIL_DRIFT: f64 = 0.05;
@@ -62,7 +63,8 @@ fn time_percent(old: &Sum, new: &Sum, largest_ns: f64) -> Option<f64> {
         return clear_percent(totals, TOTAL_DRIFT, least_ns);
     }
     let contended = sides.map(|it| it.contended as f64 / it.count as f64);
-    let crowding = CONTENDED_DRIFT * contended[0].max(contended[1]);
+    let crowding =
+        CONTENDED_DRIFT * (contended[0].max(contended[1]) - HARMLESS_CONTENDED_SHARE).max(0.0);
     let usual =
         clear_percent(sides.map(|it| it.usual_total), USUAL_DURATION_DRIFT + crowding, least_ns);
     let tail = clear_percent(totals, TAIL_DRIFT + crowding, 5.0 * least_ns);

@@ -140,7 +140,7 @@ fn samples_get_their_stacks_threads_and_weights() {
     assert_eq!(weights(&model), "main;hot 5");
     assert_eq!(model.threads.len(), 1);
 
-    let file = r#"{"samples": [{"tid": 2, "ts": 9, "sf": "b", "weight": 0.25}, {"tid": 2, "ts": 1, "sf": 7}],
+    let file = r#"{"samples": [{"tid": 2, "ts": 9, "sf": "b", "weight": 0.25}, {"tid": 2, "ts": 1, "sf": 7.0}],
         "traceEvents": [{"ph": "P", "pid": 1, "tid": 2, "ts": 2, "name": "x", "stack": ["0x1", "0x2"], "weight": 2},
                         {"ph": "P", "pid": 1, "tid": 2, "ts": 3, "name": "y", "sf": "a", "weight": 0.5}],
         "stackFrames": {"b": {"name": "leaf", "parent": "a"}, "a": {"name": "root"}, "7": {"name": "loop", "parent": 7}}}"#;

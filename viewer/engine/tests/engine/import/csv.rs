@@ -22,6 +22,7 @@ fn spreadsheets_read_as_the_clean_file_does() {
         "at,queue,load\n2024-02-29T23:59:59.999Z,1200,.5\n2024-03-01T01:00:00+01:00,3,\n2024-03-01 00:00:00.001,4,1.25\n",
         "time,\"queue\n(jobs)\",load\n0,1200,0.5\n# said \"a,\"b\n0.001,3,\"\n\"\n0.002,4,1.25\n",
         "time, \"queue\", load\n0 s, 1200, 0.5\n1ms, 3,\n2000 µs, 4, 1.25\n",
+        "time,queue,load\n０,１２００,０．５\n0.001,3,\n0.002,4,1.25\n",
         "timestamp,queue,load\n1709251200000,1200,0.5\n1709251200001,3,\n1709251200002,4,1.25\n",
     ];
     let tracks = |file| read(file).split_once('\n').unwrap().1.to_owned();
@@ -93,6 +94,9 @@ fn what_can_be_read_in_two_ways_is_refused() {
     for unit in ["time (ticks)", "date", "time (\u{fffd}s)"] {
         assert!(error(&format!("{unit},n\n45352,1\n")).contains("has no known unit"), "{unit}");
     }
+    assert!(error("time,n\n45352.5,1\n45352.500011574,2\n").contains("has no known unit"));
+    assert_eq!(times_ms("time,n\n45352.5,1\n45353.500017,2\n"), [0, 1000]);
+    assert_eq!(error("time,n\n"), "file: this table has a header and no rows");
     assert!(error("id,response time\n1,7\n2,3\n3,9\n").contains("need a column named `time`"));
     assert_snapshot!(error("price,weight\n1,2\n"), @r"
     file: this table is not a recording: counters as CSV need a column named `time`, or one of ISO dates, and columns of numbers
@@ -177,5 +181,9 @@ fn totals_stay_apart_and_are_not_rounded() {
     assert_eq!(names("time,load\n0,0.25\n"), ["load=0.25"]);
     let cgroups =
         "1.0,3,,cs,web,9,100.00,,\n1.0,5,,cs,db,9,100.00,,\nsummary,3,,cs,web,9,100.00,,\n";
+    assert_eq!(
+        names("NaN,0.5,msec,clock,5,100.00,,\n1.0,3,msec,clock,9,100.00,,\n"),
+        ["clock=3000000"]
+    );
     assert_eq!(names(cgroups), ["cs web=3", "cs db=5"]);
 }

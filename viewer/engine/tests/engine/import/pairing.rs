@@ -29,6 +29,7 @@ fn trace(events: &str) -> String {
 fn an_end_closes_the_span_that_it_names_and_no_other() {
     assert_eq!(regions(&case("be-crossed.json")), "recv 920/920, send 100/100");
     assert_eq!(regions(&case("be-stray-end.json")), "request 1000/1000, Skipped x1");
+    assert_eq!(regions(r#"[{"ph":"B","name":"a","ts":0},{"ph":"E","name":null,"ts":5}]"#), "a 5/5");
     assert_snapshot!(read(&trace("B:a:0 B:lost:2 E:a:9 B:b:20 E::30")), @r"
     5 events
     thread 1/0: 0-9 a, 20-30 b
@@ -70,6 +71,7 @@ fn spans_that_overlap_are_siblings() {
 #[test]
 fn a_complete_event_without_a_duration_has_not_ended() {
     assert_eq!(regions(&trace("X:a:0 i:later:70")), "a 70/70, Unclosed x1");
+    assert_eq!(regions(&trace(r#"X:a:0:"tdur":4 X:b:9:"tdur":4,"dur":5"#)), "b 5/5, a 4/4");
 }
 
 #[test]

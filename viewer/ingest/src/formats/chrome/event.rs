@@ -40,10 +40,12 @@ impl<'a> RawEvent<'a> {
             let value = scanner.value()?;
             match key {
                 b"ph" => event.phase = value,
-                b"name" => event.name = value,
+                b"name" if value != b"null" || scanner.is_after_string() => event.name = value,
                 b"cat" => event.category = value,
                 b"ts" => event.time = value,
                 b"dur" => event.duration = value,
+                // The time on a CPU is the best that is known of the duration.
+                b"tdur" if event.duration.is_empty() => event.duration = value,
                 b"pid" => event.pid = value,
                 b"tid" => event.tid = value,
                 b"args" if value.starts_with(b"{") && value.len() > 2 => event.args = value,

@@ -65,6 +65,11 @@ impl<'a> Scanner<'a> {
         Ok(&self.bytes[start..self.at])
     }
 
+    /// Whether the last value was a string.
+    pub fn is_after_string(&self) -> bool {
+        self.bytes[..self.at].ends_with(b"\"")
+    }
+
     fn skip_nested(&mut self) -> Result<(), Stop> {
         let mut depth = 0usize;
         loop {

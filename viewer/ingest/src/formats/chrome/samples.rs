@@ -65,7 +65,7 @@ impl StackSamples {
         let event = Some(sample.name).filter(|name| sample.phase.is_empty() && !name.is_empty());
         let [event, pid, tid] = [event.unwrap_or(b"samples"), sample.pid, sample.tid]
             .map(|text| model.strings.intern(&unescape(text)));
-        let frame = IdHash::new(&[sample.frame_id]);
+        let frame = frame_id(sample.frame_id);
         self.samples.push(PendingSample { time, weight, frame, stack, event, pid, tid });
     }
 
@@ -74,9 +74,9 @@ impl StackSamples {
             let member = |wanted: &[u8]| members(frame).find(|it| it.0 == wanted).map(|it| it.1);
             let [name, module] =
                 [&b"name"[..], b"category"].map(|key| unescape(member(key).unwrap_or_default()));
-            let caller = member(b"parent").filter(|&id| id != b"null").map(|id| IdHash::new(&[id]));
+            let caller = member(b"parent").filter(|&id| id != b"null").map(frame_id);
             let frame = model.frame(&FrameName::new(&name, &module));
-            self.frames.unresolved.insert(IdHash::new(&[id]), (frame, caller));
+            self.frames.unresolved.insert(frame_id(id), (frame, caller));
         }
     }
 
@@ -106,6 +106,11 @@ impl StackSamples {
         let message = "samples have frames that `stackFrames` lacks";
         file.note(model, DiagnosticKind::StacksCutShort, cut_short, message);
     }
+}
+
+/// The same for `2`, `"2"` and `2.0`.
+fn frame_id(text: &[u8]) -> IdHash {
+    IdHash::new(&[text.strip_suffix(b".0").unwrap_or(text)])
 }
 
 impl StackFrames {

@@ -64,6 +64,15 @@ fn is_grouped(whole: &str, grouping: char) -> bool {
     whole.split(grouping).skip(1).all(|group| group.len() == 3)
 }
 
+/// The minus sign, and the full-width forms of East Asian keyboards.
+fn to_ascii(character: char) -> char {
+    match character {
+        '−' => '-',
+        '！'..='～' => char::from((character as u32 - '！' as u32) as u8 + b'!'),
+        _ => character,
+    }
+}
+
 /// Only a sign, digits, an exponent and the two marks; `None` if the cell holds anything else.
 fn without_decoration(cell: &str) -> Option<Cow<'_, str>> {
     let is_plain = |character: char| character.is_ascii_digit() || "+-.,eE".contains(character);
@@ -72,7 +81,7 @@ fn without_decoration(cell: &str) -> Option<Cow<'_, str>> {
         false => {
             let is_kept =
                 |character: &char| !character.is_whitespace() && !"'’%".contains(*character);
-            cell.chars().filter(is_kept).map(|it| if it == '−' { '-' } else { it }).collect()
+            cell.chars().map(to_ascii).filter(is_kept).collect()
         }
     };
     (plain.chars().all(is_plain) && plain.contains(|it: char| it.is_ascii_digit())).then_some(plain)

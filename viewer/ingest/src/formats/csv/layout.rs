@@ -53,11 +53,6 @@ impl ColumnLayout {
         })
     }
 
-    /// A row of `perf stat` has words such as `msec` too.
-    pub fn has_time_and_names(&self) -> bool {
-        self.time.is_some() && !is_value(&self.names[0])
-    }
-
     pub fn is_value_column(&self, column: usize) -> bool {
         let is_time =
             |time: &TimeColumn| time.column == column || time.clock_column == Some(column);
@@ -83,9 +78,15 @@ fn header_index(rows: &[Row]) -> Option<usize> {
     };
     let candidates = || (0..rows.len().min(PROBED_ROWS)).filter(is_header);
     let is_all_names = |&index: &usize| !is_data(&rows[index]) && is_data(&rows[index + 1]);
+    let is_alone = |&index: &usize| {
+        rows.len() == 1
+            && !is_data(&rows[index])
+            && headers::time_name(rows[index].cell(0)) == Some(headers::TimeName::Moment)
+    };
     (candidates().filter(is_all_names).find(names_time))
         .or_else(|| candidates().find(names_time))
         .or_else(|| candidates().find(is_all_names))
+        .or_else(|| Some(0).filter(is_alone))
 }
 
 /// A row of units may stand between the names and the data. It is then what was taken for the header.

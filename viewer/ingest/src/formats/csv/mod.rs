@@ -12,6 +12,7 @@ use layout::ColumnLayout;
 use ringscope_model::limits::MAX_LINE_BYTES;
 use ringscope_model::{DiagnosticKind, Model, Owner};
 use rows::{Row, RowSplitter};
+use time_column::is_value;
 use values::ColumnValues;
 
 use super::file::{File, OwnClock, shifted};
@@ -47,8 +48,12 @@ pub(crate) fn open(head: &Head<'_>) -> Option<Box<dyn Importer>> {
     let table = layouts.min_by_key(|(_, layout)| layout.time.is_none());
     let is_perf_stat =
         |&it: &u8| rows::split(&text, it).take(10).any(|row| perf_stat::parse(&row).is_some());
+    // Words such as `msec` can make a row of `perf stat` pass for a header. A true one has no numbers.
+    let is_plain = |layout: &ColumnLayout| !layout.names.iter().any(|name| is_value(name));
     let (delimiter, layout) = match (table, DELIMITERS.into_iter().find(is_perf_stat)) {
-        (Some((delimiter, layout)), _) if layout.has_time_and_names() => (delimiter, Some(layout)),
+        (Some((delimiter, layout)), _) if layout.time.is_some() && is_plain(&layout) => {
+            (delimiter, Some(layout))
+        }
         (_, Some(delimiter)) => (delimiter, None),
         (Some((delimiter, layout)), None)
             if layout.time.is_some() || layout.header_lines.0 == 1 =>
@@ -93,6 +98,9 @@ impl LineReader for CsvReader {
         let swallowing = self.rows.unfinished().filter(|&(line, _)| line < self.last_line);
         if let Some(problem) = self.problem.take().or(swallowing.map(|it| unclosed_quote(it.0))) {
             return Err(self.file.error(problem));
+        }
+        if self.last_line == 0 {
+            return Err(self.file.error("this table has a header and no rows"));
         }
         let Some((first_ns, last_ns)) = self.extent.filter(|_| !series.is_empty()) else {
             return Err(self.file.error(

@@ -81,10 +81,13 @@ impl TimeColumn {
         let steps = clocks.windows(2).map(|pair| pair[1].saturating_sub(pair[0]));
         let direction: i64 =
             steps.filter(|step| step.unsigned_abs() < DAY_NS as u64 / 2).map(i64::signum).sum();
+        let numbers = || values.iter().filter_map(|cell| cells::number(cell, decimal_mark).ok());
+        let counts_days =
+            headers::time_unit_in(&names[column]).is_none() && are_spreadsheet_dates(numbers());
         Some(Self {
             column,
             clock_column: clock_column.filter(|_| is_date_alone),
-            unit: unit_of(&names[column], cells::number(values[0], decimal_mark).ok()),
+            unit: unit_of(&names[column], numbers().next()).filter(|_| !counts_days),
             decimal_mark,
             day_order: DayOrder::of(values.iter().copied()),
             is_newest_first: direction < 0,
@@ -104,7 +107,7 @@ impl TimeColumn {
             (Ok(number), Some(unit)) => Ok(decimal::scaled(number.as_bytes(), unit.power)
                 .and_then(|ns| ns.checked_mul(unit.factor))),
             (Ok(_), None) => Err(format!(
-                "the time {text} has no known unit; name its column time_s, time_ms, time_us or time_ns"
+                "the time {text} has no known unit; name its column time_s, time_ms, time_us, time_ns or time_days"
             )),
             (Err(NotNumber::Ambiguous), _) => Err(cells::ambiguous_number(text)),
             _ if dates::is_unclear_date(text) => Err(format!(
@@ -168,4 +171,14 @@ fn unit_of(name: &str, first: Option<f64>) -> Option<TimeUnit> {
 /// From 2001 to 2096.
 fn is_unix_time(number: f64, unit: TimeUnit) -> bool {
     (1e18..4e18).contains(&(number * 10f64.powi(unit.power as i32) * unit.factor as f64))
+}
+
+/// Days since 1900, of this century, and with fractions that are whole seconds of a day. Seconds
+/// since a boot can be as large, but fall so only by chance.
+fn are_spreadsheet_dates(mut numbers: impl Iterator<Item = f64> + Clone) -> bool {
+    let is_near_whole = |number: f64, within: f64| (number - number.round()).abs() < within;
+    numbers
+        .clone()
+        .all(|it| (36_526.0..73_051.0).contains(&it) && is_near_whole(it * 86_400.0, 0.005))
+        && numbers.any(|it| !is_near_whole(it * 1e4, 1e-3))
 }

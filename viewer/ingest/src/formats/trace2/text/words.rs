@@ -11,7 +11,7 @@ pub(super) fn text(text: &str) -> FieldValue {
 /// Arguments as Git quotes them for a shell.
 pub(super) fn arguments(line: &str) -> FieldValue {
     let (mut arguments, mut is_in_quotes) = (vec![String::new()], false);
-    let mut characters = line.chars();
+    let mut characters = line.trim_end().chars();
     while let Some(character) = characters.next() {
         let argument = arguments.last_mut().expect("there is always one");
         match character {
