@@ -30,7 +30,7 @@ pub struct SampleArgs {
     /// Use the samples of this event, where there are several
     #[arg(short, long, value_name = "NAME")]
     event: Option<String>,
-    /// What a stack counts for [default: samples]
+    /// What a stack counts for [default: samples, or on-cpu where their periods differ]
     #[arg(long)]
     weight: Option<WeightArg>,
 }

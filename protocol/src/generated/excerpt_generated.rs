@@ -602,14 +602,15 @@ impl ::flatbuffers::SimpleToVerifyInSlice for RowKind {}
 #[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
 pub const ENUM_MIN_SAVED_MEASURE: u8 = 0;
 #[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
-pub const ENUM_MAX_SAVED_MEASURE: u8 = 3;
+pub const ENUM_MAX_SAVED_MEASURE: u8 = 4;
 #[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
 #[allow(non_camel_case_types)]
-pub const ENUM_VALUES_SAVED_MEASURE: [SavedMeasure; 4] = [
+pub const ENUM_VALUES_SAVED_MEASURE: [SavedMeasure; 5] = [
   SavedMeasure::CpuTime,
   SavedMeasure::Occurrences,
   SavedMeasure::Samples,
   SavedMeasure::OffCpu,
+  SavedMeasure::OffCpuTime,
 ];
 
 /// What a sample's weight is: time on a CPU, occurrences of its event, samples, or nothing, for a
@@ -623,14 +624,16 @@ impl SavedMeasure {
   pub const Occurrences: Self = Self(1);
   pub const Samples: Self = Self(2);
   pub const OffCpu: Self = Self(3);
+  pub const OffCpuTime: Self = Self(4);
 
   pub const ENUM_MIN: u8 = 0;
-  pub const ENUM_MAX: u8 = 3;
+  pub const ENUM_MAX: u8 = 4;
   pub const ENUM_VALUES: &'static [Self] = &[
     Self::CpuTime,
     Self::Occurrences,
     Self::Samples,
     Self::OffCpu,
+    Self::OffCpuTime,
   ];
   /// Returns the variant's name or "" if unknown.
   pub fn variant_name(self) -> Option<&'static str> {
@@ -639,6 +642,7 @@ impl SavedMeasure {
       Self::Occurrences => Some("Occurrences"),
       Self::Samples => Some("Samples"),
       Self::OffCpu => Some("OffCpu"),
+      Self::OffCpuTime => Some("OffCpuTime"),
       _ => None,
     }
   }

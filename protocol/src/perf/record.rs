@@ -19,6 +19,7 @@ impl RecordKind {
     pub const LOST_SAMPLES: Self = Self(13);
     pub const SWITCH: Self = Self(14);
     pub const SWITCH_CPU_WIDE: Self = Self(15);
+    pub const CALLCHAIN_DEFERRED: Self = Self(22);
 
     /// Whether records of this kind count as events. The others describe tasks and the ring.
     #[inline]
@@ -29,10 +30,11 @@ impl RecordKind {
     /// The kernel's name for it, without `PERF_RECORD_`.
     pub fn name(self) -> &'static str {
         #[rustfmt::skip]
-        const NAMES: [&str; 21] = [
+        const NAMES: [&str; 22] = [
             "MMAP", "LOST", "COMM", "EXIT", "THROTTLE", "UNTHROTTLE", "FORK", "READ", "SAMPLE",
             "MMAP2", "AUX", "ITRACE_START", "LOST_SAMPLES", "SWITCH", "SWITCH_CPU_WIDE",
             "NAMESPACES", "KSYMBOL", "BPF_EVENT", "CGROUP", "TEXT_POKE", "AUX_OUTPUT_HW_ID",
+            "CALLCHAIN_DEFERRED",
         ];
         NAMES.get((self.0 as usize).wrapping_sub(1)).copied().unwrap_or("UNKNOWN")
     }

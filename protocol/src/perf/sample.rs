@@ -27,6 +27,12 @@ impl<'a> Words<'a> {
         self.0.is_empty()
     }
 
+    /// Reads a count, and then that many values.
+    pub fn take_counted(cursor: &mut Cursor<'a>) -> Option<Self> {
+        let count = cursor.u64()?;
+        Self::take(cursor, count)
+    }
+
     fn take(cursor: &mut Cursor<'a>, count: u64) -> Option<Self> {
         cursor.bytes(count.checked_mul(8)?).map(Self)
     }
@@ -76,8 +82,7 @@ impl<'a> Sample<'a> {
             sample.read = take_read_values(cursor, attr.read_format)?;
         }
         if wants(has::CALLCHAIN) {
-            let count = cursor.u64()?;
-            sample.callchain = Words::take(cursor, count)?;
+            sample.callchain = Words::take_counted(cursor)?;
         }
         if wants(has::RAW) {
             let len = cursor.u32()?;

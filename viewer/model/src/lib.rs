@@ -3,7 +3,6 @@
 //! It can be read at any moment while it loads. Ids never change, and nothing is removed.
 
 mod arena;
-mod clues;
 mod details;
 mod diagnostics;
 pub mod escape;
@@ -25,7 +24,9 @@ mod tasks;
 mod text_details;
 pub mod time;
 mod totals;
+mod tracepoint_hits;
 mod track;
+mod wait_evidence;
 mod waits;
 
 use std::any::Any;
@@ -36,7 +37,6 @@ pub use arena::{
     Arena, CpuId, FormatId, FrameId, FunctionId, Id, LabelId, LogId, ProcessId, SampledEventId,
     SourceId, StackId, StrId, ThreadId, TrackId,
 };
-pub use clues::Clue;
 pub use details::{CALLER_FIELD, CALLER_FILE_FIELD, CONTINUED_FIELD, Details, FieldValue};
 pub use diagnostics::{Diagnostic, DiagnosticKind, Diagnostics};
 pub use events::{Event, EventCursor, Events};
@@ -52,7 +52,9 @@ pub use source::{CpuPlace, EventSettings, Host, RecordingCost, Source};
 pub use stacks::{CodeKind, Frame, FrameName, Function, Stacks};
 pub use tasks::{Cpu, Process, Thread};
 pub use totals::{CounterShare, CounterTotal, TimerTotal};
+pub use tracepoint_hits::{EVENTS_TRACK, TracepointHit};
 pub use track::{Owner, TREE_TRACK, Track, TrackKind, Unit};
+pub use wait_evidence::WaitEvidence;
 pub use waits::{Resource, ResourceKind, SocketRole, Wait, WaitDetails, WaitEnding, Waits};
 
 use crate::limits::MAX_TRACKS;
@@ -84,7 +86,7 @@ pub struct Model {
     pub formats: Arena<FormatId, TracepointFormat>,
     /// What a query that works in slices keeps from one to the next.
     pub query_state: RefCell<Option<Box<dyn Any>>>,
-    clues: clues::Clues,
+    wait_evidence: wait_evidence::WaitEvidenceLanes,
     /// Where the first file began before the user moved it. Files without a clock start there.
     pub unshifted_start: Option<TimeNs>,
     range: Option<TimeRange>,
@@ -144,7 +146,7 @@ impl Model {
             wall_offset_ns: None,
             formats: Arena::default(),
             query_state: RefCell::default(),
-            clues: clues::Clues::default(),
+            wait_evidence: wait_evidence::WaitEvidenceLanes::default(),
             unshifted_start: None,
             range: None,
             nested_lanes: Rc::default(),

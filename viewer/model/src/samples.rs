@@ -19,6 +19,14 @@ pub enum Measure {
     Samples,
     /// Nothing. The thread is about to leave its CPU, and its states say for how long.
     OffCpu,
+    /// Nanoseconds that the stack spent off a CPU, as `perf record --off-cpu` sums them.
+    OffCpuTime,
+}
+
+impl Measure {
+    pub fn is_off_cpu(self) -> bool {
+        matches!(self, Self::OffCpu | Self::OffCpuTime)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

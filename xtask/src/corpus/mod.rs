@@ -66,6 +66,7 @@ impl Checker {
         }
         self.check_delays(file)?;
         self.check_blame(file)?;
+        self.check_deadlines(file)?;
 
         self.browser.open(&self.start_page)?;
         self.browser.upload(&files_of(&file.path)?)?;
@@ -116,6 +117,19 @@ impl Checker {
         let worst = &self.report("late", &file.path)?["incidents"][0];
         let is_right = worst["name"] == "periodic" && worst["causes"][0]["name"] == "hog";
         ensure!(is_right, "the first finding is {}", worst["text"]);
+        Ok(())
+    }
+
+    /// In `sched.data`, the timer of `periodic` often fires inside a soft interrupt.
+    fn check_deadlines(&self, file: &Expected) -> Result<()> {
+        if !file.path.ends_with("guest/sched.data") {
+            return Ok(());
+        }
+        for (limit, misses) in [("60ms", 0), ("5ms", 31)] {
+            let report = self.report(&format!("late --deadline periodic={limit}"), &file.path)?;
+            let found = report["deadlines"][0]["misses"].as_u64().context("no deadline")?;
+            same(&format!("misses of {limit}"), found, Some(misses))?;
+        }
         Ok(())
     }
 

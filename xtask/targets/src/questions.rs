@@ -106,7 +106,8 @@ fn profiles(question @ &Question { model, ref filter, choice, .. }: &Question<'_
     export::write_folded(model, &profile, &mut sink()).unwrap();
     export::write_pprof(model, &profile, weight, filter.window(model), &mut sink()).unwrap();
 
-    let query = GetProfile { scope: question.scope.clone(), weight, ..GetProfile::default() };
+    let query =
+        GetProfile { scope: question.scope.clone(), weight: Some(weight), ..GetProfile::default() };
     let region = question.ask(query.clone()).regions.first().map(|(id, _)| *id);
     let functions = few(model.stacks.functions().iter().map(|(id, _)| id), choice);
     for (function, transform) in

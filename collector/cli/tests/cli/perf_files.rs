@@ -240,3 +240,37 @@ fn diff_and_stream_take_the_options_for_reading() {
     let clock_ns = find(&sandbox.report("counters f")["counters"], "cpu-clock")["total"].as_u64();
     assert!(clock_ns > Some(0));
 }
+
+#[test]
+fn a_deadline_has_one_verdict_in_a_file_and_in_its_text() {
+    let Some(sandbox) = sandbox() else { return };
+    sandbox.compile("loopback", &[]);
+    // Text has no flags, so only their own events tell interrupts from the task that they land on.
+    let timer =
+        if cfg!(target_arch = "x86_64") { "irq_vectors:local_timer_*" } else { "ipi:ipi_e*" };
+    let events = format!("{SCHEDULER},sched:sched_waking,irq:*irq_*e[nx]*,{timer}");
+    for argument in ["", "pair"] {
+        shell(
+            &sandbox,
+            &format!("set -f; record -a -m 8M {events} -o data -- ./loopback {argument}"),
+        );
+        shell(&sandbox, "perf script --ns -i data >text");
+        let [file, text] = ["data", "text"].map(|file| {
+            let mut gate = sandbox.ringscope(&format!("report late {file} --fail --json"));
+            let finished = gate.args(["--deadline", "asker=150ms"]).run();
+            (finished.status.code(), finished.json()["deadlines"].clone())
+        });
+        assert_eq!(file, text, "{argument}");
+        assert!(file.1[0]["checked"].as_u64().unwrap() > 10, "{file:?}");
+    }
+}
+
+#[test]
+fn a_guests_addresses_do_not_get_the_hosts_names() {
+    let cases = concat!(env!("CARGO_MANIFEST_DIR"), "/../../viewer/engine/tests/fixtures/cases");
+    let sandbox = Sandbox::new();
+    let mut report =
+        sandbox.ringscope("report profile --json guest.perf.data --kallsyms guest.kallsyms");
+    let functions = report.current_dir(cases).succeeds().json()["functions"].clone();
+    assert_eq!(find(&functions, "[guest kernel]+0xffffffff81000100")["self"], 10);
+}

@@ -23,7 +23,7 @@ const INTERRUPTS: [&str; 4] =
 const X86_VECTORS: [&str; 4] =
     ["local_timer", "reschedule", "call_function", "call_function_single"];
 /// What tells on which CPU a task waited, and that a sleep was a wait for a disk.
-const CLUES: [&str; 2] = ["sched:sched_migrate_task", "block:block_rq_complete"];
+const WAIT_EVIDENCE: [&str; 2] = ["sched:sched_migrate_task", "block:block_rq_complete"];
 /// Evidence of waiting for I/O. It fires only with the sysctl `kernel.sched_schedstats`.
 const IO_WAIT: &str = "sched:sched_stat_iowait";
 
@@ -243,7 +243,7 @@ impl Plan {
         let mut names: Vec<_> = SCHEDULER[1..]
             .iter()
             .chain(&INTERRUPTS)
-            .chain(&CLUES)
+            .chain(&WAIT_EVIDENCE)
             .map(|&name| name.to_owned())
             .collect();
         if cfg!(target_arch = "x86_64") {

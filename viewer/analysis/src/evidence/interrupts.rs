@@ -7,7 +7,7 @@ pub(crate) enum Role {
     Timer,
     /// It does nothing but complete block requests.
     Disk,
-    /// Interrupts were not recorded, so it may well have been a timer.
+    /// Its purpose was not recorded, so it may well have been a timer.
     Unnamed,
     Other,
 }
@@ -19,7 +19,7 @@ pub(crate) fn role(model: &Model, label: LabelId) -> Role {
         (LabelKind::SoftIrq, "TIMER" | "HRTIMER") => Role::Timer,
         (LabelKind::SoftIrq, "BLOCK") => Role::Disk,
         (LabelKind::SoftIrq, _) => Role::Other,
-        (_, "an interrupt") => Role::Unnamed,
+        (_, "an interrupt" | "ipi") => Role::Unnamed,
         _ if handler.ends_with("timer") || handler.starts_with("hpet") => Role::Timer,
         _ if handler.starts_with("nvme") || handler.starts_with("ahci") => Role::Disk,
         _ if handler.starts_with("virtio") && handler.contains("-req.") => Role::Disk,

@@ -3,8 +3,8 @@
 use ringscope_model::store::{Class, Row};
 use ringscope_model::time::{TimeNs, TimeRange};
 use ringscope_model::{
-    Clue, CpuId, CpuRun, LabelId, LabelKind, Model, ThreadId, ThreadState, WaitDetails, WaitReason,
-    Waker,
+    CpuId, CpuRun, LabelId, LabelKind, Model, ThreadId, ThreadState, WaitDetails, WaitEvidence,
+    WaitReason, Waker,
 };
 use rustc_hash::FxHashMap;
 
@@ -68,13 +68,13 @@ impl<'a> SleepReader<'a> {
             device,
         };
         let mut wakeup = Wakeup { sent: row.end, cpu };
-        for (time, clue) in self.clues(thread, row) {
-            match clue {
-                Clue::Io { device } => {
+        for (time, evidence) in self.wait_evidence(thread, row) {
+            match evidence {
+                WaitEvidence::Io { device } => {
                     (sleep.is_io, sleep.device) = (true, sleep.device.or(device))
                 }
-                Clue::WakeupSent => wakeup.sent = time,
-                Clue::Migrated { .. } => {}
+                WaitEvidence::WakeupSent => wakeup.sent = time,
+                WaitEvidence::Migrated { .. } => {}
             }
         }
         match waker {
@@ -105,12 +105,16 @@ impl<'a> SleepReader<'a> {
         Cause { mechanism, resource, holder, device: sleep.device, syscall, stack }
     }
 
-    pub fn clues(&mut self, thread: ThreadId, wait: &Row) -> impl Iterator<Item = (TimeNs, Clue)> {
-        let lane = self.model.clues(thread);
+    pub fn wait_evidence(
+        &mut self,
+        thread: ThreadId,
+        wait: &Row,
+    ) -> impl Iterator<Item = (TimeNs, WaitEvidence)> {
+        let lane = self.model.wait_evidence(thread);
         let rows = lane.map_or(&[][..], |lane| self.rows.starting_from(lane, wait.start));
         let end = wait.end;
         let inside = rows.iter().take_while(move |row| row.start < end);
-        inside.map(|row| (row.start, Clue::from_row(row)))
+        inside.map(|row| (row.start, WaitEvidence::from_row(row)))
     }
 
     /// A packet over loopback is received in a soft interrupt of its sender's own making: one that

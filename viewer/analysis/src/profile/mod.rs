@@ -12,4 +12,4 @@ mod weigh;
 pub use functions::{FunctionWeight, LineWeight, Neighbours};
 pub use paths::{Paths, Transform};
 pub use tree::CallNode;
-pub use weigh::{Profile, Selection, Weight, WeightUnit, WeightedStack, weigh};
+pub use weigh::{Profile, Selection, Weight, WeightUnit, WeightedStack, default_weight, weigh};

@@ -88,7 +88,7 @@ pub fn weigh(model: &Model, selection: &Selection) -> Profile {
         // The threads that the target waited for are in a profile only if it is asked to have them.
         let is_named = selection.filter.narrows_tasks() && Some(track_event) != event;
         let track_event = if is_named { model.target_event(track_event) } else { track_event };
-        let is_waiting = measure == Measure::OffCpu && selection.weight != Weight::Samples;
+        let is_waiting = measure.is_off_cpu() && selection.weight != Weight::Samples;
         let is_wanted = match selection.weight {
             Weight::Samples => Some(track_event) == event,
             Weight::OnCpu => Some(track_event) == event && !is_waiting,
@@ -99,7 +99,7 @@ pub fn weigh(model: &Model, selection: &Selection) -> Profile {
             continue;
         }
         let lane = model.tracks[track].lane();
-        if is_waiting {
+        if is_waiting && measure == Measure::OffCpu {
             departures.insert(thread, lane);
             continue;
         }
@@ -128,13 +128,32 @@ pub fn weigh(model: &Model, selection: &Selection) -> Profile {
     sums.into_profile(event, unit)
 }
 
+/// Samples count as one each unless their periods differ, as they do where the kernel adjusts the
+/// period of a hardware event to keep a frequency. `event` is as in a [`Selection`].
+pub fn default_weight(model: &Model, event: Option<SampledEventId>) -> Weight {
+    let event = event.or_else(|| main_event(model, Weight::Samples));
+    let tracks = model.samples.tracks().iter().filter(|track| Some(track.0) == event);
+    let rows = tracks.flat_map(|&(.., track)| model.tracks[track].lane().rows(TimeRange::ALL));
+    let mut periods = rows.map(|row| row.aux);
+    let first = periods.next();
+    match event.and_then(|event| model.samples.events().get(event)).map(|event| event.measure) {
+        Some(Measure::OffCpuTime) => Weight::OffCpu,
+        Some(Measure::CpuTime | Measure::Occurrences { .. })
+            if periods.any(|period| Some(period) != first) =>
+        {
+            Weight::OnCpu
+        }
+        _ => Weight::Samples,
+    }
+}
+
 /// The first event that is sampled by time, or else the first of any kind.
 fn main_event(model: &Model, weight: Weight) -> Option<SampledEventId> {
     let rank = |measure| match measure {
-        Measure::OffCpu if weight == Weight::OffCpu => 0,
+        Measure::OffCpu | Measure::OffCpuTime if weight == Weight::OffCpu => 0,
         Measure::CpuTime | Measure::Occurrences { interval_ns: Some(_) } => 1,
         Measure::Occurrences { .. } | Measure::Samples => 2,
-        Measure::OffCpu => 3,
+        Measure::OffCpu | Measure::OffCpuTime => 3,
     };
     let with_samples = model.samples.tracks().iter().map(|&(event, ..)| model.target_event(event));
     with_samples.min_by_key(|&event| (rank(model.samples.events()[event].measure), event))
@@ -177,7 +196,7 @@ impl Sums {
         let samples = if measure == Measure::Samples { row.aux } else { 1 };
         let weight = match (kind, measure) {
             (Weight::Samples, _) => samples,
-            (Weight::OnCpu, _) | (_, Measure::CpuTime) => row.aux,
+            (Weight::OnCpu, _) | (_, Measure::CpuTime | Measure::OffCpuTime) => row.aux,
             (_, Measure::Occurrences { interval_ns: Some(interval_ns) }) => interval_ns,
             _ => return,
         };

@@ -1,10 +1,10 @@
 //! What the user asks of a report.
 
-use ringscope_model::{Measure, Model};
+use ringscope_model::Model;
 
 use crate::filter::Filter;
 use crate::late;
-use crate::profile::{Selection, Weight};
+use crate::profile::{Selection, Weight, default_weight};
 
 /// Each report reads the parts that concern it. The default is all of the recording.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -56,7 +56,7 @@ impl SampleChoice {
         let events = model.samples.events();
         let weight = self.weight.unwrap_or(default);
         if matches!(weight, Weight::OffCpu | Weight::Wall)
-            && !events.values().any(|event| event.measure == Measure::OffCpu)
+            && !events.values().any(|event| event.measure.is_off_cpu())
         {
             return Err(RequestError::NoOffCpuStacks);
         }
@@ -68,9 +68,12 @@ impl SampleChoice {
                 return Err(RequestError::EventNotSampled { wanted: wanted.clone(), sampled });
             };
             selection.event = Some(id);
-            if event.measure == Measure::OffCpu && self.weight.is_none() {
+            if event.measure.is_off_cpu() && self.weight.is_none() {
                 selection.weight = Weight::OffCpu;
             }
+        }
+        if self.weight.is_none() && selection.weight == Weight::Samples {
+            selection.weight = default_weight(model, selection.event);
         }
         Ok(selection)
     }

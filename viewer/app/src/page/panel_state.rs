@@ -10,7 +10,8 @@ use super::shared::Shared;
 pub struct ProfileSettings {
     pub view: ProfileView,
     pub inverted: bool,
-    pub weight: Weight,
+    /// `None` until the user chooses one.
+    pub weight: Option<Weight>,
     pub event: Option<SampledEventId>,
     pub region: Option<LabelId>,
     pub transforms: Vec<Transform>,

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use ringscope_analysis::profile::{Selection, Weight, weigh};
+use ringscope_analysis::profile::{Selection, Weight, default_weight, weigh};
 use ringscope_export as export;
 use ringscope_model::Model;
 use serde::{Deserialize, Serialize};
@@ -35,7 +35,9 @@ impl Export {
         match self.format {
             ExportFormat::Rscope => export::write_rscope(model, &time, out),
             ExportFormat::Chrome => export::write_chrome(model, &time, out),
-            ExportFormat::Folded => export::write_folded(model, &profile(Weight::Samples)?, out),
+            ExportFormat::Folded => {
+                export::write_folded(model, &profile(default_weight(model, None))?, out)
+            }
             ExportFormat::Pprof => {
                 let profile = profile(Weight::OnCpu)?;
                 export::write_pprof(model, &profile, Weight::OnCpu, time.window(model), out)

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ringscope_analysis::profile::{
-    CallNode, FunctionWeight, Neighbours, Paths, Selection, Transform, Weight, WeightUnit, weigh,
+    CallNode, FunctionWeight, Neighbours, Paths, Selection, Transform, Weight, WeightUnit,
+    default_weight, weigh,
 };
 use ringscope_model::{CodeKind, FunctionId, LabelId, LabelKind, Measure, Model, SampledEventId};
 use serde::{Deserialize, Serialize};
@@ -17,7 +18,8 @@ const MAX_REGIONS: usize = 500;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct GetProfile {
     pub scope: Scope,
-    pub weight: Weight,
+    /// `None` for the one that suits the event.
+    pub weight: Option<Weight>,
     pub event: Option<SampledEventId>,
     pub region: Option<LabelId>,
     pub transforms: Vec<Transform>,
@@ -36,6 +38,7 @@ pub enum ProfileForm {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ProfileAnswer {
+    pub weighed_by: Weight,
     pub unit: WeightUnit,
     /// Before the transforms.
     pub samples: u64,
@@ -81,7 +84,7 @@ impl Query for GetProfile {
     fn answer(&self, model: &Model) -> ProfileAnswer {
         let selection = Selection {
             filter: self.scope.filter(model),
-            weight: self.weight,
+            weight: self.weight.unwrap_or_else(|| default_weight(model, self.event)),
             event: self.event,
             region: self.region,
         };
@@ -97,13 +100,14 @@ impl Query for GetProfile {
             let (name, module) = (model.function_name(id).into(), model.function_module(id).into());
             Some((id, FunctionName { name, module, kind }))
         };
-        let on_cpu = model.samples.events().iter().filter(|(_, e)| e.measure != Measure::OffCpu);
+        let on_cpu = model.samples.events().iter().filter(|(_, e)| !e.measure.is_off_cpu());
         let regions =
             model.labels.all().iter().filter(|(_, label)| label.kind == LabelKind::Region);
         let mut regions: Vec<_> =
             regions.take(MAX_REGIONS).map(|(id, _)| (id, model.full_label_name(id))).collect();
         regions.sort_by(|a, b| a.1.cmp(&b.1));
         ProfileAnswer {
+            weighed_by: selection.weight,
             unit: profile.unit,
             samples: profile.samples,
             cut_short: profile.cut_short_samples(model),
@@ -175,8 +179,8 @@ fn pruned(mut nodes: Vec<CallNode>) -> Vec<CallNode> {
 fn weights(model: &Model) -> Vec<Weight> {
     let has =
         |wanted: fn(Measure) -> bool| model.samples.events().values().any(|e| wanted(e.measure));
-    let on_cpu = has(|measure| !matches!(measure, Measure::OffCpu | Measure::Samples));
-    let off_cpu = has(|measure| measure == Measure::OffCpu);
+    let on_cpu = has(|measure| !measure.is_off_cpu() && measure != Measure::Samples);
+    let off_cpu = has(Measure::is_off_cpu);
     let all = [
         (Weight::Samples, true),
         (Weight::OnCpu, on_cpu),

@@ -1,9 +1,11 @@
 //! Scenarios of a few lines, sent through the real frame writer and the engine.
 
 mod calls;
+mod coverage;
 mod diff;
 mod export;
 mod files;
+mod formats;
 mod gaps;
 mod gates;
 mod identity;
@@ -13,6 +15,7 @@ mod limits;
 mod profiles;
 mod released;
 mod scenario;
+mod scenario_files;
 mod scheduling;
 mod spans;
 mod text;

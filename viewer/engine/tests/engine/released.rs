@@ -4,7 +4,7 @@ use ringscope_analysis::profile::{Selection, Weight, weigh};
 use ringscope_analysis::report::{self, Filter};
 
 use ringscope_model::time::TimeRange;
-use ringscope_model::{Clue, FieldValue, GapReason, Model};
+use ringscope_model::{FieldValue, GapReason, Model, WaitEvidence};
 use serde_json::{Value, json};
 
 use crate::export::{contents, excerpt_of};
@@ -61,6 +61,13 @@ fn version_1_gives_the_reports_that_it_gave() {
     for (name, bytes) in
         [("recording", SERVER), ("excerpt", SERVER_EXPORT), ("converted", &converted)]
     {
+        let mut expected = expected.clone();
+        if name == "recording" {
+            // It is woken again and again while switches are not recorded, and so was not waiting.
+            let threads = expected["sched"]["threads"].as_array_mut().unwrap();
+            let corrected = threads.iter_mut().find(|it| it["name"] == "rcu_preempt").unwrap();
+            *corrected = json!({"running_ns": corrected["running_ns"], "delays": 253});
+        }
         assert_includes(&reports(&load_files(&[bytes])), &expected, name);
     }
 }
@@ -107,12 +114,16 @@ fn a_version_1_excerpt_keeps_its_events_and_its_evidence() {
     assert_eq!(first.fields[0], ("prev_comm".into(), FieldValue::Text("rs-reader-0".into())));
     assert_eq!(first.fields[3], ("prev_state".into(), FieldValue::Named(0, "R".into())));
 
-    let lanes = model.threads.iter().filter_map(|(thread, _)| model.clues(thread));
-    let evidence: Vec<_> =
-        lanes.flat_map(|lane| lane.rows(TimeRange::ALL)).map(|row| Clue::from_row(&row)).collect();
-    assert!(evidence.iter().any(|it| matches!(it, Clue::Migrated { from, to } if from != to)));
-    assert!(evidence.contains(&Clue::Io { device: Some(254 << 20) }));
-    assert!(evidence.contains(&Clue::WakeupSent));
+    let lanes = model.threads.iter().filter_map(|(thread, _)| model.wait_evidence(thread));
+    let evidence: Vec<_> = lanes
+        .flat_map(|lane| lane.rows(TimeRange::ALL))
+        .map(|row| WaitEvidence::from_row(&row))
+        .collect();
+    assert!(
+        evidence.iter().any(|it| matches!(it, WaitEvidence::Migrated { from, to } if from != to))
+    );
+    assert!(evidence.contains(&WaitEvidence::Io { device: Some(254 << 20) }));
+    assert!(evidence.contains(&WaitEvidence::WakeupSent));
 }
 
 #[test]

@@ -6,6 +6,7 @@
 //! events sched_switch sched_waking     what is recorded; by default all that the script can say
 //! per-task                             the events were not opened for whole CPUs
 //! namespace 1000                       kernel ids are this much above the local ones
+//! cpus 4                               the machine has more CPUs than those that the script uses
 //! task 10 app [pid=9] [prio=50] [target]
 //! ```
 //!
@@ -17,7 +18,7 @@
 //! sys_enter N                sys_exit       in TID             out TID       preempted TID
 //! fork TID [PID]             exit           comm NAME          exec TID NAME
 //! lost N (a LOST record)     dropped N (the event's own count)  flush [lost_after]
-//! migrate TID FROM TO        iowait TID     block_done MAJOR
+//! migrate TID FROM TO        iowait TID     block_done MAJOR   print TEXT    signal N TID
 //! disable                    enable         mark TEXT          end
 //! ```
 
@@ -61,6 +62,8 @@ const EVENTS: &[(&str, &[&str])] = &[
     ),
     ("sched:sched_stat_iowait", &["char comm[16]", "int pid", "int delay"]),
     ("block:block_rq_complete", &["int dev"]),
+    ("ftrace:print", &["char buf[16]"]),
+    ("signal:signal_generate", &["int sig", "char comm[16]", "int pid"]),
 ];
 
 pub fn load(script: &str) -> Model {
@@ -77,6 +80,27 @@ pub fn record(script: &str) -> Vec<u8> {
 
 /// The recording, a frame at a time.
 pub fn record_frames(script: &str) -> Vec<Vec<u8>> {
+    play(script).frames
+}
+
+/// What a script comes to.
+pub struct Played {
+    frames: Vec<Vec<u8>>,
+    pub schemas: Vec<Schema>,
+    pub tasks: Vec<Task>,
+    pub cpu_count: u32,
+    pub machine_cpu_count: u32,
+    pub records: Vec<PlayedRecord>,
+}
+
+pub struct PlayedRecord {
+    pub time_ns: u64,
+    pub cpu: u32,
+    pub task: (u32, TaskInfo),
+    pub bytes: Vec<u8>,
+}
+
+pub fn play(script: &str) -> Played {
     let lines: Vec<Vec<&str>> =
         script.lines().map(|line| line.split_whitespace().collect()).collect();
     let (timed, scene): (Vec<_>, Vec<_>) = lines
@@ -93,7 +117,7 @@ pub fn record_frames(script: &str) -> Vec<Vec<u8>> {
     let mut end = End::default();
     end.end_ns = writer.now_ns;
     writer.frame(0, &end);
-    writer.frames
+    writer.played
 }
 
 fn number(word: &str) -> u32 {
@@ -118,7 +142,8 @@ fn schema(index: usize, all_tasks: bool) -> Schema {
         1 => [1, 9, 1, SAMPLE_TYPE, 0, sample_id_all | context_switch],
         _ => [2, index as u64, 1, SAMPLE_TYPE | sample_type::RAW, 0, sample_id_all],
     };
-    let mut text = format!("name: {name}\nID: {index}\nformat:\n");
+    let short_name = name.rsplit(':').next().unwrap();
+    let mut text = format!("name: {short_name}\nID: {index}\nformat:\n");
     let mut offset = 0;
     for field in ["int common_flags", "int common_pid"].iter().chain(fields) {
         let size = if field.ends_with(']') { 16 } else { 4 };
@@ -133,21 +158,22 @@ fn schema(index: usize, all_tasks: bool) -> Schema {
 }
 
 #[derive(Clone)]
-struct TaskInfo {
-    pid: u32,
-    name: String,
+pub struct TaskInfo {
+    pub pid: u32,
+    pub name: String,
     priority: u32,
 }
 
 struct Cpu {
     packer: BatchPacker,
     current: u32,
-    interrupts: u32,
+    /// The `common_flags` of each interrupt that it is in.
+    interrupts: Vec<u32>,
     lost_after: bool,
 }
 
 struct Writer {
-    frames: Vec<Vec<u8>>,
+    played: Played,
     encoder: FrameEncoder,
     sequences: BTreeMap<u32, u64>,
     now_ns: u64,
@@ -170,11 +196,19 @@ impl Writer {
         let cpu = |_| Cpu {
             packer: BatchPacker::new(layout),
             current: 0,
-            interrupts: 0,
+            interrupts: Vec::new(),
             lost_after: false,
         };
+        let machine_cpu_count = setting("cpus").map_or(cpu_count, |words| number(words[1]));
         let mut writer = Self {
-            frames: Vec::new(),
+            played: Played {
+                frames: Vec::new(),
+                schemas: Vec::new(),
+                tasks: Vec::new(),
+                cpu_count,
+                machine_cpu_count,
+                records: Vec::new(),
+            },
             encoder: FrameEncoder::new(1),
             sequences: BTreeMap::new(),
             now_ns: START_NS,
@@ -187,6 +221,9 @@ impl Writer {
         (header.recording_id, header.start_ns) = ("scenario".to_owned(), START_NS);
         (header.host.arch, header.pid_namespace) =
             ("x86_64".to_owned(), writer.namespace_offset != 0);
+        if machine_cpu_count > cpu_count {
+            header.host.cpus.resize(machine_cpu_count as usize, Default::default());
+        }
         writer.frame(0, &header);
 
         let mut checkpoint = Checkpoint::default();
@@ -214,6 +251,8 @@ impl Writer {
                 .insert(task.tid, TaskInfo { pid: task.pid, name: task.name.clone(), priority });
             definitions.tasks.push(task);
         }
+        (writer.played.schemas, writer.played.tasks) =
+            (definitions.schemas.clone(), definitions.tasks.clone());
         writer.frame(0, &checkpoint);
         writer
     }
@@ -250,6 +289,11 @@ impl Writer {
             ["iowait", tid] => self.sample(cpu, "sched_stat_iowait", &self.subject(number(tid))),
             ["block_done", major] => {
                 self.sample(cpu, "block_rq_complete", &ints(&[number(major) << 20]))
+            }
+            ["print", text] => self.sample(cpu, "print", &name_bytes(text)),
+            ["signal", signal, tid] => {
+                let fields = [&ints(&[number(signal)]), &self.subject(number(tid))[..20]].concat();
+                self.sample(cpu, "signal_generate", &fields);
             }
             ["irq", name] => {
                 self.interrupt(cpu, "irq_handler_entry", &[ints(&[7]), name_bytes(name)].concat())
@@ -340,10 +384,13 @@ impl Writer {
     }
 
     fn interrupt(&mut self, cpu: usize, event: &str, fields: &[u8]) {
-        self.cpus[cpu].interrupts += u32::from(event.ends_with("entry"));
+        if event.ends_with("entry") {
+            self.cpus[cpu].interrupts.push(if event.starts_with("soft") { 0x10 } else { 0x08 });
+        }
         self.sample(cpu, event, fields);
-        self.cpus[cpu].interrupts =
-            self.cpus[cpu].interrupts.saturating_sub(event.ends_with("exit").into());
+        if event.ends_with("exit") {
+            self.cpus[cpu].interrupts.pop();
+        }
     }
 
     fn origin(&self, cpu: usize) -> Vec<u8> {
@@ -356,7 +403,7 @@ impl Writer {
         else {
             return;
         };
-        let flags = if self.cpus[cpu].interrupts > 0 { 0x08 } else { 0 };
+        let flags = self.cpus[cpu].interrupts.iter().fold(0, |all, flag| all | flag);
         let raw = ints(&[8 + fields.len() as u32, flags, self.kernel_tid(self.cpus[cpu].current)]);
         let body = [ints(&[index as u32, 0]), self.origin(cpu), raw, fields.to_vec()].concat();
         self.push_record(cpu, RecordKind::SAMPLE, 0, body);
@@ -375,7 +422,15 @@ impl Writer {
     fn push_record(&mut self, cpu: usize, kind: RecordKind, misc: u16, mut body: Vec<u8>) {
         body.resize(body.len().next_multiple_of(8), 0);
         let header = ints(&[kind.0, u32::from(misc) | (8 + body.len() as u32) << 16]);
-        self.cpus[cpu].packer.push(&[header, body].concat(), |_| {});
+        let (bytes, tid) = ([header, body].concat(), self.cpus[cpu].current);
+        self.cpus[cpu].packer.push(&bytes, |_| {});
+        let task = (tid, self.task(tid));
+        self.played.records.push(PlayedRecord {
+            time_ns: self.now_ns,
+            cpu: cpu as u32,
+            task,
+            bytes,
+        });
     }
 
     fn note(&mut self, kind: NoteKind, text: &str) {
@@ -409,6 +464,6 @@ impl Writer {
         *sequence += 1;
         let mut bytes = Vec::new();
         self.encoder.encode(place, payload).unwrap().append_to(&mut bytes);
-        self.frames.push(bytes);
+        self.played.frames.push(bytes);
     }
 }

@@ -2,8 +2,8 @@
 
 use ringscope_model::store::{Class, Row};
 use ringscope_model::{
-    Clue, CpuRun, Details, Event, FieldValue, Left, Resource, ThreadState, Wait, WaitDetails,
-    WaitReason, Waker,
+    CpuRun, Details, Event, FieldValue, Left, Resource, ThreadState, Wait, WaitDetails,
+    WaitEvidence, WaitReason, Waker,
 };
 use ringscope_protocol::excerpt::{
     Departure, DetailColumns, FieldKind, RowKind, SavedCpuRun, SavedField, SavedSample, SavedSpan,
@@ -43,9 +43,10 @@ pub fn add_content(definer: &mut Definer<'_>, kind: RowKind, row: &Row) -> Optio
             let saved = SavedSample { stack: definer.stack(row.stack()), weight: row.aux };
             push(&mut definer.excerpt.contents.samples, saved)
         }
-        RowKind::WaitEvidence => {
-            push(&mut definer.excerpt.contents.wait_evidence, wait_evidence(Clue::from_row(row)))
-        }
+        RowKind::WaitEvidence => push(
+            &mut definer.excerpt.contents.wait_evidence,
+            wait_evidence(WaitEvidence::from_row(row)),
+        ),
         RowKind::Events => {
             let event = Event::from_row(row)?;
             let details = definer.model.details(event.details)?;
@@ -98,14 +99,18 @@ fn state(definer: &mut Definer<'_>, state: ThreadState) -> SavedState {
     }
 }
 
-fn wait_evidence(evidence: Clue) -> SavedWaitEvidence {
+fn wait_evidence(evidence: WaitEvidence) -> SavedWaitEvidence {
     match evidence {
-        Clue::Migrated { from, to } => {
+        WaitEvidence::Migrated { from, to } => {
             let kind = WaitEvidenceKind::Migrated;
             table!(SavedWaitEvidence { kind, from_cpu: from.0, to_cpu: to.0 })
         }
-        Clue::Io { device } => table!(SavedWaitEvidence { kind: WaitEvidenceKind::Io, device }),
-        Clue::WakeupSent => table!(SavedWaitEvidence { kind: WaitEvidenceKind::WakeupSent }),
+        WaitEvidence::Io { device } => {
+            table!(SavedWaitEvidence { kind: WaitEvidenceKind::Io, device })
+        }
+        WaitEvidence::WakeupSent => {
+            table!(SavedWaitEvidence { kind: WaitEvidenceKind::WakeupSent })
+        }
     }
 }
 

@@ -95,7 +95,7 @@ impl ExcerptWriter<'_> {
             self.lane(waits, |definer| {
                 table!(SavedLane { kind: RowKind::Waits, owner: definer.thread(id) })
             })?;
-            if let Some(evidence) = model.clues(id) {
+            if let Some(evidence) = model.wait_evidence(id) {
                 self.lane(evidence.rows(filter.search_range(model)), |definer| {
                     table!(SavedLane { kind: RowKind::WaitEvidence, owner: definer.thread(id) })
                 })?;
@@ -139,6 +139,7 @@ impl ExcerptWriter<'_> {
                 Measure::Occurrences { interval_ns } => (SavedMeasure::Occurrences, interval_ns),
                 Measure::Samples => (SavedMeasure::Samples, None),
                 Measure::OffCpu => (SavedMeasure::OffCpu, None),
+                Measure::OffCpuTime => (SavedMeasure::OffCpuTime, None),
             };
             self.lane(lane.rows(filter.search_range(model)), |definer| {
                 let (owner, event) = (definer.thread(thread), Some(definer.text(event.name)));

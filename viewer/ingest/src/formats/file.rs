@@ -120,22 +120,6 @@ pub(super) fn base_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 
-/// The stand-in for the idle task, which has no thread, for what must belong to one.
-pub(super) struct IdleThread {
-    source: SourceId,
-    thread: Option<ThreadId>,
-}
-
-impl IdleThread {
-    pub fn new(source: SourceId) -> Self {
-        Self { source, thread: None }
-    }
-
-    pub fn get(&mut self, model: &mut Model) -> ThreadId {
-        *self.thread.get_or_insert_with(|| add_lone_thread(model, self.source, "swapper"))
-    }
-}
-
 /// A thread without an id, in a process of its own.
 pub(super) fn add_lone_thread(model: &mut Model, source: SourceId, name: &str) -> ThreadId {
     let process = model.add_process(source, 0, name);

@@ -1,6 +1,5 @@
 //! A reader for each format. `docs/import.md` says what each becomes.
 
-mod async_spans;
 pub(crate) mod chrome;
 pub(crate) mod csv;
 mod dates;

@@ -11,10 +11,13 @@ use ringscope_model::{
 };
 use ringscope_protocol::tracepoint::TaskState;
 
-use super::blind::BlindTimes;
+use super::gap_ranges::GapRanges;
+
+/// perf may deliver one wakeup twice, to the waker's event and to that of the woken task.
+const REPEATED_WAKEUP_NS: i64 = 100_000;
 
 pub(super) struct Scheduler {
-    pub blind: BlindTimes,
+    pub gaps: GapRanges,
     /// Events that contradicted the state, with no gap to explain it.
     pub contradictions: u64,
     /// Time before this is no part of any lane.
@@ -28,7 +31,7 @@ pub(super) struct Scheduler {
 impl Scheduler {
     pub fn new(start: TimeNs) -> Self {
         Self {
-            blind: BlindTimes::default(),
+            gaps: GapRanges::default(),
             contradictions: 0,
             start,
             wakers: Vec::new(),
@@ -198,17 +201,35 @@ impl Scheduler {
     ) -> bool {
         match open_row(model, thread) {
             Some(row) if row.class == Class::Running => return false,
-            // Preempted on its way to sleep: it never left the queue.
             Some(row)
                 if row.class.is_waiting_for_cpu()
-                    && self.blind.first_between(row.start, time).is_none() => {}
-            _ => {
-                let waiting =
-                    ThreadState::Waiting { cpu, reason: WaitReason::Woken(waker), is_whole: false };
-                self.change(model, time, thread, None, waiting);
+                    && self.gaps.first_between(row.start, time).is_none() =>
+            {
+                // Preempted on its way to sleep, it never left the queue.
+                if row.class == Class::Preempted || time - row.start < REPEATED_WAKEUP_NS {
+                    return true;
+                }
+                // To be woken again it must have run.
+                self.discredit(model, thread);
             }
+            _ => {}
         }
+        let waiting =
+            ThreadState::Waiting { cpu, reason: WaitReason::Woken(waker), is_whole: false };
+        self.change(model, time, thread, None, waiting);
         true
+    }
+
+    pub fn is_being_woken(&self, thread: ThreadId) -> bool {
+        self.wakers.get(thread.index()).is_some_and(Option::is_some)
+    }
+
+    /// The thread goes where it will not be seen to run.
+    pub fn lose_thread(&mut self, model: &mut Model, time: TimeNs, thread: ThreadId) {
+        let row = self.states(model, thread).open_row();
+        if !row.is_some_and(|row| matches!(row.class, Class::Running | Class::Unknown)) {
+            self.change(model, time, thread, None, ThreadState::Unknown);
+        }
     }
 
     /// A thread that is yet to be woken for the first time.
@@ -279,8 +300,8 @@ impl Scheduler {
                 None => Row { end: time, ..open },
             };
             let may_have_changed = !matches!(row.class, Class::Running | Class::Unknown);
-            match self.blind.first_between(open.start, time).filter(|_| may_have_changed) {
-                Some(blind_from) => end_in_doubt(lane, blind_from, time),
+            match self.gaps.first_between(open.start, time).filter(|_| may_have_changed) {
+                Some(gap_start) => end_in_doubt(lane, gap_start, time),
                 None if row.class == Class::Unknown && open.start >= time => {}
                 None => lane.push(row),
             }
@@ -289,7 +310,7 @@ impl Scheduler {
     }
 
     #[inline(always)]
-    fn running(&mut self, cpu: CpuId) -> &mut Option<ThreadId> {
+    pub fn running(&mut self, cpu: CpuId) -> &mut Option<ThreadId> {
         if self.running.len() <= cpu.index() {
             self.running.resize(cpu.index() + 1, None);
         }
@@ -306,15 +327,16 @@ impl Scheduler {
             if let Some(lane) = runs(model, cpu) {
                 lane.begin(unknown_from(row.start));
             }
-        } else if self.blind.first_between(row.start, time).is_some() {
+        } else if self.gaps.first_between(row.start, time).is_some() {
             return;
         }
         self.contradictions += 1;
         self.discredit(model, thread);
     }
 
+    /// The present state of `thread` did not hold, so all its time is unknown.
     #[cold]
-    fn discredit(&mut self, model: &mut Model, thread: ThreadId) {
+    pub fn discredit(&mut self, model: &mut Model, thread: ThreadId) {
         if let Some(row) = open_row(model, thread) {
             self.states(model, thread).begin(unknown_from(row.start));
         }
@@ -339,13 +361,13 @@ impl Scheduler {
     }
 }
 
-/// The open row holds until `blind_from`, and from there to `end` nothing is known.
+/// The open row holds until `gap_start`, and from there to `end` nothing is known.
 #[cold]
-fn end_in_doubt(lane: &mut Lane, blind_from: TimeNs, end: TimeNs) {
-    if let Some(open) = lane.take_open_row().filter(|open| open.start < blind_from) {
-        lane.push(Row { end: blind_from, ..open });
+fn end_in_doubt(lane: &mut Lane, gap_start: TimeNs, end: TimeNs) {
+    if let Some(open) = lane.take_open_row().filter(|open| open.start < gap_start) {
+        lane.push(Row { end: gap_start, ..open });
     }
-    lane.push(Row { end, ..unknown_from(blind_from) });
+    lane.push(Row { end, ..unknown_from(gap_start) });
 }
 
 /// Priorities come with a switch, and are not known otherwise.

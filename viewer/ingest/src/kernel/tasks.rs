@@ -6,11 +6,11 @@
 
 use ringscope_model::time::TimeNs;
 use ringscope_model::{Id, Model, ProcessId, SourceId, StrId, ThreadId};
-use ringscope_protocol::perf::{TaskChange, text_until_nul};
+use ringscope_protocol::perf::TaskChange;
 use rustc_hash::FxHashMap;
 
+use super::event::{Origin, Subject};
 use super::tids::Tids;
-use super::{Origin, Subject};
 
 pub(crate) struct Tasks {
     source: SourceId,
@@ -25,6 +25,7 @@ pub(crate) struct Tasks {
     /// name the last one.
     survivors: FxHashMap<ProcessId, (u32, u32)>,
     facts: Vec<Facts>,
+    idle: Option<ThreadId>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -51,6 +52,7 @@ impl Tasks {
             by_pid: FxHashMap::default(),
             survivors: FxHashMap::default(),
             facts: Vec::new(),
+            idle: None,
         }
     }
 
@@ -134,18 +136,43 @@ impl Tasks {
             self.kernel_map().insert(subject.kernel_tid, thread);
         }
         if model.threads[thread].name == StrId::default() {
-            let name = model.strings.intern_bytes(text_until_nul(&subject.name));
+            let name = model.strings.intern_bytes(subject.name());
             set_name(model, thread, name);
         }
         thread
     }
 
+    /// The stand-in for the idle task, which has no thread, for what must belong to one.
+    pub fn idle_thread(&mut self, model: &mut Model) -> ThreadId {
+        *self.idle.get_or_insert_with(|| {
+            let process = model.add_process(self.source, 0, "swapper");
+            model.add_thread(process, 0, "swapper")
+        })
+    }
+
     /// A first wakeup follows its fork in the same parent, which gives the child's kernel id.
-    pub fn note_first_wakeup(&mut self, parent: ThreadId, kernel_tid: u32) {
-        if let Some(child) = self.facts[parent.index()].newest_child.take()
-            && self.in_namespace
-        {
-            self.by_kernel_tid.insert(kernel_tid, child);
+    /// Where forks are not recorded, it stands for the fork.
+    pub fn note_first_wakeup(
+        &mut self,
+        model: &mut Model,
+        time: TimeNs,
+        parent: ThreadId,
+        task: &Subject,
+    ) {
+        match self.facts[parent.index()].newest_child.take() {
+            Some(child) if self.in_namespace => {
+                _ = self.by_kernel_tid.insert(task.kernel_tid, child)
+            }
+            Some(_) => {}
+            None => {
+                if let Some(child) = self.subject(model, task).filter(|&child| child != parent)
+                    && model.threads[child].born.is_none()
+                    && model.threads[child].states.is_none()
+                {
+                    model.threads[child].born = Some(time);
+                    inherit(model, parent, child);
+                }
+            }
         }
     }
 

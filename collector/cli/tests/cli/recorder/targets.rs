@@ -47,6 +47,25 @@ fn a_thread_is_recorded_without_its_siblings() {
 }
 
 #[test]
+fn time_on_a_cpu_that_is_not_listed_is_unknown_and_no_delay() {
+    let allowed = rustix::thread::sched_getaffinity(None).unwrap();
+    if !has_privilege() || !(allowed.is_set(0) && allowed.is_set(1) || unmet("CPUs 0 and 1")) {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    sandbox.compile("hop", &[]);
+    for (source, argument) in [("auto", ""), ("auto", "sleep"), ("perf", ""), ("perf", "sleep")] {
+        let record = format!("record -C 0 --scheduler-source {source} -- ./hop {argument}");
+        sandbox.ringscope(&record).succeeds();
+        let report = sandbox.report("sched");
+        let hop = &report["threads"][0];
+        let ms = |key: &str| hop[key].as_i64().unwrap() / 1_000_000;
+        assert_eq!((&hop["name"], &hop["target"]), (&"hop".into(), &true.into()), "{record}");
+        assert!(ms("unknown_ns") >= 499 && ms("max_delay_ns") < 499, "{record}: {hop}");
+    }
+}
+
+#[test]
 fn only_the_listed_cpus_are_recorded() {
     let allowed = rustix::thread::sched_getaffinity(None).unwrap();
     let cpus: Vec<_> =

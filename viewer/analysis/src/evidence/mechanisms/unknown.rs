@@ -72,8 +72,9 @@ fn say_how_to_record_more(shares: &Shares<'_>, remarks: &mut Remarks) {
 
 /// What this recording cannot show about waits, and how to record more.
 pub(crate) fn missing_events_note(model: &Model) -> Option<&'static str> {
-    let has = |event| model.sources.values().any(|source| source.events.contains_key(event));
-    let has_wakeups = ["sched:sched_waking", "sched:sched_wakeup"].into_iter().any(has);
+    let mut events = model.sources.values().flat_map(|source| source.events.keys());
+    let has_wakeups =
+        events.any(|name| name.ends_with("sched_waking") || name.ends_with("sched_wakeup"));
     if model.cpus.values().all(|cpu| cpu.runs.is_none()) {
         Some(
             "There are no scheduler events here, so the causes of a delay are unknown. \

@@ -24,8 +24,11 @@ impl<'a> SampleLanes<'a> {
     pub fn new(model: &'a Model) -> Self {
         let mut lanes = Self { model, on_cpu: FxHashMap::default(), off_cpu: FxHashMap::default() };
         for &(event, thread, track) in model.samples.tracks() {
-            let is_off_cpu = model.samples.events()[event].measure == Measure::OffCpu;
-            let by_thread = if is_off_cpu { &mut lanes.off_cpu } else { &mut lanes.on_cpu };
+            let by_thread = match model.samples.events()[event].measure {
+                Measure::OffCpu => &mut lanes.off_cpu,
+                Measure::OffCpuTime => continue,
+                _ => &mut lanes.on_cpu,
+            };
             by_thread.entry(thread).or_insert(model.tracks[track].lane());
         }
         lanes

@@ -9,7 +9,7 @@ use ringscope_model::limits::MAX_WAKER_CHAIN;
 use ringscope_model::store::{Class, Row};
 use ringscope_model::time::{TimeNs, TimeRange};
 use ringscope_model::{
-    Clue, CpuId, CpuRun, LabelKind, Model, Priority, ThreadId, ThreadState, WaitReason,
+    CpuId, CpuRun, LabelKind, Model, Priority, ThreadId, ThreadState, WaitEvidence, WaitReason,
 };
 
 use super::children::Children;
@@ -176,12 +176,12 @@ impl<'a> Walker<'a> {
         mut cpu: Option<CpuId>,
         rest: TimeRange,
     ) -> (Option<CpuId>, TimeRange) {
-        for (time, clue) in self.sleeps.clues(thread, wait) {
-            match clue {
-                Clue::Migrated { from, .. } if time > rest.start => {
+        for (time, evidence) in self.sleeps.wait_evidence(thread, wait) {
+            match evidence {
+                WaitEvidence::Migrated { from, .. } if time > rest.start => {
                     return (Some(from), up_to(rest, time));
                 }
-                Clue::Migrated { to, .. } => cpu = Some(to),
+                WaitEvidence::Migrated { to, .. } => cpu = Some(to),
                 _ => {}
             }
         }

@@ -2,8 +2,8 @@
 
 use ringscope_model::store::{BlobId, Class, Row};
 use ringscope_model::{
-    Clue, CpuRun, Event, FieldValue, Left, Model, Resource, ResourceKind, SocketRole, Strings,
-    ThreadState, Wait, WaitDetails, WaitEnding, WaitReason, Waker,
+    CpuRun, Event, FieldValue, Left, Model, Resource, ResourceKind, SocketRole, Strings,
+    ThreadState, Wait, WaitDetails, WaitEnding, WaitEvidence, WaitReason, Waker,
 };
 use ringscope_protocol::excerpt::{
     Departure, DetailColumns, FieldKind, RowContents, RowKind, SavedField, SavedSpan, SavedState,
@@ -108,13 +108,14 @@ fn span(saved: &SavedSpan, details: &[Option<BlobId>], ids: &ExcerptIds) -> Opti
     Some(if saved.is_unclosed { Row { class: Class::Unclosed, ..row } } else { row })
 }
 
-fn wait_evidence(saved: &SavedWaitEvidence, ids: &ExcerptIds) -> Option<Clue> {
+fn wait_evidence(saved: &SavedWaitEvidence, ids: &ExcerptIds) -> Option<WaitEvidence> {
     Some(match saved.kind {
-        WaitEvidenceKind::Migrated => {
-            Clue::Migrated { from: ids.cpus.get(saved.from_cpu)?, to: ids.cpus.get(saved.to_cpu)? }
-        }
-        WaitEvidenceKind::Io => Clue::Io { device: saved.device },
-        WaitEvidenceKind::WakeupSent => Clue::WakeupSent,
+        WaitEvidenceKind::Migrated => WaitEvidence::Migrated {
+            from: ids.cpus.get(saved.from_cpu)?,
+            to: ids.cpus.get(saved.to_cpu)?,
+        },
+        WaitEvidenceKind::Io => WaitEvidence::Io { device: saved.device },
+        WaitEvidenceKind::WakeupSent => WaitEvidence::WakeupSent,
         _ => return None,
     })
 }

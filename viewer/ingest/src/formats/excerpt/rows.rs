@@ -2,7 +2,9 @@
 
 use ringscope_model::store::Row;
 use ringscope_model::time::{TimeNs, clamp_time};
-use ringscope_model::{Clue, LogId, Measure, Model, SampledEventId, ThreadId, TrackId, TrackKind};
+use ringscope_model::{
+    LogId, Measure, Model, SampledEventId, ThreadId, TrackId, TrackKind, WaitEvidence,
+};
 use ringscope_protocol::excerpt::{Excerpt, RowColumns, RowKind, SavedLane, SavedMeasure};
 use ringscope_protocol::varint;
 use rustc_hash::FxHashMap;
@@ -60,6 +62,7 @@ impl RowDestination {
                     }
                     SavedMeasure::Samples => Measure::Samples,
                     SavedMeasure::OffCpu => Measure::OffCpu,
+                    SavedMeasure::OffCpuTime => Measure::OffCpuTime,
                     _ => return None,
                 };
                 let event = model.sampled_event(lane.event.as_deref()?, measure);
@@ -118,7 +121,9 @@ impl RowDestination {
             Self::Samples(event, thread) => {
                 model.add_sample(event, thread, row.start, row.stack(), row.aux)
             }
-            Self::WaitEvidence(thread) => model.add_clue(thread, row.start, Clue::from_row(&row)),
+            Self::WaitEvidence(thread) => {
+                model.add_wait_evidence(thread, row.start, WaitEvidence::from_row(&row))
+            }
             Self::Waits(thread) => model.waits.push(&model.store().clone(), thread, row),
             Self::Log(log) => log.into_iter().for_each(|log| model.logs[log].push(row)),
         }

@@ -10,17 +10,17 @@
 
 use ringscope_model::time::{TimeNs, clamp_time};
 use ringscope_model::{DiagnosticKind, LabelKind, Model, Owner, ThreadId, TrackId, TrackKind};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::line::parse_task;
 use crate::formats::decimal;
 use crate::formats::file::add_lone_thread;
-use crate::formats::kernel_text::{Context, KernelText};
+use crate::formats::kernel_text::{Columns, KernelText};
 
 const MAX_COLUMNS: usize = 6;
 
 pub(super) struct GraphLine<'a> {
-    pub context: Context<'a>,
+    pub columns: Columns<'a>,
     pub has_time: bool,
     pub len_ns: Option<i64>,
     /// A call, a closing brace or a comment.
@@ -35,19 +35,22 @@ pub(super) struct Graph {
     unnamed: FxHashMap<Option<u32>, ThreadId>,
     /// Each thread's track, and the newest time on it.
     tracks: FxHashMap<ThreadId, (TrackId, TimeNs)>,
+    /// Threads that may have open calls.
+    in_calls: FxHashSet<ThreadId>,
+    unclosed: u64,
     lacks_times: bool,
 }
 
 impl<'a> GraphLine<'a> {
     pub fn parse(line: &'a str) -> Option<Self> {
         let mut parsed =
-            Self { context: Context::default(), has_time: false, len_ns: None, body: line };
+            Self { columns: Columns::default(), has_time: false, len_ns: None, body: line };
         for _ in 0..MAX_COLUMNS {
             let (column, body) = parsed.body.split_once('|')?;
             parsed.body = body.trim();
             let (cpu, column) = split_cpu(column);
-            let context = &mut parsed.context;
-            context.cpu = context.cpu.or(cpu);
+            let columns = &mut parsed.columns;
+            columns.cpu = columns.cpu.or(cpu);
             let duration =
                 column.strip_suffix("us").map(|it| it.trim_matches(|c: char| !c.is_ascii_digit()));
             if column.is_empty()
@@ -57,11 +60,11 @@ impl<'a> GraphLine<'a> {
                 parsed.len_ns = duration.and_then(|it| decimal::scaled(it.as_bytes(), 3));
                 return Some(parsed);
             } else if let Some(task) = parse_task(column) {
-                (context.task_name, context.tid) = (task.task_name, task.tid);
+                (columns.task_name, columns.tid) = (task.task_name, task.tid);
             } else if let Some(time_ns) =
-                decimal::ns_from_seconds(column).filter(|_| context.cpu.is_none())
+                decimal::ns_from_seconds(column).filter(|_| columns.cpu.is_none())
             {
-                (context.time_ns, parsed.has_time) = (time_ns, true);
+                (columns.time_ns, parsed.has_time) = (time_ns, true);
             }
         }
         None
@@ -101,12 +104,12 @@ impl Graph {
     }
 
     pub fn read_call(&mut self, model: &mut Model, text: &mut KernelText, line: &GraphLine<'_>) {
-        let (mut context, cpu) = (line.context, line.context.cpu);
-        if let Some((name, tid)) = self.running.get(&cpu).filter(|_| context.tid.is_none()) {
-            (context.task_name, context.tid) = (name, *tid);
+        let (mut columns, cpu) = (line.columns, line.columns.cpu);
+        if let Some((name, tid)) = self.running.get(&cpu).filter(|_| columns.tid.is_none()) {
+            (columns.task_name, columns.tid) = (name, *tid);
         }
         self.lacks_times |= !line.has_time;
-        let (time, thread) = text.locate(model, &context);
+        let (time, thread) = text.locate(model, &columns);
         let thread = thread.unwrap_or_else(|| {
             let source = text.file.source(model);
             let name = format!("CPU {}", cpu.unwrap_or(0));
@@ -122,6 +125,7 @@ impl Graph {
             *now = time.max(*now);
             let label = model.label(LabelKind::Function, "kernel", name);
             model.enter_span(*track, *now, label, None);
+            self.in_calls.insert(thread);
         }
         if call.is_none_or(|(_, is_leaf)| is_leaf) {
             // The duration has more digits than the time.
@@ -133,14 +137,19 @@ impl Graph {
         model.cover(*now);
     }
 
+    /// Any call that is open may have returned among events that were lost.
+    pub fn abandon_calls(&mut self, model: &mut Model) {
+        for (track, now) in self.in_calls.drain().filter_map(|it| self.tracks.get(&it)) {
+            self.unclosed += model.tracks[*track].abandon_open_spans(*now) as u64;
+        }
+    }
+
     pub fn finish(&mut self, model: &mut Model, text: &mut KernelText) {
-        let open =
-            self.tracks.values().map(|&(track, now)| model.tracks[track].abandon_open_spans(now));
-        let open = open.sum::<usize>() as u64;
+        self.abandon_calls(model);
         text.file.note(
             model,
             DiagnosticKind::Unclosed,
-            open,
+            self.unclosed,
             "calls do not return within the trace",
         );
         let message =

@@ -6,15 +6,26 @@
 //! ```
 
 use crate::formats::decimal;
-use crate::formats::kernel_text::Context;
+use crate::formats::kernel_text::Columns;
+use crate::kernel::IrqContext;
 
-/// The columns, and the event's own text.
-pub(super) fn parse(line: &str) -> Option<(Context<'_>, &str)> {
+pub(super) struct EventLine<'a> {
+    pub columns: Columns<'a>,
+    /// Its time is from a clock that counts cycles or events.
+    pub has_counter_clock: bool,
+    pub event: &'a str,
+}
+
+pub(super) fn parse(line: &str) -> Option<EventLine<'_>> {
     // A task's name may hold anything, so the search starts from the time and goes left.
     memchr::memchr_iter(b':', line.as_bytes()).take(8).find_map(|colon| {
         let (columns, time) = line[..colon].trim_end().rsplit_once(' ')?;
         let time_ns = time_ns(time)?;
-        Some((Context { time_ns, ..before_time(columns.trim_end())? }, line[colon + 1..].trim()))
+        Some(EventLine {
+            columns: Columns { time_ns, ..before_time(columns.trim_end())? },
+            has_counter_clock: time.bytes().all(|byte| byte.is_ascii_digit()),
+            event: line[colon + 1..].trim(),
+        })
     })
 }
 
@@ -23,12 +34,12 @@ fn time_ns(text: &str) -> Option<i64> {
     match text.trim_end_matches(marks).strip_suffix("us") {
         Some(microseconds) => decimal::scaled(microseconds.as_bytes(), 3),
         None if text.contains('.') => decimal::ns_from_seconds(text),
-        // A clock that counts cycles or events.
+
         None => text.parse().ok(),
     }
 }
 
-fn before_time(columns: &str) -> Option<Context<'_>> {
+fn before_time(columns: &str) -> Option<Columns<'_>> {
     let (rest, last) = columns.rsplit_once(' ')?;
     let bracketed = |word: &str| word.strip_prefix('[')?.strip_suffix(']')?.parse().ok();
     let with_flags = || {
@@ -45,15 +56,24 @@ fn before_time(columns: &str) -> Option<Context<'_>> {
         Some(task) => task.rsplit_once('(').map(|(task, pid)| (task, pid.trim().parse().ok()))?,
         None => (task, None),
     };
-    let in_interrupt = matches!(flags.as_bytes().get(2), Some(b'h' | b'H' | b's' | b'z' | b'Z'));
-    Some(Context { pid, cpu: Some(cpu), in_interrupt, ..parse_task(task)? })
+    Some(Columns { pid, cpu: Some(cpu), context: irq_context(flags), ..parse_task(task)? })
+}
+
+/// PREEMPT_RT has more flags, before this one too. No other flag uses its letters.
+fn irq_context(flags: &str) -> IrqContext {
+    match flags.bytes().find(|letter| b"hHzZs".contains(letter)) {
+        Some(b's') => IrqContext::SoftIrq,
+        Some(_) => IrqContext::HardIrq,
+        None if flags.is_empty() => IrqContext::Unknown,
+        None => IrqContext::Task,
+    }
 }
 
 /// `name-tid`.
-pub(super) fn parse_task(text: &str) -> Option<Context<'_>> {
+pub(super) fn parse_task(text: &str) -> Option<Columns<'_>> {
     let (name, tid) = text.trim().rsplit_once('-')?;
     let task_name = if name.starts_with("<.") { "" } else { name };
-    Some(Context { task_name, tid: Some(tid.parse().ok()?), ..Context::default() })
+    Some(Columns { task_name, tid: Some(tid.parse().ok()?), ..Columns::default() })
 }
 
 /// `CPU:2 [LOST 31 EVENTS]` or `CPU:2 [31 EVENTS DROPPED]`, to the CPU and the count if given.

@@ -7,14 +7,16 @@ use graph::{Graph, GraphLine};
 use ringscope_model::{CodeKind, DiagnosticKind, FrameId, FrameName, Measure, Model, StackId};
 
 use super::File;
-use super::kernel_text::{Context, Extra, KernelText, Marker};
+use super::kernel_text::{Columns, KernelText, LineStack, Printer};
 use super::lines::{self, LineReader};
 use crate::importer::{Head, Importer, LoadError};
+use crate::kernel::StackSample;
 use crate::text::{Line, head_text};
 
 /// How the lines before the events begin, where they are not comments.
 const PREAMBLES: [&str; 7] =
     ["version =", "cpus=", "CPU ", "TRACE:", "capturing trace", "------", "done"];
+const MARKER_EVENT: &str = "tracing_mark_write";
 const STACK_EVENT: &str = "stack";
 
 struct FtraceReader {
@@ -23,6 +25,7 @@ struct FtraceReader {
     /// Of the stack trace that is being read, innermost first.
     frames: Vec<FrameId>,
     overwritten: u64,
+    has_counter_clock: bool,
 }
 
 pub(crate) fn open(head: &Head<'_>) -> Option<Box<dyn Importer>> {
@@ -72,10 +75,11 @@ impl LineReader for FtraceReader {
 impl FtraceReader {
     fn new(file: File) -> Self {
         Self {
-            text: KernelText::new(file, false),
+            text: KernelText::new(file, Printer::Ftrace),
             graph: Graph::default(),
             frames: Vec::new(),
             overwritten: 0,
+            has_counter_clock: false,
         }
     }
 
@@ -87,101 +91,101 @@ impl FtraceReader {
             return true;
         }
         self.end_stack(model);
-        if let Some(counts) = line.strip_prefix("# entries-in-buffer/entries-written:") {
-            let mut counts =
-                counts.trim().split(['/', ' ']).map(|count| count.parse().unwrap_or(0u64));
-            let (kept, written) = (counts.next().unwrap_or(0), counts.next().unwrap_or(0));
-            self.overwritten = written.saturating_sub(kept);
-        } else if line.starts_with('#') {
-        } else if let Some((context, event)) = line::parse(line) {
-            self.read_event(model, &context, event);
+        if let Some(comment) = line.strip_prefix('#') {
+            self.read_header(comment);
+        } else if let Some(line) = line::parse(line) {
+            self.has_counter_clock |= line.has_counter_clock;
+            self.read_event(model, &line.columns, line.event);
         } else if let Some(line) = GraphLine::parse(line) {
             let comment = line.body.strip_prefix("/*").and_then(|it| it.strip_suffix("*/"));
             match comment {
-                Some(event) => self.read_comment(model, &line.context, event.trim()),
+                Some(event) => self.read_comment(model, &line.columns, event.trim()),
                 None if line.is_call() => self.graph.read_call(model, &mut self.text, &line),
                 // The arrows around an interrupt.
                 None => return line.body.is_empty(),
             }
         } else if let Some((cpu, count)) = line::parse_loss(line) {
             self.text.add_loss(model, Some(cpu), count);
+            self.graph.abandon_calls(model);
         } else {
             return is_filler(line) || self.graph.read_switch(line);
         }
         true
     }
 
-    fn read_event(&mut self, model: &mut Model, context: &Context<'_>, event: &str) {
+    /// Reads `entries-in-buffer/entries-written: 260/360`, or `latency: 0 us, #260/360, CPU#1`.
+    fn read_header(&mut self, comment: &str) {
+        let counts = comment.strip_prefix(" entries-in-buffer/entries-written:");
+        let counts = counts.or_else(|| Some(comment.strip_prefix(" latency:")?.split_once('#')?.1));
+        if let Some(counts) = counts {
+            let mut counts =
+                counts.trim().split(['/', ' ', ',']).map(|count| count.parse().unwrap_or(0u64));
+            let (kept, written) = (counts.next().unwrap_or(0), counts.next().unwrap_or(0));
+            self.overwritten = written.saturating_sub(kept);
+        }
+        self.text.observed.has_wrapped |=
+            self.overwritten > 0 || comment.contains("buffer started");
+    }
+
+    fn read_event(&mut self, model: &mut Model, columns: &Columns<'_>, event: &str) {
         let (word, rest) = event.split_at(event.find([':', ' ', '(']).unwrap_or(event.len()));
         let syscall = word.strip_prefix("sys_");
         match (word, rest.strip_prefix(':').map(str::trim_start)) {
-            ("print" | "bprint" | "bputs", Some(body)) => {
-                let marker = body.strip_prefix("tracing_mark_write:").unwrap_or(body);
-                self.read_marker(model, context, word, marker.trim_start());
-            }
-            ("tracing_mark_write" | "0", Some(body)) => {
-                self.read_marker(model, context, "tracing_mark_write", body)
-            }
-            ("function", Some(body)) => self.text.add_call(model, context, "function", body),
+            ("0", Some(body)) => self.text.add(model, columns, MARKER_EVENT, body),
+            ("function", Some(body)) => self.text.add_call(model, columns, "function", body),
             ("funcgraph_entry" | "funcgraph_exit", Some(body)) => match GraphLine::parse(body) {
                 Some(line) if line.is_call() => {
-                    let line = GraphLine { context: *context, has_time: true, ..line };
+                    let line = GraphLine { columns: *columns, has_time: true, ..line };
                     self.graph.read_call(model, &mut self.text, &line);
                 }
-                _ => _ = self.text.add(model, context, word, body),
+                _ => self.text.add(model, columns, word, body),
             },
-            (_, Some(body)) => _ = self.text.add(model, context, word, body),
-            _ if event.ends_with("stack trace>") => {
-                _ = self.text.add(model, context, STACK_EVENT, "")
-            }
-            _ if rest.contains("<-") => self.text.add_call(model, context, "function", event),
+            (_, Some(body)) => self.text.add(model, columns, word, body),
+            _ if event.ends_with("stack trace>") => self.text.add(model, columns, STACK_EVENT, ""),
+            _ if rest.contains("<-") => self.text.add_call(model, columns, "function", event),
             _ => match (syscall, rest.trim_start().strip_prefix("->")) {
                 (Some(call), Some(result)) => {
                     self.text.add(
                         model,
-                        context,
+                        columns,
                         &format!("sys_exit_{call}"),
                         &format!("ret={}", result.trim()),
                     );
                 }
                 (Some(call), None) if rest.starts_with('(') => {
                     let arguments = rest.trim_matches(['(', ')']).replace(": ", "=");
-                    self.text.add(model, context, &format!("sys_enter_{call}"), &arguments);
+                    self.text.add(model, columns, &format!("sys_enter_{call}"), &arguments);
                 }
-                _ if rest.is_empty() => self.text.add_call(model, context, "function", event),
-                _ => _ = self.text.add(model, context, "print", event),
+                _ if rest.is_empty() => self.text.add_call(model, columns, "function", event),
+                _ => self.text.add(model, columns, "print", event),
             },
         }
     }
 
     /// Among function_graph lines, other events are comments, and markers lose their prefix.
-    fn read_comment(&mut self, model: &mut Model, context: &Context<'_>, comment: &str) {
+    fn read_comment(&mut self, model: &mut Model, columns: &Columns<'_>, comment: &str) {
         match comment.split_once(": ") {
             Some((name, _)) if !name.contains([' ', '|']) => {
-                self.read_event(model, context, comment)
+                self.read_event(model, columns, comment)
             }
-            _ => self.read_marker(model, context, "tracing_mark_write", comment),
+            _ => self.text.add(model, columns, MARKER_EVENT, comment),
         }
     }
 
-    fn read_marker(&mut self, model: &mut Model, context: &Context<'_>, event: &str, body: &str) {
-        let marker = Marker::parse(model, body);
-        let is_own_span = body.starts_with("B|");
-        let context =
-            Context { pid: context.pid.or(marker.pid.filter(|_| is_own_span)), ..*context };
-        let line = self.text.add(model, &context, event, body);
-        (line.event.label, line.extra) = (marker.instant_label(), Extra::Marker(marker));
-    }
-
     fn end_stack(&mut self, model: &mut Model) {
-        if let Some(line) = self.text.newest().filter(|_| !self.frames.is_empty()) {
+        if !self.frames.is_empty() {
             let stack = self
                 .frames
                 .drain(..)
                 .rfold(StackId::EMPTY, |stack, frame| model.stacks.push(stack, frame));
             let event =
                 model.sampled_event(STACK_EVENT, Measure::Occurrences { interval_ns: None });
-            line.extra = Extra::Sample { event, stack, weight: 1 };
+            self.text.set_stack(LineStack::Sample(StackSample {
+                event,
+                stack,
+                weight: 1,
+                deferred: None,
+            }));
         }
     }
 
@@ -193,5 +197,8 @@ impl FtraceReader {
         model.sources[source].overwritten = self.overwritten;
         let message = "older events were overwritten; a larger buffer_size_kb keeps more";
         self.text.file.note(model, DiagnosticKind::Overwritten, self.overwritten, message);
+        let message = "its clock counts cycles or events, not seconds, and each count is shown as a nanosecond; \
+                       for true times, set trace_clock to mono";
+        self.text.file.note(model, DiagnosticKind::Limited, self.has_counter_clock.into(), message);
     }
 }

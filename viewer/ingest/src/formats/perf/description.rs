@@ -18,6 +18,7 @@ pub(super) struct Description {
     pub build_ids: FxHashMap<Vec<u8>, Vec<u8>>,
     pub host: Host,
     pub cpu_count: u32,
+    pub online_cpu_count: u32,
     pub version: String,
     pub command_line: Vec<String>,
     /// The wall clock less the recording's.
@@ -41,7 +42,7 @@ impl Description {
             4 => self.host.kernel = string(cursor)?,
             5 => self.version = string(cursor)?,
             6 => self.host.arch = string(cursor)?,
-            7 => self.cpu_count = cursor.u32()?,
+            7 => (self.cpu_count, self.online_cpu_count) = (cursor.u32()?, cursor.u32()?),
             8 => self.host.cpu_model = string(cursor)?,
             10 => self.host.memory_bytes = cursor.u64()?.saturating_mul(1024),
             11 => self.command_line = (0..cursor.u32()?).map_while(|_| string(cursor)).collect(),

@@ -65,6 +65,13 @@ impl Events {
         }
     }
 
+    /// The CPUs that an event was opened on. Older files do not say.
+    pub fn cpus_of(&self, event: usize) -> impl Iterator<Item = u32> {
+        let descriptors =
+            self.descriptors.values().filter(move |(index, _)| usize::from(*index) == event);
+        descriptors.filter_map(|(_, cpu)| cpu.map(u32::from))
+    }
+
     pub fn by_id(&self, id: u64) -> Option<usize> {
         self.descriptors.get(&id).map(|&(index, _)| index.into())
     }
@@ -104,9 +111,11 @@ impl Events {
         let (index, cpu) = found.copied().unwrap_or_default();
         let trailer = SampleId::parse_trailer(record, &self.list[usize::from(index)].attr);
         let trailer = trailer.unwrap_or_default();
+        // In the records that perf makes itself, the CPU is as made up as the time.
+        let stated_cpu = trailer.cpu.filter(|_| trailer.time_ns != Some(0));
         Some(Stamp {
             event: index,
-            cpu: trailer.cpu.map_or(cpu, cpu_number),
+            cpu: stated_cpu.map_or(cpu, cpu_number),
             time_ns: trailer.time_ns,
         })
     }

@@ -6,15 +6,19 @@ use ringscope_model::Source;
 use ringscope_protocol::perf::{Record, RecordKind, SideRecord};
 
 use super::events::Stamp;
+use crate::kernel::stream_of_cpu;
+
+/// In the `misc` of LOST_SAMPLES: the user's BPF filter dropped them.
+const FILTERED_OUT: u16 = 1 << 15;
 
 #[derive(Default)]
 pub(super) struct Losses {
-    /// By CPU, the time of its last record in the file.
+    /// By stream, the time of its newest record so far.
     last_ns: Vec<u64>,
-    in_rings: u64,
-    by_cpu: BTreeMap<u32, u64>,
+    /// By CPU, as LOST records tell it.
+    in_rings: BTreeMap<Option<u16>, u64>,
     /// What perf read from the events at the end. It is the same loss as that in the rings.
-    counted: u64,
+    counted: BTreeMap<Option<u16>, u64>,
     in_hardware: u64,
 }
 
@@ -22,32 +26,46 @@ impl Losses {
     /// Takes in each record in the file's order. Returns the start of the gap that it ends.
     #[inline]
     pub fn note(&mut self, record: Record<'_>, stamp: Stamp, time_ns: u64) -> Option<u64> {
-        let before_ns = stamp.cpu.filter(|_| time_ns > 0).map(|cpu| {
-            let cpu = usize::from(cpu);
-            if self.last_ns.len() <= cpu {
-                self.last_ns.resize(cpu + 1, 0);
-            }
-            std::mem::replace(&mut self.last_ns[cpu], time_ns)
-        });
+        let stream = stream_of_cpu(stamp.cpu.map(u32::from));
+        if self.last_ns.len() <= stream {
+            self.last_ns.resize(stream + 1, 0);
+        }
+        let before_ns = self.last_ns[stream];
+        self.last_ns[stream] = before_ns.max(time_ns);
         if !matches!(record.kind(), RecordKind::LOST | RecordKind::LOST_SAMPLES) {
             return None;
         }
         let add = |sum: &mut u64, count: u64| *sum = sum.saturating_add(count);
         match SideRecord::parse(record)? {
             SideRecord::Lost { count } => {
-                add(&mut self.in_rings, count);
-                add(self.by_cpu.entry(stamp.cpu?.into()).or_default(), count);
-                return before_ns.filter(|&before_ns| (1..time_ns).contains(&before_ns));
+                add(self.in_rings.entry(stamp.cpu).or_default(), count);
+                return (before_ns < time_ns).then_some(before_ns);
             }
-            SideRecord::LostSamples { count } if time_ns == 0 => add(&mut self.counted, count),
+            SideRecord::LostSamples { .. } if record.misc() & FILTERED_OUT != 0 => {}
+            SideRecord::LostSamples { count } if time_ns == 0 => {
+                add(self.counted.entry(stamp.cpu).or_default(), count)
+            }
             SideRecord::LostSamples { count } => add(&mut self.in_hardware, count),
             _ => {}
         }
         None
     }
 
+    /// A loss at the very end has no LOST record. Gives each CPU with one, and its last time.
+    pub fn at_the_end(&self) -> impl Iterator<Item = (u16, u64)> {
+        let is_told = |cpu, count| self.in_rings.get(cpu).copied().unwrap_or(0) >= count;
+        let untold = self.counted.iter().filter(move |&(cpu, &count)| !is_told(cpu, count));
+        untold.filter_map(|(&cpu, _)| Some((cpu?, self.last_ns[stream_of_cpu(cpu.map(u32::from))])))
+    }
+
     pub fn add_to(&self, source: &mut Source) {
-        source.lost = self.in_rings.max(self.counted).saturating_add(self.in_hardware);
-        source.lost_by_cpu.clone_from(&self.by_cpu);
+        let sum = |counts: &BTreeMap<_, u64>| counts.values().copied().fold(0, u64::saturating_add);
+        source.lost = sum(&self.in_rings).max(sum(&self.counted)).saturating_add(self.in_hardware);
+        for (cpu, &count) in self.in_rings.iter().chain(&self.counted) {
+            if let Some(cpu) = *cpu {
+                let lost = source.lost_by_cpu.entry(cpu.into()).or_default();
+                *lost = count.max(*lost);
+            }
+        }
     }
 }

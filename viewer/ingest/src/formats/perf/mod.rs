@@ -13,8 +13,8 @@ mod replay;
 mod sampling;
 mod session;
 mod stacks;
-mod stand_ins;
 mod stream;
+mod target;
 mod tracing_data;
 
 use layout::{FileLayout, Layout, Margins, PIPE_HEADER_BYTES};
@@ -22,6 +22,7 @@ use ringscope_model::limits::MAX_PERF_HEADER_BYTES;
 use ringscope_model::store::{BlobId, Blobs};
 use ringscope_model::{DiagnosticKind, Model};
 use session::Session;
+use target::Target;
 
 use super::File;
 use super::file::base_name;
@@ -45,12 +46,6 @@ enum Phase {
     Margins,
     Records,
     Parts,
-}
-
-/// The model, and the programs that the host lends.
-struct Target<'a> {
-    model: &'a mut Model,
-    binaries: Option<&'a mut (dyn Binaries + 'static)>,
 }
 
 /// Whether this is one of the `data.N` files of a directory. They hold bare records, or nothing.

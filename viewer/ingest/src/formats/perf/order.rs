@@ -1,34 +1,56 @@
-//! Records as perf wrote them, a ring at a time, to time order.
+//! How perf's records wait in the sorter, and when they are due.
 //!
 //! perf empties all its rings in rounds. A round may overlap the next in time, but not the one
 //! after it, so what is older than the newest record of the round before can be let go.
 
-use ringscope_model::limits::MAX_WAITING_BYTES;
+use ringscope_protocol::perf::Record;
 
 use super::events::Stamp;
+use crate::kernel::Items;
 
 /// A CPU that is held up between stamping a record and writing it, as a virtual one may be, misses
 /// its round. More patience keeps more records in memory.
 const LATE_WRITE_NS: u64 = 100_000_000;
 
-/// Records that wait for their turn.
+/// Records stay as bytes, since their stacks can be unwound only in time order.
 #[derive(Default)]
-pub(super) struct Waiting {
+pub(super) struct RawRecords {
     bytes: Vec<u8>,
-    entries: Vec<Entry>,
-    /// The bytes of the release before, kept for their allocation.
-    spare: Vec<u8>,
-    /// How much was left after the last release.
-    left_bytes: usize,
+    entries: Vec<(u16, Option<u16>, u32)>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Entry {
-    pub time_ns: u64,
-    pub event: u16,
-    pub cpu: Option<u16>,
-    at: u32,
-    len_bytes: u16,
+pub(super) struct RawRecord<'a> {
+    pub event: usize,
+    pub cpu: Option<u32>,
+    /// `None` stands for the start of a gap.
+    pub record: Option<Record<'a>>,
+}
+
+impl RawRecords {
+    #[inline]
+    pub fn push(&mut self, stamp: Stamp, record: Option<Record<'_>>) -> u32 {
+        let at = record.map_or(u32::MAX, |_| self.bytes.len() as u32);
+        self.bytes.extend_from_slice(record.map_or(&[], |record| record.bytes()));
+        self.entries.push((stamp.event, stamp.cpu, at));
+        self.entries.len() as u32 - 1
+    }
+}
+
+impl Items for RawRecords {
+    type Item<'a> = RawRecord<'a>;
+
+    #[inline]
+    fn item(&self, index: u32) -> RawRecord<'_> {
+        let (event, cpu, at) = self.entries[index as usize];
+        let record = self.bytes.get(at as usize..).and_then(Record::parse);
+        RawRecord { event: event.into(), cpu: cpu.map(u32::from), record }
+    }
+
+    #[inline]
+    fn len_bytes(&self) -> usize {
+        self.bytes.len() + size_of_val(&self.entries[..])
+    }
 }
 
 /// How far one file has come.
@@ -49,53 +71,11 @@ impl Rounds {
     }
 }
 
-impl Waiting {
-    #[inline]
-    pub fn push(&mut self, time_ns: u64, stamp: Stamp, record: &[u8]) {
-        let (at, len_bytes) = (self.bytes.len() as u32, record.len() as u16);
-        self.entries.push(Entry { time_ns, event: stamp.event, cpu: stamp.cpu, at, len_bytes });
-        self.bytes.extend_from_slice(record);
-    }
+/// The time of the totals that `perf record --off-cpu` writes last. perf makes up one that is
+/// later than any real time.
+pub(super) const AT_THE_END: i64 = i64::MAX;
 
-    /// Whether a release would pay for copying what stays.
-    pub fn has_grown(&self) -> bool {
-        self.bytes.len() > self.left_bytes + self.left_bytes / 2
-    }
-
-    /// If too much waits: the time up to which half of it can go.
-    #[inline]
-    pub fn overflow_limit_ns(&mut self) -> Option<u64> {
-        (self.bytes.len() + size_of_val(&self.entries[..]) > MAX_WAITING_BYTES / 2).then(|| {
-            self.entries.sort_by_key(|entry| entry.time_ns);
-            self.entries[self.entries.len() / 2].time_ns
-        })
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (&Entry, &[u8])> {
-        self.entries.iter().map(|entry| (entry, entry.bytes(&self.bytes)))
-    }
-
-    /// Hands over, in order, all up to and including `limit_ns`. Ties keep the file's order.
-    pub fn release(&mut self, limit_ns: u64, mut take: impl FnMut(&Entry, &[u8])) {
-        self.entries.sort_by_key(|entry| entry.time_ns);
-        let due = self.entries.partition_point(|entry| entry.time_ns <= limit_ns);
-        for entry in self.entries.drain(..due) {
-            take(&entry, entry.bytes(&self.bytes));
-        }
-        self.spare.clear();
-        for entry in &mut self.entries {
-            let at = self.spare.len() as u32;
-            self.spare.extend_from_slice(entry.bytes(&self.bytes));
-            entry.at = at;
-        }
-        std::mem::swap(&mut self.bytes, &mut self.spare);
-        self.left_bytes = self.bytes.len();
-    }
-}
-
-impl Entry {
-    #[inline]
-    fn bytes<'a>(&self, all: &'a [u8]) -> &'a [u8] {
-        &all[self.at as usize..][..self.len_bytes.into()]
-    }
+#[inline]
+pub(super) fn signed(time_ns: u64) -> i64 {
+    i64::try_from(time_ns).unwrap_or(AT_THE_END)
 }

@@ -1,22 +1,23 @@
 //! A perf recording's records, in time order, to the model.
 
-use ringscope_model::time::{TimeNs, TimeRange};
-use ringscope_model::{CpuId, DiagnosticKind, EventSettings, GapReason, Host, Model, SourceId};
+use std::collections::BTreeSet;
+
+use ringscope_model::time::TimeNs;
+use ringscope_model::{DiagnosticKind, EventSettings, GapReason, Host, Model, SourceId};
 use ringscope_protocol::payload::Task;
 use ringscope_protocol::perf::{
-    AttrFlag, EventDecoder, Record, RecordKind, Sample, SideRecord, event_type,
+    AttrFlag, EventDecoder, Record, RecordKind, SampleId, SideRecord, event_type,
 };
-use rustc_hash::FxHashMap;
 
-use super::Target;
 use super::description::{Description, text};
 use super::events::{Event, name_from_attr};
-use super::order::{Entry, Waiting};
+use super::order::{AT_THE_END, RawRecord, RawRecords};
 use super::sampling::{Sampler, Sampling};
-use super::stand_ins::StandInCpus;
+use super::target::Target;
+
 use crate::formats::file::shifted;
 use crate::formats::{File, OwnClock};
-use crate::kernel::{Action, Kernel, RecordDecoder, Switches, Tasks};
+use crate::kernel::{Driver, Origin, RecordDecoder, Sorter, Step, TaskScope, Tasks, stream_of_cpu};
 
 /// How many waiting records are looked at to tell whether perf ran in a pid namespace.
 const NAMESPACE_PROBE_RECORDS: usize = 20_000;
@@ -24,26 +25,25 @@ const NAMESPACE_PROBE_RECORDS: usize = 20_000;
 pub(super) struct Replay {
     pub has_stacks: bool,
     source: SourceId,
-    kernel: Kernel,
+    driver: Driver,
     sampler: Sampler,
     events: Vec<ReplayedEvent>,
     /// No event was opened for whole CPUs, so every task in the file is one that was asked for.
     lists_only_targets: bool,
     offset_ns: i64,
-    now: TimeNs,
-    stand_ins: StandInCpus,
-    gap_starts: FxHashMap<CpuId, TimeNs>,
+    start: TimeNs,
+    /// Its samples are from rings that overwrite, and its other records are not.
+    has_wrapped: bool,
     /// The newest process and parent that perf listed.
     listed_parent: (u32, u32),
-    reordered: u64,
+
     undecodable: u64,
 }
 
 struct ReplayedEvent {
     decoder: RecordDecoder,
     sampling: Sampling,
-    /// It opens or closes a span whose other end is recorded too.
-    has_partner: bool,
+
     /// Samples that the source does not count yet.
     new_samples: u64,
 }
@@ -53,7 +53,7 @@ impl Replay {
         target: &mut Target<'_>,
         file: &mut File,
         perf: &Description,
-        waiting: &Waiting,
+        waiting: &Sorter<RawRecords>,
     ) -> Self {
         if let Some(binaries) = &mut target.binaries {
             binaries.begin(
@@ -68,8 +68,7 @@ impl Replay {
         entry.command_line.clone_from(&perf.command_line);
         entry.host = Some(perf.host.clone()).filter(|host| *host != Host::default());
 
-        let times = waiting.iter().map(|(entry, _)| signed(entry.time_ns));
-        let first_ns = times.filter(|&time_ns| time_ns > 0).min().unwrap_or(0);
+        let first_ns = first_time_ns(waiting);
         let clock = perf.wall_ahead_ns.map(|ahead_ns| OwnClock::Wall { ahead_ns });
         let clock = clock.unwrap_or(OwnClock::from_first_time(first_ns));
         let offset_ns = file.place(model, clock, first_ns);
@@ -80,24 +79,21 @@ impl Replay {
         let mut replay = Self {
             has_stacks: false,
             source,
-            kernel: Kernel::new(model, source, start, tasks),
+            driver: Driver::new(model, source, start, tasks),
             sampler: Sampler::new(source),
             events: Vec::new(),
             lists_only_targets: true,
             offset_ns,
-            now: start,
-            stand_ins: StandInCpus::default(),
-            gap_starts: FxHashMap::default(),
+            start,
+            has_wrapped: false,
             listed_parent: (0, 0),
-            reordered: 0,
+
             undecodable: 0,
         };
         for (event, decoder) in perf.events.list.iter().zip(decoders) {
             replay.add_event(model, perf, event, decoder);
         }
-        for event in &mut replay.events {
-            event.has_partner = replay.kernel.coverage.has_partner_of(&event.decoder.event.name);
-        }
+        replay.declare_cpus(model, perf, waiting);
         replay.has_stacks = replay.events.iter().any(|event| event.sampling.is_needed());
         replay
     }
@@ -114,12 +110,10 @@ impl Replay {
             is_sched_record || perf.has_option(&["-a", "--all-cpus", "-C", "--cpu"])
         });
         let (name, attr) = (&decoder.name, &decoder.attr);
-        if decoder.format.is_some() {
-            self.kernel.coverage.add_event(name, all_tasks, perf.is_filtered(name));
-        }
-        if attr.has(AttrFlag::ContextSwitch) {
-            self.kernel.coverage.add_switches(Switches::Records);
-        }
+        // An event of a cgroup is opened for whole CPUs.
+        let is_whole_cpus = all_tasks && !perf.has_option(&["-G", "--cgroup"]);
+        let scope = TaskScope::new(is_whole_cpus, perf.is_filtered(name));
+        self.has_wrapped |= attr.has(AttrFlag::WriteBackward);
         if !attr.is_dummy() {
             self.lists_only_targets &= !all_tasks;
             let source = &mut model.sources[self.source];
@@ -128,93 +122,110 @@ impl Replay {
                 .settings
                 .push(EventSettings { all_tasks, ..EventSettings::from_attr(name, attr) });
         }
-        self.events.push(ReplayedEvent {
-            sampling: Sampling::new(model, &decoder),
-            decoder: RecordDecoder::new(decoder, &perf.host.arch, model),
-            has_partner: false,
-            new_samples: 0,
-        });
+        let sampling = Sampling::new(model, &decoder);
+        let decoder = RecordDecoder::new(decoder, &perf.host.arch, model);
+        decoder.add_to(&mut self.driver.kernel.coverage, scope);
+        self.events.push(ReplayedEvent { sampling, decoder, new_samples: 0 });
     }
 
-    /// Empty `bytes` stand for the start of a gap.
+    /// States on which CPUs switches were recorded, and from when.
+    fn declare_cpus(
+        &mut self,
+        model: &mut Model,
+        perf: &Description,
+        waiting: &Sorter<RawRecords>,
+    ) {
+        let find = |is_it: fn(&EventDecoder) -> bool| {
+            self.events.iter().position(|event| is_it(&event.decoder.event))
+        };
+        let switches = find(|event| event.name == "sched:sched_switch")
+            .or_else(|| find(|event| event.attr.has(AttrFlag::ContextSwitch)));
+        let cpus: BTreeSet<u32> = switches.iter().flat_map(|&it| perf.events.cpus_of(it)).collect();
+        let kernel = &mut self.driver.kernel;
+        kernel.coverage.set_cpus(cpus.clone(), perf.online_cpu_count as usize);
+        if !kernel.coverage.is_per_task() {
+            cpus.into_iter().for_each(|number| _ = kernel.cpu(model, number));
+        }
+        if self.has_wrapped {
+            let samples = waiting.iter().filter(|(_, raw)| raw.record.is_some_and(is_sample));
+            for number in samples.filter_map(|(_, raw)| raw.cpu).collect::<BTreeSet<_>>() {
+                self.driver.begin_overwritten(model, number);
+            }
+        }
+    }
+
     #[inline]
     pub fn apply(
         &mut self,
         target: &mut Target<'_>,
         perf: &Description,
-        entry: &Entry,
-        bytes: &[u8],
+        time_ns: i64,
+        raw: RawRecord<'_>,
     ) {
-        let record = Record::parse(bytes);
-        let is_sample = record.is_some_and(|record| record.kind() == RecordKind::SAMPLE);
-        if entry.time_ns == 0 && !is_sample {
-            return self.list(target, record.and_then(SideRecord::parse));
-        }
-        let time = shifted(signed(entry.time_ns), self.offset_ns);
-        self.reordered += u64::from(time < self.now && is_sample);
-        self.now = self.now.max(time);
-        let cpu = entry.cpu.and_then(|number| self.kernel.cpu(target.model, number.into()));
-        match record {
-            Some(record) if is_sample => self.apply_sample(target, perf, entry, cpu, record),
-            Some(record) => self.apply_side_record(target, entry, cpu, record),
-            None => self.begin_gap(target.model, cpu),
-        }
+        let time = match time_ns {
+            0 | AT_THE_END => self.driver.now(),
+            _ => shifted(time_ns, self.offset_ns).max(self.start),
+        };
+        let mut stream = stream_of_cpu(raw.cpu);
+        let step = match raw.record {
+            Some(record) if is_sample(record) => self.sample(target, perf, time, raw, record),
+            Some(record) if time_ns == 0 => return self.list(target, SideRecord::parse(record)),
+            Some(record) => {
+                stream = if self.has_wrapped { stream_of_cpu(None) } else { stream };
+                self.side_record(target, raw, record)
+            }
+            None => Some(Step::GapBegin(GapReason::Lost)),
+        };
+        let cpu = raw.cpu.and_then(|number| self.driver.kernel.cpu(target.model, number));
+        self.driver.apply(target.model, (stream, cpu), time, &step.unwrap_or(Step::Nothing));
     }
 
     #[inline]
-    fn apply_sample(
+    fn sample(
         &mut self,
         target: &mut Target<'_>,
         perf: &Description,
-        entry: &Entry,
-        cpu: Option<CpuId>,
+        time: TimeNs,
+        raw: RawRecord<'_>,
         record: Record<'_>,
-    ) {
-        let Some(replayed) = self.events.get_mut(usize::from(entry.event)) else { return };
-        replayed.new_samples += 1;
-        let decoded = replayed.decoder.decode(record, entry.cpu.map(u32::from), target.model);
-        let Some(mut event) = decoded else { return self.undecodable += 1 };
-        if event.action.is_edge_of_span() && !replayed.has_partner {
-            event.action = Action::Instant;
+    ) -> Option<Step> {
+        let ReplayedEvent { decoder, sampling, new_samples } = self.events.get_mut(raw.event)?;
+        *new_samples += 1;
+        let decoded = decoder.event.sample(record).and_then(|sample| {
+            let sample = sampling.unpack(sample)?;
+            Some((decoder.decode_sample(&sample, raw.cpu, target.model)?, sample))
+        });
+        self.undecodable += u64::from(decoded.is_none());
+        let (mut event, sample) = decoded?;
+        if sampling.is_needed() {
+            let tasks = &mut self.driver.kernel.tasks;
+            let thread = tasks.origin(target.model, &event.origin);
+            let thread = thread.unwrap_or_else(|| tasks.idle_thread(target.model));
+            let taken = (self.driver.now().max(time), thread, record.misc());
+            let stack = self.sampler.add(target, perf, sampling, &sample, taken);
+            self.sampler.name_event(target, sampling, &sample, (stack, raw.cpu), &mut event);
         }
-        let attr = &replayed.decoder.event.attr;
-        if replayed.sampling.is_needed()
-            && let Some(sample) = Sample::parse(record, attr)
-        {
-            let thread = self.kernel.tasks.origin(target.model, &event.origin);
-            let taken = (self.now, thread, record.misc());
-            let stack = self.sampler.add(target, perf, &replayed.sampling, &sample, taken);
-            let place = (stack, entry.cpu.map(u32::from));
-            self.sampler.name_event(target, &replayed.sampling, &sample, place, &mut event);
-        }
-        self.kernel.apply(target.model, self.now, cpu, &event);
+        Some(Step::Event(event))
     }
 
-    fn apply_side_record(
+    fn side_record(
         &mut self,
         target: &mut Target<'_>,
-        entry: &Entry,
-        cpu: Option<CpuId>,
+        raw: RawRecord<'_>,
         record: Record<'_>,
-    ) {
-        let Some(side) = SideRecord::parse(record) else { return };
-        if self.has_stacks {
-            self.sampler.stacks.follow(target, &side);
+    ) -> Option<Step> {
+        let decoder = &mut self.events.get_mut(raw.event)?.decoder;
+        if record.kind() == RecordKind::CALLCHAIN_DEFERRED {
+            let ids = SampleId::parse_trailer(record, &decoder.event.attr)?;
+            let thread = self.driver.kernel.tasks.origin(target.model, &Origin::from_ids(&ids))?;
+            self.sampler.add_user_stack(target, thread, ids, record);
+        } else if self.has_stacks {
+            self.sampler.stacks.follow(target, &SideRecord::parse(record)?);
         }
-        let model = &mut *target.model;
-        if let (SideRecord::Lost { .. }, Some(cpu)) = (side, cpu) {
-            self.end_gap(model, cpu);
-        }
-        let replayed = self.events.get_mut(usize::from(entry.event));
-        let number = entry.cpu.map(u32::from);
-        if let Some(mut event) = replayed.and_then(|it| it.decoder.decode(record, number, model)) {
-            // Only samples count as the events of a perf.data file.
-            event.details = None;
-            let needs_cpu = cpu.is_none() && self.kernel.coverage.switches == Switches::Records;
-            let stand_in = needs_cpu.then(|| self.stand_ins.number_for(&event)).flatten();
-            let cpu = cpu.or_else(|| self.kernel.cpu(model, stand_in?));
-            self.kernel.apply(model, self.now, cpu, &event);
-        }
+        let mut event = decoder.decode(record, raw.cpu, target.model)?;
+        // Only samples count as the events of a perf.data file.
+        event.details = None;
+        Some(Step::Event(event))
     }
 
     /// Takes in a record that perf made up for what existed when it began.
@@ -228,7 +239,7 @@ impl Replay {
                     if self.listed_parent.0 == pid { self.listed_parent.1 } else { 0 };
                 // perf gives this name to the child that is about to become the command.
                 task.target = self.lists_only_targets || name == b"perf-exec";
-                self.kernel.tasks.list(target.model, &task);
+                self.driver.kernel.tasks.list(target.model, &task);
             }
             Some(side @ SideRecord::Mmap(_)) if self.has_stacks => {
                 self.sampler.stacks.follow(target, &side)
@@ -237,22 +248,9 @@ impl Replay {
         }
     }
 
-    fn begin_gap(&mut self, model: &mut Model, cpu: Option<CpuId>) {
-        if let Some(cpu) = cpu.filter(|cpu| !self.gap_starts.contains_key(cpu)) {
-            self.gap_starts.insert(cpu, self.now);
-            self.kernel.begin_gap(model, self.now, Some(cpu));
-        }
-    }
-
-    fn end_gap(&mut self, model: &mut Model, cpu: CpuId) {
-        if let Some(start) = self.gap_starts.remove(&cpu) {
-            self.kernel.end_gap(model, TimeRange::new(start, self.now), Some(cpu), GapReason::Lost);
-        }
-    }
-
     /// Brings the model's range and counts up to date.
     pub fn publish(&mut self, model: &mut Model) {
-        model.cover(self.now);
+        model.cover(self.driver.now());
         for event in self.events.iter_mut().filter(|event| event.new_samples > 0) {
             let count = std::mem::take(&mut event.new_samples);
             model.sources[self.source].count_events(&event.decoder.event.name, count);
@@ -261,23 +259,18 @@ impl Replay {
 
     pub fn finish(&mut self, target: &mut Target<'_>, file: &mut File) {
         use DiagnosticKind::{Limited, Reordered, Undecodable};
-        self.kernel.finish(target.model, self.now);
+        self.driver.finish(target.model, self.driver.now());
         self.sampler.finish(target.model);
         self.sampler.stacks.diagnose(target.model, file);
         let events = self.events.iter().map(|event| &event.decoder.event);
         let mut tracepoints =
             events.filter(|event| event.attr.event_type == event_type::TRACEPOINT);
         let findings = [
-            (
-                Limited,
-                self.stand_ins.were_used().into(),
-                "it does not say on which CPU a thread ran, so the CPU numbers are made up; record with --sample-cpu",
-            ),
             (Undecodable, self.undecodable, "samples are shorter than their event says"),
             (
                 Reordered,
-                self.reordered,
-                "samples came after newer ones, and were moved up to those",
+                self.driver.reordered,
+                "records came after newer ones, and were moved up to those",
             ),
             (
                 Limited,
@@ -301,19 +294,30 @@ fn decoder(event: &Event, perf: &Description) -> EventDecoder {
     EventDecoder::from_parts(name, event.attr, format.map(|(_, format)| format.clone()))
 }
 
+/// When the first thing happens. Names and mappings only describe what is there.
+fn first_time_ns(waiting: &Sorter<RawRecords>) -> i64 {
+    let timed = waiting.iter().filter(|(time_ns, _)| (1..AT_THE_END).contains(time_ns));
+    let ranked = timed.map(|(time_ns, raw)| {
+        let side = raw.record.and_then(SideRecord::parse);
+        (matches!(side, Some(SideRecord::Comm { exec: false, .. } | SideRecord::Mmap(_))), time_ns)
+    });
+    ranked.min().map_or(0, |(_, time_ns)| time_ns)
+}
+
 /// In a namespace, a tracepoint's own id for the running thread is not perf's.
-fn is_in_namespace(decoders: &[EventDecoder], waiting: &Waiting) -> bool {
-    let differs = |(entry, bytes): (&Entry, &[u8])| {
-        let decoder = decoders.get(usize::from(entry.event))?;
-        let sample = decoder.sample(Record::parse(bytes)?)?;
+fn is_in_namespace(decoders: &[EventDecoder], waiting: &Sorter<RawRecords>) -> bool {
+    let differs = |raw: RawRecord<'_>| {
+        let decoder = decoders.get(raw.event)?;
+        let sample = decoder.sample(raw.record?)?;
         let kernel_tid = decoder.format.as_ref()?.field("common_pid").ok()?.number(sample.raw)?;
         let tid = sample.origin.tid.filter(|&tid| tid != u32::MAX && tid != 0)?;
         Some(i64::from(tid) != kernel_tid)
     };
-    let timed = waiting.iter().filter(|(entry, _)| entry.time_ns > 0);
-    timed.take(NAMESPACE_PROBE_RECORDS).any(|record| differs(record) == Some(true))
+    let timed = waiting.iter().filter(|&(time_ns, _)| time_ns > 0);
+    timed.take(NAMESPACE_PROBE_RECORDS).any(|(_, raw)| differs(raw) == Some(true))
 }
 
-fn signed(time_ns: u64) -> i64 {
-    i64::try_from(time_ns).unwrap_or(i64::MAX)
+#[inline]
+fn is_sample(record: Record<'_>) -> bool {
+    record.kind() == RecordKind::SAMPLE
 }

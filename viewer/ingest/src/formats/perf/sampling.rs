@@ -6,22 +6,19 @@ use ringscope_model::{
     ThreadId, TrackId, TrackKind, Unit,
 };
 use ringscope_protocol::perf::{
-    AttrFlag, EventAttr, EventDecoder, Sample, event_type, read_format, sample_type,
+    AttrFlag, Cursor, EventAttr, EventDecoder, Record, Sample, SampleId, Words, event_type,
+    read_format, sample_type,
 };
 use ringscope_protocol::tracepoint::Field;
 use rustc_hash::FxHashMap;
 
-use super::Target;
 use super::description::Description;
 use super::events::name_from_attr;
-use super::stacks::Stacks;
-use crate::formats::file::IdleThread;
-use crate::formats::kernel_calls::KernelCalls;
-use crate::kernel::KernelEvent;
+use super::stacks::{CpuMode, Stacks, USER_MARKER, deferred_cookie};
+use super::target::Target;
 
-/// In the `misc` of a header.
-const MODE_MASK: u16 = 7;
-const KERNEL_MODE: u16 = 1;
+use crate::formats::kernel_calls::KernelCalls;
+use crate::kernel::{KernelEvent, OFF_CPU_EVENT, SampleQueue, StackSample, profile_name};
 
 /// What to take from the samples of one event.
 pub(super) struct Sampling {
@@ -30,12 +27,13 @@ pub(super) struct Sampling {
     sampled: Option<SampledEventId>,
     /// The fields of `ftrace:function` that say which, and who called it.
     traced_function: Option<[Field; 2]>,
+    is_off_cpu: bool,
 }
 
 pub(super) struct Sampler {
     pub stacks: Stacks,
     source: SourceId,
-    idle: IdleThread,
+    queue: SampleQueue,
     /// Traced kernel functions, by address.
     functions: FxHashMap<i64, StrId>,
     calls: KernelCalls,
@@ -51,8 +49,10 @@ impl Sampling {
         let is_tracepoint = attr.event_type == event_type::TRACEPOINT;
         let is_clock = attr.event_type == event_type::SOFTWARE && attr.config <= 1;
         let counts_in_step_with_time = !is_tracepoint && attr.event_type != event_type::SOFTWARE;
+        let is_off_cpu = event.name.starts_with(OFF_CPU_EVENT);
         let measure = match event.name.as_str() {
             "sched:sched_switch" => Measure::OffCpu,
+            _ if is_off_cpu => Measure::OffCpuTime,
             _ if is_clock => Measure::CpuTime,
             _ if counts_in_step_with_time && attr.has(AttrFlag::Frequency) => {
                 Measure::Occurrences { interval_ns: 1_000_000_000u64.checked_div(attr.period) }
@@ -64,11 +64,25 @@ impl Sampling {
         let format = event.format.as_ref().filter(|_| event.name == "ftrace:function");
         Self {
             attr,
-            sampled: is_sampled.then(|| model.sampled_event(&event.name, measure)),
+            sampled: is_sampled.then(|| model.sampled_event(&profile_name(&event.name), measure)),
+            is_off_cpu,
             traced_function: format.and_then(|format| {
                 Some([format.field("ip").ok()?.clone(), format.field("parent_ip").ok()?.clone()])
             }),
         }
+    }
+
+    /// From Linux 6.16, perf's off-CPU samples have their task, period and stack in the raw bytes.
+    #[inline]
+    pub fn unpack<'a>(&self, mut sample: Sample<'a>) -> Option<Sample<'a>> {
+        if self.is_off_cpu && !sample.raw.is_empty() {
+            let raw = &mut Cursor::new(std::mem::take(&mut sample.raw));
+            (sample.origin.pid, sample.origin.tid, sample.period) =
+                (raw.u32(), raw.u32(), raw.u64());
+            sample.callchain = Words::take_counted(raw)?;
+            sample.ip = sample.callchain.iter().nth(1);
+        }
+        Some(sample)
     }
 
     #[inline]
@@ -84,7 +98,7 @@ impl Sampler {
         Self {
             stacks: Stacks::default(),
             source,
-            idle: IdleThread::new(source),
+            queue: SampleQueue::default(),
             functions: FxHashMap::default(),
             calls: KernelCalls::default(),
             values: FxHashMap::default(),
@@ -99,20 +113,19 @@ impl Sampler {
         perf: &Description,
         sampling: &Sampling,
         sample: &Sample<'_>,
-        (time, thread, misc): (TimeNs, Option<ThreadId>, u16),
+        (time, thread, misc): (TimeNs, ThreadId, u16),
     ) -> Option<StackId> {
         let attr = &sampling.attr;
         let stack = sampling.sampled.map(|event| {
-            let stack =
-                self.stacks.of_sample(target, sample, attr, misc & MODE_MASK == KERNEL_MODE);
-            let thread = thread.unwrap_or_else(|| self.idle.get(target.model));
+            let stack = self.stacks.of_sample(target, sample, attr, CpuMode::from_misc(misc));
             let fixed_period = if attr.has(AttrFlag::Frequency) { 1 } else { attr.period };
-            target.model.add_sample(
-                event,
+            let (weight, deferred) =
+                (sample.period.unwrap_or(fixed_period), deferred_cookie(sample));
+            self.queue.add(
+                target.model,
                 thread,
                 time,
-                stack,
-                sample.period.unwrap_or(fixed_period),
+                StackSample { event, stack, weight, deferred },
             );
             stack
         });
@@ -120,6 +133,26 @@ impl Sampler {
             self.add_reading(target.model, perf, time, id, value);
         }
         stack
+    }
+
+    /// Takes in the deferred part of the call chains of `thread`.
+    pub fn add_user_stack(
+        &mut self,
+        target: &mut Target<'_>,
+        thread: ThreadId,
+        ids: SampleId,
+        record: Record<'_>,
+    ) -> Option<()> {
+        let body = &mut Cursor::new(record.body());
+        let (cookie, addresses) = (body.u64()?, Words::take_counted(body)?);
+        let chain =
+            [addresses.iter().len() as u64 + 1, USER_MARKER].into_iter().chain(addresses.iter());
+        let chain: Vec<u8> = chain.flat_map(u64::to_le_bytes).collect();
+        let mut sample = Sample::default();
+        (sample.origin, sample.callchain) = (ids, Words::take_counted(&mut Cursor::new(&chain))?);
+        let stack = self.stacks.of_sample(target, &sample, &EventAttr::default(), CpuMode::User);
+        self.queue.add_user_stack(target.model, thread, cookie, stack);
+        Some(())
     }
 
     /// Gives the sample's event the names of its code. Only a tracepoint is drawn as an instant.
@@ -154,7 +187,8 @@ impl Sampler {
     }
 
     /// Each counter that samples read gets its total.
-    pub fn finish(&self, model: &mut Model) {
+    pub fn finish(&mut self, model: &mut Model) {
+        self.queue.finish(model);
         let mut counters: Vec<_> = self.counters.values().collect();
         counters.sort_unstable();
         for &(track, total) in counters {
@@ -172,7 +206,8 @@ impl Sampler {
         *self.functions.entry(address).or_insert_with(|| {
             let mut entry = Sample::default();
             entry.ip = Some(address as u64);
-            let stack = self.stacks.of_sample(target, &entry, &EventAttr::default(), true);
+            let stack =
+                self.stacks.of_sample(target, &entry, &EventAttr::default(), CpuMode::Kernel);
             let model = &mut *target.model;
             let name =
                 model.stacks.walk(stack).next().map(|frame| model.function_name(frame.function));

@@ -1,17 +1,19 @@
 //! The records of one perf recording, from any number of files, on their way into time order.
 
+use ringscope_model::limits::MAX_WAITING_BYTES;
 use ringscope_model::{DiagnosticKind, Model};
 use ringscope_protocol::perf::{Record, RecordKind};
 
-use super::Target;
 use super::description::Description;
 use super::events::Stamp;
 use super::losses::Losses;
-use super::order::{Rounds, Waiting};
+use super::order::{AT_THE_END, RawRecords, Rounds, signed};
 use super::replay::Replay;
 use super::stream::{Flaw, Item, RecordStream};
+use super::target::Target;
 use crate::formats::File;
 use crate::importer::LoadError;
+use crate::kernel::Sorter;
 
 const FIRST_OWN_KIND: u32 = 64;
 const FINISHED_ROUND: u32 = 68;
@@ -24,7 +26,7 @@ pub(super) struct Session {
     pub description: Description,
     /// The main file, and then the parts.
     files: Vec<DataFile>,
-    waiting: Waiting,
+    waiting: Sorter<RawRecords>,
     losses: Losses,
     /// Made once the first records are due, by when a pipe too has described its events.
     replay: Option<Replay>,
@@ -52,7 +54,7 @@ impl Session {
             files: vec![DataFile { name: file.name.clone(), ..DataFile::default() }],
             file,
             description: Description::default(),
-            waiting: Waiting::default(),
+            waiting: Sorter::default(),
             losses: Losses::default(),
             replay: None,
             record_counts: vec![0; FIRST_OWN_KIND as usize],
@@ -151,20 +153,22 @@ impl Session {
         self.untimed_samples += u64::from(is_untimed_sample);
         let step_ns = if is_untimed_sample { 1000 } else { 0 };
         let time_ns = stamp.time_ns.unwrap_or(rounds.newest_ns.saturating_add(step_ns));
-        rounds.newest_ns = rounds.newest_ns.max(time_ns);
         rounds.bytes_in_round += len_bytes;
-        if let Some(gap_start_ns) = self.losses.note(record, stamp, time_ns) {
-            self.waiting.push(gap_start_ns, Stamp { event: 0, ..stamp }, &[]);
+        if signed(time_ns) != AT_THE_END {
+            rounds.newest_ns = rounds.newest_ns.max(time_ns);
+            if let Some(gap_start_ns) = self.losses.note(record, stamp, time_ns) {
+                self.waiting.push_with(signed(gap_start_ns), |records| records.push(stamp, None));
+            }
         }
-        self.waiting.push(time_ns, stamp, record.bytes());
+        self.waiting.push_with(signed(time_ns), |records| records.push(stamp, Some(record)));
 
         if self.files[file].lacks_marks
             && self.files[file].rounds.bytes_in_round > self.round_bytes()
         {
             self.end_round(target, file);
         }
-        if let Some(limit_ns) = self.waiting.overflow_limit_ns() {
-            self.release(target, limit_ns);
+        if self.waiting.waiting_bytes() > MAX_WAITING_BYTES / 2 {
+            self.release(target, self.waiting.middle_time());
         }
     }
 
@@ -180,15 +184,15 @@ impl Session {
         self.files[file].rounds.end_round();
         let open = self.files.iter().filter(|file| !file.has_ended);
         let limit_ns = open.map(|file| file.rounds.watermark_ns).min().unwrap_or(0);
-        if limit_ns > 0 && self.waiting.has_grown() {
-            self.release(target, limit_ns);
+        if limit_ns > 0 {
+            self.release(target, signed(limit_ns));
         }
     }
 
-    fn release(&mut self, target: &mut Target<'_>, limit_ns: u64) {
+    fn release(&mut self, target: &mut Target<'_>, limit_ns: i64) {
         let Self { file, description, waiting, replay, .. } = self;
         let replay = replay.get_or_insert_with(|| Replay::new(target, file, description, waiting));
-        waiting.release(limit_ns, |entry, bytes| replay.apply(target, description, entry, bytes));
+        waiting.drain(limit_ns, |_, time_ns, raw| replay.apply(target, description, time_ns, raw));
         replay.publish(target.model);
     }
 
@@ -200,7 +204,11 @@ impl Session {
         if self.description.events.list.is_empty() {
             return Err(self.file.error("this perf.data file ends before it names any event"));
         }
-        self.release(target, u64::MAX);
+        for (cpu, last_ns) in self.losses.at_the_end() {
+            let stamp = Stamp { cpu: Some(cpu), ..Stamp::default() };
+            self.waiting.push_with(signed(last_ns), |records| records.push(stamp, None));
+        }
+        self.release(target, AT_THE_END);
         if let Some(replay) = &mut self.replay {
             replay.finish(target, &mut self.file);
         }

@@ -6,18 +6,56 @@ use ringscope_model::{CodeKind, DiagnosticKind, FrameId, FrameName, Model, Stack
 use ringscope_protocol::perf::{EventAttr, Sample, SideRecord};
 use rustc_hash::FxHashMap;
 
-use super::Target;
 use super::maps::Maps;
+use super::target::Target;
 use crate::binaries::Code;
 use crate::formats::File;
 
 /// Entries of a call chain from here up say whose addresses follow.
 const FIRST_MARKER: u64 = -4095i64 as u64;
-const KERNEL_MARKER: u64 = -128i64 as u64;
-const KERNEL_MODULE: &str = "[kernel]";
+pub(super) const USER_MARKER: u64 = -512i64 as u64;
+/// A cookie follows, under which the addresses in user space come later.
+const DEFERRED_MARKER: u64 = -640i64 as u64;
+
 const UNKNOWN: &str = "[unknown]";
 /// How many modules without names a diagnostic lists.
 const LISTED_MODULES: usize = 3;
+
+/// Whose code an address is in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum CpuMode {
+    User,
+    Kernel,
+    /// Neither the host's kernel nor its programs can name this.
+    Foreign(&'static str),
+}
+
+impl CpuMode {
+    pub fn from_misc(misc: u16) -> Self {
+        match misc & 7 {
+            1 => Self::Kernel,
+            3 => Self::Foreign("[hypervisor]"),
+            4 => Self::Foreign("[guest kernel]"),
+            5 => Self::Foreign("[guest]"),
+            _ => Self::User,
+        }
+    }
+
+    fn from_marker(marker: u64) -> Self {
+        Self::from_misc(match marker as i64 {
+            -128 => 1,
+            -32 => 3,
+            -2048 | -2176 => 4,
+            -2560 => 5,
+            _ => 2,
+        })
+    }
+}
+
+pub(super) fn deferred_cookie(sample: &Sample<'_>) -> Option<u64> {
+    let mut entries = sample.callchain.iter().rev();
+    entries.next().filter(|_| entries.next() == Some(DEFERRED_MARKER))
+}
 
 #[derive(Default)]
 pub(super) struct Stacks {
@@ -43,11 +81,13 @@ impl Stacks {
         target: &mut Target<'_>,
         sample: &Sample<'_>,
         attr: &EventAttr,
-        was_in_kernel: bool,
+        mode: CpuMode,
     ) -> StackId {
         let model = &mut *target.model;
-        let Some(binaries) = &mut target.binaries else {
-            return self.of_call_chain(model, sample, was_in_kernel);
+        let Some(binaries) =
+            target.binaries.as_mut().filter(|_| !matches!(mode, CpuMode::Foreign(_)))
+        else {
+            return self.of_call_chain(model, sample, mode);
         };
         let unwound = binaries.unwind(sample, attr);
         let root = if unwound.is_cut_short { model.cut_short_stack() } else { StackId::EMPTY };
@@ -61,22 +101,18 @@ impl Stacks {
         })
     }
 
-    fn of_call_chain(
-        &mut self,
-        model: &mut Model,
-        sample: &Sample<'_>,
-        was_in_kernel: bool,
-    ) -> StackId {
+    fn of_call_chain(&mut self, model: &mut Model, sample: &Sample<'_>, mode: CpuMode) -> StackId {
         let pid = sample.origin.pid.unwrap_or(0);
-        let (mut is_kernel, mut frames) = (was_in_kernel, Vec::new());
-        for address in sample.callchain.iter().filter(|&address| address != 0) {
+        let (mut chain_mode, mut frames) = (mode, Vec::new());
+        let entries = sample.callchain.iter().take_while(|&entry| entry != DEFERRED_MARKER);
+        for address in entries.filter(|&address| address != 0) {
             match address {
-                FIRST_MARKER.. => is_kernel = address == KERNEL_MARKER,
-                _ => frames.push(self.unnamed_frame(model, is_kernel, pid, address)),
+                FIRST_MARKER.. => chain_mode = CpuMode::from_marker(address),
+                _ => frames.push(self.unnamed_frame(model, chain_mode, pid, address)),
             }
         }
         if let Some(address) = sample.ip.filter(|_| frames.is_empty()) {
-            frames.push(self.unnamed_frame(model, was_in_kernel, pid, address));
+            frames.push(self.unnamed_frame(model, mode, pid, address));
         }
         let is_cut_short = !sample.user_stack.is_empty();
         self.has_stack_copies |= is_cut_short;
@@ -87,18 +123,21 @@ impl Stacks {
     fn unnamed_frame(
         &mut self,
         model: &mut Model,
-        is_kernel: bool,
+        mode: CpuMode,
         pid: u32,
         address: u64,
     ) -> FrameId {
-        let (module, offset) = match self.maps.find(pid, address) {
-            _ if is_kernel => (None, address),
-            Some((module, offset)) => (Some(module), offset),
-            None => return model.frame(&FrameName::new(UNKNOWN, UNKNOWN)),
+        let (module, offset) = match (mode, self.maps.find(pid, address)) {
+            (CpuMode::Foreign(module), _) => {
+                return model.frame(&FrameName::new(&format!("{module}+{address:#x}"), module));
+            }
+            (CpuMode::Kernel, _) => (None, address),
+            (_, Some((module, offset))) => (Some(module), offset),
+            (_, None) => return model.frame(&FrameName::new(UNKNOWN, UNKNOWN)),
         };
         *self.unnamed_frames.entry((module, offset)).or_insert_with(|| {
-            let module = module.map_or(KERNEL_MODULE, |module| &model.strings[module]).to_owned();
-            let kind = if is_kernel { CodeKind::Kernel } else { CodeKind::User };
+            let module = module.map_or("[kernel]", |module| &model.strings[module]).to_owned();
+            let kind = if mode == CpuMode::Kernel { CodeKind::Kernel } else { CodeKind::User };
             model.frame(&FrameName {
                 kind,
                 ..FrameName::new(&format!("{module}+{offset:#x}"), &module)

@@ -11,7 +11,8 @@ use ringscope_model::{DiagnosticKind, Model};
 use ringscope_protocol::frame::{FORMAT_VERSION, FrameDecoder, FrameKind, FrameSplitter, Piece};
 use ringscope_protocol::payload::Header;
 
-use crate::formats::rscope::{Recording, note_broken};
+use super::frame_reader::note_broken;
+use super::reader::RecordingReader;
 use crate::{InputId, LoadError, check_limits};
 
 #[derive(Default)]
@@ -20,7 +21,7 @@ pub struct FrameFiles {
     files: Vec<FrameFile>,
     /// The recordings that stand before this one wait until it is read, or its turn is over.
     turn: usize,
-    recordings: Vec<Recording>,
+    recordings: Vec<RecordingReader>,
     /// The host that the timeline has its clock from, and the error of that clock.
     first_clock: Option<(String, u64)>,
     /// The id, part, index and count of each file that was begun.
@@ -183,7 +184,7 @@ impl FrameFiles {
                 Some(first) if file.shift_ns == 0 => note_wall_placement(model, header, first),
                 Some(_) => {}
             }
-            let recording = Recording::new(model, header, same_boot, file.shift_ns);
+            let recording = RecordingReader::new(model, header, same_boot, file.shift_ns);
             self.recordings.push(recording);
             self.recordings.len() - 1
         });

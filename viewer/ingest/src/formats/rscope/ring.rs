@@ -1,13 +1,12 @@
 //! One ring's stream, as its frames arrive: how far it has come, and where it has holes.
 //!
-//! A hole is known only from what follows it. It is put into the stream as two steps, so that the
-//! merge meets its beginning in time order.
+//! A hole is known only from what follows it. Its beginning is put into the stream as a step, so that
+//! the driver meets it in time order.
 
 use ringscope_model::time::TimeNs;
 use ringscope_model::{CpuId, GapReason};
 
-use super::Step;
-use super::merge::Run;
+use crate::kernel::{Run, Step};
 
 pub(super) struct Ring {
     pub cpu_number: Option<u32>,
@@ -22,7 +21,6 @@ pub(super) struct Ring {
     last_record: TimeNs,
     /// Records up to here were in an earlier snapshot.
     pub read_until: TimeNs,
-    in_gap: bool,
 }
 
 /// The kernel tells of the same losses twice: in the ring, and in each event's count.
@@ -62,7 +60,6 @@ impl Ring {
             losses: Losses::default(),
             last_record: opened,
             read_until: TimeNs::MIN,
-            in_gap: false,
         }
     }
 
@@ -75,7 +72,7 @@ impl Ring {
         &mut self,
         items: Vec<Step>,
         mut steps: Vec<(TimeNs, u32)>,
-    ) -> Run<Step> {
+    ) -> Run<Vec<Step>> {
         let has_loss =
             items.iter().any(|item| matches!(item, Step::Lost(_) | Step::LostInHardware(_)));
         if has_loss {
@@ -89,7 +86,7 @@ impl Ring {
         if !steps.is_sorted_by_key(|step| step.0) {
             steps.sort_by_key(|step| step.0);
         }
-        if !has_loss && !self.in_gap {
+        if !has_loss {
             self.last_record = steps.last().map_or(self.last_record, |step| step.0);
             return Run { items, steps };
         }
@@ -105,7 +102,7 @@ impl Ring {
                 }
                 _ => {}
             }
-            self.end_gap(&mut run, time);
+
             run.steps.push((time, item));
             self.last_record = time;
         }
@@ -113,12 +110,12 @@ impl Ring {
     }
 
     /// Records were dropped after the last one.
-    pub fn mark_loss(&mut self, run: &mut Run<Step>) {
+    pub fn mark_loss(&mut self, run: &mut Run<Vec<Step>>) {
         self.begin_gap(run, self.last_record, GapReason::Lost);
     }
 
     /// What follows the newest thing known of the stream is not there.
-    pub fn mark_hole(&mut self, run: &mut Run<Step>, reason: GapReason) {
+    pub fn mark_hole(&mut self, run: &mut Run<Vec<Step>>, reason: GapReason) {
         self.begin_gap(run, self.known_until(), reason);
     }
 
@@ -126,31 +123,21 @@ impl Ring {
         self.watermark.max(self.last_record)
     }
 
-    pub fn close(&mut self, run: &mut Run<Step>, time: TimeNs, part: u32) {
+    pub fn close(&mut self, run: &mut Run<Vec<Step>>, time: TimeNs, part: u32) {
         // A loss at the very end has no LOST record, since nothing was written after it.
         if self.losses.counted() > self.losses.in_ring {
             self.mark_loss(run);
         }
         self.watermark = time.max(self.known_until());
-        self.end_gap(run, self.watermark);
-        append(run, self.watermark, Step::Close);
+        if self.has_scheduling {
+            run.push(self.watermark, Step::Close);
+        }
         self.closed_in = Some(part);
     }
 
-    fn begin_gap(&mut self, run: &mut Run<Step>, time: TimeNs, reason: GapReason) {
-        if !std::mem::replace(&mut self.in_gap, true) {
-            append(run, time, Step::GapBegin(reason));
+    fn begin_gap(&self, run: &mut Run<Vec<Step>>, time: TimeNs, reason: GapReason) {
+        if self.has_scheduling {
+            run.push(time, Step::GapBegin(reason));
         }
     }
-
-    fn end_gap(&mut self, run: &mut Run<Step>, time: TimeNs) {
-        if std::mem::take(&mut self.in_gap) {
-            append(run, time, Step::GapEnd);
-        }
-    }
-}
-
-fn append(run: &mut Run<Step>, time: TimeNs, step: Step) {
-    run.steps.push((time, run.items.len() as u32));
-    run.items.push(step);
 }

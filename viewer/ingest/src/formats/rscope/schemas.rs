@@ -8,8 +8,7 @@ use ringscope_protocol::perf::{AttrFlag, EventDecoder, Record, RecordKind, SideR
 use ringscope_protocol::profile::STACK_TWIN_PREFIX;
 use rustc_hash::FxHashMap;
 
-use super::Step;
-use crate::kernel::{Action, Coverage, RecordDecoder, Switches};
+use crate::kernel::{Coverage, RecordDecoder, Step, TaskScope};
 
 pub(super) struct Schemas {
     source: SourceId,
@@ -22,8 +21,6 @@ struct Entry {
     decoder: RecordDecoder,
     /// Its place in the source's settings; `None` if it only carries task records or stacks.
     settings: Option<usize>,
-    /// It opens or closes a span whose other end is recorded too.
-    has_partner: bool,
 }
 
 impl Schemas {
@@ -37,7 +34,6 @@ impl Schemas {
     }
 
     pub fn define(&mut self, model: &mut Model, schemas: &[Schema], coverage: &mut Coverage) {
-        let known = self.entries.len();
         for schema in schemas {
             let place = self
                 .by_index
@@ -46,11 +42,6 @@ impl Schemas {
                 .or_else(|| self.add(model, schema, coverage));
             if let Some(place) = place {
                 self.by_id.extend(schema.ids.iter().map(|&id| (id, place)));
-            }
-        }
-        if self.entries.len() > known {
-            for entry in &mut self.entries {
-                entry.has_partner = coverage.has_partner_of(&entry.decoder.event.name);
             }
         }
     }
@@ -70,10 +61,7 @@ impl Schemas {
         let decoder = RecordDecoder::new(event, &arch.unwrap_or_default(), model);
         let (name, attr) = (&decoder.event.name, &decoder.event.attr);
         let filter = schema.filter.clone().filter(|filter| !filter.is_empty());
-        coverage.add_event(name, schema.all_tasks, filter.is_some());
-        if attr.has(AttrFlag::ContextSwitch) {
-            coverage.add_switches(Switches::Records);
-        }
+        decoder.add_to(coverage, TaskScope::new(schema.all_tasks, filter.is_some()));
         let source = &mut model.sources[self.source];
         let has_events = !attr.is_dummy() || attr.has(AttrFlag::ContextSwitch);
         let settings = (has_events && !name.starts_with(STACK_TWIN_PREFIX)).then(|| {
@@ -82,7 +70,7 @@ impl Schemas {
             source.settings.push(EventSettings { filter, all_tasks: schema.all_tasks, ..settings });
             source.settings.len() - 1
         });
-        self.entries.push(Entry { decoder, settings, has_partner: false });
+        self.entries.push(Entry { decoder, settings });
         self.by_index.insert(schema.index, self.entries.len() - 1);
         Some(self.entries.len() - 1)
     }
@@ -149,13 +137,7 @@ impl Schemas {
             Some(SideRecord::LostSamples { count }) => return Step::LostInHardware(count),
             _ => {}
         }
-        let Some(entry) = place.map(|place| &mut self.entries[place]) else { return Step::Nothing };
-        let Some(mut event) = entry.decoder.decode(record, cpu, model) else {
-            return Step::Nothing;
-        };
-        if event.action.is_edge_of_span() && !entry.has_partner {
-            event.action = Action::Instant;
-        }
-        Step::Event(event)
+        let event = place.and_then(|place| self.entries[place].decoder.decode(record, cpu, model));
+        event.map_or(Step::Nothing, Step::Event)
     }
 }

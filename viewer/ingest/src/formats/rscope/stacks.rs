@@ -14,6 +14,7 @@ use ringscope_protocol::waits::Waits;
 use super::stack_table::StackIds;
 use super::waits::WaitsReader;
 use super::{Context, FrameReader, note_broken};
+use crate::kernel::profile_name;
 
 /// Any program has a few moments without unwind information, such as in `exec`. They are worth a
 /// diagnostic once they are this many, and one in this many.
@@ -165,7 +166,7 @@ impl Event {
         let tracepoint = event.name.strip_prefix(STACK_TWIN_PREFIX);
         let label = tracepoint.is_none().then(|| model.label(LabelKind::Event, "", &event.name));
         Self {
-            id: model.sampled_event(tracepoint.unwrap_or(&event.name), measure),
+            id: model.sampled_event(&profile_name(tracepoint.unwrap_or(&event.name)), measure),
             label,
             count: 0,
         }

@@ -3,11 +3,12 @@
 use ringscope_model::store::{BlobId, Row};
 use ringscope_model::time::{TimeNs, TimeRange};
 use ringscope_model::{
-    CpuPlace, DiagnosticKind, GapReason, Host, LabelKind, Model, Owner, Source, TrackKind,
+    CpuPlace, DiagnosticKind, GapReason, Host, LabelKind, LogId, Model, Owner, Source, SourceId,
+    TrackId, TrackKind,
 };
-use ringscope_protocol::payload::{Header, Note, NoteKind, Status};
+use ringscope_protocol::payload::Header;
 
-use super::{CONTROL, Recording, Step};
+use super::ring::Ring;
 
 pub(super) fn source_from_header(header: &Header) -> Source {
     let host = &header.host;
@@ -38,55 +39,16 @@ pub(super) fn source_from_header(header: &Header) -> Source {
     }
 }
 
-impl Recording {
-    pub(super) fn read_status(&mut self, model: &mut Model, status: &Status) {
-        for loss in &status.losses {
-            let is_event = self.schemas.count_loss(model, loss.schema, loss.count);
-            let ring = self.ring_by_stream.get(&loss.stream).copied().unwrap_or(CONTROL);
-            let losses = &mut self.rings[ring].losses;
-            let sum = if is_event { &mut losses.events } else { &mut losses.task_records };
-            *sum = sum.saturating_add(loss.count);
-        }
-        self.sum_losses(model);
-        for note in &status.notes {
-            self.read_note(model, note);
-        }
-    }
+/// The marks that the user set while recording.
+#[derive(Default)]
+pub(super) struct Marks(Option<(TrackId, LogId)>);
 
-    fn read_note(&mut self, model: &mut Model, note: &Note) {
-        let time = self.clock.time(note.time_ns);
-        match note.kind {
-            NoteKind::Enabled => self.set_disabled(time, false),
-            NoteKind::Disabled => self.set_disabled(time, true),
-            NoteKind::Mark => self.add_mark(model, time, &note.text),
-            NoteKind::Overwritten => {
-                let overwritten = &mut model.sources[self.source].overwritten;
-                *overwritten = overwritten.saturating_add(note.count);
-                if let Some(&ring) =
-                    self.ring_by_stream.get(&note.stream).filter(|_| note.count > 0)
-                {
-                    self.mark_hole(ring, GapReason::Overwritten);
-                }
-            }
-            _ => model.diagnostics.add(DiagnosticKind::Note, 1, None, &note.text),
-        }
-    }
-
-    pub(super) fn set_disabled(&mut self, time: TimeNs, disabled: bool) {
-        if std::mem::replace(&mut self.is_disabled, disabled) != disabled {
-            let step = if disabled { Step::GapBegin(GapReason::Disabled) } else { Step::GapEnd };
-            self.merge.push_one(CONTROL, time, step);
-        }
-    }
-
-    fn add_mark(&mut self, model: &mut Model, time: TimeNs, text: &str) {
+impl Marks {
+    pub fn add(&mut self, model: &mut Model, source: SourceId, time: TimeNs, text: &str) {
         let add = || {
-            (
-                model.add_track(TrackKind::Instants, Owner::Machine(self.source), "Marks"),
-                model.add_log(),
-            )
+            (model.add_track(TrackKind::Instants, Owner::Machine(source), "Marks"), model.add_log())
         };
-        let (track, log) = *self.marks.get_or_insert_with(add);
+        let (track, log) = *self.0.get_or_insert_with(add);
         let label = model.label(LabelKind::Mark, "mark", text);
         let details = model.add_details(label, None, &[]);
         model.tracks[track].lane_mut().push(Row::instant(
@@ -96,12 +58,19 @@ impl Recording {
         ));
         model.log_event(log, time, None, details);
     }
+}
 
-    pub(super) fn sum_losses(&self, model: &mut Model) {
-        let source = &mut model.sources[self.source];
+#[derive(Default)]
+pub(super) struct LossTotals {
+    in_rings: u64,
+}
+
+impl LossTotals {
+    pub fn sum(&mut self, model: &mut Model, source: SourceId, rings: &[Ring]) {
+        let source = &mut model.sources[source];
         source.lost_by_cpu.clear();
         let mut lost = 0u64;
-        for ring in &self.rings {
+        for ring in rings {
             lost = lost.saturating_add(ring.losses.lost_events());
             if let Some(cpu) = ring.cpu_number {
                 let sum = source.lost_by_cpu.entry(cpu).or_default();
@@ -109,23 +78,21 @@ impl Recording {
             }
         }
         // Other readers add their own losses to the source.
-        source.lost =
-            source.lost.saturating_sub(self.lost_in_rings.replace(lost)).saturating_add(lost);
+        source.lost = source
+            .lost
+            .saturating_sub(std::mem::replace(&mut self.in_rings, lost))
+            .saturating_add(lost);
     }
 
     /// Turns the recording's final counts into diagnostics.
-    pub(super) fn diagnose(&self, model: &mut Model) {
-        let source = &model.sources[self.source];
-        let (throttled, overwritten) = (source.throttled, source.overwritten);
-        let recorded_cpus = source.lost_by_cpu.len();
-        let lacks_cpus = recorded_cpus > 0
-            && source.host.as_ref().is_some_and(|host| recorded_cpus < host.cpus.len());
+    pub fn diagnose(&self, model: &mut Model, source: SourceId, rings: &[Ring], reordered: u64) {
+        let Source { throttled, overwritten, .. } = model.sources[source];
         let task_records =
-            self.rings.iter().fold(0u64, |sum, ring| sum.saturating_add(ring.losses.task_records));
+            rings.iter().fold(0u64, |sum, ring| sum.saturating_add(ring.losses.task_records));
         let findings = [
             (
                 DiagnosticKind::LostEvents,
-                self.lost_in_rings.get(),
+                self.in_rings,
                 Some(GapReason::Lost),
                 "events were lost because a ring was full; record with a larger -m, or fewer events",
             ),
@@ -149,22 +116,14 @@ impl Recording {
             ),
             (
                 DiagnosticKind::Reordered,
-                self.timeline.reordered,
+                reordered,
                 None,
                 "events were written after newer ones, and were moved up to those",
             ),
-            (
-                DiagnosticKind::Limited,
-                lacks_cpus.into(),
-                None,
-                "only some CPUs were recorded, so what threads did on the others is not seen",
-            ),
         ];
         for (kind, count, reason, message) in findings.into_iter().filter(|finding| finding.1 > 0) {
-            let gaps = model
-                .gaps
-                .iter()
-                .filter(|gap| gap.source == self.source && Some(gap.reason) == reason);
+            let gaps =
+                model.gaps.iter().filter(|gap| gap.source == source && Some(gap.reason) == reason);
             let range = gaps.map(|gap| gap.range).reduce(TimeRange::hull);
             model.diagnostics.add(kind, count, range, message);
         }

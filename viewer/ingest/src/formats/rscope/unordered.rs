@@ -7,31 +7,16 @@ use std::collections::VecDeque;
 
 use ringscope_model::limits::MAX_WAITING_BYTES;
 use ringscope_model::time::TimeNs;
-use ringscope_model::{DiagnosticKind, Model, SourceId};
-use ringscope_protocol::frame::{Frame, FrameDecoder, FrameError, FrameHeader, FrameKind};
-use ringscope_protocol::payload::Payload;
+use ringscope_model::{DiagnosticKind, Model};
+use ringscope_protocol::frame::{Frame, FrameHeader};
 
-use super::clock::Clock;
+use super::frame_reader::{Context, FrameReader, note_unreadable};
 use super::kernel_calls::KernelCallsReader;
 use super::probe::ProbeReader;
 use super::readings::ReadingsReader;
 use super::stacks::StacksReader;
 use crate::formats::excerpt::ExcerptReader;
 use crate::formats::trace2::Trace2Reader;
-use crate::kernel::Kernel;
-
-/// Reads some kinds of frames of one recording, in the order of the file.
-pub(crate) trait FrameReader {
-    fn reads(&self, kind: FrameKind) -> bool;
-
-    fn read(&mut self, frame: &Frame<'_>, context: &mut Context<'_>) -> Result<(), FrameError>;
-
-    /// Frames of `stream` are missing before the next one.
-    fn skip(&mut self, _stream: u32, _context: &mut Context<'_>) {}
-
-    /// The recording ends at `end`.
-    fn finish(&mut self, _end: TimeNs, _context: &mut Context<'_>) {}
-}
 
 fn readers() -> Vec<Box<dyn FrameReader>> {
     vec![
@@ -42,22 +27,6 @@ fn readers() -> Vec<Box<dyn FrameReader>> {
         Box::<KernelCallsReader>::default(),
         Box::<ExcerptReader>::default(),
     ]
-}
-
-/// What a [`FrameReader`] works with.
-pub(crate) struct Context<'a> {
-    pub model: &'a mut Model,
-    /// `kernel.tasks.thread_at` finds threads.
-    pub kernel: &'a mut Kernel,
-    pub clock: &'a Clock,
-    pub source: SourceId,
-    pub(super) decoder: &'a mut FrameDecoder,
-}
-
-impl Context<'_> {
-    pub fn decode<P: Payload>(&mut self, frame: &Frame<'_>) -> Result<P, FrameError> {
-        self.decoder.decode(frame)
-    }
 }
 
 pub(super) struct Unordered {
@@ -115,7 +84,7 @@ impl Unordered {
             }
             let frame = Frame { header: next.header, offset: next.offset, stored: &next.stored };
             if let Err(error) = reader.read(&frame, context) {
-                super::note_unreadable(context.model, context.source, frame.offset, &error);
+                note_unreadable(context.model, context.source, frame.offset, &error);
             }
         }
     }

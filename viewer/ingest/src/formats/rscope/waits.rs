@@ -4,8 +4,8 @@ use ringscope_model::time::TimeRange;
 use ringscope_model::{DiagnosticKind, Model, Resource, StackId, Wait, WaitDetails};
 use ringscope_protocol::waits::{self as wire, Waits};
 
+use super::frame_reader::Context;
 use super::stack_table::StackIds;
-use super::unordered::Context;
 
 #[derive(Default)]
 pub(super) struct WaitsReader {

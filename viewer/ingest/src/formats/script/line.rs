@@ -4,11 +4,20 @@ use ringscope_model::{CodeKind, FrameId, FrameName, Model};
 
 use crate::formats::decimal;
 use crate::formats::file::base_name;
-use crate::formats::kernel_text::Context;
+use crate::formats::kernel_text::Columns;
 
 const UNNAMED_EVENT: &str = "samples";
 const ADDRESS_WIDTH: usize = 16;
 const PERIOD_WIDTH: usize = 10;
+
+/// How the times begin that `perf record --off-cpu` makes up for its totals, which are then given
+/// [`AT_THE_END`].
+const MADE_UP_SECONDS: &str = "184467440";
+pub(super) const AT_THE_END: i64 = i64::MAX;
+
+/// What stands in the place of an event in the line of a deferred call chain.
+pub(super) const DEFERRED: &str = "DEFERRED CALLCHAIN [cookie: ";
+pub(super) const RECORD: &str = "PERF_RECORD_";
 
 /// Without times, a line alone does not say whether it is a sample or a frame.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,7 +30,7 @@ pub(super) enum Layout {
 }
 
 pub(super) struct SampleLine<'a> {
-    pub context: Context<'a>,
+    pub columns: Columns<'a>,
     pub has_time: bool,
     pub period: Option<u64>,
     pub event: &'a str,
@@ -36,7 +45,7 @@ impl Layout {
         let is_timed = |(index, line): (usize, &&str)| {
             let has_frames = lines.get(index + 1).is_some_and(|next| is_frame(next));
             SampleLine::parse(line).is_some_and(|sample| {
-                let has_ids = sample.context.tid.is_some() || sample.context.cpu.is_some();
+                let has_ids = sample.columns.tid.is_some() || sample.columns.cpu.is_some();
                 has_frames || has_ids || sample.event != UNNAMED_EVENT
             })
         };
@@ -83,32 +92,46 @@ fn address_end(line: &str) -> Option<usize> {
     })
 }
 
-/// An indented address. A task's name may look like one, but is followed by a time.
+/// An address that is indented, or else followed by a module. A task's name may look like an
+/// address, but is followed by a time or an event.
 pub(super) fn is_frame(line: &str) -> bool {
     let address = line.split_whitespace().next().unwrap_or("-");
-    line.starts_with([' ', '\t'])
-        && u64::from_str_radix(address, 16).is_ok()
-        && (line.starts_with('\t') || SampleLine::parse(line).is_none())
+    u64::from_str_radix(address, 16).is_ok()
+        && match line.as_bytes()[0] {
+            b'\t' => true,
+            b' ' => SampleLine::parse(line).is_none(),
+            _ => line.trim_end().ends_with(')') && label_ends(line).next().is_none(),
+        }
 }
 
 impl<'a> SampleLine<'a> {
     /// `None` for a line without a time.
     pub fn parse(line: &'a str) -> Option<Self> {
-        let (context, rest) = label_ends(line).take(3).find_map(|end| {
+        let (columns, rest) = label_ends(line).take(3).find_map(|end| {
             let (columns, time) = last_word(&line[..end]);
-            let time_ns = decimal::ns_from_seconds(time).filter(|_| time.contains('.'))?;
-            Some((Context { time_ns, ..columns_before_time(columns) }, &line[end + 1..]))
+            let time_ns = decimal::ns_from_seconds(time).filter(|_| time.contains('.'));
+            let time_ns = time_ns.or(time.starts_with(MADE_UP_SECONDS).then_some(AT_THE_END))?;
+            Some((Columns { time_ns, ..parse_columns(columns) }, &line[end + 1..]))
         })?;
         let (first, after_first) = first_word(rest);
         let (second, after_second) = first_word(after_first);
+        // Without an event, a period is told from an address by its width, or by what follows.
+        let is_padded = rest.len() - rest.trim_start().len() + first.len() == PERIOD_WIDTH + 1;
+        let is_before_address = u64::from_str_radix(second, 16).is_ok() && second.len() > 4;
         let (period, event, rest) =
             match (first.strip_suffix(':'), first.parse().ok(), second.strip_suffix(':')) {
+                _ if first.starts_with(RECORD) => (None, RECORD, &rest.trim()[RECORD.len()..]),
+                _ if rest.trim().starts_with(DEFERRED) => {
+                    (None, DEFERRED, &rest.trim()[DEFERRED.len()..])
+                }
                 (Some(event), ..) => (None, event, after_first),
                 (None, Some(period), Some(event)) => (Some(period), event, after_second),
-                _ if first.starts_with("PERF_RECORD_") => (None, first, after_first),
+                (None, Some(period), None) if is_before_address || is_padded => {
+                    (Some(period), UNNAMED_EVENT, after_first)
+                }
                 _ => (None, UNNAMED_EVENT, rest.trim()),
             };
-        Some(Self { context, has_time: true, period, event, rest })
+        Some(Self { columns, has_time: true, period, event, rest })
     }
 
     pub fn parse_untimed(line: &'a str, layout: Layout) -> Option<Self> {
@@ -124,21 +147,21 @@ impl<'a> SampleLine<'a> {
         let columns = columns.trim_end();
         let padded = columns.len().checked_sub(PERIOD_WIDTH).and_then(|at| columns.get(at..));
         let period = padded.and_then(|padded| padded.trim_start().parse().ok());
-        let context =
-            columns_before_time(if period.is_some() { last_word(columns).0 } else { columns });
-        let is_sample = layout != Layout::Timed || context.tid.is_some();
-        is_sample.then(|| Self { context, has_time: false, period, event, rest: rest.trim() })
+        let columns = parse_columns(if period.is_some() { last_word(columns).0 } else { columns });
+        let is_sample = layout != Layout::Timed || columns.tid.is_some();
+        is_sample.then(|| Self { columns, has_time: false, period, event, rest: rest.trim() })
     }
 
     /// Prose has neither a time, nor both an id and an event.
     pub fn is_unmistakable(&self) -> bool {
-        self.has_time || self.context.tid.is_some() && self.event != UNNAMED_EVENT
+        self.has_time || self.columns.tid.is_some() && self.event != UNNAMED_EVENT
     }
 
     /// Modifiers such as `:u` follow an event's name in the same way as a name follows its system.
     pub fn is_tracepoint(&self) -> bool {
-        let after_colon = self.event.split(':').nth(1);
-        after_colon.is_some_and(|name| !name.chars().all(|letter| "ukhpPGHISDWeb".contains(letter)))
+        let after_colon = self.event.split(':').nth(1).filter(|_| !self.event.contains('/'));
+        after_colon
+            .is_some_and(|name| !name.chars().all(|letter| "ukhpPGHISDWebRX".contains(letter)))
     }
 }
 
@@ -157,24 +180,40 @@ fn first_word(text: &str) -> (&str, &str) {
     (word, rest.trim_start())
 }
 
-/// `name pid/tid [cpu]`, of which any may be left out.
-fn columns_before_time(columns: &str) -> Context<'_> {
-    let mut context = Context::default();
+/// `name pid/tid [cpu] mode`, of which any may be left out.
+fn parse_columns(columns: &str) -> Columns<'_> {
+    let mut parsed = Columns::default();
     let mut rest = columns;
     let (before, word) = last_word(rest);
+    let is_mode = word.chars().all(|letter| "KUHGgMESp".contains(letter));
+    if is_mode && before.trim_end().ends_with(|last: char| last == ']' || last.is_ascii_digit()) {
+        rest = before;
+    }
+    let (before, word) = last_word(rest);
     if let Some(cpu) = word.strip_prefix('[').and_then(|word| word.strip_suffix(']')) {
-        (context.cpu, rest) = (cpu.parse().ok(), before);
+        (parsed.cpu, rest) = (cpu.parse().ok(), before);
     }
     let (before, word) = last_word(rest);
     let (pid, tid) = word.split_once('/').unwrap_or(("", word));
     if tid.parse::<i32>().is_ok() && (pid.is_empty() || pid.parse::<i32>().is_ok()) {
-        (context.pid, context.tid, rest) = (pid.parse().ok(), tid.parse().ok(), before);
+        (parsed.pid, parsed.tid, rest) = (pid.parse().ok(), tid.parse().ok(), before);
     }
     // perf calls a task whose name it does not know by a colon and its id.
-    Context {
+    Columns {
         task_name: Some(rest.trim()).filter(|name| !name.starts_with(':')).unwrap_or(""),
-        ..context
+        ..parsed
     }
+}
+
+/// The frame in a sample's own line. With `-F +addr`, the address of the data comes before it.
+pub(super) fn last_frame(text: &str) -> &str {
+    address_end(text).map_or(text, |end| &text[end - ADDRESS_WIDTH..])
+}
+
+/// The cookie in the line that stands for the frames which come later.
+pub(super) fn parse_cookie(line: &str) -> Option<u64> {
+    let (cookie, rest) = first_word(line);
+    u64::from_str_radix(cookie, 16).ok().filter(|_| rest.starts_with("(cookie)"))
 }
 
 /// `address function+0x1c (module)`, of which the last two may be left out.
@@ -186,6 +225,7 @@ pub(super) fn parse_frame(model: &mut Model, text: &str) -> Option<FrameId> {
         .and_then(|it| it.rsplit_once(" (").or(it.strip_prefix('(').map(|path| ("", path))))
         .unwrap_or((rest, ""));
     let (module, kind) = match base_name(path) {
+        _ if path.starts_with("[guest.kernel") => ("[guest kernel]", CodeKind::User),
         _ if address >> 63 == 1 || path.starts_with("[kernel") => ("[kernel]", CodeKind::Kernel),
         name if name.starts_with("perf-") && name.ends_with(".map") => ("[jit]", CodeKind::Jit),
         "[unknown]" | "inlined" => ("", CodeKind::User),

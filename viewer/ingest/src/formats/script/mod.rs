@@ -7,36 +7,48 @@
 //! ```
 
 mod line;
+mod record;
 
-use line::{Layout, SampleLine, is_frame, parse_frame};
+use line::{AT_THE_END, DEFERRED, Layout, RECORD, SampleLine, is_frame, parse_frame};
 use ringscope_model::{DiagnosticKind, FrameId, Host, Measure, Model, StackId};
 
 use super::File;
-use super::kernel_text::{Extra, KernelText};
+use super::kernel_text::{KernelText, LineStack, Printer};
 use super::lines::{self, LineReader};
 use crate::importer::{Head, Importer, LoadError};
+use crate::kernel::{Action, OFF_CPU_EVENT, StackSample, TaskScope, profile_name};
 use crate::text::{Line, head_text};
 
 struct ScriptReader {
     text: KernelText,
     layout: Layout,
     host: Host,
-    /// The event and the period of the sample whose frames are being read.
-    open: Option<(String, Option<u64>)>,
+    /// The line whose frames are being read.
+    open: Option<Open>,
+    /// The cookie among those frames.
+    deferred: Option<u64>,
     /// A line that could be any text. It is a sample's if frames follow.
     doubtful_line: String,
     /// Innermost first.
     frames: Vec<FrameId>,
     untimed: i64,
+    newest_ns: i64,
+}
+
+enum Open {
+    Sample { event: String, period: Option<u64>, is_tracepoint: bool },
+    Deferred { cookie: u64 },
 }
 
 pub(crate) fn open(head: &Head<'_>) -> Option<Box<dyn Importer>> {
     let layout = Layout::find(&head_text(head.bytes))?;
     let reader = || ScriptReader {
-        text: KernelText::new(File::new(head, "perf script"), true),
+        text: KernelText::new(File::new(head, "perf script"), Printer::Perf),
         layout,
         host: Host::default(),
         open: None,
+        deferred: None,
+        newest_ns: 0,
         doubtful_line: String::new(),
         frames: Vec::new(),
         untimed: 0,
@@ -75,7 +87,10 @@ impl LineReader for ScriptReader {
             {
                 self.begin_sample(model, sample);
             }
-            self.frames.extend(parse_frame(model, line));
+            match line::parse_cookie(line) {
+                Some(cookie) => self.deferred = Some(cookie),
+                None => self.frames.extend(parse_frame(model, line)),
+            }
         } else if let Some(sample) = SampleLine::parse(line).or_else(untimed) {
             self.end_sample(model);
             if self.layout == Layout::Chains && !sample.is_unmistakable() {
@@ -110,6 +125,10 @@ impl ScriptReader {
             "os release" => &mut self.host.kernel,
             "arch" => &mut self.host.arch,
             "cpudesc" => &mut self.host.cpu_model,
+            "nrcpus online" => {
+                return self.text.observed.cpu_count = value.trim().parse().unwrap_or(0);
+            }
+            "cmdline" => return self.text.observed.has_wrapped = value.contains(" --overwrite"),
             _ => return,
         };
         *field = value.trim().to_owned();
@@ -117,44 +136,71 @@ impl ScriptReader {
     }
 
     fn begin_sample(&mut self, model: &mut Model, mut sample: SampleLine<'_>) {
-        if sample.event.starts_with("PERF_RECORD_") {
-            let lost = sample.rest.strip_prefix("lost ").and_then(|count| count.parse().ok());
-            return lost.map_or((), |count| self.text.add_loss(model, sample.context.cpu, count));
-        }
         if !sample.has_time {
             self.untimed += 1;
-            sample.context.time_ns = self.untimed * 1000;
+            sample.columns.time_ns = self.untimed * 1000;
+        } else if sample.columns.time_ns == AT_THE_END {
+            sample.columns.time_ns = self.newest_ns;
         }
-        if sample.event == "ftrace:function" {
-            self.text.add_call(model, &sample.context, sample.event, sample.rest);
-        } else {
-            let line = self.text.add(model, &sample.context, sample.event, sample.rest);
-            if !sample.is_tracepoint() {
-                line.event.label = None;
-                self.frames.extend(parse_frame(model, sample.rest));
+        self.newest_ns = self.newest_ns.max(sample.columns.time_ns);
+        let SampleLine { columns, period, event, rest, .. } = &sample;
+        let is_tracepoint = sample.is_tracepoint();
+        match *event {
+            RECORD => return self.read_record(model, &sample),
+            DEFERRED => {
+                self.text.add_record(model, columns, Action::Instant);
+                let cookie = u64::from_str_radix(rest.trim_end_matches(']'), 16).unwrap_or(0);
+                return self.open = Some(Open::Deferred { cookie });
+            }
+            "ftrace:function" => self.text.add_call(model, columns, event, rest),
+            _ if is_tracepoint => self.text.add(model, columns, event, rest),
+            _ => {
+                self.text.add_sample(model, columns, event, rest);
+                self.frames.extend(parse_frame(model, line::last_frame(rest)));
             }
         }
-        self.open = Some((sample.event.to_owned(), sample.period));
+        self.open =
+            Some(Open::Sample { event: (*event).to_owned(), period: *period, is_tracepoint });
+    }
+
+    fn read_record(&mut self, model: &mut Model, line: &SampleLine<'_>) {
+        if let Some(count) = line.rest.strip_prefix("LOST lost ").and_then(|it| it.parse().ok()) {
+            return self.text.add_loss(model, line.columns.cpu, count);
+        }
+        if line.rest.starts_with("SWITCH") {
+            self.text.note_switch_records(TaskScope::new(line.rest.contains("CPU_WIDE"), false));
+        }
+        // Those at time 0 list what existed before, and each sample names its task anyway.
+        if let Some(action) = record::parse(model, line.rest).filter(|_| line.columns.time_ns > 0) {
+            self.text.add_record(model, &line.columns, action);
+        }
     }
 
     fn end_sample(&mut self, model: &mut Model) {
-        let (Some((name, period)), Some(line)) = (self.open.take(), self.text.newest()) else {
-            return;
-        };
-        if self.frames.is_empty() && line.event.label.is_some() {
-            return;
+        let (has_frames, deferred) = (!self.frames.is_empty(), self.deferred.take());
+        let push = |stack, frame| model.stacks.push(stack, frame);
+        let stack = self.frames.drain(..).rfold(StackId::EMPTY, push);
+        match self.open.take() {
+            Some(Open::Sample { event, period, is_tracepoint }) if has_frames || !is_tracepoint => {
+                let event = model.sampled_event(&profile_name(&event), measure(&event, period));
+                let sample = StackSample { event, stack, weight: period.unwrap_or(1), deferred };
+                self.text.set_stack(LineStack::Sample(sample));
+            }
+            Some(Open::Deferred { cookie }) => {
+                self.text.set_stack(LineStack::Deferred(cookie, stack))
+            }
+            _ => {}
         }
-        let is_clock = name.starts_with("cpu-clock") || name.starts_with("task-clock");
-        let measure = match period {
-            _ if name == "sched:sched_switch" => Measure::OffCpu,
-            Some(_) if is_clock => Measure::CpuTime,
-            _ => Measure::Occurrences { interval_ns: None },
-        };
-        let stack = self
-            .frames
-            .drain(..)
-            .rfold(StackId::EMPTY, |stack, frame| model.stacks.push(stack, frame));
-        let event = model.sampled_event(&name, measure);
-        line.extra = Extra::Sample { event, stack, weight: period.unwrap_or(1) };
+    }
+}
+
+fn measure(event: &str, period: Option<u64>) -> Measure {
+    match period {
+        _ if event == "sched:sched_switch" => Measure::OffCpu,
+        Some(_) if event.starts_with(OFF_CPU_EVENT) => Measure::OffCpuTime,
+        Some(_) if event.starts_with("cpu-clock") || event.starts_with("task-clock") => {
+            Measure::CpuTime
+        }
+        _ => Measure::Occurrences { interval_ns: None },
     }
 }

@@ -44,9 +44,9 @@ pub fn toolbar(shown: &Shown, settings: &ProfileSettings, search: &UseStateHandl
                     onclick={|_| change(|settings| settings.inverted ^= true)}>{"Inverted"}</button>
             }
             if weights.len() > 1 {
-                { choice("Weight", &weights, settings.weight, |weight| change(|settings| settings.weight = weight)) }
+                { choice("Weight", &weights, profile.weighed_by, |weight| change(|settings| settings.weight = Some(weight))) }
             }
-            if profile.events.len() > 1 && settings.weight != Weight::OffCpu {
+            if profile.events.len() > 1 && profile.weighed_by != Weight::OffCpu {
                 { select("Event", events, profile.event.map(|id| id.0), |settings, id| settings.event = id.map(SampledEventId)) }
             }
             if !profile.regions.is_empty() {

@@ -1,17 +1,17 @@
 //! What the probe library and the function hooks recorded, to tracks and totals.
 
-mod lane;
 mod sites;
+mod thread_log;
 mod totals;
 
 use std::collections::BTreeMap;
 
-use lane::Lane;
 use ringscope_model::limits::MAX_TRACKS;
 use ringscope_model::time::TimeNs;
 use ringscope_protocol::frame::{Frame, FrameError, FrameKind};
 use ringscope_protocol::probe::Steps;
 use sites::Sites;
+use thread_log::ThreadLog;
 use totals::Totals;
 
 use super::{Context, FrameReader};
@@ -19,7 +19,7 @@ use super::{Context, FrameReader};
 #[derive(Default)]
 pub(super) struct ProbeReader {
     sites: Sites,
-    lanes: BTreeMap<u64, Lane>,
+    logs: BTreeMap<u64, ThreadLog>,
     totals: Totals,
 }
 
@@ -36,16 +36,16 @@ impl FrameReader for ProbeReader {
                 Ok(())
             }
             _ => context.decode::<Steps>(frame)?.runs.iter().try_for_each(|run| {
-                if context.model.is_overfull() || self.lanes.len() >= MAX_TRACKS {
+                if context.model.is_overfull() || self.logs.len() >= MAX_TRACKS {
                     return Err(FrameError::Malformed("too many threads"));
                 }
-                let lane = self.lanes.entry(run.lane).or_insert_with(|| Lane::new(run, context));
-                lane.read(run, &mut self.sites, context)
+                let log = self.logs.entry(run.lane).or_insert_with(|| ThreadLog::new(run, context));
+                log.read(run, &mut self.sites, context)
             }),
         }
     }
 
     fn finish(&mut self, end: TimeNs, context: &mut Context<'_>) {
-        self.lanes.values_mut().for_each(|lane| lane.finish(end, context.model));
+        self.logs.values_mut().for_each(|log| log.finish(end, context.model));
     }
 }

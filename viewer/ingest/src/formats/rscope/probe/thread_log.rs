@@ -9,7 +9,7 @@ use ringscope_protocol::probe::{Run, Step};
 use super::sites::{Sites, Usage};
 use crate::formats::rscope::Context;
 
-pub(super) struct Lane {
+pub(super) struct ThreadLog {
     thread: ThreadId,
     is_calls: bool,
     spans: Option<TrackId>,
@@ -32,7 +32,7 @@ struct Counts {
     cut_off: u64,
 }
 
-impl Lane {
+impl ThreadLog {
     pub fn new(run: &Run, context: &mut Context<'_>) -> Self {
         let time = context.clock.time(run.start_ns);
         let model = &mut *context.model;

@@ -1,37 +1,52 @@
-//! Gathers the [`Clue`]s that say more about a wait than a thread's state does.
+//! Gathers the [`WaitEvidence`] that says more about a wait than a thread's state does.
 
 use ringscope_model::store::Row;
 use ringscope_model::time::TimeNs;
-use ringscope_model::{Clue, CpuId, Id, Model, ThreadId};
+use ringscope_model::{CpuId, Id, Model, ThreadId, WaitEvidence};
 use rustc_hash::FxHashMap;
+
+use super::event::IrqContext;
+use super::interrupts;
 
 /// A wakeup that crosses to another CPU faster than this is not worth a row.
 const SLOW_WAKEUP_NS: i64 = 100_000;
 
 #[derive(Default)]
-pub(super) struct ClueFinder {
+pub(super) struct WaitEvidenceTracker {
     /// For each CPU, the start of the last interrupt that completed a block request, and the device.
     completions: FxHashMap<CpuId, (TimeNs, u32)>,
     /// When each thread's last wakeup began.
     waking_times: Vec<TimeNs>,
 }
 
-impl ClueFinder {
-    pub fn complete_request(&mut self, model: &Model, cpu: CpuId, device: u32) {
-        if let Some(start) = interrupt_start(model, cpu) {
-            self.completions.insert(cpu, (start, device));
+impl WaitEvidenceTracker {
+    pub fn complete_request(
+        &mut self,
+        model: &Model,
+        (cpu, context): (CpuId, IrqContext),
+        device: u32,
+    ) {
+        if let Some(interrupt) = interrupts::current(model, cpu, context) {
+            self.completions.insert(cpu, (interrupt.start, device));
         }
     }
 
     /// What an interrupt wakes after it has completed a block request was waiting for that.
     #[inline]
-    pub fn begin_wakeup(&mut self, model: &mut Model, time: TimeNs, cpu: CpuId, thread: ThreadId) {
+    pub fn begin_wakeup(
+        &mut self,
+        model: &mut Model,
+        time: TimeNs,
+        (cpu, context): (CpuId, IrqContext),
+        thread: ThreadId,
+    ) {
         if self.waking_times.len() <= thread.index() {
             self.waking_times.resize(thread.index() + 1, TimeNs::MIN);
         }
         self.waking_times[thread.index()] = time;
-        if let Some(start) = interrupt_start(model, cpu)
-            && let Some(&(_, device)) = self.completions.get(&cpu).filter(|done| done.0 == start)
+        if let Some(interrupt) = interrupts::current(model, cpu, context)
+            && let Some(&(start, device)) = self.completions.get(&cpu)
+            && start == interrupt.start
         {
             note_io(model, thread, Some(device));
         }
@@ -43,7 +58,7 @@ impl ClueFinder {
             && time.saturating_sub(sent) >= SLOW_WAKEUP_NS
             && state(model, thread).is_some_and(|row| row.class.is_blocked() && row.start < sent)
         {
-            model.add_clue(thread, sent, Clue::WakeupSent);
+            model.add_wait_evidence(thread, sent, WaitEvidence::WakeupSent);
         }
     }
 }
@@ -55,21 +70,16 @@ pub(super) fn note_io(model: &mut Model, thread: ThreadId, device: Option<u32>) 
         Some(row) if row.class.is_waiting_for_cpu() => row.start - 1,
         _ => return,
     };
-    model.add_clue(thread, time, Clue::Io { device });
+    model.add_wait_evidence(thread, time, WaitEvidence::Io { device });
 }
 
-/// A sleeping thread's move shows in its wakeup, and needs no clue.
+/// A sleeping thread's move shows in its wakeup.
 pub(super) fn migrate(model: &mut Model, time: TimeNs, thread: ThreadId, from: CpuId, to: CpuId) {
     if state(model, thread).is_some_and(|row| row.class.is_waiting_for_cpu()) {
-        model.add_clue(thread, time, Clue::Migrated { from, to });
+        model.add_wait_evidence(thread, time, WaitEvidence::Migrated { from, to });
     }
 }
 
 fn state(model: &Model, thread: ThreadId) -> Option<Row> {
     model.states(thread)?.open_row().copied()
-}
-
-#[inline]
-fn interrupt_start(model: &Model, cpu: CpuId) -> Option<TimeNs> {
-    Some(model.tracks[model.cpus[cpu].interrupts?].innermost_open_span()?.start)
 }

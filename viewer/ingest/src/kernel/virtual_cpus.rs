@@ -2,25 +2,26 @@
 
 use ringscope_model::limits::MAX_CPUS;
 
-use crate::kernel::{Action, KernelEvent};
+use super::event::{Action, KernelEvent};
 
 /// A thread that starts to run gets the lowest number that is free.
 #[derive(Default)]
-pub(super) struct StandInCpus {
+pub(super) struct VirtualCpus {
     /// By number, the thread that has it.
     holders: Vec<Option<u32>>,
 }
 
-impl StandInCpus {
+impl VirtualCpus {
     pub fn were_used(&self) -> bool {
         !self.holders.is_empty()
     }
 
     /// `None` for an event that neither starts nor ends a run.
     pub fn number_for(&mut self, event: &KernelEvent) -> Option<u32> {
+        let origin = event.origin.local.map(|(_, tid)| tid).or(event.origin.kernel_tid);
         let (tid, runs_on) = match event.action {
-            Action::Arrive => (event.origin.local?.1, true),
-            Action::Depart { .. } => (event.origin.local?.1, false),
+            Action::Arrive => (origin?, true),
+            Action::Depart { .. } => (origin?, false),
             Action::Rename { tid, exec: true, .. } => (tid, true),
             Action::Exit(change) => (change.tid, false),
             _ => return None,

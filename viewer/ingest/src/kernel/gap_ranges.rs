@@ -1,18 +1,20 @@
 //! The times at which events of at least one CPU are missing.
 //!
 //! Any thread may have been woken or run there, so whatever was last seen of a thread that is not
-//! on a healthy CPU holds only up to the next such time.
+//! on a CPU without a gap holds only up to the next such time.
 
+use ringscope_model::store::{Class, Lane};
 use ringscope_model::time::{TimeNs, TimeRange};
+use ringscope_model::{Model, ThreadId};
 
 #[derive(Default)]
-pub(super) struct BlindTimes {
+pub(super) struct GapRanges {
     /// Sorted and apart. While a gap is open, the last one has no end.
     ranges: Vec<TimeRange>,
     open_gaps: usize,
 }
 
-impl BlindTimes {
+impl GapRanges {
     pub fn begin(&mut self, mut start: TimeNs) {
         while let Some(last) = self.ranges.pop_if(|last| last.end >= start) {
             start = start.min(last.start);
@@ -28,7 +30,7 @@ impl BlindTimes {
         }
     }
 
-    /// The first blind moment from `start` up to `end`.
+    /// The first moment of a gap from `start` up to `end`.
     #[inline]
     pub fn first_between(&self, start: TimeNs, end: TimeNs) -> Option<TimeNs> {
         if self.ranges.last()?.end <= start {
@@ -36,5 +38,20 @@ impl BlindTimes {
         }
         let next = self.ranges[self.ranges.partition_point(|range| range.end <= start)];
         (next.start < end).then(|| next.start.max(start))
+    }
+
+    /// The same, unless `thread` has been seen on one CPU ever since.
+    #[inline]
+    pub fn first_for_thread(
+        &self,
+        model: &Model,
+        thread: ThreadId,
+        start: TimeNs,
+        end: TimeNs,
+    ) -> Option<TimeNs> {
+        self.first_between(start, end).filter(|&first| {
+            let state = model.states(thread).and_then(Lane::open_row);
+            !state.is_some_and(|row| row.class == Class::Running && row.start <= first)
+        })
     }
 }

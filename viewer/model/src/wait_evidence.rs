@@ -9,7 +9,7 @@ use crate::time::TimeNs;
 
 /// Each lies at a time inside the wait that it is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Clue {
+pub enum WaitEvidence {
     /// It was moved to another CPU's queue while it was runnable.
     Migrated { from: CpuId, to: CpuId },
     /// This sleep was a wait for I/O. `device` is the kernel's `dev_t`.
@@ -19,9 +19,9 @@ pub enum Clue {
 }
 
 #[derive(Default)]
-pub struct Clues(FxHashMap<ThreadId, Lane>);
+pub struct WaitEvidenceLanes(FxHashMap<ThreadId, Lane>);
 
-impl Clue {
+impl WaitEvidence {
     pub fn from_row(row: &Row) -> Self {
         match row.value {
             0 => Self::Migrated { from: CpuId((row.aux >> 32) as u32), to: CpuId(row.aux as u32) },
@@ -41,12 +41,13 @@ impl Clue {
 }
 
 impl Model {
-    pub fn add_clue(&mut self, thread: ThreadId, time: TimeNs, clue: Clue) {
-        let lane = self.clues.0.entry(thread).or_insert_with(|| Lane::new(self.store.clone()));
-        lane.push(clue.row_at(time));
+    pub fn add_wait_evidence(&mut self, thread: ThreadId, time: TimeNs, evidence: WaitEvidence) {
+        let lane =
+            self.wait_evidence.0.entry(thread).or_insert_with(|| Lane::new(self.store.clone()));
+        lane.push(evidence.row_at(time));
     }
 
-    pub fn clues(&self, thread: ThreadId) -> Option<&Lane> {
-        self.clues.0.get(&thread)
+    pub fn wait_evidence(&self, thread: ThreadId) -> Option<&Lane> {
+        self.wait_evidence.0.get(&thread)
     }
 }
