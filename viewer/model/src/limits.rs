@@ -60,5 +60,8 @@ pub const MAX_WAKER_CHAIN: usize = 32;
 /// Steps of a critical path. Shorter ones are joined.
 pub const MAX_PATH_STEPS: usize = 2000;
 
+/// Findings of one kind that count for one thread, span name or site.
+pub const MAX_LIKE_FINDINGS: usize = 1000;
+
 /// Misses of one deadline that are explained. All are counted.
 pub const MAX_EXPLAINED_MISSES: usize = 10_000;

@@ -216,6 +216,11 @@ impl Share {
         self.chain.last()
     }
 
+    /// What the victim itself was doing.
+    pub fn own_wait(&self) -> &Cause {
+        self.chain.links.first().unwrap_or(&self.cause)
+    }
+
     /// The task that is to blame, if a task is.
     pub fn culprit(&self) -> Option<ThreadId> {
         match self.kind() {

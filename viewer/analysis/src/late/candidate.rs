@@ -39,7 +39,15 @@ pub(super) enum Anomaly {
         label: Option<LabelId>,
         limit_ns: i64,
     },
-    /// Nothing: somebody asked about this stretch.
+    /// One sleep.
+    LongWait {
+        usual_ns: Option<i64>,
+    },
+    /// From taking up work until having none.
+    LongStretch {
+        usual_ns: Option<i64>,
+    },
+    /// Nothing is known to be: somebody asked about this stretch, or it is yet to be judged.
     Selected,
 }
 
@@ -55,6 +63,7 @@ impl Candidate {
             Anomaly::Slow { .. } => IncidentKind::SlowSpan,
             Anomaly::Hook { .. } => IncidentKind::SlowHook,
             Anomaly::Deadline { .. } => IncidentKind::MissedDeadline,
+            Anomaly::LongWait { .. } | Anomaly::LongStretch { .. } => IncidentKind::Stall,
             Anomaly::Selected => IncidentKind::Selection,
         }
     }
@@ -62,6 +71,11 @@ impl Candidate {
     /// Longest first, and then in an order that does not depend on how they were gathered.
     pub fn rank(&self) -> impl Ord + use<> {
         (Reverse(self.len_ns()), self.range.start, self.thread)
+    }
+
+    /// Whether it lasts for more than half of `other`.
+    pub fn covers(&self, other: &Self) -> bool {
+        self.range.clip(other.range).len_ns() > other.len_ns() / 2
     }
 
     /// The span that it is about.
@@ -77,6 +91,7 @@ impl Candidate {
     pub fn expected_ns(&self) -> Option<i64> {
         match self.anomaly {
             Anomaly::Delay { period_ns } => period_ns,
+            Anomaly::LongWait { usual_ns } | Anomaly::LongStretch { usual_ns } => usual_ns,
             Anomaly::Overrun { period_ns: ns }
             | Anomaly::LateWakeup { period_ns: ns }
             | Anomaly::Slow { usual_ns: ns, .. }

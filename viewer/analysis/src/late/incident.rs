@@ -32,10 +32,23 @@ pub struct Incident {
     /// What else the data shows, and what it cannot show.
     pub notes: Vec<String>,
     pub advice: Vec<String>,
-    /// The thread belongs to what was asked to be recorded.
+    /// An index into the report's `patterns`.
+    pub pattern: Option<usize>,
+    /// The thread belongs to what was asked to be recorded, or that kept it waiting.
     pub target: bool,
     /// Tells apart threads that had the same tid.
     pub thread: ThreadId,
+}
+
+/// Incidents of one kind, with like victims and the same main cause.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Pattern {
+    pub text: String,
+    /// Also of those that the report does not list.
+    pub count: u64,
+    pub total_ns: i64,
+    pub worst_ns: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -50,6 +63,8 @@ pub enum IncidentKind {
     MissedPeriod,
     /// A long wait for a CPU.
     Delay,
+    /// A wait or a piece of work that took far longer than is usual for the thread.
+    Stall,
     /// Not a finding: somebody asked about this stretch.
     Selection,
 }

@@ -10,12 +10,14 @@ mod explain;
 mod find;
 mod incident;
 mod options;
+mod report;
 
 pub use deadline::{Deadline, DeadlineResult, ParseDeadlineError};
 pub use delays::{DelayProfile, delays};
 pub use explain::{PathStep, critical_path, explain};
-pub use find::{Finder, LateReport, report};
-pub use incident::{DescribedCause, HotStack, Incident, IncidentKind, Task};
+pub use find::{Finder, report};
+pub use incident::{DescribedCause, HotStack, Incident, IncidentKind, Pattern, Task};
 pub use options::Options;
+pub use report::LateReport;
 
 pub use crate::evidence::CauseKind;

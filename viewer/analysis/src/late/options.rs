@@ -9,7 +9,7 @@ pub struct Options {
     pub deadlines: Vec<Deadline>,
     /// From how long a wait for a CPU is a finding. `None` chooses for each thread.
     pub min_delay_ns: Option<i64>,
-    /// How many incidents to explain, apart from missed deadlines.
+    /// How many incidents to list, apart from missed deadlines.
     pub max_incidents: usize,
     /// How many missed deadlines to explain.
     pub max_misses: usize,

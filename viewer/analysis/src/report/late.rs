@@ -1,6 +1,7 @@
 //! What was late, and why.
 
 use ringscope_model::Model;
+use ringscope_model::format::{count, duration};
 use ringscope_model::time::TimeRange;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
@@ -8,7 +9,7 @@ use serde::Serialize;
 use super::incident::tell_in_full;
 use super::kind::{Report, ReportKind};
 use super::request::Request;
-use crate::late::{self, DelayProfile, Incident, IncidentKind, LateReport};
+use crate::late::{self, DelayProfile, Incident, IncidentKind, LateReport, Pattern};
 use crate::table::ColumnType::{Count, Duration, Id, Name, Text, Time};
 use crate::table::{Layout, Link, Table};
 
@@ -40,22 +41,31 @@ enum Detail {
 
 impl Report for FindingsAndDelays {
     fn layout(&self, model: &Model, _: &Request) -> Layout {
-        let LateReport { incidents, deadlines, notes, .. } = &self.findings;
+        let LateReport { incidents, patterns, examined, deadlines, notes, .. } = &self.findings;
         let mut layout = Layout::default();
         for deadline in deadlines {
             layout.line(&deadline.text);
         }
         if incidents.is_empty() && deadlines.is_empty() {
-            layout.line("Nothing was late.");
+            layout.line("No stall, missed period, slow region or long wait for a CPU was found.");
         }
         let incidents = with_detail(incidents);
         for (incident, _) in incidents.iter().filter(|(_, detail)| *detail == Detail::Full) {
             tell_in_full(layout.gap(), incident, notes);
+            if let Some(pattern) =
+                incident.pattern.map(|it| &patterns[it]).filter(|it| it.count > 1)
+            {
+                let (count, total) = (count(pattern.count), duration(pattern.total_ns));
+                layout.line(format!(
+                    "  It is the worst of {count} like it, which took {total} in all."
+                ));
+            }
         }
         if incidents.iter().any(|(_, detail)| *detail == Detail::Brief) {
             layout.gap().line("Also:");
         }
-        layout.table(incidents_table(model, &incidents)).gap().table(delays_table(&self.threads));
+        layout.table(incidents_table(model, &incidents)).gap().table(patterns_table(patterns));
+        layout.gap().table(delays_table(&self.threads)).gap().line(examined);
         for note in notes {
             layout.gap().line(note);
         }
@@ -68,15 +78,14 @@ impl Report for FindingsAndDelays {
     }
 }
 
-/// The worst of each thread and top cause is told in full, and the others in a line each.
+/// The worst of each pattern is told in full, and the others in a line each.
 fn with_detail(incidents: &[Incident]) -> Vec<(&Incident, Detail)> {
     let has_target = incidents.iter().any(|incident| incident.target);
     let (mut told, mut brief) = (FxHashSet::default(), 0);
     let detailed = incidents.iter().map(|incident| {
-        let top = incident.causes.first().map(|cause| (cause.kind, &cause.name));
         if told.len() < MAX_IN_FULL
             && (incident.target || !has_target)
-            && told.insert((incident.thread, incident.kind, &incident.span, top))
+            && told.insert(incident.pattern)
         {
             return (incident, Detail::Full);
         }
@@ -107,6 +116,16 @@ fn incidents_table(model: &Model, incidents: &[(&Incident, Detail)]) -> Table {
         .links(|(it, _)| link(it))
         .headless()
         .note((omitted > 0).then(|| format!("{omitted} more; --csv and --json list all.")))
+        .finish()
+}
+
+fn patterns_table(patterns: &[Pattern]) -> Table {
+    Table::of("Patterns", patterns.iter().enumerate())
+        .column("Count", Count, |(_, it)| it.count)
+        .column("Total", Duration, |(_, it)| it.total_ns)
+        .column("Worst", Duration, |(_, it)| it.worst_ns)
+        .column("Pattern", Name, |(_, it)| &it.text)
+        .extra_rows(|(index, it)| index >= MAX_IN_FULL || it.count == 1)
         .finish()
 }
 

@@ -7,12 +7,13 @@ use ringscope_model::{Model, StackId, ThreadId};
 use rustc_hash::FxHashMap;
 
 use super::explanation::Explanation;
+use super::headline::text;
 use super::remarks::{is_recorder, remarks};
 use super::sentence;
 use super::walk::Walker;
 use crate::evidence::{CauseKind, Resource, Share, function_names, kernel_depth};
 use crate::late::candidate::{Anomaly, Candidate};
-use crate::late::{DescribedCause, HotStack, Incident, Task};
+use crate::late::{DescribedCause, HotStack, Incident, IncidentKind, Task};
 use crate::words;
 
 const MAX_STACKS: usize = 3;
@@ -25,9 +26,9 @@ pub fn explain(model: &Model, thread: ThreadId, range: TimeRange) -> Incident {
 }
 
 pub(in crate::late) fn describe(model: &Model, explanation: &Explanation) -> Incident {
-    let Explanation { about, shares } = explanation;
+    let Explanation { about, shares, .. } = explanation;
     let Candidate { thread, range, .. } = *about;
-    let (groups, headline) = (sentence::groups(shares), headline(model, about));
+    let groups = sentence::groups(shares);
     let remarks = remarks(model, about.kind(), shares);
     Incident {
         kind: about.kind(),
@@ -38,42 +39,17 @@ pub(in crate::late) fn describe(model: &Model, explanation: &Explanation) -> Inc
         start_ns: range.start - model.range().start,
         duration_ns: range.len_ns(),
         expected_ns: about.expected_ns(),
-        text: match sentence::causes(model, &groups, range.len_ns()).as_str() {
-            "" => format!("{headline}."),
-            causes => format!("{headline}: {causes}."),
-        },
+        text: text(model, about, &groups),
         main_cause: groups.first().map(|group| sentence::phrase(model, group)),
         causes: shares.iter().map(|share| describe_share(model, share)).collect(),
         priority_inversion: remarks.priority_inversion,
         notes: remarks.notes,
         advice: remarks.advice,
-        target: model.process_of(thread).is_target,
+        pattern: None,
+        target: model.process_of(thread).is_target
+            || (about.kind() == IncidentKind::Stall
+                && model.processes.values().any(|it| it.is_target)),
         thread,
-    }
-}
-
-/// The start of the sentence: "control-loop was 3.2 ms late".
-fn headline(model: &Model, about: &Candidate) -> String {
-    let thread = words::thread(model, about.thread);
-    let span = about.label().map(|label| model.full_label_name(label));
-    let who = span.map_or(thread.clone(), |span| format!("{span} in {thread}"));
-    let (took, expected) =
-        (words::duration(about.len_ns()), words::duration(about.expected_ns().unwrap_or(0)));
-    match about.anomaly {
-        Anomaly::Selected => format!("{took} of {who}"),
-        Anomaly::Delay { period_ns: None } => format!("{who} was {took} late"),
-        Anomaly::Delay { .. } => {
-            format!("{who} was {took} late and missed its {expected} period")
-        }
-        Anomaly::Overrun { .. } => format!("{who} took {took} and missed its {expected} period"),
-        Anomaly::LateWakeup { .. } => {
-            format!("{who} woke {took} late for its {expected} period")
-        }
-        Anomaly::Slow { .. } => format!("{who} took {took} instead of the usual {expected}"),
-        Anomaly::Hook { .. } => format!("{who} held the command up for {took}"),
-        Anomaly::Deadline { .. } => {
-            format!("{who} took {took} and missed its {expected} deadline")
-        }
     }
 }
 

@@ -3,6 +3,7 @@
 mod children;
 mod describe;
 mod explanation;
+mod headline;
 mod path;
 mod remarks;
 mod sentence;
@@ -14,6 +15,7 @@ pub(super) use children::is_hook;
 pub use describe::explain;
 pub(super) use describe::{describe, describe_share};
 pub(super) use explanation::Explanation;
+pub(super) use headline::{own_wait_text, pattern_text};
 pub use path::{PathStep, critical_path};
 pub(super) use tally::Tally;
 pub(super) use walk::Walker;

@@ -37,14 +37,18 @@ pub(super) fn groups(shares: &[Share]) -> Vec<Vec<&Share>> {
 }
 
 /// "2.9 ms preempted by a and b on CPU 1, 300 µs running"
-pub(super) fn causes(model: &Model, groups: &[Vec<&Share>], total_ns: i64) -> String {
+pub(super) fn causes(
+    groups: &[Vec<&Share>],
+    total_ns: i64,
+    phrase: impl Fn(&[&Share]) -> String,
+) -> String {
     let named = groups.iter().take(MAX_NAMED).enumerate();
     let named =
         named.take_while(|(index, group)| *index == 0 || sum(group) >= total_ns / NEGLIGIBLE);
     let (mut parts, mut rest_ns) = (Vec::new(), total_ns);
     for (_, group) in named {
         rest_ns -= sum(group);
-        parts.push(format!("{} {}", words::duration(sum(group)), phrase(model, group)));
+        parts.push(format!("{} {}", words::duration(sum(group)), phrase(group)));
     }
     if rest_ns > total_ns / NOTICEABLE {
         parts.push(format!("{} in smaller causes", words::duration(rest_ns)));
@@ -54,25 +58,43 @@ pub(super) fn causes(model: &Model, groups: &[Vec<&Share>], total_ns: i64) -> St
 
 /// Words that follow a duration, for shares of one kind that befell one thread, largest first.
 pub(super) fn phrase(model: &Model, group: &[&Share]) -> String {
+    from_link(model, group, 0)
+}
+
+/// The same, from the thread on that the victim waited for.
+pub(super) fn of_peer(model: &Model, group: &[&Share]) -> String {
+    match group[0].chain.links.len() {
+        0 => format!("done, with its waiter {}", phrase(model, group)),
+        _ => from_link(model, group, 1),
+    }
+}
+
+/// Only what the victim did itself.
+pub(super) fn own_wait(model: &Model, group: &[&Share]) -> String {
+    let chain = &group[0].chain;
+    let first = links(model, chain, &chain.links[..chain.links.len().min(1)]).pop();
+    first.unwrap_or_else(|| phrase(model, group))
+}
+
+fn from_link(model: &Model, group: &[&Share], first: usize) -> String {
     let (cause, chain) = (&group[0].cause, &group[0].chain);
     let holder = cause.holder.map(|holder| holder_name(model, chain, holder));
     let last = Phrase { model, cause, shares: group, holder };
     let state = (cause.mechanism.describe)(&last);
     let is = if group[0].kind() == CauseKind::Unknown { "whose state is" } else { "which was" };
-    match links(model, chain).join(", which was ").as_str() {
+    match links(model, chain, &chain.links[first..]).join(", which was ").as_str() {
         "" => state,
         links => format!("{links}, {is} {state}"),
     }
 }
 
-fn links(model: &Model, chain: &Chain) -> Vec<String> {
+fn links(model: &Model, chain: &Chain, mut rest: &[Cause]) -> Vec<String> {
     let is_one = |a: &Cause, b: &Cause| a.mechanism == b.mechanism && a.mechanism.is_transitive;
-    let mut lengths: Vec<usize> = chain.links.chunk_by(is_one).map(<[_]>::len).collect();
+    let mut lengths: Vec<usize> = rest.chunk_by(is_one).map(<[_]>::len).collect();
     if lengths.len() > MAX_LINKS {
         let middle = lengths.drain(1..lengths.len() + 1 - (MAX_LINKS - 1)).sum();
         lengths.insert(1, middle);
     }
-    let mut rest = &chain.links[..];
     let describe = |length| {
         let run = rest.split_off(..length).expect("the lengths add up");
         let holders = run.iter().filter_map(|link| link.holder);

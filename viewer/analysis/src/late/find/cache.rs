@@ -6,19 +6,18 @@ use ringscope_model::ThreadId;
 use ringscope_model::time::TimeRange;
 use rustc_hash::FxHashMap;
 
-use crate::evidence::Share;
 use crate::late::candidate::Candidate;
 use crate::late::explain::{Explanation, Walker};
 
 /// This long after an incident, its samples and their names have arrived too.
 const SETTLED_NS: i64 = 2_000_000_000;
 
-type Shares = FxHashMap<(ThreadId, TimeRange), Vec<Share>>;
+type Explanations = FxHashMap<(ThreadId, TimeRange), Explanation>;
 
 #[derive(Default)]
 pub(super) struct ExplanationCache {
-    last_report: Shares,
-    this_report: Shares,
+    last_report: Explanations,
+    this_report: Explanations,
 }
 
 impl ExplanationCache {
@@ -30,11 +29,11 @@ impl ExplanationCache {
     pub fn explain(&mut self, walker: &mut Walker<'_>, about: Candidate) -> Explanation {
         let key = (about.thread, about.range);
         let explanation = match self.last_report.remove(&key) {
-            Some(shares) => Explanation { about, shares },
+            Some(known) => Explanation { about, ..known },
             None => Explanation::new(walker, about),
         };
         if walker.model.range().end.saturating_sub(about.range.end) >= SETTLED_NS {
-            self.this_report.insert(key, explanation.shares.clone());
+            self.this_report.insert(key, explanation.clone());
         }
         explanation
     }

@@ -1,20 +1,28 @@
 //! One bad moment is one incident, however many rules it breaks.
 
+use ringscope_model::time::TimeNs;
+
 use crate::late::IncidentKind;
 use crate::late::candidate::{Anomaly, Candidate};
+use crate::late::explain::Explanation;
 
 /// Leaves, of the candidates of one thread that cover the same time, the one that says most.
 pub(super) fn merge(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
-    // Shortest first within a kind: of nested slow calls, the innermost is to blame.
-    candidates.sort_by_key(|candidate| {
-        (candidate.thread, precedence(candidate), candidate.len_ns(), candidate.range.start)
-    });
-    let mut merged = Vec::new();
-    for of_thread in candidates.chunk_by(|a, b| a.thread == b.thread) {
+    candidates.sort_by_key(|candidate| (candidate.thread, candidate.range.start));
+    let (mut merged, mut end) = (Vec::new(), TimeNs::MIN);
+    let overlaps = move |a: &Candidate, b: &Candidate| {
+        end = end.max(a.range.end);
+        let goes_on = a.thread == b.thread && b.range.start < end;
+        end = if goes_on { end } else { TimeNs::MIN };
+        goes_on
+    };
+    for of_moment in candidates.chunk_by_mut(overlaps) {
+        // Shortest first within a kind: of nested slow calls, the innermost is to blame.
+        of_moment.sort_by_key(|it| (precedence(it), it.len_ns(), it.range.start));
         let mut kept: Vec<Candidate> = Vec::new();
-        for candidate in of_thread {
+        for candidate in &*of_moment {
             let shared_ns = |other: &Candidate| other.range.clip(candidate.range).len_ns();
-            let is_covered = || kept.iter().any(|other| shared_ns(other) > candidate.len_ns() / 2);
+            let is_covered = || kept.iter().any(|other| other.covers(candidate));
             if candidate.kind() == IncidentKind::MissedDeadline || !is_covered() {
                 if candidate.kind() == IncidentKind::MissedPeriod {
                     kept.retain(|other| {
@@ -23,9 +31,9 @@ pub(super) fn merge(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
                 }
                 kept.push(*candidate);
             } else if let Anomaly::Overrun { period_ns } = candidate.anomaly
-                && let Some(delay) = kept.iter_mut().find(|other| {
-                    other.kind() == IncidentKind::Delay && shared_ns(other) > candidate.len_ns() / 2
-                })
+                && let Some(delay) = kept
+                    .iter_mut()
+                    .find(|other| other.kind() == IncidentKind::Delay && other.covers(candidate))
             {
                 // One delay was most of the cycle, and is the more exact finding.
                 delay.anomaly = Anomaly::Delay { period_ns: Some(period_ns) };
@@ -43,6 +51,37 @@ fn precedence(candidate: &Candidate) -> u8 {
         Anomaly::Slow { .. } => 2,
         Anomaly::Delay { .. } => 3,
         Anomaly::Overrun { .. } | Anomaly::LateWakeup { .. } => 4,
-        Anomaly::Selected => 5,
+        Anomaly::LongWait { .. } => 5,
+        Anomaly::LongStretch { .. } | Anomaly::Selected => 6,
     }
+}
+
+/// Leaves, of a stall and what else the same cause did at that moment, the one that reaches
+/// furthest: the outermost thread of a chain waits longest.
+pub(super) fn keep_outermost(mut explained: Vec<Explanation>) -> Vec<Explanation> {
+    explained.sort_by_key(|it| it.about.rank());
+    let is_stall = |it: &Explanation| it.about.kind() == IncidentKind::Stall;
+    let (mut stalls, mut others): (Vec<Explanation>, Vec<Explanation>) = Default::default();
+    for inner in explained {
+        let tells_it =
+            |outer: &Explanation| outer.about.covers(&inner.about) && tells(outer, &inner);
+        match inner.about.kind() {
+            IncidentKind::Stall if stalls.iter().chain(&others).any(tells_it) => {}
+            IncidentKind::Delay | IncidentKind::MissedPeriod if stalls.iter().any(tells_it) => {}
+            _ if is_stall(&inner) => stalls.push(inner),
+            _ => others.push(inner),
+        }
+    }
+    others.append(&mut stalls);
+    others
+}
+
+fn tells(outer: &Explanation, inner: &Explanation) -> bool {
+    let mut large = outer.shares.iter().take_while(|share| share.ns >= inner.about.len_ns() / 10);
+    let root = inner.shares.first().map(|share| (share.subject(), share.cause.mechanism));
+    large.any(|share| {
+        share.chain.contains(inner.about.thread)
+            || (inner.about.kind() == IncidentKind::Stall
+                && root == Some((share.subject(), share.cause.mechanism)))
+    })
 }

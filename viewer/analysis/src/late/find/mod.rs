@@ -2,9 +2,13 @@
 //! view pays only for what is new.
 
 mod cache;
+mod draft;
 mod merge;
+mod notes;
+mod patterns;
 mod period;
 mod spans;
+mod stalls;
 mod thread;
 mod victims;
 mod worst;
@@ -12,36 +16,26 @@ mod worst;
 use std::cmp::Reverse;
 
 use cache::ExplanationCache;
+use draft::Draft;
 use ringscope_model::store::{Lane, Rows};
 use ringscope_model::time::TimeRange;
 use ringscope_model::{Id, Model, Owner, ProcessId, ThreadId, TrackId, TrackKind};
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 use spans::SpanWatch;
+use stalls::StallWatch;
 use thread::ThreadWatch;
 use victims::Victims;
 use worst::Score;
 
-use super::candidate::Candidate;
-use super::explain::{Explanation, Walker, describe};
-use super::{Deadline, DeadlineResult, Incident, Options};
-use crate::evidence::mechanisms::unknown::missing_events_note;
+use super::{Deadline, DeadlineResult, IncidentKind, LateReport, Options};
+use crate::evidence::SleepReader;
 use crate::filter::Filter;
 use crate::words;
 
 const MAX_MOST_DELAYED: usize = 10;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct LateReport {
-    /// Missed deadlines, then the recorded command's incidents, then the rest; each longest first.
-    pub incidents: Vec<Incident>,
-    pub deadlines: Vec<DeadlineResult>,
-    /// About the recording as a whole.
-    pub notes: Vec<String>,
-    /// Of the recorded command's threads, or else of all, those that waited longest for a CPU.
-    pub most_delayed: Vec<ThreadId>,
-}
+/// While a recording grows, the evidence about a sleep arrives up to this long after its end.
+const EVIDENCE_LAG_NS: i64 = 1_000_000_000;
 
 /// All findings in one go.
 pub fn report(model: &Model, filter: &Filter, options: &Options) -> LateReport {
@@ -69,18 +63,14 @@ pub struct Finder {
     /// The first thread of each process, among the first `threads_seen`.
     leaders: FxHashMap<ProcessId, ThreadId>,
     threads_seen: usize,
-    draft: Option<Draft>,
+    stalls: StallWatch,
+    /// By thread, the first state that the search for stalls has not read yet.
+    stall_cursors: FxHashMap<ThreadId, u64>,
+    rows_read: u64,
+    /// The report whose incidents are being explained.
+    draft: Option<(Draft, LateReport)>,
     /// `None` once the model grows no more.
     cache: Option<ExplanationCache>,
-}
-
-/// A report whose incidents are being explained.
-struct Draft {
-    report: LateReport,
-    explained: Vec<Explanation>,
-    unexplained: std::vec::IntoIter<Candidate>,
-    /// The lookups that explaining has taken so far.
-    work: u64,
 }
 
 impl Finder {
@@ -95,6 +85,9 @@ impl Finder {
             next_track: 0,
             leaders: FxHashMap::default(),
             threads_seen: 0,
+            stalls: StallWatch::default(),
+            stall_cursors: FxHashMap::default(),
+            rows_read: 0,
             draft: None,
             cache: Some(ExplanationCache::default()),
         }
@@ -114,40 +107,39 @@ impl Finder {
     /// Reads up to `max_rows` new rows, or explains incidents until that has taken `max_work`
     /// lookups. Gives the report once it is whole.
     pub fn step(&mut self, model: &Model, max_rows: u64, max_work: u64) -> Option<LateReport> {
-        let victims = Victims::new(model, &self.filter);
-        let mut draft = match self.draft.take() {
+        let filter = self.filter.clone();
+        let victims = Victims::new(model, &filter);
+        let (mut draft, mut report) = match self.draft.take() {
             Some(draft) => draft,
-            None if self.advance(model, max_rows) => {
+            None if self.advance(model, &victims, max_rows) => {
                 self.cache.iter_mut().for_each(ExplanationCache::begin_report);
                 self.conclude(model, &victims)
             }
             None => return None,
         };
-        let mut walker = Walker::after(model, draft.work);
-        while let Some(candidate) = draft.unexplained.next() {
-            let explanation = match &mut self.cache {
-                Some(cache) => cache.explain(&mut walker, candidate),
-                None => Explanation::new(&mut walker, candidate),
-            };
-            draft.explained.extend(Some(explanation).filter(|it| !victims.is_idling(it)));
-            if walker.work() - draft.work > max_work {
-                self.draft = Some(Draft { work: walker.work(), ..draft });
-                return None;
-            }
+        if !draft.explain(model, (&victims, &self.stalls), self.cache.as_mut(), max_work) {
+            self.draft = Some((draft, report));
+            return None;
         }
-        let incidents: Vec<_> = draft.explained.iter().map(|it| describe(model, it)).collect();
-        let notes = notes(model, &victims, &incidents);
-        Some(LateReport { incidents, notes, ..draft.report })
+        (report.incidents, report.patterns) =
+            draft.finish(model, &victims, self.options.max_incidents);
+        report.examined = notes::examined(model, &filter, &self.stalls, &report.incidents);
+        report.notes = notes::about_recording(model, &victims, &self.stalls, &report.incidents);
+        Some(report)
     }
 
     /// Returns whether it has been through all tracks.
-    fn advance(&mut self, model: &Model, mut max_rows: u64) -> bool {
+    fn advance(&mut self, model: &Model, victims: &Victims<'_>, mut max_rows: u64) -> bool {
+        let mut sleeps = SleepReader::new(model);
         for (id, thread) in model.threads.iter().skip(self.threads_seen) {
             self.leaders.entry(thread.process).or_insert(id);
         }
         self.threads_seen = model.threads.len();
         while self.next_track < model.tracks.len() {
-            self.read_track(model, TrackId::from_index(self.next_track), &mut max_rows);
+            let (track, allowed) = (TrackId::from_index(self.next_track), max_rows);
+            self.read_track(model, track, &mut max_rows);
+            self.read_for_stalls(&mut sleeps, victims, track, &mut max_rows);
+            self.rows_read += allowed - max_rows;
             if max_rows == 0 {
                 return false;
             }
@@ -194,8 +186,34 @@ impl Finder {
         }
     }
 
+    /// What is usual is learnt from all threads and all of the recording, whatever the filter says.
+    fn read_for_stalls(
+        &mut self,
+        sleeps: &mut SleepReader<'_>,
+        victims: &Victims<'_>,
+        track: TrackId,
+        max_rows: &mut u64,
+    ) {
+        let (model, track) = (sleeps.model, &sleeps.model.tracks[track]);
+        let (TrackKind::ThreadStates, Owner::Thread(thread)) = (track.kind, track.owner) else {
+            return;
+        };
+        if model.process_of(thread).is_recorder
+            || (victims.is_kernel(thread) && !victims.may_stall(thread))
+        {
+            return;
+        }
+        let (lane, cursor) = (track.lane(), self.stall_cursors.entry(thread).or_default());
+        let end = match self.cache {
+            Some(_) if *cursor + 1 >= lane.len() => return,
+            Some(_) => lane.index_at(model.range().end - EVIDENCE_LAG_NS).min(lane.len() - 1),
+            None => lane.len(),
+        };
+        self.stalls.read(sleeps, victims, thread, take_rows(lane, cursor, end, max_rows));
+    }
+
     /// Chooses the worst of what has been read.
-    fn conclude(&self, model: &Model, victims: &Victims<'_>) -> Draft {
+    fn conclude(&self, model: &Model, victims: &Victims<'_>) -> (Draft, LateReport) {
         let (mut candidates, mut scores) = (Vec::new(), self.span_scores.clone());
         let mut others = vec![Score::default(); scores.len()];
         for (&thread, watch) in &self.threads {
@@ -209,17 +227,25 @@ impl Finder {
             score.add(other);
         }
         self.spans.conclude(model, &mut candidates);
-        candidates.retain(|candidate| victims.is_watched(candidate.thread));
+        self.stalls.conclude(victims, &mut candidates);
+        let window = self.filter.search_range(model);
+        candidates.retain(|it| {
+            let is_asked_for =
+                self.filter.allows_thread(model, it.thread) && window.contains(it.range.start);
+            victims.is_watched(it.thread) && (is_asked_for || it.kind() != IncidentKind::Stall)
+        });
         candidates.extend(scores.iter().flat_map(|score| score.missed.longest()));
 
         let report = LateReport {
             incidents: Vec::new(),
+            patterns: Vec::new(),
+            examined: String::new(),
             deadlines: self.options.deadlines.iter().zip(&scores).map(result).collect(),
             notes: Vec::new(),
             most_delayed: self.most_delayed(victims),
         };
-        let unexplained = victims.choose(merge::merge(candidates), &self.options).into_iter();
-        Draft { report, explained: Vec::new(), unexplained, work: 0 }
+        let chosen = victims.choose(merge::merge(candidates), &self.options);
+        (Draft::new(model, chosen, self.options.max_incidents, self.rows_read), report)
     }
 
     fn most_delayed(&self, victims: &Victims<'_>) -> Vec<ThreadId> {
@@ -235,19 +261,6 @@ impl Finder {
     }
 }
 
-fn notes(model: &Model, victims: &Victims<'_>, incidents: &[Incident]) -> Vec<String> {
-    let mut notes = Vec::new();
-    if victims.has_target && !incidents.is_empty() && incidents.iter().all(|it| !it.target) {
-        notes.push(
-            "Nothing in the recorded command was late: these are other tasks of the machine.",
-        );
-    }
-    if !model.gaps.is_empty() {
-        notes.push("The recording has gaps, and nothing can be found inside them.");
-    }
-    notes.into_iter().chain(missing_events_note(model)).map(str::to_owned).collect()
-}
-
 /// The finished rows that start in `window`, from `cursor` on, which moves past them.
 fn unread<'a>(lane: &'a Lane, window: TimeRange, cursor: &mut u64, max_rows: &mut u64) -> Rows<'a> {
     let mut end = lane.len() - u64::from(lane.open_row().is_some());
@@ -258,6 +271,10 @@ fn unread<'a>(lane: &'a Lane, window: TimeRange, cursor: &mut u64, max_rows: &mu
         let is_cut = lane.row_at(window.start).is_some_and(|row| row.start < window.start);
         *cursor = (lane.index_at(window.start) + u64::from(is_cut)).min(end);
     }
+    take_rows(lane, cursor, end, max_rows)
+}
+
+fn take_rows<'a>(lane: &'a Lane, cursor: &mut u64, end: u64, max_rows: &mut u64) -> Rows<'a> {
     let count = end.saturating_sub(*cursor).min(*max_rows);
     *max_rows -= count;
     *cursor += count;

@@ -6,7 +6,7 @@
 use ringscope_model::ThreadId;
 use ringscope_model::time::{TimeNs, TimeRange};
 
-use super::worst::WorstFew;
+use super::worst::Longest;
 use crate::late::candidate::{Anomaly, Candidate};
 
 /// Cycles that are judged at once, with as many more to show what is usual.
@@ -62,7 +62,7 @@ pub(super) struct PeriodFindings {
     regular_cycles: usize,
     /// The start of the first regular cycle. What comes before is the thread's start.
     pub since: Option<TimeNs>,
-    pub missed: WorstFew,
+    pub missed: Longest,
 }
 
 impl PeriodFindings {

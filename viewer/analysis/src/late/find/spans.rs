@@ -3,7 +3,7 @@
 use ringscope_model::store::{Class, Row};
 use ringscope_model::{Id, LabelId, LabelKind, Model, ThreadId};
 
-use super::worst::{Score, WorstFew};
+use super::worst::{Longest, Score};
 use crate::late::Deadline;
 use crate::late::candidate::{Anomaly, Candidate};
 use crate::late::explain::is_hook;
@@ -30,7 +30,7 @@ pub(super) struct SpanWatch {
 struct Name {
     count: u64,
     sample: Vec<i64>,
-    longest: WorstFew,
+    longest: Longest,
     /// The index and the limit of each deadline that names it.
     deadlines: Vec<(usize, i64)>,
 }
@@ -119,7 +119,7 @@ impl Name {
         let named =
             deadlines.iter().enumerate().filter(|(_, deadline)| deadline.names_label(model, label));
         let deadlines = named.map(|(index, deadline)| (index, deadline.limit_ns)).collect();
-        Box::new(Self { count: 0, sample: Vec::new(), longest: WorstFew::default(), deadlines })
+        Box::new(Self { count: 0, sample: Vec::new(), longest: Longest::default(), deadlines })
     }
 
     /// The median, and Tukey's far fence on a logarithmic scale: the more a name's durations vary,

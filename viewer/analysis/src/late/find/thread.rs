@@ -5,7 +5,7 @@ use ringscope_model::time::{TimeNs, TimeRange};
 use ringscope_model::{Model, Priority, ThreadId, ThreadState, WaitReason, Waker};
 
 use super::period::{ANY_WAKEUPS, Cycle, PeriodWatch, TIMERS};
-use super::worst::{Score, WorstFew};
+use super::worst::{Longest, Score};
 use crate::evidence::interrupts::{self, Role};
 use crate::late::Deadline;
 use crate::late::candidate::{Anomaly, Candidate};
@@ -27,7 +27,7 @@ pub(super) struct ThreadWatch {
     thread: ThreadId,
     /// Delays below this are of no interest.
     floor_ns: i64,
-    delays: WorstFew,
+    delays: Longest,
     long_delays_ns: i64,
     long_delays_span: Option<TimeRange>,
     pub longest_delay_ns: i64,
@@ -61,7 +61,7 @@ impl ThreadWatch {
         Self {
             thread,
             floor_ns: min_delay_ns.map_or(REAL_TIME_NS, |ns| ns.min(REAL_TIME_NS)),
-            delays: WorstFew::default(),
+            delays: Longest::default(),
             long_delays_ns: 0,
             long_delays_span: None,
             longest_delay_ns: 0,

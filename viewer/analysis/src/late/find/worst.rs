@@ -23,10 +23,8 @@ impl<const KEPT: usize> Worst<KEPT> {
     }
 }
 
-/// How many findings of one kind are kept for one thread or name.
-pub(super) const KEPT_OF_A_KIND: usize = 10;
-
-pub(super) type WorstFew = Worst<KEPT_OF_A_KIND>;
+/// The findings of one kind for one thread, name or site.
+pub(super) type Longest = Worst<{ ringscope_model::limits::MAX_LIKE_FINDINGS }>;
 
 /// The cycles or spans that were held against one deadline.
 #[derive(Clone, Default)]

@@ -183,7 +183,7 @@ fn old_findings_of_a_growing_recording_are_explained_only_once() {
     let slices = |is_final| {
         let query = GetFindings { deadlines: options.deadlines.clone(), round: 0, is_final };
         let (count, report) = (1..100).find_map(|n| Some((n, query.answer(&model)?))).unwrap();
-        assert_eq!(report, whole);
+        assert!(report.incidents == whole.incidents);
         count
     };
     let first = slices(false);

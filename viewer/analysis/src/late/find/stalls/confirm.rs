@@ -1,0 +1,67 @@
+//! Whether a thread was held up in an unusually long wait, or only had nothing to do.
+
+use ringscope_model::store::Class;
+use ringscope_model::time::TimeRange;
+use ringscope_model::{Model, ThreadId};
+
+use super::history::RoleHistory;
+use crate::evidence::{CauseKind, Purpose, Share};
+use crate::late::explain::Explanation;
+
+/// A request may still be on its way this long after its sender has gone to sleep.
+const DELIVERY_NS: i64 = 500_000;
+
+/// The rows that are searched for the start of the burst before a sleep.
+const MAX_BURST_ROWS: u64 = 16;
+
+pub(super) fn was_held_up<'a>(
+    model: &Model,
+    explanation: &Explanation,
+    history: impl Fn(ThreadId) -> Option<&'a RoleHistory>,
+) -> bool {
+    let Explanation { about, shares, .. } = explanation;
+    let first = shares[0].own_wait();
+    let has_asked =
+        first.holder.is_some_and(|peer| has_woken(model, about.thread, about.range, peer));
+    let waits_for_reply = match first.mechanism.purpose {
+        Purpose::HeldUp => return true,
+        Purpose::Reply => true,
+        // A server that is stopped or busy is not woken by a request.
+        _ => {
+            let is_server = |thread| history(thread).is_some_and(RoleHistory::is_server);
+            let is_client = |thread| history(thread).is_some_and(RoleHistory::is_client);
+            let is_outsider = !model.process_of(about.thread).is_target;
+            first.holder.is_some_and(|peer| match is_server(peer) {
+                true => has_asked || is_outsider,
+                false => has_asked && !is_client(peer),
+            })
+        }
+    };
+    let holds_up = |share: &&Share| {
+        for cause in share.chain.links.iter().chain([&share.cause]) {
+            match cause.mechanism.purpose {
+                Purpose::Work => return false,
+                Purpose::HeldUp => return true,
+                // A peer that often sleeps there is keeping its own pace.
+                Purpose::Timer => {
+                    return history(share.subject()).is_some_and(|peer| peer.is_rare(cause));
+                }
+                Purpose::Reply | Purpose::Child | Purpose::Unclear => {}
+            }
+        }
+        first.mechanism.purpose == Purpose::Reply || share.kind() != CauseKind::Blocked
+    };
+    waits_for_reply
+        && shares.iter().filter(holds_up).map(|it| it.ns).sum::<i64>() > about.len_ns() / 2
+}
+
+/// Whether `peer` was woken between the wakeup of `thread` and its next `sleep`.
+fn has_woken(model: &Model, thread: ThreadId, sleep: TimeRange, peer: ThreadId) -> bool {
+    let Some((own, peers)) = model.states(thread).zip(model.states(peer)) else { return false };
+    let index = own.index_at(sleep.start);
+    let before = own.rows_by_index(index.saturating_sub(MAX_BURST_ROWS)..index).rev();
+    let burst = before.take_while(|row| row.class != Class::Sleeping).last();
+    let since =
+        TimeRange::new(burst.map_or(sleep.start, |row| row.start), sleep.start + DELIVERY_NS);
+    peers.rows(since).any(|row| row.class == Class::Runnable && row.start > since.start)
+}

@@ -1,0 +1,84 @@
+//! What is usual for the threads of one role.
+
+use ringscope_model::time::{TimeNs, TimeRange};
+use ringscope_model::{StrId, ThreadId};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::histogram::LogHistogram;
+use super::stretch::Stretch;
+use crate::evidence::{Cause, Purpose, Site};
+use crate::late::candidate::{Anomaly, Candidate};
+use crate::late::find::worst::Longest;
+
+/// Nothing shorter is a stall.
+pub(super) const MIN_STALL_NS: i64 = 10_000_000;
+
+#[derive(Default)]
+pub(super) struct RoleHistory {
+    /// Interruptible sleeps of any length: about one for each piece of work.
+    pub cycles: u64,
+    /// Those that are too short to have a site.
+    pub short_sleeps: LogHistogram,
+    pub sites: FxHashMap<Site, SiteHistory>,
+    /// From taking up work until having none.
+    pub stretches: LogHistogram,
+    /// The longest of those, by whether the thread was mostly asleep in them.
+    pub long_busy_stretches: Longest,
+    pub long_blocked_stretches: Longest,
+    /// All the time of which its threads' states are known.
+    pub seen_ns: i64,
+    /// The sockets on which it waits for requests.
+    pub served: FxHashSet<StrId>,
+    /// A thread of this machine has sent it one.
+    pub has_local_clients: bool,
+}
+
+#[derive(Default)]
+pub(super) struct SiteHistory {
+    pub lengths: LogHistogram,
+    /// How often a thread came here from another site.
+    pub visits: u64,
+    /// By the resource, for a thread that is not watched and was not woken by one that is.
+    pub longest: FxHashMap<Option<StrId>, Longest>,
+}
+
+impl RoleHistory {
+    #[inline]
+    pub fn add_stretch(&mut self, thread: ThreadId, stretch: &Stretch, end: TimeNs) {
+        let ns = end - stretch.start;
+        // A gap may hide the sleep that ended it.
+        if stretch.unknown_ns > ns / 4 || !stretch.is_work(|| self.is_server()) {
+            return;
+        }
+        self.stretches.add(ns);
+        if ns >= MIN_STALL_NS {
+            let longest = match stretch.blocked_ns > ns / 2 {
+                true => &mut self.long_blocked_stretches,
+                false => &mut self.long_busy_stretches,
+            };
+            let range = TimeRange::new(stretch.start, end);
+            longest.add(Candidate { thread, range, anomaly: Anomaly::Selected });
+        }
+    }
+
+    pub fn is_server(&self) -> bool {
+        self.waits_for(Purpose::Work)
+    }
+
+    pub fn is_client(&self) -> bool {
+        self.waits_for(Purpose::Reply)
+    }
+
+    fn waits_for(&self, purpose: Purpose) -> bool {
+        self.sites.keys().any(|site| site.mechanism.purpose == purpose)
+    }
+
+    /// Whether its threads seldom sleep where `cause` has them sleep.
+    pub fn is_rare(&self, cause: &Cause) -> bool {
+        let same = self.sites.iter().filter(|(site, _)| {
+            (site.mechanism, site.syscall, site.stack)
+                == (cause.mechanism, cause.syscall, cause.stack)
+        });
+        same.map(|(_, history)| history.lengths.count).sum::<u64>() * 10 <= self.cycles
+    }
+}

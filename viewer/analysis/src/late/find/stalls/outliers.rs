@@ -1,0 +1,84 @@
+//! Which of a role's longest waits and stretches of work stand out from the rest.
+
+use ringscope_model::StrId;
+use rustc_hash::FxHashSet;
+
+use super::history::{MIN_STALL_NS, RoleHistory, SiteHistory};
+use crate::evidence::{Purpose, Site};
+use crate::late::candidate::{Anomaly, Candidate};
+
+/// From this length on, being held up is a stall whatever is usual.
+const PLAIN_STALL_NS: i64 = 50_000_000;
+
+/// Durations are alike if they differ by less than this factor.
+const ALIKE: i64 = 4;
+
+/// With fewer cycles, nothing is usual yet.
+const MIN_CYCLES: u64 = 5;
+
+/// What the other roles tell about this one.
+pub(super) struct Surroundings<'a> {
+    /// The sockets on which watched threads wait for requests.
+    pub served: &'a FxHashSet<StrId>,
+    /// The clients of those are on this machine, and show whether anybody had to wait.
+    pub has_local_clients: bool,
+}
+
+pub(super) fn outliers(role: &RoleHistory, around: &Surroundings<'_>, found: &mut Vec<Candidate>) {
+    let (is_server, is_client) = (role.is_server(), role.is_client());
+    let is_background = !is_server && !is_client && around.has_local_clients;
+    for (site, history) in &role.sites {
+        if is_background && site.mechanism.purpose == Purpose::HeldUp {
+            continue;
+        }
+        let concerned = history.longest.iter().filter(|(resource, _)| {
+            resource.is_none_or(|resource| around.served.contains(&resource))
+        });
+        let waits = concerned.flat_map(|(_, longest)| longest.longest());
+        found.extend(waits.filter_map(|wait| long_wait(role, site, history, wait)));
+    }
+    if is_background {
+        return;
+    }
+    let long_stretch = |min_ns: i64, stretch: Candidate| {
+        let (all, ns) = (&role.stretches, stretch.len_ns());
+        let is_rare = all.count >= 2 * MIN_CYCLES && all.count_from(ns / ALIKE) * 10 <= all.count;
+        let anomaly = Anomaly::LongStretch { usual_ns: all.median_ns() };
+        (ns >= min_ns && is_rare).then_some(Candidate { anomaly, ..stretch })
+    };
+    let blocked = role.long_blocked_stretches.longest().into_iter();
+    found.extend(blocked.filter_map(|it| long_stretch(2 * MIN_STALL_NS, it)));
+    // A thread that is seldom idle goes from one piece of work to the next without a sleep.
+    if role.stretches.total_ns < role.seen_ns / 2 && (is_server || around.served.is_empty()) {
+        let is_unwitnessed = is_server && !around.has_local_clients;
+        let min_ns = if is_unwitnessed { MIN_STALL_NS } else { PLAIN_STALL_NS };
+        let busy = role.long_busy_stretches.longest().into_iter();
+        found.extend(busy.filter_map(|it| long_stretch(min_ns, it)));
+    }
+}
+
+fn long_wait(
+    role: &RoleHistory,
+    site: &Site,
+    history: &SiteHistory,
+    wait: Candidate,
+) -> Option<Candidate> {
+    let (own, ns) = (&history.lengths, wait.len_ns());
+    // A reply that comes quickly leaves no evidence of where it was waited for.
+    let all = match site.mechanism.purpose {
+        Purpose::HeldUp | Purpose::Child => own,
+        _ => &own.joined(&role.short_sleeps),
+    };
+    let is_rare_in = |count: u64| count >= MIN_CYCLES && own.count_from(ns / ALIKE) * 5 <= count;
+    let is_outlier = is_rare_in(all.count)
+        || match site.mechanism.purpose {
+            Purpose::HeldUp if ns >= PLAIN_STALL_NS => {
+                own.total_ns < role.seen_ns / 2 || own.count < MIN_CYCLES
+            }
+            Purpose::HeldUp => own.median_ns() > Some(ns / ALIKE) && is_rare_in(role.cycles),
+            Purpose::Reply => ns >= PLAIN_STALL_NS && all.count < MIN_CYCLES,
+            _ => false,
+        };
+    let usual_ns = all.median_ns().filter(|&usual_ns| usual_ns < ns / 2);
+    is_outlier.then_some(Candidate { anomaly: Anomaly::LongWait { usual_ns }, ..wait })
+}

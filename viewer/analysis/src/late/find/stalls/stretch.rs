@@ -1,0 +1,38 @@
+//! One piece of a thread's work: all from its wakeup until it is idle again.
+
+use ringscope_model::time::TimeNs;
+
+/// A loop that retries begins with a pause no longer than this, and makes at least this many.
+const MAX_FIRST_PAUSE_NS: i64 = 20_000_000;
+const MIN_PAUSES: u32 = 3;
+
+#[derive(Clone, Copy)]
+pub(super) struct Stretch {
+    pub start: TimeNs,
+    /// Asleep, and not for want of work.
+    pub blocked_ns: i64,
+    pub unknown_ns: i64,
+    /// Sleeps on a timer at an unusual place, and the length of the first.
+    pauses: u32,
+    first_pause_ns: Option<i64>,
+}
+
+impl Stretch {
+    pub fn new(start: TimeNs) -> Self {
+        Self { start, blocked_ns: 0, unknown_ns: 0, pauses: 0, first_pause_ns: None }
+    }
+
+    pub fn pause(&mut self, ns: i64) {
+        self.pauses += 1;
+        self.blocked_ns += ns;
+        self.first_pause_ns.get_or_insert(ns);
+    }
+
+    /// A server that pauses keeps its clients waiting. Another thread may have meant to rest,
+    /// unless it kept retrying.
+    pub fn is_work(&self, is_server: impl FnOnce() -> bool) -> bool {
+        self.first_pause_ns.is_none_or(|first_ns| {
+            (self.pauses >= MIN_PAUSES && first_ns <= MAX_FIRST_PAUSE_NS) || is_server()
+        })
+    }
+}

@@ -1,0 +1,165 @@
+//! Reads the states of all threads into the histories of their roles.
+
+use ringscope_model::store::{Class, Row};
+use ringscope_model::{Model, ThreadId};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::confirm;
+use super::history::{MIN_STALL_NS, RoleHistory};
+use super::outliers::{Surroundings, outliers};
+use super::stretch::Stretch;
+use crate::evidence::{Purpose, Resource, Site, SleepReader, ThreadRole};
+use crate::late::candidate::{Anomaly, Candidate};
+use crate::late::explain::Explanation;
+use crate::late::find::victims::Victims;
+use crate::late::find::worst::Worst;
+
+/// From this length on, a sleep has evidence of its site.
+const LONG_SLEEP_NS: i64 = 1_000_000;
+
+#[derive(Default)]
+pub(in crate::late::find) struct StallWatch {
+    role_indices: FxHashMap<ThreadRole, usize>,
+    roles: Vec<RoleHistory>,
+    /// The roles that have a watched thread.
+    watched: FxHashSet<usize>,
+    threads: FxHashMap<ThreadId, Progress>,
+    /// Of the watched threads.
+    pub thread_count: u64,
+    pub sleep_count: u64,
+    pub longest_sleeps: Worst<32>,
+}
+
+#[derive(Clone, Copy)]
+struct Progress {
+    role: usize,
+    /// `None` before the first wakeup: what a thread does as it starts is like nothing else.
+    stretch: Option<Stretch>,
+    last_site: Option<Site>,
+}
+
+impl StallWatch {
+    /// `rows` are the thread's next states.
+    pub fn read(
+        &mut self,
+        sleeps: &mut SleepReader<'_>,
+        victims: &Victims<'_>,
+        thread: ThreadId,
+        rows: impl Iterator<Item = Row>,
+    ) {
+        let mut progress = self.progress(sleeps.model, thread);
+        let is_watched = victims.may_stall(thread);
+        self.watched.extend(is_watched.then_some(progress.role));
+        for row in rows {
+            let (role, ns) = (&mut self.roles[progress.role], row.len_ns());
+            role.seen_ns = role.seen_ns.saturating_add(ns);
+            role.cycles += u64::from(row.class == Class::Sleeping);
+            let is_idle = match (row.class, &mut progress.stretch) {
+                (Class::Sleeping | Class::Uninterruptible, _) if ns >= LONG_SLEEP_NS => {
+                    self.sleep_count += u64::from(is_watched);
+                    self.take_long_sleep(sleeps, victims, thread, &row, &mut progress)
+                }
+                (Class::Sleeping, _) => {
+                    self.sleep_count += u64::from(is_watched);
+                    role.short_sleeps.add(ns);
+                    progress.last_site = None;
+                    true
+                }
+                (Class::Uninterruptible, Some(stretch)) => {
+                    stretch.blocked_ns += ns;
+                    false
+                }
+                (Class::Unknown, Some(stretch)) => {
+                    stretch.unknown_ns += ns;
+                    false
+                }
+                _ => false,
+            };
+            if is_idle
+                && is_watched
+                && let Some(stretch) = progress.stretch.replace(Stretch::new(row.end))
+            {
+                self.roles[progress.role].add_stretch(thread, &stretch, row.start);
+            }
+        }
+        let is_new = self.threads.insert(thread, progress).is_none();
+        self.thread_count += u64::from(is_new && is_watched);
+    }
+
+    fn progress(&mut self, model: &Model, thread: ThreadId) -> Progress {
+        self.threads.get(&thread).copied().unwrap_or_else(|| {
+            let role =
+                *self.role_indices.entry(ThreadRole::of(model, thread)).or_insert_with(|| {
+                    self.roles.push(RoleHistory::default());
+                    self.roles.len() - 1
+                });
+            Progress { role, stretch: None, last_site: None }
+        })
+    }
+
+    /// Returns whether the sleep ends the thread's stretch of work.
+    fn take_long_sleep(
+        &mut self,
+        sleeps: &mut SleepReader<'_>,
+        victims: &Victims<'_>,
+        thread: ThreadId,
+        row: &Row,
+        progress: &mut Progress,
+    ) -> bool {
+        let (sleep, ns) = (sleeps.read(thread, row).0, row.len_ns());
+        let cause = sleeps.cause(&sleep);
+        let (site, purpose) = (Site::of(&sleep, &cause), cause.mechanism.purpose);
+        let resource = match cause.resource {
+            Resource::Named(name) => Some(name),
+            _ => None,
+        };
+        let role = &mut self.roles[progress.role];
+        if purpose == Purpose::Work {
+            role.served.extend(resource);
+            role.has_local_clients |= sleep.waker.is_some();
+        }
+        let history = role.sites.entry(site).or_default();
+        history.lengths.add(ns);
+        history.visits += u64::from(progress.last_site.replace(site) != Some(site));
+
+        let wait = Candidate { thread, range: row.range(), anomaly: Anomaly::Selected };
+        if victims.may_stall(thread) {
+            self.longest_sleeps.add(wait);
+        }
+        if ns >= MIN_STALL_NS && !matches!(purpose, Purpose::Work | Purpose::Timer) {
+            let is_concerned = victims.may_stall(thread)
+                || (purpose != Purpose::HeldUp
+                    && sleep.waker.is_some_and(|it| victims.may_stall(it)));
+            if is_concerned || resource.is_some() {
+                history.longest.entry(resource.filter(|_| !is_concerned)).or_default().add(wait);
+            }
+        }
+        let is_unusual =
+            history.visits * 10 < role.cycles && history.lengths.count * 2 < role.cycles;
+        match (purpose, &mut progress.stretch) {
+            (_, None) => return purpose != Purpose::HeldUp && !sleep.is_uninterruptible,
+            (Purpose::Timer, Some(stretch)) if is_unusual && sleep.syscall().ends_with("sleep") => {
+                stretch.pause(ns);
+            }
+            (_, Some(stretch)) if purpose == Purpose::HeldUp || sleep.is_uninterruptible => {
+                stretch.blocked_ns += ns;
+            }
+            _ => return true,
+        }
+        false
+    }
+
+    pub fn conclude(&self, victims: &Victims<'_>, found: &mut Vec<Candidate>) {
+        let watched = || self.watched.iter().map(|&role| &self.roles[role]);
+        let around = Surroundings {
+            served: &watched().flat_map(|role| &role.served).copied().collect(),
+            has_local_clients: victims.has_target && watched().any(|role| role.has_local_clients),
+        };
+        self.roles.iter().for_each(|role| outliers(role, &around, found));
+    }
+
+    pub fn was_held_up(&self, model: &Model, explanation: &Explanation) -> bool {
+        let history = |thread| self.threads.get(&thread).map(|it| &self.roles[it.role]);
+        confirm::was_held_up(model, explanation, history)
+    }
+}
