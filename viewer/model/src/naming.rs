@@ -8,6 +8,9 @@ use rustc_hash::FxBuildHasher;
 use crate::store::{Class, Row};
 use crate::{CpuRun, Model, Owner, ThreadId, Track, TrackKind, Unit};
 
+/// Between the parts of a label that can be cut short at any of them.
+pub const PART_SEPARATOR: &str = " · ";
+
 pub fn row_name<'a>(model: &'a Model, track: &Track, row: &Row) -> Cow<'a, str> {
     match (track.kind, row.label()) {
         (TrackKind::ThreadStates, _) | (_, None) => state_name(row.class).into(),

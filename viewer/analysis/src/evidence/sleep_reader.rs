@@ -3,8 +3,8 @@
 use ringscope_model::store::{Class, Row};
 use ringscope_model::time::{TimeNs, TimeRange};
 use ringscope_model::{
-    CpuId, CpuRun, LabelId, LabelKind, Model, ThreadId, ThreadState, WaitDetails, WaitEvidence,
-    WaitReason, Waker,
+    CpuId, CpuRun, LabelId, LabelKind, Model, ThreadId, ThreadState, Wait, WaitDetails,
+    WaitEvidence, WaitReason, Waker,
 };
 use rustc_hash::FxHashMap;
 
@@ -53,9 +53,7 @@ impl<'a> SleepReader<'a> {
             Some(ThreadState::Waiting { cpu, reason: WaitReason::Woken(by), .. }) => (cpu, by),
             _ => (None, None),
         };
-        let is_long = row.len_ns() >= MIN_WAIT_NS;
-        let wait = is_long.then(|| model.waits.during(thread, row.range())).flatten();
-        self.rows.work += wait.map_or(0, |_| WAIT_WORK);
+        let wait = self.wait(thread, row);
         let is_uninterruptible = row.class == Class::Uninterruptible;
         let (interrupt, is_io, device) = (None, false, None);
         let mut sleep = Sleep {
@@ -87,6 +85,13 @@ impl<'a> SleepReader<'a> {
             _ => {}
         }
         (sleep, wakeup)
+    }
+
+    pub fn wait(&mut self, thread: ThreadId, sleep: &Row) -> Option<Wait> {
+        let is_long = sleep.len_ns() >= MIN_WAIT_NS;
+        let wait = is_long.then(|| self.model.waits.during(thread, sleep.range()))??;
+        self.rows.work += WAIT_WORK;
+        Some(wait)
     }
 
     pub fn cause(&mut self, sleep: &Sleep<'_>) -> Cause {

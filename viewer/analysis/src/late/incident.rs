@@ -93,6 +93,8 @@ pub struct DescribedCause {
     pub cpus: Vec<u32>,
     /// The wakers that lead to it: the victim waited for the first, and it happened to the last.
     pub chain: Vec<Task>,
+    /// What the victim and then each thread of `chain` did.
+    pub steps: Vec<ChainStep>,
     /// The task is ringscope itself.
     pub recorder: bool,
     /// Where it waited, with no samples; or where it was sampled while it ran, hottest first.
@@ -107,6 +109,15 @@ pub struct Task {
     pub name: String,
     pub tid: u32,
     pub thread: ThreadId,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ChainStep {
+    pub task: Task,
+    pub text: String,
+    /// Where it waited for the next. That of the last step is among the cause's `stacks`.
+    pub stack: Option<HotStack>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,6 +9,7 @@ mod delays;
 mod explain;
 mod find;
 mod incident;
+mod long_sleeps;
 mod options;
 mod report;
 
@@ -16,7 +17,8 @@ pub use deadline::{Deadline, DeadlineResult, ParseDeadlineError};
 pub use delays::{DelayProfile, delays};
 pub use explain::{PathStep, critical_path, explain};
 pub use find::{Finder, report};
-pub use incident::{DescribedCause, HotStack, Incident, IncidentKind, Pattern, Task};
+pub use incident::{ChainStep, DescribedCause, HotStack, Incident, IncidentKind, Pattern, Task};
+pub use long_sleeps::{LongSleep, LongSleeps};
 pub use options::Options;
 pub use report::LateReport;
 

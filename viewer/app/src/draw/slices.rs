@@ -2,6 +2,7 @@
 
 use ringscope_engine::view::{MergedSlices, Slice};
 use ringscope_model::TrackKind;
+use ringscope_model::naming::PART_SEPARATOR;
 use ringscope_model::store::Class;
 
 use super::frame::Frame;
@@ -115,7 +116,13 @@ impl Frame<'_> {
             let label = cover.tile.label(slice.label);
             match kind {
                 _ if self.list.fits(label, whole) => self.list.label(label, whole, ink),
-                TrackKind::ThreadStates => {}
+                TrackKind::ThreadStates => {
+                    let mut shorter =
+                        label.rmatch_indices(PART_SEPARATOR).map(|(end, _)| &label[..end]);
+                    if let Some(label) = shorter.find(|label| self.list.fits(label, whole)) {
+                        self.list.label(label, whole, ink);
+                    }
+                }
                 // Half of a thread's id would be misread.
                 TrackKind::Cpu => {
                     self.list.label(label.rsplit_once(' ').map_or(label, |it| it.0), whole, ink)

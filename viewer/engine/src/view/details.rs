@@ -1,10 +1,11 @@
 //! Everything that is known about one item.
 
+use ringscope_analysis::late::LongSleeps;
 use ringscope_model::store::{Class, Row};
 use ringscope_model::time::{TimeNs, TimeRange};
 use ringscope_model::{
-    CpuId, CpuRun, LabelId, Model, Owner, ThreadId, ThreadState, Track, TrackId, TrackKind,
-    WaitReason, Waker, naming,
+    CpuId, CpuRun, LabelId, Model, Owner, StackId, ThreadId, ThreadState, Track, TrackId,
+    TrackKind, WaitReason, Waker, naming,
 };
 use serde::{Deserialize, Serialize};
 
@@ -98,7 +99,7 @@ impl Query for GetDetails {
                     FactValue::Quantity(row.number(), naming::unit_name(track.kind).into()),
                 );
             }
-            (TrackKind::Samples, _) => builder.stack(),
+            (TrackKind::Samples, _) => builder.stack("Stack, innermost first", row.stack()),
             (TrackKind::ThreadStates, _) => {}
         }
         Some(builder.details)
@@ -164,12 +165,30 @@ impl ItemDetailsBuilder<'_> {
                 self.link("Scheduling", "Held by", name, Some(holder));
             }
             ThreadState::Sleeping | ThreadState::Uninterruptible => {
+                self.long_sleep(thread, &row);
                 _ = self.waker(&item.step(1)?.read(model)?.1, row.end)
             }
             ThreadState::Unknown => {
                 self.text("Scheduling", "Why", "Events were lost, or not recorded".into())
             }
         }
+        Some(())
+    }
+
+    fn long_sleep(&mut self, thread: ThreadId, row: &Row) -> Option<()> {
+        let sleep = LongSleeps::new(self.model).of(thread, row)?;
+        let facts = [
+            ("Reason", Some(sleep.reason.to_owned())),
+            ("System call", sleep.syscall.map(str::to_owned)),
+            ("Resource", sleep.resource.map(str::to_owned)),
+            ("Result", sleep.wait.result.map(|result| result.to_string())),
+            ("Ended by", sleep.waker.map(|it| naming::owner_name(self.model, Owner::Thread(it)))),
+        ];
+        for (name, text) in facts.into_iter().filter_map(|(name, text)| Some((name, text?))) {
+            self.text("Wait", name, text);
+        }
+        self.stack("Waited in, innermost first", sleep.wait.details.stack);
+        self.stack("The waker's stack", sleep.wait.details.waker_stack);
         Some(())
     }
 
@@ -275,9 +294,9 @@ impl ItemDetailsBuilder<'_> {
         Some(())
     }
 
-    fn stack(&mut self) {
+    fn stack(&mut self, section: &str, stack: StackId) {
         let model = self.model;
-        for frame in model.stacks.walk(self.row.stack()) {
+        for frame in model.stacks.walk(stack) {
             let mut text = model.function_name(frame.function).to_owned();
             if frame.line > 0 {
                 let file = model.strings[frame.file].rsplit('/').next().unwrap_or_default();
@@ -286,7 +305,7 @@ impl ItemDetailsBuilder<'_> {
             if frame.inlined_into.is_some() {
                 text += "  (inlined)";
             }
-            self.text("Stack, innermost first", model.function_module(frame.function), text);
+            self.text(section, model.function_module(frame.function), text);
         }
     }
 

@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 
 use parquet::errors::Result;
+use ringscope_analysis::late::{self, LongSleep, LongSleeps};
 use ringscope_analysis::report::{self, Filter};
 use ringscope_export::{fields, rows_within};
 use ringscope_model::store::{Class, Row};
@@ -25,6 +26,8 @@ pub struct Layout {
     pub fill: fn(&Rows<'_>, &mut Table<'_>) -> Result<()>,
 }
 
+const MAX_INCIDENTS: usize = 1000;
+
 const SOURCE: Columns = &[("host", Text), ("recording", Text)];
 const OWNER: Columns = &[("pid", Integer), ("process", Text), ("tid", Integer), ("thread", Text)];
 const RANGE: Columns = &[("start_ns", Integer), ("duration_ns", Integer)];
@@ -38,6 +41,14 @@ pub const TABLES: &[Layout] = &[
     Layout { name: "sched", fill: sched, columns: &[SOURCE, OWNER, RANGE, &[
         ("state", Text), ("cpu", Integer), ("priority", Integer), ("ended_by", Text),
         ("is_delay", Flag), ("waker_tid", Integer), ("waker", Text),
+    ]] },
+    Layout { name: "waits", fill: waits, columns: &[SOURCE, OWNER, RANGE, &[
+        ("reason", Text), ("syscall", Text), ("resource", Text), ("result", Integer),
+        ("waker_tid", Integer), ("stack", Integer), ("waker_stack", Integer),
+    ]] },
+    Layout { name: "incidents", fill: incidents, columns: &[SOURCE, OWNER, RANGE, &[
+        ("kind", Text), ("expected_ns", Integer), ("pattern", Integer), ("reason", Text),
+        ("resource", Text), ("holder_tid", Integer), ("holder", Text), ("text", Text),
     ]] },
     Layout { name: "spans", fill: spans, columns: &[SOURCE, OWNER, RANGE, &[
         ("cpu", Integer), ("track", Text), ("depth", Integer), ("kind", Text), ("category", Text),
@@ -136,6 +147,37 @@ fn sched(rows: &Rows<'_>, table: &mut Table<'_>) -> Result<()> {
     )
 }
 
+fn waits(rows: &Rows<'_>, table: &mut Table<'_>) -> Result<()> {
+    let known = |stack: StackId| Some(stack.0).filter(|_| stack != StackId::EMPTY);
+    rows.each_long_sleep(|_, owner, row, sleep| {
+        let waker_tid = sleep.waker.map(|waker| rows.model.threads[waker].tid);
+        let stacks = sleep.wait.details;
+        table.row(&[
+            owner,
+            &cells![rows.start_ns(row), row.len_ns(), sleep.reason, sleep.syscall, sleep.resource],
+            &cells![sleep.wait.result, waker_tid, known(stacks.stack), known(stacks.waker_stack)],
+        ])
+    })
+}
+
+fn incidents(rows: &Rows<'_>, table: &mut Table<'_>) -> Result<()> {
+    let options = late::Options { max_incidents: MAX_INCIDENTS, ..Default::default() };
+    for incident in late::report(rows.model, rows.filter, &options).incidents {
+        let (kind, top) = (serde_json::json!(incident.kind), incident.causes.first());
+        let holder = top.and_then(|top| top.holder.as_ref());
+        let (holder_tid, holder) = holder.map(|it| (it.tid, &*it.name)).unzip();
+        let (reason, resource) =
+            top.map_or((None, None), |it| (it.reason.as_deref(), it.resource.as_deref()));
+        let pattern = incident.pattern.map(|index| index as u64);
+        table.row(&[
+            &rows.owner(Owner::Thread(incident.thread)),
+            &cells![incident.start_ns, incident.duration_ns, kind.as_str(), incident.expected_ns],
+            &cells![pattern, reason, resource, holder_tid, holder, &*incident.text],
+        ])?;
+    }
+    Ok(())
+}
+
 fn spans(rows: &Rows<'_>, table: &mut Table<'_>) -> Result<()> {
     let model = rows.model;
     let is_wanted = |kind| matches!(kind, TrackKind::Spans | TrackKind::Instants);
@@ -199,6 +241,11 @@ fn stacks(rows: &Rows<'_>, table: &mut Table<'_>) -> Result<()> {
             Ok(())
         },
     )?;
+    rows.each_long_sleep(|track, _, _, sleep| {
+        let stacks = [sleep.wait.details.stack, sleep.wait.details.waker_stack];
+        used.extend(stacks.map(|stack| (rows.source_of(track.owner), stack)));
+        Ok(())
+    })?;
     for (source, stack) in used {
         for (frame, depth) in model.stacks.walk(stack).zip(0u32..) {
             let (function, module) =
@@ -277,6 +324,20 @@ impl<'a> Rows<'a> {
             }
         }
         Ok(())
+    }
+
+    fn each_long_sleep(
+        &self,
+        mut visit: impl FnMut(&Track, &[Cell<'_>], &Row, LongSleep<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut sleeps = LongSleeps::new(self.model);
+        self.each(
+            |kind| kind == TrackKind::ThreadStates,
+            |track, owner, _, row| {
+                let Owner::Thread(thread) = track.owner else { return Ok(()) };
+                sleeps.of(thread, row).map_or(Ok(()), |sleep| visit(track, owner, row, sleep))
+            },
+        )
     }
 
     /// The cells of [`SOURCE`].

@@ -13,7 +13,7 @@ use super::sentence;
 use super::walk::Walker;
 use crate::evidence::{CauseKind, Resource, Share, function_names, kernel_depth};
 use crate::late::candidate::{Anomaly, Candidate};
-use crate::late::{DescribedCause, HotStack, Incident, IncidentKind, Task};
+use crate::late::{ChainStep, DescribedCause, HotStack, Incident, IncidentKind, Task};
 use crate::words;
 
 const MAX_STACKS: usize = 3;
@@ -73,6 +73,7 @@ pub(in crate::late) fn describe_share(model: &Model, share: &Share) -> Described
         priority: share.priority,
         cpus: share.cpus.clone(),
         chain: share.chain.holders().map(|thread| Task::new(model, thread)).collect(),
+        steps: steps(model, share),
         recorder: is_recorder(model, share),
         stacks: stacks(model, share),
         thread: share.culprit(),
@@ -88,22 +89,37 @@ fn name(model: &Model, share: &Share) -> String {
     }
 }
 
+/// Nothing for a cause that befell the victim itself.
+fn steps(model: &Model, share: &Share) -> Vec<ChainStep> {
+    let chain = &share.chain;
+    if chain.links.is_empty() {
+        return Vec::new();
+    }
+    let threads = [chain.victim].into_iter().chain(chain.holders());
+    let stacks = chain.links.iter().map(|link| named(model, link.stack, 0)).chain([None]);
+    let steps = threads.zip(sentence::each_step(model, share)).zip(stacks);
+    steps
+        .map(|((thread, text), stack)| ChainStep { task: Task::new(model, thread), text, stack })
+        .collect()
+}
+
 /// Where the thread waited, or its hottest stacks. Those that differ only in lines count as one.
 fn stacks(model: &Model, share: &Share) -> Vec<HotStack> {
-    let mut by_names: FxHashMap<(Vec<&str>, usize), u64> = FxHashMap::default();
+    let mut by_names: FxHashMap<Vec<&str>, (u64, StackId)> = FxHashMap::default();
     for &(stack, samples) in share.samples.iter().chain([&(share.cause.stack, 0)]) {
-        if stack != StackId::EMPTY {
-            let names = (function_names(model, stack).collect(), kernel_depth(model, stack));
-            *by_names.entry(names).or_default() += samples;
-        }
+        by_names.entry(function_names(model, stack).collect()).or_insert((0, stack)).0 += samples;
     }
-    let mut hottest: Vec<_> = by_names.into_iter().map(|(names, n)| (Reverse(n), names)).collect();
-    hottest.sort_unstable();
-    let hottest = hottest.into_iter().take(MAX_STACKS);
-    let stacks = hottest.map(|(Reverse(samples), (names, kernel_frames))| HotStack {
+    let mut hottest: Vec<_> = by_names.into_iter().collect();
+    hottest.sort_unstable_by(|a, b| (Reverse(a.1.0), &a.0).cmp(&(Reverse(b.1.0), &b.0)));
+    let stacks =
+        hottest.into_iter().filter_map(|(_, (samples, stack))| named(model, stack, samples));
+    stacks.take(MAX_STACKS).collect()
+}
+
+fn named(model: &Model, stack: StackId, samples: u64) -> Option<HotStack> {
+    (stack != StackId::EMPTY).then(|| HotStack {
         samples,
-        frames: names.into_iter().map(str::to_owned).collect(),
-        kernel_frames,
-    });
-    stacks.collect()
+        frames: function_names(model, stack).map(str::to_owned).collect(),
+        kernel_frames: kernel_depth(model, stack),
+    })
 }

@@ -76,6 +76,13 @@ pub(super) fn own_wait(model: &Model, group: &[&Share]) -> String {
     first.unwrap_or_else(|| phrase(model, group))
 }
 
+/// A phrase for each link of the chain, and one for its end.
+pub(super) fn each_step(model: &Model, share: &Share) -> Vec<String> {
+    let chain = &share.chain;
+    let waits = chain.links.chunks(1).flat_map(|link| links(model, chain, link));
+    waits.chain([from_link(model, &[share], chain.links.len())]).collect()
+}
+
 fn from_link(model: &Model, group: &[&Share], first: usize) -> String {
     let (cause, chain) = (&group[0].cause, &group[0].chain);
     let holder = cause.holder.map(|holder| holder_name(model, chain, holder));

@@ -1,8 +1,9 @@
 //! Tiles of tracks whose rows are spans or instants.
 
+use ringscope_analysis::late::LongSleeps;
 use ringscope_model::naming;
 use ringscope_model::store::{Lane, Row, Summary};
-use ringscope_model::{Model, Track, TrackKind};
+use ringscope_model::{Model, Owner, Track, TrackKind};
 use rustc_hash::FxHashMap;
 
 use super::tile::{BUCKETS, MergedSlices, Slice, Tile, TileKey, TileLane};
@@ -18,11 +19,18 @@ struct TileBuilder<'a> {
     model: &'a Model,
     track: &'a Track,
     key: TileKey,
+    sleeps: LongSleeps<'a>,
     labels: FxHashMap<std::borrow::Cow<'a, str>, u32>,
 }
 
 pub fn tile(model: &Model, key: TileKey, track: &Track) -> Tile {
-    let mut builder = TileBuilder { model, track, key, labels: FxHashMap::default() };
+    let mut builder = TileBuilder {
+        model,
+        track,
+        key,
+        sleeps: LongSleeps::new(model),
+        labels: FxHashMap::default(),
+    };
     let lanes = track.lanes().iter().map(|lane| builder.lane(lane)).collect();
     let mut labels = vec![String::new(); builder.labels.len()];
     builder.labels.into_iter().for_each(|(text, index)| labels[index as usize] = text.into_owned());
@@ -78,10 +86,23 @@ impl TileBuilder<'_> {
         }
     }
 
+    /// What a sleep was for. The page drops the last parts where there is no room for them.
+    fn reason(&mut self, row: &Row) -> Option<String> {
+        let (TrackKind::ThreadStates, Owner::Thread(thread)) = (self.track.kind, self.track.owner)
+        else {
+            return None;
+        };
+        let sleep = self.sleeps.of(thread, row)?;
+        let parts = [Some(naming::state_name(row.class)), Some(sleep.reason), sleep.resource];
+        Some(parts.into_iter().flatten().collect::<Vec<_>>().join(naming::PART_SEPARATOR))
+    }
+
     fn looks(&mut self, row: &Row) -> (u32, u32) {
         let next = self.labels.len() as u32;
-        let label =
-            *self.labels.entry(naming::slice_name(self.model, self.track, row)).or_insert(next);
+        let name = self
+            .reason(row)
+            .map_or_else(|| naming::slice_name(self.model, self.track, row), Into::into);
+        let label = *self.labels.entry(name).or_insert(next);
         (naming::row_tint(self.model, self.track, row), label)
     }
 }

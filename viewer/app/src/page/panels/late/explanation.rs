@@ -17,6 +17,7 @@ pub fn explanation(incident: &Incident, palette: &Palette) -> Html {
         <div class="explanation">
             <p class="sentence">{&incident.text}</p>
             { bar(incident, palette) }
+            { for incident.causes.first().and_then(chain) }
             { causes(&incident.causes, incident.duration_ns, palette) }
             for note in &incident.notes {
                 <p class="note">{prose(note)}</p>
@@ -68,6 +69,22 @@ pub fn causes(causes: &[DescribedCause], total_ns: i64, palette: &Palette) -> Ht
             }
         </tbody></table>
     }
+}
+
+/// Who waited for whom in the largest cause, from the victim down.
+fn chain(cause: &DescribedCause) -> Option<Html> {
+    let last = cause.steps.len().checked_sub(1)?;
+    Some(html! {
+        <ol class="chain" aria-label="Who waited for whom">
+            for (index, step) in cause.steps.iter().enumerate() {
+                <li>
+                    <b>{&step.task.name}</b><span class="tid">{format!(" {} ", step.task.tid)}</span>
+                    {&step.text}
+                    { for step.stack.iter().chain(cause.stacks.first().filter(|_| index == last)).map(stack) }
+                </li>
+            }
+        </ol>
+    })
 }
 
 fn stack(stack: &HotStack) -> Html {

@@ -113,7 +113,7 @@ fn parse(text: &str) -> Result<Vec<Deadline>, ParseDeadlineError> {
 
 fn title(report: &LateReport) -> String {
     match report.incidents.len() {
-        0 => "Nothing was late".to_owned(),
+        0 => "No findings".to_owned(),
         count => format::counted(count as u64, "finding"),
     }
 }
@@ -121,8 +121,8 @@ fn title(report: &LateReport) -> String {
 fn body(report: &LateReport, chosen: &UseStateHandle<Option<Incident>>, palette: &Palette) -> Html {
     let Some(shown) = chosen.as_ref().or(report.incidents.first()) else {
         return html! { <>
-            { hint("No long wait for a CPU, missed period or unusually slow region was found. Give a deadline to check a thread or a region against it.") }
-            for note in &report.notes { <p class="note alone">{prose(note)}</p> }
+            { hint("No stall, long wait for a CPU, missed period or unusually slow region was found. Give a deadline to check a thread or a region against it.") }
+            { notes(report) }
         </> };
     };
     let identity = |incident: &Incident| (incident.thread, incident.start_ns, incident.duration_ns);
@@ -133,6 +133,7 @@ fn body(report: &LateReport, chosen: &UseStateHandle<Option<Incident>>, palette:
             show_on_timeline(copy.thread, copy.start_ns, copy.duration_ns);
             chosen.set(Some(copy.clone()));
         };
+        let alike = incident.pattern.map(|index| &report.patterns[index]).filter(|it| it.count > 1);
         let opens_others = has_target && !incident.target && report.incidents[index - 1].target;
         html! { <>
             if opens_others { <h3>{"Elsewhere on the machine"}</h3> }
@@ -143,6 +144,9 @@ fn body(report: &LateReport, chosen: &UseStateHandle<Option<Incident>>, palette:
                     <b>{subject(incident)}</b>
                     {" "}{ incident.main_cause.as_deref() }
                 </span>
+                if let Some(pattern) = alike {
+                    <span class="share" title={format!("{} like this, {} in all", pattern.count, format::duration(pattern.total_ns))}>{format!("×{}", format::count(pattern.count))}</span>
+                }
                 <span class={classes!("chip", (incident.kind == IncidentKind::MissedDeadline || incident.priority_inversion).then_some("warning"))}>{tag(incident)}</span>
                 <span class="amount share">{format::time_in_steps(incident.start_ns, 1_000_000, 1_000_000_000)}</span>
             </button>
@@ -152,11 +156,16 @@ fn body(report: &LateReport, chosen: &UseStateHandle<Option<Incident>>, palette:
         <div class="findings">
             <div class="finding-list" role="group" aria-label="Findings">
                 { for report.incidents.iter().enumerate().map(row) }
-                for note in &report.notes { <p class="note alone">{prose(note)}</p> }
+                { notes(report) }
             </div>
             { explanation(shown, palette) }
         </div>
     }
+}
+
+fn notes(report: &LateReport) -> Html {
+    let notes = [&report.examined].into_iter().chain(&report.notes);
+    html! { for note in notes { <p class="note alone">{prose(note)}</p> } }
 }
 
 /// Without a category so long that it would crowd out the name, as Chrome's are.
@@ -176,6 +185,7 @@ fn tag(incident: &Incident) -> &'static str {
         _ if incident.priority_inversion => "inversion",
         IncidentKind::MissedPeriod => "period",
         IncidentKind::Delay => "delay",
+        IncidentKind::Stall => "stall",
         IncidentKind::SlowHook => "hook",
         _ => "slow",
     }
