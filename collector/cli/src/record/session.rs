@@ -198,14 +198,15 @@ impl Session {
     }
 
     fn wait_for_command(&mut self) -> Result<ExitCode> {
-        let mut timeout = GRACE;
+        let mut has_told = false;
         loop {
             let Some(command) = &mut self.command else { return Ok(ExitCode::SUCCESS) };
             if let Some(status) = command.try_wait()? {
                 return Ok(exit_code(status.code(), status.signal()));
             }
             let pid = command.id();
-            match self.events.recv_timeout(timeout) {
+            // SIGCHLD does not come if ringscope was started with it blocked.
+            match self.events.recv_timeout(GRACE) {
                 Ok(Event::Signal(signal)) if is_request_to_end(signal) && !self.is_repeat() => {
                     self.forward(signal);
                     if self.interrupted_at.replace(Instant::now()).is_some() {
@@ -213,11 +214,10 @@ impl Session {
                         return Ok(exit_code(None, Some(signal.number)));
                     }
                 }
-                Ok(_) => {}
-                Err(_) => {
+                Err(_) if !std::mem::replace(&mut has_told, true) => {
                     note!("the recording has ended; waiting for the command (process {pid})");
-                    timeout = Duration::MAX;
                 }
+                _ => {}
             }
         }
     }

@@ -145,6 +145,7 @@ fn programs_that_start_after_the_recorder_has_gone_run_in_silence() {
     let script = "echo ready; read go; ./fib 5; setpriv --reuid=65534 ./fib 6";
     for (options, signal) in [("--duration 1ms", None), ("", Some(Signal::KILL))] {
         let mut record = sandbox.ringscope(&format!("{RECORD} {options} -- sh -c"));
+        record.env("TMPDIR", sandbox.dir());
         let mut recorder = record.arg(script).stdin(Stdio::piped()).start();
         let mut input = recorder.child.stdin.take().unwrap();
         recorder.stdout_line("ready");

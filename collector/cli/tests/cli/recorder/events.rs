@@ -1,4 +1,4 @@
-//! Naming events: globs, filters, groups, rates and probes.
+//! Naming events: globs, filters, groups, rates and uprobes.
 
 use super::*;
 use crate::harness::{has_privilege, unmet};

@@ -69,3 +69,15 @@ fn a_command_that_dies_with_its_parent_lives_on() {
     let mut record = sandbox.ringscope("record -e cpu-clock -- setpriv --pdeathsig KILL sh -c");
     assert!(record.arg(script).succeeds().stdout.contains("rs-parent"));
 }
+
+#[test]
+fn the_status_arrives_with_sigchld_blocked_or_ignored() {
+    let sandbox = Sandbox::new();
+    for state in ["--block-signal=CHLD", "--ignore-signal=CHLD"] {
+        let mut record = sandbox.command("env");
+        record
+            .args([state, RINGSCOPE])
+            .args("record -e cpu-clock --duration 1ms -- sh -c".split(' '));
+        record.arg("sleep 1; exit 7").exits(7);
+    }
+}
