@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Request {
-    /// Answered with [`Answer::Present`].
-    Present,
+    /// Answered with [`Answer::NewestCheckpoint`].
+    #[serde(rename = "present")]
+    NewestCheckpoint,
     /// Answered with [`Answer::Recorder`], at once, so that the round trip measures the clock.
     Describe,
     /// Answered with [`Answer::Choices`]. This and all below need `--allow-control`.
@@ -38,7 +39,8 @@ pub enum Request {
 pub enum Answer {
     /// `header`, followed by `input` from `offset` on and by the later inputs, is a recording that
     /// begins at the newest checkpoint.
-    Present {
+    #[serde(rename = "present")]
+    NewestCheckpoint {
         input: u32,
         offset: u64,
         header: Vec<u8>,

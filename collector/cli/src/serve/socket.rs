@@ -226,10 +226,10 @@ async fn answer(
 ) -> anyhow::Result<Answer> {
     let newest = (0..).zip(inputs).last().map(|(id, input)| (id, input.clone()));
     let work = move || match request {
-        Request::Present => {
+        Request::NewestCheckpoint => {
             let (input, served) = newest.context("no file is served")?;
             let (offset, header) = checkpoint::find_newest(&*served.open()?)?;
-            Ok(Answer::Present { input, offset, header })
+            Ok(Answer::NewestCheckpoint { input, offset, header })
         }
         request => answerer(request),
     };

@@ -62,7 +62,8 @@ impl Collector {
         self.recorder = line.describe().await;
         if beginning == Beginning::Present
             && self.recorder.is_some()
-            && let Ok(Answer::Present { input, offset, header }) = line.ask(Request::Present).await
+            && let Ok(Answer::NewestCheckpoint { input, offset, header }) =
+                line.ask(Request::NewestCheckpoint).await
         {
             return Ok((self, Some(Present { input, offset, header })));
         }
