@@ -63,7 +63,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn digest(path: &Path, naming: &Naming) -> Result<Digest> {
     let mut model = load::new_model();
-    model.keeps_events = false;
+    model.events.set_kept(false);
     let model =
         load::load(model, &inputs::open(&[path.to_owned()])?, naming.binaries(), |_| Ok(()))?;
     load::note_diagnostics(&model);

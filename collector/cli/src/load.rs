@@ -50,7 +50,7 @@ pub fn prepare_for_viewer(
     let saved = Rc::<RefCell<SavedNames>>::default();
     let files = inputs.iter().filter(|input| input.len_bytes.is_some()).collect();
     let mut model = new_model();
-    model.keeps_events = false;
+    model.events.set_kept(false);
     let mut feeder = Feeder::new(model, files, SavedNames::gather(saved.clone(), binaries))?;
     while feeder.loader.may_need_binaries() && feeder.feed()? {}
     Ok(Some(saved.borrow()).filter(|saved| !saved.is_empty()).map(|saved| saved.to_bytes()))

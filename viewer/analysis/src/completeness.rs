@@ -129,7 +129,8 @@ impl OpenSpan {
             return Some(Self::Abandoned);
         }
         let Owner::Thread(id) = track.owner else { return Some(Self::Unknown) };
-        let (thread, source) = (&model.threads[id], &model.sources[model.process_of(id).source]);
+        let (thread, source) =
+            (&model.tasks[id], &model.sources[model.tasks.process_of(id).source]);
         let is_seen_to_the_end = thread.states.is_some() && row.end >= model.range().end;
         Some(match thread.died {
             Some(_) => Self::Abandoned,

@@ -48,9 +48,9 @@ impl Filter {
 
     pub fn allows_thread(&self, model: &Model, thread: ThreadId) -> bool {
         let is_meant = |wanted: &String| {
-            wanted == model.thread_name(thread) || wanted.parse() == Ok(model.threads[thread].tid)
+            wanted == model.thread_name(thread) || wanted.parse() == Ok(model.tasks[thread].tid)
         };
-        self.allows_pid(model.process_of(thread).pid)
+        self.allows_pid(model.tasks.process_of(thread).pid)
             && (self.threads.is_empty() || self.threads.iter().any(is_meant))
             && (self.thread_ids.is_empty() || self.thread_ids.contains(&thread))
     }
@@ -59,7 +59,7 @@ impl Filter {
         match owner {
             Owner::Thread(thread) => self.allows_thread(model, thread),
             Owner::Process(process) => {
-                self.allows_pid(model.processes[process].pid)
+                self.allows_pid(model.tasks[process].pid)
                     && self.threads.is_empty()
                     && self.thread_ids.is_empty()
             }

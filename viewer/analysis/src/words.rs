@@ -24,7 +24,7 @@ pub(crate) fn priority(priority: Priority) -> String {
 
 pub(crate) fn thread(model: &Model, thread: ThreadId) -> String {
     match model.thread_name(thread) {
-        "" => format!("thread {}", model.threads[thread].tid),
+        "" => format!("thread {}", model.tasks[thread].tid),
         name => name.to_owned(),
     }
 }
@@ -54,7 +54,7 @@ pub(crate) const RECORDER: &str = "ringscope itself";
 
 /// A thread that did something to another.
 pub(crate) fn task(model: &Model, id: ThreadId) -> String {
-    if model.process_of(id).is_recorder { RECORDER.to_owned() } else { thread(model, id) }
+    if model.tasks.process_of(id).is_recorder { RECORDER.to_owned() } else { thread(model, id) }
 }
 
 /// `device` is the kernel's `dev_t`.

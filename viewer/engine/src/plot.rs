@@ -23,7 +23,8 @@ pub fn plot_field(model: &mut Model, label: LabelId, field: &str) -> TrackId {
         let rest = TimeRange::new(lane.end(), TimeRange::ALL.end);
         let plotted_at_edge = lane.rows(rest).count();
         let values = model
-            .events(rest)
+            .events
+            .during(rest)
             .filter_map(|event| Some((event.time, number(model, event.details, label, field)?)));
         let values: Vec<(TimeNs, f64)> =
             values.skip(plotted_at_edge).take(VALUES_AT_A_TIME).collect();
@@ -35,7 +36,8 @@ pub fn plot_field(model: &mut Model, label: LabelId, field: &str) -> TrackId {
 }
 
 fn number(model: &Model, details: BlobId, label: LabelId, field: &str) -> Option<f64> {
-    model.details_label(details).filter(|&found| found == label)?;
-    let (_, value) = model.details(details)?.fields.into_iter().find(|(name, _)| name == field)?;
+    model.details.label(details).filter(|&found| found == label)?;
+    let (_, value) =
+        model.details.get(details)?.fields.into_iter().find(|(name, _)| name == field)?;
     value.number().filter(|number| number.is_finite())
 }

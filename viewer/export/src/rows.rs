@@ -46,6 +46,6 @@ fn cut(row: Row, kind: TrackKind, window: TimeRange) -> Row {
 /// The details of a span or an instant.
 pub fn fields(model: &Model, row: &Row) -> serde_json::Map<String, serde_json::Value> {
     let fields =
-        row.details().and_then(|id| model.details(id)).into_iter().flat_map(|it| it.fields);
+        row.details().and_then(|id| model.details.get(id)).into_iter().flat_map(|it| it.fields);
     fields.map(|(name, value)| (name, value.to_json())).collect()
 }

@@ -12,7 +12,7 @@ use ringscope_protocol::perf::{EventAttr, Sample, SideRecord};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::LoadError;
+use crate::error::LoadError;
 
 const MAGIC: &[u8] = b"ringscope names 1\n";
 
@@ -78,11 +78,11 @@ impl SavedNames {
         postcard::to_extend(self, MAGIC.to_vec()).expect("names are plain data")
     }
 
-    pub fn is_in(head: &[u8]) -> bool {
+    pub(crate) fn is_in(head: &[u8]) -> bool {
         head.starts_with(MAGIC)
     }
 
-    pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self, LoadError> {
+    pub(crate) fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self, LoadError> {
         postcard::from_bytes(&bytes[MAGIC.len()..]).map_err(|_| LoadError::Unreadable {
             name: name.to_owned(),
             problem: "the list of function names is damaged".to_owned(),

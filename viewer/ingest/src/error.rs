@@ -10,8 +10,8 @@ use ringscope_protocol::frame::FORMAT_VERSION;
 pub enum LoadError {
     #[error("{name} is empty, so it is not a recording")]
     Empty { name: String },
-    #[error("{name} is not a recording; ringscope reads {}", crate::importer::names())]
-    UnknownFormat { name: String },
+    #[error("{name} is not a recording; ringscope reads {}; each also in gzip or zstd", formats.join(", "))]
+    UnknownFormat { name: String, formats: Vec<&'static str> },
     #[error(
         "{name} has format version {version}, and this ringscope reads up to {FORMAT_VERSION}; upgrade ringscope"
     )]

@@ -2,12 +2,15 @@
 //! events, from any of them, into tasks, states and spans.
 
 pub mod binaries;
-pub mod compression;
+mod compression;
 mod error;
+pub mod format;
 pub mod formats;
+mod import;
 pub mod importer;
+pub mod input;
 mod kernel;
 mod text;
 
 pub use error::{LoadError, check_limits};
-pub use importer::InputId;
+pub use input::InputId;

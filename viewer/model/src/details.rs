@@ -1,13 +1,12 @@
 //! The named fields of an event or a span, kept as one blob and decoded when someone looks.
 
-use std::fmt;
-
-use ringscope_protocol::tracepoint::{Field, SchedSwitchDecoder, TracepointFormat, Value};
+use ringscope_protocol::tracepoint::{Field, SchedSwitchDecoder, TracepointFormat};
 use ringscope_protocol::varint;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::{FormatId, LabelId, Model};
-use crate::store::BlobId;
+use crate::store::{BlobId, Blobs, Store};
+use crate::text_details::{self, JSON, KEYS_AND_VALUES};
+use crate::{Arena, FieldValue, FormatId, LabelId};
 
 /// The details of a call name its caller in these fields.
 pub const CALLER_FIELD: &str = "caller";
@@ -15,19 +14,7 @@ pub const CALLER_FILE_FIELD: &str = "caller_file";
 /// A span with this field adds its time, but is no new call.
 pub const CONTINUED_FIELD: &str = "continued";
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum FieldValue {
-    Signed(i64),
-    Unsigned(u64),
-    Float(f64),
-    Address(u64),
-    /// A number for which the kernel has a name.
-    Named(i64, String),
-    Text(String),
-    List(Vec<FieldValue>),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Details {
     pub label: LabelId,
     /// The number of the CPU on which it happened.
@@ -35,8 +22,22 @@ pub struct Details {
     pub fields: Vec<(String, FieldValue)>,
 }
 
-impl Model {
-    pub fn add_details(
+pub struct DetailStore {
+    blobs: Blobs,
+    formats: Arena<FormatId, TracepointFormat>,
+    scratch: Vec<u8>,
+}
+
+impl DetailStore {
+    pub(crate) fn new(store: Store) -> Self {
+        Self { blobs: Blobs::new(store), formats: Arena::default(), scratch: Vec::new() }
+    }
+
+    pub fn add_format(&mut self, format: TracepointFormat) -> FormatId {
+        self.formats.push(format)
+    }
+
+    pub fn add(
         &mut self,
         label: LabelId,
         cpu: Option<u32>,
@@ -45,7 +46,7 @@ impl Model {
         self.add_fields(label, cpu, fields)
     }
 
-    /// As [`add_details`](Self::add_details), for names of any string type.
+    /// As [`add`](Self::add), for names of any string type.
     pub fn add_fields(
         &mut self,
         label: LabelId,
@@ -53,21 +54,41 @@ impl Model {
         fields: &[(impl AsRef<str> + Serialize, FieldValue)],
     ) -> BlobId {
         let body = postcard::to_stdvec(fields).expect("fields are plain data");
-        self.add_details_blob(label, cpu, None, &body)
+        self.add_blob(label, cpu, None, &body)
     }
 
     /// Keeps a tracepoint's bytes as they are.
-    pub fn add_raw_details(
+    pub fn add_raw(
         &mut self,
         label: LabelId,
         cpu: Option<u32>,
         format: FormatId,
         raw: &[u8],
     ) -> BlobId {
-        self.add_details_blob(label, cpu, Some(format), raw)
+        self.add_blob(label, cpu, Some(format), raw)
     }
 
-    fn add_details_blob(
+    /// `objects` are JSON objects, one after the other.
+    pub fn add_json(&mut self, label: LabelId, objects: &[u8]) -> BlobId {
+        self.add_raw(label, None, JSON, objects)
+    }
+
+    /// `text` is as the kernel prints a tracepoint: mostly `key=value` words.
+    pub fn add_printed(&mut self, label: LabelId, cpu: Option<u32>, text: &str) -> BlobId {
+        self.add_raw(label, cpu, KEYS_AND_VALUES, text.as_bytes())
+    }
+
+    /// What was given to [`add_json`](Self::add_json).
+    pub fn json(&self, id: BlobId) -> Option<Vec<u8>> {
+        self.blobs.read(id, |mut bytes| {
+            for _label_cpu_and_format in 0..3 {
+                varint::take(&mut bytes)?;
+            }
+            Some(bytes.to_vec())
+        })
+    }
+
+    fn add_blob(
         &mut self,
         label: LabelId,
         cpu: Option<u32>,
@@ -82,12 +103,12 @@ impl Model {
         self.blobs.add(&[&self.scratch, body])
     }
 
-    /// Cheaper than [`details`](Self::details).
-    pub fn details_label(&self, id: BlobId) -> Option<LabelId> {
+    /// Cheaper than [`get`](Self::get).
+    pub fn label(&self, id: BlobId) -> Option<LabelId> {
         self.blobs.read(id, |mut bytes| Some(LabelId(varint::take(&mut bytes)? as u32)))
     }
 
-    pub fn details(&self, id: BlobId) -> Option<Details> {
+    pub fn get(&self, id: BlobId) -> Option<Details> {
         self.blobs.read(id, |mut bytes| {
             let label = LabelId(varint::take(&mut bytes)? as u32);
             let mut optional =
@@ -96,7 +117,7 @@ impl Model {
             let fields = match format {
                 Some(format) => match self.formats.get(FormatId(format)) {
                     Some(format) => tracepoint_fields(format, bytes),
-                    None => super::text_details::fields(FormatId(format), bytes)?,
+                    None => text_details::fields(FormatId(format), bytes)?,
                 },
                 None => postcard::from_bytes(bytes).ok()?,
             };
@@ -124,55 +145,4 @@ fn tracepoint_fields(format: &TracepointFormat, raw: &[u8]) -> Vec<(String, Fiel
         left.inspect(|&left| room_bytes = left).is_some()
     };
     format.fields().filter(fits).filter_map(entry).collect()
-}
-
-impl From<Value<'_>> for FieldValue {
-    fn from(value: Value<'_>) -> Self {
-        match value {
-            Value::Signed(number) => Self::Signed(number),
-            Value::Unsigned(number) => Self::Unsigned(number),
-            Value::Address(address) => Self::Address(address),
-            Value::List(items) => Self::List(items.into_iter().map(Self::from).collect()),
-            other => Self::Text(other.to_string()),
-        }
-    }
-}
-
-impl FieldValue {
-    /// The value for a plot.
-    pub fn number(&self) -> Option<f64> {
-        match *self {
-            Self::Signed(number) | Self::Named(number, _) => Some(number as f64),
-            Self::Unsigned(number) | Self::Address(number) => Some(number as f64),
-            Self::Float(number) => Some(number),
-            Self::Text(_) | Self::List(_) => None,
-        }
-    }
-
-    /// A number, a string or an array. An address is a string, since JSON readers round it.
-    pub fn to_json(&self) -> serde_json::Value {
-        match self {
-            Self::Signed(number) | Self::Named(number, _) => (*number).into(),
-            Self::Unsigned(number) => (*number).into(),
-            Self::Float(number) => (*number).into(),
-            Self::Address(_) | Self::Text(_) => self.to_string().into(),
-            Self::List(items) => items.iter().map(Self::to_json).collect(),
-        }
-    }
-}
-
-impl fmt::Display for FieldValue {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Signed(number) => write!(f, "{number}"),
-            Self::Unsigned(number) => write!(f, "{number}"),
-            Self::Float(number) => write!(f, "{number}"),
-            Self::Address(address) => write!(f, "{address:#x}"),
-            Self::Named(_, text) | Self::Text(text) => f.write_str(text),
-            Self::List(items) => {
-                let items: Vec<String> = items.iter().map(Self::to_string).collect();
-                write!(f, "[{}]", items.join(", "))
-            }
-        }
-    }
 }

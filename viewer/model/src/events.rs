@@ -5,21 +5,21 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::{LogId, Model, ThreadId};
-use crate::store::{BlobId, Lane, Row, Rows};
+use crate::store::{BlobId, Lane, Row, Rows, Store};
 use crate::time::{TimeNs, TimeRange};
+use crate::{Arena, LogId, ThreadId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Event {
     pub time: TimeNs,
     /// In whose context it happened; `None` for an idle CPU.
     pub thread: Option<ThreadId>,
-    /// Its label, CPU and fields: see [`Model::details`].
+    /// Its label, CPU and fields: see [`DetailStore::get`](crate::DetailStore::get).
     pub details: BlobId,
 }
 
 impl Event {
-    /// Reads a row of one of [`Model::logs`].
+    /// Reads a row of one of [`EventLogs::logs`].
     pub fn from_row(row: &Row) -> Option<Self> {
         let thread = row.aux.checked_sub(1).map(|thread| ThreadId(thread as u32));
         Some(Self { time: row.start, thread, details: BlobId::from_code(row.value)? })
@@ -32,26 +32,50 @@ impl Event {
     }
 }
 
-impl Model {
+pub struct EventLogs {
+    logs: Arena<LogId, Lane>,
+    are_kept: bool,
+    store: Store,
+}
+
+impl EventLogs {
+    pub(crate) fn new(store: Store) -> Self {
+        Self { logs: Arena::default(), are_kept: true, store }
+    }
+
+    /// Whether readers fill the logs. Only the event table, `stream` and exports need them.
+    #[inline]
+    pub fn are_kept(&self) -> bool {
+        self.are_kept
+    }
+
+    pub fn set_kept(&mut self, are_kept: bool) {
+        self.are_kept = are_kept;
+    }
+
+    #[inline]
+    pub fn logs(&self) -> &Arena<LogId, Lane> {
+        &self.logs
+    }
+
     pub fn add_log(&mut self) -> LogId {
         self.logs.push(Lane::new(self.store.clone()))
     }
 
     /// Appends an event, which must not be older than the last of that log.
     #[inline]
-    pub fn log_event(
-        &mut self,
-        log: LogId,
-        time: TimeNs,
-        thread: Option<ThreadId>,
-        details: BlobId,
-    ) {
+    pub fn push(&mut self, log: LogId, time: TimeNs, thread: Option<ThreadId>, details: BlobId) {
         self.logs[log].push(Event { time, thread, details }.row());
     }
 
+    /// As [`push`](Self::push), for what [`Event::row`] gave.
+    pub fn push_row(&mut self, log: LogId, row: Row) {
+        self.logs[log].push(row);
+    }
+
     /// The events in `range`, oldest first.
-    pub fn events(&self, range: TimeRange) -> Events<'_> {
-        Events::new(self.logs.values().map(|log| log.rows(range)).collect())
+    pub fn during(&self, range: TimeRange) -> MergedEvents<'_> {
+        MergedEvents::new(self.logs.values().map(|log| log.rows(range)).collect())
     }
 }
 
@@ -63,23 +87,23 @@ pub struct EventCursor {
 
 impl EventCursor {
     /// The events that were added since the last call, oldest first.
-    pub fn take_new<'a>(&mut self, model: &'a Model) -> Events<'a> {
-        self.seen.resize(model.logs.len(), 0);
+    pub fn take_new<'a>(&mut self, events: &'a EventLogs) -> MergedEvents<'a> {
+        self.seen.resize(events.logs.len(), 0);
         let new_rows =
-            model.logs.values().zip(&mut self.seen).map(|(log, seen)| {
+            events.logs.values().zip(&mut self.seen).map(|(log, seen)| {
                 log.rows_by_index(std::mem::replace(seen, log.len())..log.len())
             });
-        Events::new(new_rows.collect())
+        MergedEvents::new(new_rows.collect())
     }
 }
 
 /// A merge of logs. Events at the same time keep the order of their logs.
-pub struct Events<'a> {
+pub struct MergedEvents<'a> {
     logs: Vec<(Rows<'a>, Row)>,
     oldest: BinaryHeap<Reverse<(TimeNs, usize)>>,
 }
 
-impl<'a> Events<'a> {
+impl<'a> MergedEvents<'a> {
     fn new(logs: Vec<Rows<'a>>) -> Self {
         let with_first = |mut rows: Rows<'a>| rows.next().map(|first| (rows, first));
         let logs: Vec<_> = logs.into_iter().filter_map(with_first).collect();
@@ -89,7 +113,7 @@ impl<'a> Events<'a> {
     }
 }
 
-impl Iterator for Events<'_> {
+impl Iterator for MergedEvents<'_> {
     type Item = Event;
 
     fn next(&mut self) -> Option<Event> {

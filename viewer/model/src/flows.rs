@@ -1,7 +1,7 @@
 //! Links that a program states between two moments, such as from posting a task to running it.
 
-use super::{LabelId, ThreadId};
 use crate::time::TimeNs;
+use crate::{LabelId, ThreadId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Flow {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Arena, LabelId, StrId};
+use crate::{Arena, LabelId, StrId};
 
 pub struct Strings {
     texts: Arena<StrId, Rc<str>>,

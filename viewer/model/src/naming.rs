@@ -16,7 +16,7 @@ pub fn row_name<'a>(model: &'a Model, track: &Track, row: &Row) -> Cow<'a, str> 
         (TrackKind::ThreadStates, _) | (_, None) => state_name(row.class).into(),
         (TrackKind::Cpu, _) => {
             // The name at the end, since a new process renames itself in its first run.
-            let name = |run: CpuRun| &model.strings[model.threads[run.thread].name_at(row.end)];
+            let name = |run: CpuRun| &model.strings[model.tasks[run.thread].name_at(row.end)];
             CpuRun::from_row(row).map_or("Unknown", name).into()
         }
         (TrackKind::Spans | TrackKind::Instants, Some(label)) => match row.class {
@@ -35,7 +35,7 @@ pub fn row_name<'a>(model: &'a Model, track: &Track, row: &Row) -> Cow<'a, str> 
 pub fn slice_name<'a>(model: &'a Model, track: &Track, row: &Row) -> Cow<'a, str> {
     let name = row_name(model, track, row);
     match (track.kind == TrackKind::Cpu).then(|| CpuRun::from_row(row)).flatten() {
-        Some(run) => format!("{name} {}", model.threads[run.thread].tid).into(),
+        Some(run) => format!("{name} {}", model.tasks[run.thread].tid).into(),
         None => name,
     }
 }
@@ -55,7 +55,7 @@ pub fn row_tint(model: &Model, track: &Track, row: &Row) -> u32 {
 }
 
 pub fn thread_tint(model: &Model, thread: ThreadId) -> u32 {
-    Some(model.threads[thread].tid).filter(|&tid| tid != 0).unwrap_or(thread.0)
+    Some(model.tasks[thread].tid).filter(|&tid| tid != 0).unwrap_or(thread.0)
 }
 
 pub fn state_name(class: Class) -> &'static str {
@@ -77,11 +77,11 @@ pub fn owner_parts(model: &Model, owner: Owner) -> (String, String) {
         Owner::Machine(_) => ("Machine".into(), String::new()),
         Owner::Cpu(cpu) => (format!("CPU {}", model.cpus[cpu].number), String::new()),
         Owner::Process(process) => {
-            let process = &model.processes[process];
+            let process = &model.tasks[process];
             (or(&model.strings[process.name], "Process"), id(process.pid))
         }
         Owner::Thread(thread) => {
-            (or(model.thread_name(thread), "Thread"), id(model.threads[thread].tid))
+            (or(model.thread_name(thread), "Thread"), id(model.tasks[thread].tid))
         }
     }
 }

@@ -1,8 +1,8 @@
 //! A track's spans in the order of a walk through their tree.
 
-use super::{LabelId, Track};
 use crate::store::{Lane, Row, Rows};
 use crate::time::{TimeNs, TimeRange};
+use crate::{LabelId, Track};
 
 /// A span whose children have all been seen.
 #[derive(Clone, Copy, Debug)]

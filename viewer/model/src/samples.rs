@@ -4,9 +4,8 @@ use ringscope_protocol::profile::WAITED_FOR_PREFIX;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Arena, Model, Owner, SampledEventId, StackId, StrId, ThreadId, TrackId, TrackKind};
 use crate::store::Row;
-use crate::time::TimeNs;
+use crate::{Arena, SampledEventId, StackId, StrId, Strings, ThreadId, TrackId};
 
 /// What the weight of a sample is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -44,6 +43,36 @@ pub struct Samples {
 }
 
 impl Samples {
+    /// The one event with this name and measure.
+    pub fn event(&mut self, name: StrId, measure: Measure) -> SampledEventId {
+        let add = || self.events.push(SampledEvent { name, measure });
+        *self.event_ids.entry((name, measure)).or_insert_with(add)
+    }
+
+    /// The track of a thread's samples of one event. `add` makes it from its name, if need be.
+    #[inline]
+    pub(crate) fn track(
+        &mut self,
+        event: SampledEventId,
+        thread: ThreadId,
+        add: impl FnOnce(StrId) -> TrackId,
+    ) -> TrackId {
+        *self.track_ids.entry((event, thread)).or_insert_with(|| {
+            let track = add(self.events[event].name);
+            self.tracks.push((event, thread, track));
+            track
+        })
+    }
+
+    /// For the samples of threads that the target waited for, the same event in the target.
+    /// Any other event is its own.
+    pub fn target_event(&self, strings: &Strings, event: SampledEventId) -> SampledEventId {
+        let events = &self.events;
+        let name = strings[events[event].name].strip_prefix(WAITED_FOR_PREFIX);
+        let own = name.and_then(|name| events.iter().find(|(_, it)| strings[it.name] == *name));
+        own.map_or(event, |(own, _)| own)
+    }
+
     pub fn events(&self) -> &Arena<SampledEventId, SampledEvent> {
         &self.events
     }
@@ -55,48 +84,6 @@ impl Samples {
 
     pub fn is_empty(&self) -> bool {
         self.tracks.is_empty()
-    }
-}
-
-impl Model {
-    /// The one event with this name and measure.
-    pub fn sampled_event(&mut self, name: &str, measure: Measure) -> SampledEventId {
-        let name = self.strings.intern(name);
-        let samples = &mut self.samples;
-        let add = || samples.events.push(SampledEvent { name, measure });
-        *samples.event_ids.entry((name, measure)).or_insert_with(add)
-    }
-
-    /// For the samples of threads that the target waited for, the same event in the target.
-    /// Any other event is its own.
-    pub fn target_event(&self, event: SampledEventId) -> SampledEventId {
-        let events = &self.samples.events;
-        let name = self.strings[events[event].name].strip_prefix(WAITED_FOR_PREFIX);
-        let own =
-            name.and_then(|name| events.iter().find(|(_, it)| self.strings[it.name] == *name));
-        own.map_or(event, |(own, _)| own)
-    }
-
-    /// Appends a sample. One that is older than the last of its thread and event is moved up to it.
-    /// Counting and logging it as an event is left to the caller.
-    pub fn add_sample(
-        &mut self,
-        event: SampledEventId,
-        thread: ThreadId,
-        time: TimeNs,
-        stack: StackId,
-        weight: u64,
-    ) {
-        let known = self.samples.track_ids.get(&(event, thread)).copied();
-        let track = known.unwrap_or_else(|| {
-            let name = self.strings[self.samples.events[event].name].to_owned();
-            let track = self.add_track(TrackKind::Samples, Owner::Thread(thread), &name);
-            self.samples.track_ids.insert((event, thread), track);
-            self.samples.tracks.push((event, thread, track));
-            track
-        });
-        self.tracks[track].lane_mut().push(Row::instant(time, stack.0.into(), weight));
-        self.cover(time);
     }
 }
 

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CpuId, LabelId, ThreadId};
 use crate::store::{Class, Row};
 use crate::time::TimeNs;
+use crate::{CpuId, LabelId, ThreadId};
 
 /// The kernel's priority: below 100 is real time, 120 is nice 0, and lower runs first.
 pub type Priority = i16;

@@ -6,8 +6,8 @@
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Arena, DiagnosticKind, FrameId, FunctionId, Model, StackId, StrId};
 use crate::limits::{MAX_INLINE_DEPTH, MAX_STACK_DEPTH};
+use crate::{Arena, FrameId, FunctionId, StackId, StrId, Strings};
 
 /// What stands in for the callers that a stack lacks.
 const CUT_SHORT_NAME: &str = "[stack cut short]";
@@ -154,65 +154,50 @@ impl Stacks {
     pub fn id_count(&self) -> usize {
         self.nodes.len()
     }
-}
 
-impl Model {
     /// The one frame with this name.
-    pub fn frame(&mut self, name: &FrameName<'_>) -> FrameId {
-        let frame = self.frame_from_name(name);
-        let stacks = &mut self.stacks;
-        *stacks.frame_ids.entry(frame).or_insert_with(|| stacks.frames.push(frame))
+    pub fn frame(&mut self, strings: &mut Strings, name: &FrameName<'_>) -> FrameId {
+        let frame = self.frame_from_name(strings, name);
+        *self.frame_ids.entry(frame).or_insert_with(|| self.frames.push(frame))
     }
 
     /// A frame of its own, for a better name that may come by [`rename_frame`](Self::rename_frame).
-    pub fn add_frame(&mut self, name: &FrameName<'_>) -> FrameId {
-        let frame = self.frame_from_name(name);
-        self.stacks.frames.push(frame)
+    pub fn add_frame(&mut self, strings: &mut Strings, name: &FrameName<'_>) -> FrameId {
+        let frame = self.frame_from_name(strings, name);
+        self.frames.push(frame)
     }
 
     /// `id` is from [`add_frame`](Self::add_frame), and no frame is inlined into it.
-    pub fn rename_frame(&mut self, id: FrameId, name: &FrameName<'_>) {
-        self.stacks.frames[id] = self.frame_from_name(name);
+    pub fn rename_frame(&mut self, strings: &mut Strings, id: FrameId, name: &FrameName<'_>) {
+        self.frames[id] = self.frame_from_name(strings, name);
     }
 
     /// What to build a stack on, in place of the empty one, if its outer frames are not known.
-    pub fn cut_short_stack(&mut self) -> StackId {
+    pub fn cut_short(&mut self, strings: &mut Strings) -> StackId {
         let name = FrameName { kind: CodeKind::Marker, ..FrameName::new(CUT_SHORT_NAME, "") };
-        let marker = self.frame(&name);
-        self.stacks.push(StackId::EMPTY, marker)
+        let marker = self.frame(strings, &name);
+        self.push(StackId::EMPTY, marker)
     }
 
-    /// Adds the diagnostic for stacks that are deeper than the limit, if there are any.
-    pub fn note_deep_stacks(&mut self) {
-        if let count @ 1.. = self.stacks.frames_left_out {
-            let message = format!("calls over {MAX_STACK_DEPTH} deep in a stack are left out");
-            self.diagnostics.add(DiagnosticKind::TooDeep, count, None, &message);
-        }
+    /// How many lay past [`MAX_STACK_DEPTH`].
+    pub fn frames_left_out(&self) -> u64 {
+        self.frames_left_out
     }
 
-    pub fn function_name(&self, function: FunctionId) -> &str {
-        &self.strings[self.stacks.functions[function].name]
-    }
-
-    pub fn function_module(&self, function: FunctionId) -> &str {
-        &self.strings[self.stacks.functions[function].module]
-    }
-
-    fn frame_from_name(&mut self, name: &FrameName<'_>) -> Frame {
+    fn frame_from_name(&mut self, strings: &mut Strings, name: &FrameName<'_>) -> Frame {
         let function = Function {
-            name: self.strings.intern(name.function),
-            module: self.strings.intern(name.module),
+            name: strings.intern(name.function),
+            module: strings.intern(name.module),
             kind: name.kind,
         };
-        let stacks = &mut self.stacks;
-        let add = || stacks.functions.push(function);
+        let add = || self.functions.push(function);
         Frame {
-            function: *stacks.function_ids.entry(function).or_insert_with(add),
-            file: self.strings.intern(name.file),
+            function: *self.function_ids.entry(function).or_insert_with(add),
+            file: strings.intern(name.file),
             line: name.line,
             inlined_into: name.inlined_into,
             address: name.address,
-            build_id: self.strings.intern(name.build_id),
+            build_id: strings.intern(name.build_id),
         }
     }
 }

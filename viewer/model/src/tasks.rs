@@ -1,7 +1,9 @@
 //! Processes, threads and CPUs.
 
-use super::{ProcessId, SourceId, StrId, ThreadId, TrackId};
+use std::ops::{Index, IndexMut};
+
 use crate::time::{TimeNs, TimeRange};
+use crate::{Arena, ProcessId, SourceId, StrId, ThreadId, TrackId};
 
 #[derive(Clone, Debug, Default)]
 pub struct Process {
@@ -56,4 +58,68 @@ pub struct Cpu {
     pub interrupts: Option<TrackId>,
     /// Every task was recorded, so time without a row in `runs` is idle time.
     pub sees_all_tasks: bool,
+}
+
+/// All processes and threads, indexed by the ids of either.
+#[derive(Default)]
+pub struct Tasks {
+    processes: Arena<ProcessId, Process>,
+    threads: Arena<ThreadId, Thread>,
+}
+
+impl Tasks {
+    pub fn add_process(&mut self, process: Process) -> ProcessId {
+        self.processes.push(process)
+    }
+
+    pub fn add_thread(&mut self, thread: Thread) -> ThreadId {
+        self.threads.push(thread)
+    }
+
+    #[inline]
+    pub fn processes(&self) -> &Arena<ProcessId, Process> {
+        &self.processes
+    }
+
+    #[inline]
+    pub fn threads(&self) -> &Arena<ThreadId, Thread> {
+        &self.threads
+    }
+
+    #[inline]
+    pub fn process_of(&self, thread: ThreadId) -> &Process {
+        &self.processes[self.threads[thread].process]
+    }
+}
+
+impl Index<ProcessId> for Tasks {
+    type Output = Process;
+
+    #[inline]
+    fn index(&self, id: ProcessId) -> &Process {
+        &self.processes[id]
+    }
+}
+
+impl IndexMut<ProcessId> for Tasks {
+    #[inline]
+    fn index_mut(&mut self, id: ProcessId) -> &mut Process {
+        &mut self.processes[id]
+    }
+}
+
+impl Index<ThreadId> for Tasks {
+    type Output = Thread;
+
+    #[inline]
+    fn index(&self, id: ThreadId) -> &Thread {
+        &self.threads[id]
+    }
+}
+
+impl IndexMut<ThreadId> for Tasks {
+    #[inline]
+    fn index_mut(&mut self, id: ThreadId) -> &mut Thread {
+        &mut self.threads[id]
+    }
 }

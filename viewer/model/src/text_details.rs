@@ -2,35 +2,12 @@
 
 use serde_json::Value;
 
-use super::{FieldValue, FormatId, LabelId, Model};
 use crate::limits::MAX_FIELD_PREFIX_BYTES;
-use crate::store::BlobId;
+use crate::{FieldValue, FormatId};
 
 /// Stand in the place of a tracepoint's format.
-const JSON: FormatId = FormatId(u32::MAX);
-const KEYS_AND_VALUES: FormatId = FormatId(u32::MAX - 1);
-
-impl Model {
-    /// `objects` are JSON objects, one after the other.
-    pub fn add_json_details(&mut self, label: LabelId, objects: &[u8]) -> BlobId {
-        self.add_raw_details(label, None, JSON, objects)
-    }
-
-    /// `text` is as the kernel prints a tracepoint: mostly `key=value` words.
-    pub fn add_printed_details(&mut self, label: LabelId, cpu: Option<u32>, text: &str) -> BlobId {
-        self.add_raw_details(label, cpu, KEYS_AND_VALUES, text.as_bytes())
-    }
-
-    /// What was given to [`add_json_details`](Self::add_json_details).
-    pub fn json_of_details(&self, id: BlobId) -> Option<Vec<u8>> {
-        self.blobs.read(id, |mut bytes| {
-            for _label_cpu_and_format in 0..3 {
-                ringscope_protocol::varint::take(&mut bytes)?;
-            }
-            Some(bytes.to_vec())
-        })
-    }
-}
+pub const JSON: FormatId = FormatId(u32::MAX);
+pub const KEYS_AND_VALUES: FormatId = FormatId(u32::MAX - 1);
 
 /// `None` if `format` is a tracepoint's.
 pub(super) fn fields(format: FormatId, bytes: &[u8]) -> Option<Vec<(String, FieldValue)>> {

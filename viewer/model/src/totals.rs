@@ -38,3 +38,44 @@ pub struct TimerTotal {
     /// Each thread's part of `total_ns`.
     pub threads: Vec<CounterShare>,
 }
+
+/// In the order in which they were read.
+#[derive(Default)]
+pub struct ProgramTotals {
+    counters: Vec<CounterTotal>,
+    timers: Vec<TimerTotal>,
+}
+
+impl ProgramTotals {
+    /// Returns its index.
+    pub fn add_counter(&mut self, counter: CounterTotal) -> usize {
+        self.counters.push(counter);
+        self.counters.len() - 1
+    }
+
+    /// Returns its index.
+    pub fn add_timer(&mut self, timer: TimerTotal) -> usize {
+        self.timers.push(timer);
+        self.timers.len() - 1
+    }
+
+    pub fn counter_mut(&mut self, index: usize) -> &mut CounterTotal {
+        &mut self.counters[index]
+    }
+
+    pub fn timer_mut(&mut self, index: usize) -> &mut TimerTotal {
+        &mut self.timers[index]
+    }
+
+    pub fn counters(&self) -> &[CounterTotal] {
+        &self.counters
+    }
+
+    pub fn timers(&self) -> &[TimerTotal] {
+        &self.timers
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.counters.is_empty() && self.timers.is_empty()
+    }
+}

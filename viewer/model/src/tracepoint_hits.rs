@@ -50,7 +50,7 @@ impl Model {
     }
 
     fn hit(&self, time: TimeNs, thread: Option<ThreadId>, id: Option<BlobId>) -> TracepointHit {
-        let details = id.and_then(|id| self.details(id));
+        let details = id.and_then(|id| self.details.get(id));
         let (cpu, fields) =
             details.map(|details| (details.cpu, details.fields)).unwrap_or_default();
         TracepointHit { time, thread, cpu, fields }

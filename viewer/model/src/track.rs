@@ -1,14 +1,15 @@
 //! Tracks: what the timeline draws, one lane for each depth.
 
 use std::cell::Cell;
+use std::ops::{Index, IndexMut};
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CpuId, LabelId, ProcessId, SourceId, StrId, ThreadId};
 use crate::limits::{MAX_NESTED_LANES, MAX_SPAN_DEPTH};
 use crate::store::{BlobId, Class, Lane, Row, Store};
 use crate::time::TimeNs;
+use crate::{Arena, CpuId, LabelId, ProcessId, SourceId, StrId, ThreadId, TrackId};
 
 /// The name of the track that shows which Git process started which.
 pub const TREE_TRACK: &str = "Git processes";
@@ -61,17 +62,6 @@ pub struct Track {
 }
 
 impl Track {
-    pub(super) fn new(
-        kind: TrackKind,
-        owner: Owner,
-        name: StrId,
-        store: Store,
-        nested_lanes: Rc<Cell<usize>>,
-    ) -> Self {
-        let lanes = vec![Lane::new(store.clone())];
-        Self { kind, owner, name, lanes, nested_lanes, store, depth: 0 }
-    }
-
     /// Outermost first. There is at least one.
     pub fn lanes(&self) -> &[Lane] {
         &self.lanes
@@ -155,6 +145,62 @@ impl Track {
     #[inline]
     pub fn innermost_open_span(&self) -> Option<&Row> {
         self.lanes.get(self.depth.checked_sub(1)?)?.open_row()
+    }
+}
+
+pub struct Tracks {
+    tracks: Arena<TrackId, Track>,
+    store: Store,
+    nested_lanes: Rc<Cell<usize>>,
+}
+
+impl Tracks {
+    pub(crate) fn new(store: Store) -> Self {
+        Self { tracks: Arena::default(), store, nested_lanes: Rc::default() }
+    }
+
+    pub fn add(&mut self, kind: TrackKind, owner: Owner, name: StrId) -> TrackId {
+        let (store, nested_lanes) = (self.store.clone(), self.nested_lanes.clone());
+        let lanes = vec![Lane::new(store.clone())];
+        self.tracks.push(Track { kind, owner, name, lanes, nested_lanes, store, depth: 0 })
+    }
+
+    /// For an id from outside, such as from the page.
+    pub fn get(&self, id: TrackId) -> Option<&Track> {
+        self.tracks.get(id)
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.tracks.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.tracks.is_empty()
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (TrackId, &Track)> + ExactSizeIterator {
+        self.tracks.iter()
+    }
+
+    pub fn values(&self) -> std::slice::Iter<'_, Track> {
+        self.tracks.values()
+    }
+}
+
+impl Index<TrackId> for Tracks {
+    type Output = Track;
+
+    #[inline]
+    fn index(&self, id: TrackId) -> &Track {
+        &self.tracks[id]
+    }
+}
+
+impl IndexMut<TrackId> for Tracks {
+    #[inline]
+    fn index_mut(&mut self, id: TrackId) -> &mut Track {
+        &mut self.tracks[id]
     }
 }
 

@@ -3,9 +3,9 @@
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{CpuId, Model, ThreadId};
-use crate::store::{Lane, Row};
+use crate::store::{Lane, Row, Store};
 use crate::time::TimeNs;
+use crate::{CpuId, ThreadId};
 
 /// Each lies at a time inside the wait that it is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,8 +18,10 @@ pub enum WaitEvidence {
     WakeupSent,
 }
 
-#[derive(Default)]
-pub struct WaitEvidenceLanes(FxHashMap<ThreadId, Lane>);
+pub struct WaitEvidenceLanes {
+    lanes: FxHashMap<ThreadId, Lane>,
+    store: Store,
+}
 
 impl WaitEvidence {
     pub fn from_row(row: &Row) -> Self {
@@ -40,14 +42,18 @@ impl WaitEvidence {
     }
 }
 
-impl Model {
-    pub fn add_wait_evidence(&mut self, thread: ThreadId, time: TimeNs, evidence: WaitEvidence) {
-        let lane =
-            self.wait_evidence.0.entry(thread).or_insert_with(|| Lane::new(self.store.clone()));
+impl WaitEvidenceLanes {
+    pub(crate) fn new(store: Store) -> Self {
+        Self { lanes: FxHashMap::default(), store }
+    }
+
+    pub fn add(&mut self, thread: ThreadId, time: TimeNs, evidence: WaitEvidence) {
+        let lane = self.lanes.entry(thread).or_insert_with(|| Lane::new(self.store.clone()));
         lane.push(evidence.row_at(time));
     }
 
-    pub fn wait_evidence(&self, thread: ThreadId) -> Option<&Lane> {
-        self.wait_evidence.0.get(&thread)
+    /// Its rows are read with [`WaitEvidence::from_row`].
+    pub fn of(&self, thread: ThreadId) -> Option<&Lane> {
+        self.lanes.get(&thread)
     }
 }

@@ -72,7 +72,7 @@ fn reports(&Question { model, ref filter, .. }: &Question<'_>) {
 }
 
 fn findings(question @ &Question { model, choice, .. }: &Question<'_>) {
-    let threads = few(model.threads.iter().map(|(id, _)| id), choice);
+    let threads = few(model.tasks.threads().iter().map(|(id, _)| id), choice);
     let labels = few(model.labels.all().iter().map(|(id, _)| id), choice);
     let names = threads.iter().map(|&thread| model.thread_name(thread));
     let names = names.chain(labels.iter().map(|&label| model.label_name(label)));
@@ -170,7 +170,8 @@ fn panels(question: &Question<'_>) {
 }
 
 fn plot(model: &mut Model) {
-    let details = model.events(TimeRange::ALL).filter_map(|event| model.details(event.details));
+    let details =
+        model.events.during(TimeRange::ALL).filter_map(|event| model.details.get(event.details));
     let mut fields =
         details.flat_map(|it| it.fields.into_iter().map(move |field| (it.label, field)));
     let found = fields.find(|(_, (_, value))| value.number().is_some());

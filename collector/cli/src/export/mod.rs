@@ -64,7 +64,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let read = || {
         let mut model = load::new_model();
         // Without events, the kernel's spans and instants have no fields either.
-        model.keeps_events = !matches!(format, Format::Folded | Format::Pprof);
+        model.events.set_kept(!matches!(format, Format::Folded | Format::Pprof));
         let model = load::load(model, &inputs, reading.binaries(), |_| Ok(()))?;
         load::note_diagnostics(&model);
         let is_past_end = filter.from_ns.is_some() && filter.window(&model).is_empty();

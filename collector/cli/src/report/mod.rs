@@ -36,7 +36,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (kind, is_gate) = (args.kind, args.request.is_gate());
     let request = args.request.into_request(kind.name)?;
     let mut model = load::new_model();
-    model.keeps_events = (kind.needs_events)(&request);
+    model.events.set_kept((kind.needs_events)(&request));
     let inputs = args.reading.open(&args.files)?;
     let model = load::load(model, &inputs, args.reading.binaries(), |_| Ok(()))?;
 

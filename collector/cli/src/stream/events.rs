@@ -50,10 +50,10 @@ pub fn print(
 
 impl<'a> Line<'a> {
     fn new(model: &'a Model, event: Event) -> Option<Self> {
-        let details = model.details(event.details)?;
+        let details = model.details.get(event.details)?;
         let (pid, tid, thread) = event.thread.map_or((0, 0, "idle"), |id| {
-            let thread = &model.threads[id];
-            (model.process_of(id).pid, thread.tid, &model.strings[thread.name_at(event.time)])
+            let thread = &model.tasks[id];
+            (model.tasks.process_of(id).pid, thread.tid, &model.strings[thread.name_at(event.time)])
         });
         let is_call = model.labels[details.label].kind == LabelKind::Function;
         Some(Self {

@@ -103,7 +103,7 @@ fn print(
     let is_pipe = inputs.iter().any(|input| input.len_bytes.is_none());
     let mut cursor = EventCursor::default();
     let mut print_new =
-        |model: &Model| events::print(model, cursor.take_new(model), style.json, &mut out);
+        |model: &Model| events::print(model, cursor.take_new(&model.events), style.json, &mut out);
     let mut write_report = |model: &Model| match report.take() {
         Some(report) => report.write(model, |out| write_chrome(model, &Filter::default(), out)),
         None => Ok(()),

@@ -160,7 +160,7 @@ fn threads_that_the_target_waited_for_are_kept_and_no_others() {
     let port = server.stdout_line("port").replace("port", "");
     sandbox.ringscope(&format!("record {BPF} -- ./waits ask {port}")).succeeds();
     let recorded = Recorded::open(&sandbox, "recording.rscope");
-    let pid_of = |wait: Wait| recorded.0.process_of(wait.waker.unwrap()).pid;
+    let pid_of = |wait: Wait| recorded.0.tasks.process_of(wait.waker.unwrap()).pid;
     assert_eq!(pid_of(recorded.under("ask")), server.child.id());
     let holder = pid_of(recorded.under("await_holder"));
     assert!(recorded.under("hold_asleep").range.len_ns() >= 99_000_000);

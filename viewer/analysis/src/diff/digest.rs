@@ -183,11 +183,11 @@ impl Digest {
     }
 
     fn add_totals(&mut self, model: &Model) {
-        for counter in &model.counters {
+        for counter in model.totals.counters() {
             let sum = Sum::new(Unit::Count, counter.total, 1, 0.0);
             self.add(Kind::Counters, &counter.category, &counter.name, sum);
         }
-        for timer in &model.timers {
+        for timer in model.totals.timers() {
             // Only the extremes and the mean are known. The longest interval is often a lone one.
             let (count, min, max) =
                 (timer.intervals.max(1) as f64, timer.min_ns as f64, timer.max_ns as f64);
@@ -201,9 +201,9 @@ impl Digest {
 
     /// Of what was asked to be recorded, or else of every thread but the recorder's.
     fn add_delays(&mut self, model: &Model) {
-        let has_target = model.processes.values().any(|process| process.is_target);
-        for (thread, _) in model.threads.iter() {
-            let process = model.process_of(thread);
+        let has_target = model.tasks.processes().values().any(|process| process.is_target);
+        for (thread, _) in model.tasks.threads().iter() {
+            let process = model.tasks.process_of(thread);
             let is_wanted = if has_target { process.is_target } else { !process.is_recorder };
             let Some(states) = model.states(thread).filter(|_| is_wanted) else { continue };
             let mut sum = Sum::default();
@@ -226,7 +226,7 @@ impl Digest {
         self.sampled_event = event.map(|name| model.strings[name].to_owned());
         let is_timed = timed.unit == WeightUnit::Nanoseconds && timed.samples > 0;
         self.sample_ns = is_timed.then(|| timed.weight as f64 / timed.samples as f64);
-        let paths = Paths::new(model, &counted, &[]);
+        let paths = Paths::new(&model.stacks, &model.strings, &counted, &[]);
         for function in paths.functions().into_iter().filter(|function| function.self_weight > 0) {
             let samples = function.self_weight;
             let value: i64 = samples.try_into().unwrap_or(i64::MAX);

@@ -16,7 +16,7 @@ pub(crate) struct ThreadRole {
 impl ThreadRole {
     pub fn of(model: &Model, thread: ThreadId) -> Self {
         let without_numbers = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
-        let process = model.process_of(thread);
+        let process = model.tasks.process_of(thread);
         Self {
             is_target: process.is_target,
             program: without_numbers(&model.strings[process.name]),

@@ -115,7 +115,7 @@ impl<'a> SleepReader<'a> {
         thread: ThreadId,
         wait: &Row,
     ) -> impl Iterator<Item = (TimeNs, WaitEvidence)> {
-        let lane = self.model.wait_evidence(thread);
+        let lane = self.model.wait_evidence.of(thread);
         let rows = lane.map_or(&[][..], |lane| self.rows.starting_from(lane, wait.start));
         let end = wait.end;
         let inside = rows.iter().take_while(move |row| row.start < end);

@@ -81,7 +81,7 @@ impl DeadlineCheck<'_> {
         // Spans, and threads that come and go, can lie wholly inside a gap.
         let can_hide = |gap: &&Gap| match gap.reason {
             GapReason::Disabled => names_spans || threads.len() > 1,
-            _ => threads.iter().filter(|&&it| model.threads[it].born.is_some()).count() > 1,
+            _ => threads.iter().filter(|&&it| model.tasks[it].born.is_some()).count() > 1,
         };
         let mut gaps = model.gaps.iter().filter(can_hide).map(|gap| gap.range.clip(self.window));
         let unseen = threads.iter().find_map(|&thread| self.unseen_stretch(thread));
@@ -96,14 +96,14 @@ impl DeadlineCheck<'_> {
     /// Those of the recorded command, or others if it has none of that name.
     fn threads(&self) -> Vec<ThreadId> {
         let model = self.model;
-        let mut threads: Vec<ThreadId> = (model.threads.iter().map(|(thread, _)| thread))
+        let mut threads: Vec<ThreadId> = (model.tasks.threads().iter().map(|(thread, _)| thread))
             .filter(|&it| {
                 self.deadline.names_thread(model, it) && self.filter.allows_thread(model, it)
             })
             .filter(|&thread| model.states(thread).is_some())
             .collect();
-        if threads.iter().any(|&thread| model.process_of(thread).is_target) {
-            threads.retain(|&thread| model.process_of(thread).is_target);
+        if threads.iter().any(|&thread| model.tasks.process_of(thread).is_target) {
+            threads.retain(|&thread| model.tasks.process_of(thread).is_target);
         }
         threads
     }
@@ -134,7 +134,7 @@ impl DeadlineCheck<'_> {
     /// A shorter one holds no miss, whatever the kernel left out of it.
     fn unseen_stretch(&self, thread: ThreadId) -> Option<TimeRange> {
         let (model, lane) = (self.model, self.model.states(thread)?);
-        let life = model.threads[thread].life_in(self.window);
+        let life = model.tasks[thread].life_in(self.window);
         let has_gap =
             |range: TimeRange| model.gaps.iter().any(|it| !it.range.clip(range).is_empty());
         let is_last = |row: &Row| row.end >= lane.end();

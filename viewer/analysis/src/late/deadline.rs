@@ -40,7 +40,7 @@ impl Deadline {
         let name = model.thread_name(thread);
         name == self.name
             || (name.len() == THREAD_NAME_BYTES && self.name.starts_with(name))
-            || self.name.parse() == Ok(model.threads[thread].tid)
+            || self.name.parse() == Ok(model.tasks[thread].tid)
     }
 
     pub(crate) fn names_label(&self, model: &Model, label: LabelId) -> bool {

@@ -68,7 +68,7 @@ pub fn delays(model: &Model, thread: ThreadId, range: TimeRange) -> DelayProfile
         }
     }
     DelayProfile {
-        tid: model.threads[thread].tid,
+        tid: model.tasks[thread].tid,
         name: crate::words::thread(model, thread),
         count: lengths.count(),
         total_ns,

@@ -152,7 +152,7 @@ impl HotStack {
 
 impl Task {
     pub(super) fn new(model: &Model, thread: ThreadId) -> Self {
-        let (pid, tid) = (model.process_of(thread).pid, model.threads[thread].tid);
+        let (pid, tid) = (model.tasks.process_of(thread).pid, model.tasks[thread].tid);
         Self { pid, name: words::thread(model, thread), tid, thread }
     }
 }

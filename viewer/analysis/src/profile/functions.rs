@@ -48,7 +48,7 @@ struct Sum {
 impl Paths<'_> {
     /// The highest total first.
     pub fn functions(&self) -> Vec<FunctionWeight> {
-        let functions = self.model.stacks.functions();
+        let functions = self.stacks.functions();
         let mut rows: Vec<FunctionWeight> = self
             .sum_by(innermost_call, |path, at| Some(path[at].function))
             .filter(|&(function, _)| functions[function].kind != CodeKind::Marker)

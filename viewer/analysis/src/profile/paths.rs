@@ -1,6 +1,6 @@
 //! Stacks as paths of frames from the root, with the user's transforms applied.
 
-use ringscope_model::{Frame, FunctionId, Model};
+use ringscope_model::{Frame, FunctionId, Stacks, Strings};
 use serde::{Deserialize, Serialize};
 
 use super::Profile;
@@ -36,14 +36,20 @@ impl Transform {
 
 #[derive(Clone, Copy)]
 pub struct Paths<'a> {
-    pub(super) model: &'a Model,
+    pub(super) stacks: &'a Stacks,
+    strings: &'a Strings,
     profile: &'a Profile,
     transforms: &'a [Transform],
 }
 
 impl<'a> Paths<'a> {
-    pub fn new(model: &'a Model, profile: &'a Profile, transforms: &'a [Transform]) -> Self {
-        Self { model, profile, transforms }
+    pub fn new(
+        stacks: &'a Stacks,
+        strings: &'a Strings,
+        profile: &'a Profile,
+        transforms: &'a [Transform],
+    ) -> Self {
+        Self { stacks, strings, profile, transforms }
     }
 
     /// Calls `visit` with each path that is left, outermost frame first, and with its weight.
@@ -51,7 +57,7 @@ impl<'a> Paths<'a> {
         let mut path = Vec::new();
         for weighted in &self.profile.stacks {
             path.clear();
-            path.extend(self.model.stacks.walk(weighted.stack));
+            path.extend(self.stacks.walk(weighted.stack));
             path.reverse();
             self.transforms.iter().for_each(|transform| transform.apply(&mut path));
             if !path.is_empty() {
@@ -62,6 +68,7 @@ impl<'a> Paths<'a> {
 
     /// Orders functions of equal weight.
     pub(super) fn name(&self, function: FunctionId) -> (&'a str, &'a str) {
-        (self.model.function_name(function), self.model.function_module(function))
+        let function = self.stacks.functions()[function];
+        (&self.strings[function.name], &self.strings[function.module])
     }
 }

@@ -3,7 +3,7 @@
 use ringscope_model::store::Row;
 use ringscope_model::time::TimeRange;
 use ringscope_model::{
-    LabelId, Measure, Model, Owner, SampledEventId, StackId, ThreadId, TrackKind,
+    LabelId, Measure, Model, Owner, SampledEventId, StackId, Stacks, ThreadId, TrackKind,
 };
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -65,8 +65,8 @@ pub struct Profile {
 
 impl Profile {
     /// Those whose stack does not reach its root.
-    pub fn cut_short_samples(&self, model: &Model) -> u64 {
-        let cut_short = self.stacks.iter().filter(|sum| model.stacks.is_cut_short(sum.stack));
+    pub fn cut_short_samples(&self, stacks: &Stacks) -> u64 {
+        let cut_short = self.stacks.iter().filter(|sum| stacks.is_cut_short(sum.stack));
         cut_short.map(|sum| sum.samples).fold(0, u64::saturating_add)
     }
 }
@@ -87,7 +87,11 @@ pub fn weigh(model: &Model, selection: &Selection) -> Profile {
         let measure = events[track_event].measure;
         // The threads that the target waited for are in a profile only if it is asked to have them.
         let is_named = selection.filter.narrows_tasks() && Some(track_event) != event;
-        let track_event = if is_named { model.target_event(track_event) } else { track_event };
+        let track_event = if is_named {
+            model.samples.target_event(&model.strings, track_event)
+        } else {
+            track_event
+        };
         let is_waiting = measure.is_off_cpu() && selection.weight != Weight::Samples;
         let is_wanted = match selection.weight {
             Weight::Samples => Some(track_event) == event,
@@ -110,9 +114,9 @@ pub fn weigh(model: &Model, selection: &Selection) -> Profile {
     let has_departures = events.values().any(|event| event.measure == Measure::OffCpu);
     if has_departures && matches!(selection.weight, Weight::OffCpu | Weight::Wall) {
         let mut off_cpu = OffCpu::default();
-        for (thread, _) in model.threads.iter() {
+        for (thread, _) in model.tasks.threads().iter() {
             let lane = departures.get(&thread).copied();
-            let is_target = || model.process_of(thread).is_target;
+            let is_target = || model.tasks.process_of(thread).is_target;
             if lane.is_some() || (is_target() && selection.filter.allows_thread(model, thread)) {
                 let ranges = ranges(model, selection, thread).into_iter();
                 ranges.for_each(|range| off_cpu.add(model, thread, lane, range));
@@ -155,7 +159,11 @@ fn main_event(model: &Model, weight: Weight) -> Option<SampledEventId> {
         Measure::Occurrences { .. } | Measure::Samples => 2,
         Measure::OffCpu | Measure::OffCpuTime => 3,
     };
-    let with_samples = model.samples.tracks().iter().map(|&(event, ..)| model.target_event(event));
+    let with_samples = model
+        .samples
+        .tracks()
+        .iter()
+        .map(|&(event, ..)| model.samples.target_event(&model.strings, event));
     with_samples.min_by_key(|&event| (rank(model.samples.events()[event].measure), event))
 }
 

@@ -168,8 +168,10 @@ fn functions_from_sites(model: &Model, sites: Sites) -> Vec<FunctionCalls> {
         let row = Row::instant(0, value, aux);
         let label = model.labels[LabelId(value as u32)];
         let key = (model.strings[label.name].to_owned(), model.strings[label.category].to_owned());
-        let fields =
-            row.details().and_then(|it| model.details(it)).map_or_else(Vec::new, |it| it.fields);
+        let fields = row
+            .details()
+            .and_then(|it| model.details.get(it))
+            .map_or_else(Vec::new, |it| it.fields);
         let field = |wanted| fields.iter().find(|(name, _)| name == wanted).map(|(_, value)| value);
         let calls = if field(CONTINUED_FIELD).is_some() { 0 } else { site.calls };
         let total_ns = site.slowest.map(|_| site.total_ns);

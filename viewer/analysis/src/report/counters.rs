@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ringscope_model::{CounterShare, CounterTotal, Model, TimerTotal};
+use ringscope_model::{CounterShare, CounterTotal, Model, ProgramTotals, TimerTotal};
 use serde::{Deserialize, Serialize};
 
 use super::kind::{Report, ReportKind};
@@ -13,7 +13,7 @@ use crate::table::{Layout, Table};
 
 pub const KIND: ReportKind =
     ReportKind::new("counters", "Totals of counters and timers", |model, request| {
-        Ok(Box::new(counters(model, &request.filter)))
+        Ok(Box::new(counters(&model.totals, &request.filter)))
     });
 
 /// A counter or a timer.
@@ -39,7 +39,7 @@ pub struct CountersReport {
 
 /// A total has no time, so the filter's window does not narrow it. Its threads choose the shares
 /// that are listed.
-pub fn counters(model: &Model, filter: &Filter) -> CountersReport {
+pub fn counters(totals: &ProgramTotals, filter: &Filter) -> CountersReport {
     // A share is called `name`, or `name (tid)`.
     let is_called = |share: &CounterShare, wanted: &String| {
         let parts = share.thread.strip_suffix(')').and_then(|rest| rest.rsplit_once(" ("));
@@ -51,7 +51,7 @@ pub fn counters(model: &Model, filter: &Filter) -> CountersReport {
         });
         filter.threads.is_empty() || !shares.is_empty()
     };
-    let (mut counters, mut timers) = (model.counters.clone(), model.timers.clone());
+    let (mut counters, mut timers) = (totals.counters().to_vec(), totals.timers().to_vec());
     counters
         .retain_mut(|counter| filter.allows_pid(counter.pid) && keep_shares(&mut counter.threads));
     timers.retain_mut(|timer| filter.allows_pid(timer.pid) && keep_shares(&mut timer.threads));
@@ -93,7 +93,7 @@ impl CountersReport {
     /// Of the processes that have a total, by pid.
     pub fn process_names(&self, model: &Model) -> BTreeMap<u32, String> {
         let mut names: BTreeMap<_, _> = self.totals().map(|it| (it.pid, String::new())).collect();
-        for process in model.processes.values().filter(|process| process.pid != 0) {
+        for process in model.tasks.processes().values().filter(|process| process.pid != 0) {
             names.entry(process.pid).and_modify(|it| *it = model.strings[process.name].to_owned());
         }
         names

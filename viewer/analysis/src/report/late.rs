@@ -101,7 +101,7 @@ fn incidents_table(model: &Model, incidents: &[(&Incident, Detail)]) -> Table {
     let link = |incident: &Incident| {
         let start = model.range().start + incident.start_ns;
         let range = Some(TimeRange::new(start, start + incident.duration_ns));
-        Some(Link { track: model.threads[incident.thread].states?, range })
+        Some(Link { track: model.tasks[incident.thread].states?, range })
     };
     Table::of("Incidents", incidents.iter().copied())
         .column("At", Time, |(it, _)| it.start_ns)

@@ -86,7 +86,7 @@ pub struct LineShare {
 
 pub fn profile(model: &Model, selection: &Selection, parts: ProfileParts) -> ProfileReport {
     let profile = weigh(model, selection);
-    let paths = Paths::new(model, &profile, &[]);
+    let paths = Paths::new(&model.stacks, &model.strings, &profile, &[]);
     let share = |function: FunctionId, self_weight, total| FunctionShare {
         name: model.function_name(function).to_owned(),
         module: model.function_module(function).to_owned(),
@@ -118,7 +118,7 @@ pub fn profile(model: &Model, selection: &Selection, parts: ProfileParts) -> Pro
         events: events.into_iter().map(event_name).collect(),
         unit: profile.unit,
         weight: profile.weight,
-        cut_short: profile.cut_short_samples(model),
+        cut_short: profile.cut_short_samples(&model.stacks),
         functions: functions.map(|row| share(row.function, row.self_weight, row.total)).collect(),
         tree,
         lines,

@@ -55,8 +55,8 @@ pub fn sched(model: &Model, filter: &Filter) -> SchedReport {
     let window = filter.window(model);
     let has_scheduling = model.cpus.values().any(|cpu| cpu.runs.is_some());
     let mut threads = Vec::new();
-    for (id, thread) in model.threads.iter() {
-        let (process, life) = (model.process_of(id), thread.life_in(window));
+    for (id, thread) in model.tasks.threads().iter() {
+        let (process, life) = (model.tasks.process_of(id), thread.life_in(window));
         let is_of_interest = thread.states.is_some() || (process.is_target && has_scheduling);
         if !is_of_interest || life.is_empty() || !filter.allows_thread(model, id) {
             continue;
@@ -124,7 +124,7 @@ impl Report for SchedReport {
             .column("Max delay", Milliseconds, |it| it.max_delay_ns)
             .column("At", Time, |it| it.max_delay_start_ns)
             .groups(|it| it.target)
-            .links(|it| Some(Link { track: model.threads[it.thread].states?, range: None }))
+            .links(|it| Some(Link { track: model.tasks[it.thread].states?, range: None }))
             .note("A delay is one stretch of being runnable without a CPU.".to_owned())
             .when_empty(
                 "No thread was seen to be scheduled. That needs a recording without -e, or with sched:sched_switch.",

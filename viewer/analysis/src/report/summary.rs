@@ -69,12 +69,16 @@ fn all_events(model: &Model) -> BTreeMap<String, u64> {
 }
 
 fn filtered_events(model: &Model, filter: &Filter) -> BTreeMap<String, u64> {
-    let allowed: Vec<bool> =
-        model.threads.iter().map(|(thread, _)| filter.allows_thread(model, thread)).collect();
+    let allowed: Vec<bool> = model
+        .tasks
+        .threads()
+        .iter()
+        .map(|(thread, _)| filter.allows_thread(model, thread))
+        .collect();
     let mut counts: FxHashMap<LabelId, u64> = FxHashMap::default();
-    for event in model.events(filter.search_range(model)) {
+    for event in model.events.during(filter.search_range(model)) {
         if event.thread.map_or(!filter.narrows_tasks(), |thread| allowed[thread.0 as usize])
-            && let Some(label) = model.details_label(event.details)
+            && let Some(label) = model.details.label(event.details)
         {
             *counts.entry(label).or_default() += 1;
         }

@@ -62,11 +62,12 @@ struct Sums {
 /// Of the recorded command's threads, unless the filter names others.
 fn waits(model: &Model, filter: &Filter) -> WaitsReport {
     let window = filter.window(model);
-    let takes_all = filter.narrows_tasks() || !model.processes.values().any(|it| it.is_target);
+    let takes_all =
+        filter.narrows_tasks() || !model.tasks.processes().values().any(|it| it.is_target);
     let mut roles: FxHashMap<ThreadRole, FxHashMap<Site, Sums>> = FxHashMap::default();
     let mut reader = SleepReader::new(model);
-    for (thread, _) in model.threads.iter() {
-        let is_meant = takes_all || model.process_of(thread).is_target;
+    for (thread, _) in model.tasks.threads().iter() {
+        let is_meant = takes_all || model.tasks.process_of(thread).is_target;
         let Some(states) =
             model.states(thread).filter(|_| is_meant && filter.allows_thread(model, thread))
         else {
@@ -118,9 +119,9 @@ fn stats(model: &Model, mut sums: Sums, is_client: bool) -> SiteStats {
         max_ns: range.len_ns(),
         frames: function_names(model, cause.stack).map(str::to_owned).collect(),
         function: own_functions(model, cause.stack).next().map(str::to_owned),
-        tid: model.threads[thread].tid,
+        tid: model.tasks[thread].tid,
         max_start_ns: range.start - model.range().start,
-        link: model.threads[thread].states.map(|track| Link { track, range: Some(range) }),
+        link: model.tasks[thread].states.map(|track| Link { track, range: Some(range) }),
     }
 }
 

@@ -15,7 +15,7 @@ use crate::table::Layout;
 pub const KIND: ReportKind =
     ReportKind::new("why", "Where one thread's time went, and why", |model, request| {
         let (thread, others) = choose(model, &request.filter)?;
-        let range = model.threads[thread].life_in(request.filter.window(model));
+        let range = model.tasks[thread].life_in(request.filter.window(model));
         let mut incident = late::explain(model, thread, range);
         if others > 0 {
             incident.notes.push(format!(
@@ -32,12 +32,12 @@ fn choose(model: &Model, filter: &Filter) -> Result<(ThreadId, usize), RequestEr
         return Err(RequestError::NoThreadNamed);
     }
     let window = filter.window(model);
-    let alive = model.threads.iter().filter(|(id, thread)| {
+    let alive = model.tasks.threads().iter().filter(|(id, thread)| {
         filter.allows_thread(model, *id) && !thread.life_in(window).is_empty()
     });
     let ranked = alive.map(|(id, _)| {
         let running_ns = model.states(id).map_or(0, |it| it.totals(window).ns(Class::Running));
-        (!model.process_of(id).is_target, Reverse(running_ns), id)
+        (!model.tasks.process_of(id).is_target, Reverse(running_ns), id)
     });
     let ranked: Vec<_> = ranked.collect();
     let first = ranked

@@ -179,7 +179,7 @@ impl Host {
         status.revision += u64::from(std::mem::take(&mut self.changed) && has_data);
         status.sources = model.sources.len() as u64;
         status.extent = model.range();
-        status.wall_offset_ns = model.wall_offset_ns.unwrap_or(0);
+        status.wall_offset_ns = model.clock.wall_offset_ns().unwrap_or(0);
         status.events = model.event_count();
         status.lost =
             model.sources.values().fold(0, |lost, source| source.lost.saturating_add(lost));

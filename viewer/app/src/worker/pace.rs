@@ -27,8 +27,8 @@ impl Pace {
         let (then_ms, events_then) = self.counts[0];
 
         let wall_ns = (js_sys::Date::now() * 1e6) as i64;
-        let lag_ns =
-            wall_ns.saturating_sub(newest.saturating_add(model.wall_offset_ns.unwrap_or(0)));
+        let lag_ns = wall_ns
+            .saturating_sub(newest.saturating_add(model.clock.wall_offset_ns().unwrap_or(0)));
         if caught_up && !model.range().is_empty() {
             self.least_lag_ns = Some(self.least_lag_ns.map_or(lag_ns, |least| least.min(lag_ns)));
         }

@@ -24,7 +24,7 @@ impl Query for GetCounters {
     type Answer = Counters;
 
     fn answer(&self, model: &Model) -> Counters {
-        let report = report::counters(model, &Filter::default());
+        let report = report::counters(&model.totals, &Filter::default());
         Counters { process_names: report.process_names(model), report }
     }
 }

@@ -110,7 +110,7 @@ impl Query for GetDetails {
 impl ItemDetailsBuilder<'_> {
     fn run(&mut self) -> Option<()> {
         let thread = CpuRun::from_row(&self.row)?.thread;
-        let state = Found::at(self.model, self.model.threads[thread].states?, 0, self.row.start)?;
+        let state = Found::at(self.model, self.model.tasks[thread].states?, 0, self.row.start)?;
         self.state(thread, state.item)
     }
 
@@ -126,7 +126,7 @@ impl ItemDetailsBuilder<'_> {
         self.text(
             "Who",
             "Process",
-            naming::owner_name(model, Owner::Process(model.threads[thread].process)),
+            naming::owner_name(model, Owner::Process(model.tasks[thread].process)),
         );
         match ThreadState::from_row(&row) {
             ThreadState::Running { cpu, priority, .. } => {
@@ -219,7 +219,7 @@ impl ItemDetailsBuilder<'_> {
                     (Some(ThreadState::Running { cpu, .. }), TrackKind::Cpu) => {
                         model.cpus[cpu].runs
                     }
-                    _ => model.threads[thread].states,
+                    _ => model.tasks[thread].states,
                 };
                 (naming::owner_name(model, Owner::Thread(thread)), track)
             }
@@ -275,7 +275,7 @@ impl ItemDetailsBuilder<'_> {
                 self.details.arrows.push(Arrow { from, to });
             }
         }
-        let details = model.details(row.details()?)?;
+        let details = model.details.get(row.details()?)?;
         if let Some(cpu) = details.cpu {
             self.text("Where", "CPU", cpu.to_string());
         }

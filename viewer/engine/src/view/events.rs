@@ -73,7 +73,7 @@ impl Query for GetEvents {
         let range = self.scope.time();
         let mut place = self.from.unwrap_or(EventPlace { time: range.start, passed: 0 });
         let (mut filter, mut rows) = (EventFilter::new(model, self), Vec::new());
-        for event in model.events(TimeRange::new(place.time, range.end)).skip(place.passed) {
+        for event in model.events.during(TimeRange::new(place.time, range.end)).skip(place.passed) {
             if event.time != place.time {
                 place = EventPlace { time: event.time, passed: 0 };
             }
@@ -128,12 +128,12 @@ impl<'a> EventFilter<'a> {
             .filter(|(threads, _)| event.thread.is_none_or(|id| !threads.contains(&id)))
             .map(|(_, cpus)| cpus);
         if cpus.is_some_and(BTreeSet::is_empty)
-            || !self.labels[model.details_label(event.details)?.0 as usize]
+            || !self.labels[model.details.label(event.details)?.0 as usize]
         {
             return None;
         }
         self.effort += DECODE_EFFORT;
-        let details = model.details(event.details)?;
+        let details = model.details.get(event.details)?;
         if cpus.is_some_and(|cpus| details.cpu.is_none_or(|cpu| !cpus.contains(&cpu))) {
             return None;
         }
@@ -175,7 +175,7 @@ impl Query for Locate {
         let tracks = model.tracks.iter().filter(|(_, track)| match track.owner {
             Owner::Thread(thread) => Some(thread) == self.thread,
             Owner::Process(process) => {
-                self.thread.is_some_and(|thread| model.threads[thread].process == process)
+                self.thread.is_some_and(|thread| model.tasks[thread].process == process)
             }
             Owner::Cpu(cpu) => Some(model.cpus[cpu].number) == self.cpu,
             Owner::Machine(_) => true,

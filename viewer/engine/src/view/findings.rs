@@ -75,21 +75,20 @@ impl Query for GetFindings {
     type Answer = Option<LateReport>;
 
     fn answer(&self, model: &Model) -> Option<LateReport> {
-        let mut kept = model.query_state.borrow_mut();
-        let earlier = kept.take().and_then(|state| state.downcast::<Finder>().ok());
+        let earlier = model.cache.take::<Finder>();
         let earlier = earlier.filter(|finder| finder.options().deadlines == self.deadlines);
         let mut finder = earlier.unwrap_or_else(|| {
             let (deadlines, max_misses) = (self.deadlines.clone(), MAX_LISTED_MISSES);
-            Box::new(Finder::new(
+            Finder::new(
                 Filter::default(),
                 late::Options { deadlines, max_misses, ..Default::default() },
-            ))
+            )
         });
         if self.is_final {
             finder.stop_following();
         }
         let report = finder.step(model, SLICE_ROWS, SLICE_WORK);
-        *kept = Some(finder);
+        model.cache.put(finder);
         let mut report = report?;
         report.incidents.iter_mut().for_each(|it| it.causes.truncate(MAX_LISTED_CAUSES));
         Some(report)
@@ -105,7 +104,7 @@ impl Query for GetExplanation {
             None => self.0.scope.range?.clip(model.range()),
         };
         let explain =
-            |thread: ThreadId| late::explain(model, thread, model.threads[thread].life_in(range));
+            |thread: ThreadId| late::explain(model, thread, model.tasks[thread].life_in(range));
         self.0.about(model, explain).filter(|about| about.answer.duration_ns > 0)
     }
 }
@@ -125,9 +124,8 @@ impl Focus {
             .map_or_else(|| self.threads_in_scope(model), |only| vec![only]);
         let thread =
             self.thread.filter(|thread| threads.contains(thread)).or(threads.first().copied())?;
-        let named = |thread| {
-            (thread, format!("{} {}", model.thread_name(thread), model.threads[thread].tid))
-        };
+        let named =
+            |thread| (thread, format!("{} {}", model.thread_name(thread), model.tasks[thread].tid));
         Some(AboutThread {
             thread,
             candidates: threads.into_iter().map(named).collect(),
@@ -140,9 +138,12 @@ impl Focus {
         match track.owner {
             Owner::Thread(thread) => Some(thread),
             Owner::Cpu(_) if track.kind == TrackKind::Cpu => Some(CpuRun::from_row(&row)?.thread),
-            Owner::Process(process) => {
-                model.threads.iter().find(|(_, thread)| thread.process == process).map(|(id, _)| id)
-            }
+            Owner::Process(process) => model
+                .tasks
+                .threads()
+                .iter()
+                .find(|(_, thread)| thread.process == process)
+                .map(|(id, _)| id),
             Owner::Cpu(_) | Owner::Machine(_) => None,
         }
     }
@@ -150,14 +151,14 @@ impl Focus {
     /// The recorded command's first, and then by how long they waited for a CPU.
     fn threads_in_scope(&self, model: &Model) -> Vec<ThreadId> {
         let (chosen, range) = (self.scope.threads(model), self.scope.time());
-        let threads = model.threads.iter().filter(|(id, thread)| {
+        let threads = model.tasks.threads().iter().filter(|(id, thread)| {
             chosen.as_ref().is_none_or(|chosen| chosen.contains(id))
                 && !thread.life_in(range).is_empty()
         });
         let ranked = threads.filter_map(|(id, _)| {
             let totals = model.states(id)?.totals(range);
             let waited_ns = totals.ns(Class::Runnable) + totals.ns(Class::Preempted);
-            Some((!model.process_of(id).is_target, Reverse(waited_ns), id))
+            Some((!model.tasks.process_of(id).is_target, Reverse(waited_ns), id))
         });
         let mut ranked: Vec<_> = ranked.collect();
         ranked.sort_unstable();
@@ -169,7 +170,7 @@ impl Query for GetPath {
     type Answer = Path;
 
     fn answer(&self, model: &Model) -> Path {
-        let Some(victim) = model.threads.get(self.thread) else { return Path::default() };
+        let Some(victim) = model.tasks.threads().get(self.thread) else { return Path::default() };
         let steps = late::critical_path(model, self.thread, self.range);
         let mut tracks: Vec<TrackId> =
             victim.states.into_iter().chain(self.span_tracks(model)).collect();
@@ -182,7 +183,7 @@ impl Query for GetPath {
         let causes = late::explain(model, self.thread, self.range).causes;
         for cause in causes.iter().take_while(|cause| cause.ns > least_ns) {
             let threads = cause.chain.iter().map(|task| task.thread).chain(cause.thread);
-            threads.for_each(|thread| add(model.threads[thread].states));
+            threads.for_each(|thread| add(model.tasks[thread].states));
         }
         // The CPUs come last: they show who else was there.
         let mut on_cpus: FxHashMap<TrackId, i64> = FxHashMap::default();
@@ -199,7 +200,7 @@ impl Query for GetPath {
         // What happened on a track that is not shown stays with the step before.
         let mut path = Path { tracks, steps: Vec::new() };
         for step in &steps {
-            let track = interrupt_track(model, step).or(model.threads[step.thread].states);
+            let track = interrupt_track(model, step).or(model.tasks[step.thread].states);
             let shown = track.filter(|track| path.tracks.contains(track));
             match (path.steps.last_mut(), shown) {
                 (Some((last, range)), _) if shown.is_none_or(|track| track == *last) => {

@@ -50,6 +50,6 @@ pub(super) fn group_key(model: &Model, track: &Track) -> GroupKey {
         Owner::Machine(source) => GroupKey::Machine(source),
         Owner::Cpu(cpu) => GroupKey::Cpus(model.cpus[cpu].source),
         Owner::Process(process) => GroupKey::Process(process),
-        Owner::Thread(thread) => GroupKey::Process(model.threads[thread].process),
+        Owner::Thread(thread) => GroupKey::Process(model.tasks[thread].process),
     }
 }

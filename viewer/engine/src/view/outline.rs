@@ -61,8 +61,8 @@ impl Query for GetOutline {
         Outline {
             kinds: distinct(groups.iter().flat_map(|group| &group.tracks).map(|track| track.kind)),
             label_kinds: distinct(model.labels.all().values().map(|label| label.kind)),
-            has_events: model.logs.values().any(|log| !log.is_empty()),
-            has_totals: !(model.counters.is_empty() && model.timers.is_empty()),
+            has_events: model.events.logs().values().any(|log| !log.is_empty()),
+            has_totals: !model.totals.is_empty(),
             gaps: model.gaps.clone(),
             groups,
         }
@@ -94,7 +94,7 @@ fn group(model: &Model, key: GroupKey, mut members: Vec<(TrackId, &Track)>) -> G
             (source, naming::owner_parts(model, Owner::Machine(source)), false)
         }
         GroupKey::Process(id) => {
-            let process = &model.processes[id];
+            let process = &model.tasks[id];
             (process.source, naming::owner_parts(model, Owner::Process(id)), process.is_target)
         }
     };
@@ -136,7 +136,7 @@ fn track_info(model: &Model, id: TrackId, track: &Track, is_first: bool) -> Trac
 fn owner_order(model: &Model, owner: Owner) -> (u8, u32) {
     match owner {
         Owner::Thread(thread) => {
-            (u8::from(model.threads[thread].tid != model.process_of(thread).pid), thread.0)
+            (u8::from(model.tasks[thread].tid != model.tasks.process_of(thread).pid), thread.0)
         }
         Owner::Cpu(cpu) => (0, model.cpus[cpu].number),
         Owner::Process(_) | Owner::Machine(_) => (2, 0),

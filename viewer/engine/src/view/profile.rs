@@ -89,7 +89,7 @@ impl Query for GetProfile {
             region: self.region,
         };
         let profile = weigh(model, &selection);
-        let paths = Paths::new(model, &profile, &self.transforms);
+        let paths = Paths::new(&model.stacks, &model.strings, &profile, &self.transforms);
         let mut weight = 0u64;
         paths.for_each(|_, path_weight| weight = weight.saturating_add(path_weight));
         let content = self.content(model, paths);
@@ -110,7 +110,7 @@ impl Query for GetProfile {
             weighed_by: selection.weight,
             unit: profile.unit,
             samples: profile.samples,
-            cut_short: profile.cut_short_samples(model),
+            cut_short: profile.cut_short_samples(&model.stacks),
             weight,
             event: profile.event,
             events: on_cpu.map(|(id, event)| (id, model.strings[event.name].to_owned())).collect(),

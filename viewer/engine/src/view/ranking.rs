@@ -42,8 +42,7 @@ pub fn order_and_open(model: &Model, groups: &mut [Group]) {
         if recorded > 0 { recorded + delayers.min(MAX_OPEN_DELAYERS) } else { MAX_OPEN_BUSIEST };
     let mut open_tracks = 0;
     for (place, group) in groups.iter_mut().enumerate() {
-        let is_recorder =
-            matches!(group.key, GroupKey::Process(id) if model.processes[id].is_recorder);
+        let is_recorder = matches!(group.key, GroupKey::Process(id) if model.tasks[id].is_recorder);
         group.open =
             place < wanted && open_tracks < MAX_OPEN_TRACKS && (group.recorded || !is_recorder);
         open_tracks += group.tracks.len();
@@ -63,10 +62,11 @@ fn busy_ns(model: &Model, group: &Group) -> i64 {
 /// How long each process held a CPU that the command waited for, in the command's worst moments.
 fn delays_by_process(model: &Model) -> BTreeMap<ProcessId, i64> {
     let mut delays = BTreeMap::new();
-    let recorded = model.threads.iter().filter(|&(id, _)| model.process_of(id).is_target);
+    let recorded =
+        model.tasks.threads().iter().filter(|&(id, _)| model.tasks.process_of(id).is_target);
     for (thread, _) in recorded.take(SAMPLED_THREADS) {
         for (holder, ns) in worst_waits(model, thread).into_iter().flatten() {
-            let sum: &mut i64 = delays.entry(model.threads[holder].process).or_default();
+            let sum: &mut i64 = delays.entry(model.tasks[holder].process).or_default();
             *sum = sum.saturating_add(ns);
         }
     }

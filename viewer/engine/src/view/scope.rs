@@ -34,7 +34,8 @@ impl Scope {
         if self.tracks.is_empty() {
             return None;
         }
-        let (mut chosen, mut processes) = (vec![false; model.threads.len()], BTreeSet::new());
+        let (mut chosen, mut processes) =
+            (vec![false; model.tasks.threads().len()], BTreeSet::new());
         for (_, track) in self.tracks(model) {
             match track.owner {
                 Owner::Thread(thread) => chosen[thread.0 as usize] = true,
@@ -47,10 +48,10 @@ impl Scope {
                 Owner::Cpu(_) | Owner::Machine(_) => {}
             }
         }
-        let threads = model
-            .threads
-            .iter()
-            .filter(|(id, thread)| chosen[id.0 as usize] || processes.contains(&thread.process));
+        let threads =
+            model.tasks.threads().iter().filter(|(id, thread)| {
+                chosen[id.0 as usize] || processes.contains(&thread.process)
+            });
         Some(threads.map(|(id, _)| id).collect())
     }
 

@@ -32,7 +32,7 @@ pub struct SearchResult {
 }
 
 /// Sorts matches.
-type Order = (TimeNs, Item);
+type SearchOrder = (TimeNs, Item);
 
 struct Matcher<'a> {
     model: &'a Model,
@@ -55,7 +55,7 @@ impl Query for Search {
 }
 
 impl Match {
-    fn order(self) -> Order {
+    fn order(self) -> SearchOrder {
         match self {
             Self::Track(track) => (TimeNs::MIN, Item { track, lane: 0, index: 0 }),
             Self::Item(found) => (found.range.start, found.item),
@@ -66,7 +66,7 @@ impl Match {
 impl<'a> Matcher<'a> {
     fn new(model: &'a Model, text: &str) -> Self {
         let matches = |name: &str| name.to_lowercase().contains(text);
-        let mut named = vec![false; model.threads.len()];
+        let mut named = vec![false; model.tasks.threads().len()];
         let is_named = |&(_, track): &(TrackId, &Track)| match (track.kind, track.owner) {
             _ if track.lane().is_empty() => false,
             (TrackKind::Counter { .. }, _) => matches(&model.strings[track.name]),
@@ -113,7 +113,7 @@ impl<'a> Matcher<'a> {
 
     fn next(&self, from: Option<Match>, backwards: bool) -> Option<Match> {
         let from = from.map(Match::order);
-        let precedes = |a: Order, b: Order| if backwards { a > b } else { a < b };
+        let precedes = |a: SearchOrder, b: SearchOrder| if backwards { a > b } else { a < b };
         let is_ahead = |found: &Match| from.is_none_or(|from| precedes(from, found.order()));
         let mut tracks = self.tracks.iter().map(|&track| Match::Track(track)).filter(is_ahead);
         let mut best = if backwards { tracks.next_back() } else { tracks.next() };

@@ -94,7 +94,7 @@ impl Query for GetTotals {
             TotalsBy::Thread => {
                 let threads = scope
                     .threads(model)
-                    .unwrap_or_else(|| model.threads.iter().map(|(id, _)| id).collect());
+                    .unwrap_or_else(|| model.tasks.threads().iter().map(|(id, _)| id).collect());
                 Totals::Threads(
                     threads
                         .into_iter()
@@ -113,7 +113,7 @@ impl Query for GetTotals {
 }
 
 fn thread_totals(model: &Model, id: ThreadId, range: TimeRange) -> Option<ThreadTotals> {
-    let thread = &model.threads[id];
+    let thread = &model.tasks[id];
     let life = Some(thread.life_in(range)).filter(|life| !life.is_empty())?;
     let totals = model.states(id)?.totals(life);
     let mut state_ns: [i64; 6] = std::array::from_fn(|class| totals.class_ns[class]);

@@ -27,7 +27,7 @@ pub fn contents(model: &Model) -> Vec<String> {
     let when = |range: TimeRange| format!("{}+{}", (range.start - origin).max(0), range.len_ns());
     let who = |thread| owner_name(model, Owner::Thread(thread));
     let fields = |id: Option<BlobId>| -> String {
-        let fields = id.and_then(|id| model.details(id)).into_iter().flat_map(|it| it.fields);
+        let fields = id.and_then(|id| model.details.get(id)).into_iter().flat_map(|it| it.fields);
         fields.map(|(name, value)| format!(" {name}={value}")).collect()
     };
     let frames = |stack| -> String {
@@ -67,7 +67,7 @@ pub fn contents(model: &Model) -> Vec<String> {
             lines.push(format!("{owner} {name} {}{rest}", when(row.range())));
         }
     }
-    for event in model.events(TimeRange::ALL) {
+    for event in model.events.during(TimeRange::ALL) {
         let (time, thread) = (event.time - origin, event.thread.map(who));
         lines.push(format!("event {time} {thread:?}{}", fields(Some(event.details))));
     }
@@ -119,7 +119,7 @@ fn model_of_one_thread(name: &str) -> (Model, ThreadId, StackId) {
     let label = model.label(LabelKind::Region, name, name);
     let list = FieldValue::List(vec![FieldValue::Text(name.into()), FieldValue::Signed(-1)]);
     let details =
-        model.add_details(label, None, &[(name, list), ("nan", FieldValue::Float(f64::NAN))]);
+        model.details.add(label, None, &[(name, list), ("nan", FieldValue::Float(f64::NAN))]);
     let track = model.add_track(TrackKind::Spans, Owner::Thread(thread), name);
     model.enter_span(track, 1000, label, Some(details));
     model.tracks[track].leave(2000);
@@ -140,7 +140,7 @@ fn an_excerpt_of_many_frames_reads_back() {
     let track = model.add_track(TrackKind::Spans, Owner::Thread(thread), "Regions");
     for time in 1000..1500 {
         let text = FieldValue::Text(time.to_string().repeat(3000));
-        let details = model.add_details(label, None, &[("query", text)]);
+        let details = model.details.add(label, None, &[("query", text)]);
         model.enter_span(track, time, label, Some(details));
         model.tracks[track].leave(time + 1);
     }
@@ -150,7 +150,7 @@ fn an_excerpt_of_many_frames_reads_back() {
 #[test]
 fn an_excerpt_keeps_waits_addresses_and_build_ids() {
     let (mut model, thread, stack) = model_of_one_thread("app");
-    let waker = model.add_thread(model.threads[thread].process, 8, "database");
+    let waker = model.add_thread(model.tasks[thread].process, 8, "database");
     let [syscall, operation, name, local_address, peer_address] =
         ["poll", "read", "TCP 127.0.0.1:5432", "127.0.0.1:40000", "127.0.0.1:5432"]
             .map(|text| model.strings.intern(text));

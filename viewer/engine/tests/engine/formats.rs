@@ -42,7 +42,7 @@ fn frames() -> String {
 
 fn load(name: &str, bytes: &[u8]) -> Model {
     let mut model = Model::default();
-    model.keeps_events = false;
+    model.events.set_kept(false);
     Loader::load_all(model, [(name, bytes)]).unwrap()
 }
 

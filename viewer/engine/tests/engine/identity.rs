@@ -28,7 +28,9 @@ fn a_tid_that_is_used_again_is_another_thread() {
     cc 11/11: 20-21 sleeping, 21-25 woken by sh, 25-45 run
     worker 10/11: 50-51 sleeping, 51-55 woken by sh, 55-60 run
     ");
-    assert!(model.threads.iter().all(|(thread, _)| model.process_of(thread).is_target));
+    assert!(
+        model.tasks.threads().iter().all(|(thread, _)| model.tasks.process_of(thread).is_target)
+    );
 }
 
 #[test]

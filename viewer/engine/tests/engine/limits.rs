@@ -23,10 +23,10 @@ fn loading_stops_within_the_frame_that_brings_too_many_threads() {
     FrameEncoder::new(0).encode(FramePlace::default(), &samples).unwrap().append_to(&mut file);
 
     let mut loader = Loader::new(Model::default());
-    (10..MAX_TRACKS).for_each(|_| _ = loader.model_mut().threads.push(Thread::default()));
+    (10..MAX_TRACKS).for_each(|_| _ = loader.model_mut().tasks.add_thread(Thread::default()));
     let input = loader.add_input("file");
     assert_eq!(loader.feed(input, &file), Err(LoadError::TooManyTracks));
-    assert_eq!(loader.model().threads.len(), MAX_TRACKS + 1);
+    assert_eq!(loader.model().tasks.threads().len(), MAX_TRACKS + 1);
 }
 
 #[test]
@@ -49,8 +49,8 @@ fn a_long_name_is_not_repeated_for_each_field_inside_it() {
         format!(r#"{{"event":"data_json","sid":"a","key":"{long}","value":{object}}}"#),
     ] {
         let model = load_files(&[file.as_bytes()]);
-        let event = model.events(TimeRange::ALL).next().unwrap();
-        let fields = model.details(event.details).unwrap().fields;
+        let event = model.events.during(TimeRange::ALL).next().unwrap();
+        let fields = model.details.get(event.details).unwrap().fields;
         let names_bytes: usize = fields.iter().map(|(name, _)| name.len()).sum();
         assert!((10_000..30_000).contains(&names_bytes), "{names_bytes}");
     }

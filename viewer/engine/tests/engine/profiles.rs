@@ -28,7 +28,7 @@ fn sample(model: &mut Model, measure: Measure, samples: &[(i64, &str)]) {
 }
 
 fn app(model: &Model) -> ThreadId {
-    model.threads.iter().find(|(_, thread)| thread.tid == 10).unwrap().0
+    model.tasks.threads().iter().find(|(_, thread)| thread.tid == 10).unwrap().0
 }
 
 fn time(us: i64) -> i64 {
@@ -42,10 +42,14 @@ fn function(model: &Model, name: &str) -> FunctionId {
 /// Each node as `name total/self`, after a dot for each level.
 fn tree(model: &Model, selection: &Selection, transforms: &[Transform], inverted: bool) -> String {
     let profile = weigh(model, selection);
-    let nodes = Paths::new(model, &profile, transforms).tree(inverted).into_iter().map(|node| {
-        let (dots, name) = (".".repeat(node.depth as usize), model.function_name(node.function));
-        format!("{dots}{name} {}/{}", node.total, node.self_weight)
-    });
+    let nodes = Paths::new(&model.stacks, &model.strings, &profile, transforms)
+        .tree(inverted)
+        .into_iter()
+        .map(|node| {
+            let (dots, name) =
+                (".".repeat(node.depth as usize), model.function_name(node.function));
+            format!("{dots}{name} {}/{}", node.total, node.self_weight)
+        });
     nodes.collect::<Vec<_>>().join(", ")
 }
 
@@ -67,7 +71,7 @@ fn a_tree_hangs_from_callers_or_from_what_ran() {
 fn recursion_counts_once_in_a_total() {
     let model = recursive();
     let profile = weigh(&model, &Selection::default());
-    let paths = Paths::new(&model, &profile, &[]);
+    let paths = Paths::new(&model.stacks, &model.strings, &profile, &[]);
     let [main, a, b] = ["main", "a", "b"].map(|name| function(&model, name));
     let rows: Vec<_> =
         paths.functions().iter().map(|f| (f.function, f.total, f.self_weight)).collect();

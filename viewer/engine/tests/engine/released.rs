@@ -38,7 +38,7 @@ fn version_1_opens_whole() {
         let git = &report::sched(model, all).threads[0];
         assert_eq!((&git.name[..], git.running_ns, git.switches), ("git", 4_570_330, 3));
 
-        let counters = report::counters(model, all).counters;
+        let counters = report::counters(&model.totals, all).counters;
         let totals: Vec<_> =
             counters.iter().map(|found| (&found.name[..], found.total.to_parts().0)).collect();
         assert_eq!(totals, [("page-faults", 971), ("items", 3), ("items", 110)]);
@@ -79,7 +79,7 @@ fn reports(model: &Model) -> Value {
     json!({
         "summary": report::summary(model, all),
         "sched": report::sched(model, all),
-        "counters": report::counters(model, all),
+        "counters": report::counters(&model.totals, all),
         "regions": report::regions(model, all),
         "calls": report::calls(model, all),
         "profile": profile,
@@ -105,8 +105,9 @@ fn assert_includes(found: &Value, expected: &Value, path: &str) {
 #[test]
 fn a_version_1_excerpt_keeps_its_events_and_its_evidence() {
     let model = load_files(&[SERVER_EXPORT]);
-    assert_eq!(model.events(TimeRange::ALL).count(), 6955);
-    let first = model.details(model.events(TimeRange::ALL).next().unwrap().details).unwrap();
+    assert_eq!(model.events.during(TimeRange::ALL).count(), 6955);
+    let first =
+        model.details.get(model.events.during(TimeRange::ALL).next().unwrap().details).unwrap();
     assert_eq!(
         (&model.full_label_name(first.label)[..], first.cpu),
         ("sched:sched_switch", Some(0))
@@ -114,7 +115,8 @@ fn a_version_1_excerpt_keeps_its_events_and_its_evidence() {
     assert_eq!(first.fields[0], ("prev_comm".into(), FieldValue::Text("rs-reader-0".into())));
     assert_eq!(first.fields[3], ("prev_state".into(), FieldValue::Named(0, "R".into())));
 
-    let lanes = model.threads.iter().filter_map(|(thread, _)| model.wait_evidence(thread));
+    let lanes =
+        model.tasks.threads().iter().filter_map(|(thread, _)| model.wait_evidence.of(thread));
     let evidence: Vec<_> = lanes
         .flat_map(|lane| lane.rows(TimeRange::ALL))
         .map(|row| WaitEvidence::from_row(&row))

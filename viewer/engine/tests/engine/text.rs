@@ -43,13 +43,13 @@ fn owner_text(model: &Model, owner: Owner) -> String {
     match owner {
         Owner::Machine(_) => "machine".to_owned(),
         Owner::Cpu(cpu) => format!("cpu{}", model.cpus[cpu].number),
-        Owner::Process(process) => format!("process {}", model.processes[process].pid),
+        Owner::Process(process) => format!("process {}", model.tasks[process].pid),
         Owner::Thread(thread) => {
             format!(
                 "{} {}/{}",
                 model.thread_name(thread),
-                model.process_of(thread).pid,
-                model.threads[thread].tid
+                model.tasks.process_of(thread).pid,
+                model.tasks[thread].tid
             )
         }
     }

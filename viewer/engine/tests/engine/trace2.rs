@@ -33,7 +33,7 @@ fn load(text: &str) -> Model {
 }
 
 fn totals(model: &Model) -> String {
-    let report = report::counters(model, &Filter::default());
+    let report = report::counters(&model.totals, &Filter::default());
     let shares = |shares: &[ringscope_model::CounterShare]| {
         shares.iter().map(|share| format!(" {}={}", share.thread, share.value)).collect::<String>()
     };
@@ -169,7 +169,7 @@ fn data_is_attached_to_its_region_and_can_be_plotted() {
     let region = &report::regions(&model, &Filter::default()).regions[0];
     let place = region.slowest.unwrap();
     let row = model.tracks[place.track].lanes()[place.depth].rows(TimeRange::ALL).next().unwrap();
-    let details = model.details(row.details().unwrap()).unwrap();
+    let details = model.details.get(row.details().unwrap()).unwrap();
     let fields: Vec<_> =
         details.fields.iter().map(|(name, value)| format!("{name}={value}")).collect();
     assert_eq!(fields, ["msg=.git/index", "index:cache_nr=3"]);
@@ -191,7 +191,9 @@ fn a_summary_is_the_total_of_its_shares() {
     let (shares, summary) = (shares.collect::<String>(), counter("summary", 2_125_430));
     for script in [shares.clone() + &summary, summary + &shares, shares] {
         let model = load(&log(&script));
-        let [counter] = &model.counters[..] else { panic!("{:?}", model.counters) };
+        let [counter] = &model.totals.counters()[..] else {
+            panic!("{:?}", model.totals.counters())
+        };
         assert_eq!((counter.total, counter.threads.len(), counter.pid), (2_125_430.into(), 11, 7));
         assert_eq!(counter.threads[10].value, 193_220);
     }
@@ -305,7 +307,7 @@ fn a_messy_log_is_read_and_what_is_skipped_is_counted() {
     let summary = report::summary(&model, &Filter::default());
     assert_eq!((summary.total, summary.complete), (15, false));
     assert_eq!(summary.events["trace2:from_the_future"], 1);
-    assert_eq!(model.events(TimeRange::ALL).count(), 15);
+    assert_eq!(model.events.during(TimeRange::ALL).count(), 15);
     let [skipped] = &summary.diagnostics[..] else { panic!("{:?}", summary.diagnostics) };
     assert!(skipped.count == 2 && skipped.message.ends_with("the first is line 2"), "{skipped:?}");
 }

@@ -101,7 +101,7 @@ impl ChromeWriter<'_> {
             (_, None) => self.slice(head("gap", state_name(row.class)), row, format_args!("{{}}")),
             (TrackKind::Cpu, _) => {
                 let Some(CpuRun { thread, .. }) = CpuRun::from_row(row) else { return Ok(()) };
-                let (pid, tid) = (model.process_of(thread).pid, model.threads[thread].tid);
+                let (pid, tid) = (model.tasks.process_of(thread).pid, model.tasks[thread].tid);
                 let name = row_name(model, track, row);
                 self.slice(head("cpu", &name), row, format_args!(r#"{{"pid":{pid},"tid":{tid}}}"#))
             }
@@ -127,7 +127,7 @@ impl ChromeWriter<'_> {
     fn state(&mut self, head: EventHead<'_>, owner: Owner, row: &Row) -> io::Result<()> {
         let model = self.model;
         let Owner::Thread(thread) = owner else { return Ok(()) };
-        let (tid, state) = (model.threads[thread].tid, ThreadState::from_row(row));
+        let (tid, state) = (model.tasks[thread].tid, ThreadState::from_row(row));
         match state {
             ThreadState::Running { cpu, .. } | ThreadState::Waiting { cpu: Some(cpu), .. } => {
                 let cpu = model.cpus[cpu].number;
@@ -149,7 +149,7 @@ impl ChromeWriter<'_> {
     }
 
     fn pid_tid_while_running(&self, thread: ThreadId, time: TimeNs) -> Option<PidTid> {
-        let track = self.model.threads[thread].states?;
+        let track = self.model.tasks[thread].states?;
         let row = self.model.tracks[track].lane().row_at(time)?;
         let is_written =
             row.class == Class::Running && self.filter.window(self.model).contains(time);

@@ -62,7 +62,7 @@ impl ChromeIds {
 
     fn own_pid_tid(&mut self, model: &Model, owner: Owner) -> PidTid {
         self.of_owners.get(&owner).copied().unwrap_or_else(|| {
-            let tid = if let Owner::Thread(thread) = owner { model.threads[thread].tid } else { 0 };
+            let tid = if let Owner::Thread(thread) = owner { model.tasks[thread].tid } else { 0 };
             let pid_tid = self.add_pid_tid(model, owner, tid, owner_parts(model, owner).0);
             self.of_owners.insert(owner, pid_tid);
             pid_tid
@@ -82,12 +82,12 @@ impl ChromeIds {
     /// A machine and its CPUs pass for one process.
     fn pid(&mut self, model: &Model, owner: Owner) -> u32 {
         let group = match owner {
-            Owner::Thread(thread) => Owner::Process(model.threads[thread].process),
+            Owner::Thread(thread) => Owner::Process(model.tasks[thread].process),
             Owner::Cpu(cpu) => Owner::Machine(model.cpus[cpu].source),
             other => other,
         };
         self.pids.get(&group).copied().unwrap_or_else(|| {
-            let pid = if let Owner::Process(id) = group { model.processes[id].pid } else { 0 };
+            let pid = if let Owner::Process(id) = group { model.tasks[id].pid } else { 0 };
             let is_free = is_real(pid) && !self.process_names.contains_key(&pid);
             let pid = if is_free { pid } else { self.spare_id() };
             self.process_names.insert(pid, owner_parts(model, group).0);

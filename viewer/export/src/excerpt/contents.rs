@@ -30,10 +30,11 @@ pub fn add_content(definer: &mut Definer<'_>, kind: RowKind, row: &Row) -> Optio
         }
         RowKind::Spans => {
             let label = definer.label(row.label()?);
-            let details = row.details().and_then(|id| definer.model.details(id)).map(|details| {
-                definer.label(details.label);
-                add_details(&mut definer.excerpt.contents.span_details, &details)
-            });
+            let details =
+                row.details().and_then(|id| definer.model.details.get(id)).map(|details| {
+                    definer.label(details.label);
+                    add_details(&mut definer.excerpt.contents.span_details, &details)
+                });
             let saved =
                 table!(SavedSpan { label, details, is_unclosed: row.class == Class::Unclosed });
             push(&mut definer.excerpt.contents.spans, saved)
@@ -49,7 +50,7 @@ pub fn add_content(definer: &mut Definer<'_>, kind: RowKind, row: &Row) -> Optio
         ),
         RowKind::Events => {
             let event = Event::from_row(row)?;
-            let details = definer.model.details(event.details)?;
+            let details = definer.model.details.get(event.details)?;
             definer.label(details.label);
             let thread = event.thread.map_or(0, |thread| definer.thread(thread) + 1);
             add_details(&mut definer.excerpt.contents.event_details, &details);

@@ -79,7 +79,7 @@ impl<'a> Definer<'a> {
 
     pub fn thread(&mut self, id: ThreadId) -> u32 {
         if self.is_new(Defined::Thread(id)) {
-            let (thread, origin) = (&self.model.threads[id], self.origin);
+            let (thread, origin) = (&self.model.tasks[id], self.origin);
             let earlier_names = thread.earlier_names.iter().map(|&(until, name)| {
                 table!(EarlierName { until_ns: until - origin, name: self.text(name) })
             });
@@ -101,7 +101,7 @@ impl<'a> Definer<'a> {
 
     fn process(&mut self, id: ProcessId) -> u32 {
         if self.is_new(Defined::Process(id)) {
-            let process = &self.model.processes[id];
+            let process = &self.model.tasks[id];
             let saved = table!(SavedProcess {
                 id: id.0,
                 source: process.source.0,

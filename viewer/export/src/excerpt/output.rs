@@ -57,7 +57,8 @@ impl<'a> ExcerptFile<'a> {
 fn header(model: &Model, filter: &Filter, start_ns: u64) -> Header {
     let sources: Vec<_> =
         model.sources.values().map(|it| (&it.id, &it.files, &it.events)).collect();
-    let wall_ns = model.wall_offset_ns.map(|it| filter.window(model).start.saturating_add(it));
+    let wall_ns =
+        model.clock.wall_offset_ns().map(|it| filter.window(model).start.saturating_add(it));
     table!(Header {
         recording_id: format!("{:016x}", FxBuildHasher.hash_one((sources, filter, model.range()))),
         start_ns,

@@ -81,7 +81,8 @@ impl ExcerptWriter<'_> {
     /// In their own order, so that parents come before their children.
     fn threads(&mut self) -> io::Result<()> {
         let (model, filter) = (self.model, self.filter);
-        for (id, thread) in model.threads.iter().filter(|(id, _)| filter.allows_thread(model, *id))
+        for (id, thread) in
+            model.tasks.threads().iter().filter(|(id, _)| filter.allows_thread(model, *id))
         {
             if !thread.life_in(self.window).is_empty() {
                 self.definer.thread(id);
@@ -95,7 +96,7 @@ impl ExcerptWriter<'_> {
             self.lane(waits, |definer| {
                 table!(SavedLane { kind: RowKind::Waits, owner: definer.thread(id) })
             })?;
-            if let Some(evidence) = model.wait_evidence(id) {
+            if let Some(evidence) = model.wait_evidence.of(id) {
                 self.lane(evidence.rows(filter.search_range(model)), |definer| {
                     table!(SavedLane { kind: RowKind::WaitEvidence, owner: definer.thread(id) })
                 })?;
@@ -155,7 +156,7 @@ impl ExcerptWriter<'_> {
             let thread = Event::from_row(row).and_then(|event| event.thread);
             !filter.narrows_tasks() || thread.is_some_and(|it| filter.allows_thread(model, it))
         };
-        model.logs.values().try_for_each(|log| {
+        model.events.logs().values().try_for_each(|log| {
             let rows = log.rows(filter.search_range(model)).filter(is_wanted);
             self.lane(rows, |_| table!(SavedLane { kind: RowKind::Events }))
         })
@@ -206,7 +207,7 @@ impl ExcerptWriter<'_> {
     }
 
     fn totals(&mut self) -> io::Result<()> {
-        let totals = report::counters(self.model, self.filter);
+        let totals = report::counters(&self.model.totals, self.filter);
         let size = |category: &str, name: &str, shares: &[CounterShare]| {
             let shares = shares.iter().map(|share| TABLE_BYTES + share.thread.len());
             2 * TABLE_BYTES + category.len() + name.len() + shares.sum::<usize>()

@@ -37,7 +37,8 @@ pub fn write_pprof(
         (_, Weight::Wall) => writer.sample_type("wall", "nanoseconds"),
         _ => writer.sample_type("cpu", "nanoseconds"),
     }
-    writer.piece.time_nanos = model.wall_offset_ns.map_or(0, |it| window.start.saturating_add(it));
+    writer.piece.time_nanos =
+        model.clock.wall_offset_ns().map_or(0, |it| window.start.saturating_add(it));
     writer.piece.duration_nanos = window.len_ns();
     for stack in &profile.stacks {
         writer.sample(stack, profile.unit);

@@ -16,22 +16,22 @@ const PIECE_BYTES: usize = 256 << 10;
 pub const MAGIC_BYTES: usize = 4;
 
 pub struct Decompressor {
-    codec: Codec,
+    codec: StreamCodec,
     input: Vec<u8>,
     /// How much of `input` is done with.
     used_bytes: usize,
     /// Set once nothing more will come out.
-    pub ending: Option<Ending>,
+    pub ending: Option<StreamEnding>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
+pub enum StreamEnding {
     Whole,
     CutShort,
     Damaged,
 }
 
-enum Codec {
+enum StreamCodec {
     Gzip(Box<MultiGzDecoder<Vec<u8>>>),
     Zstd(Box<Zstd>),
 }
@@ -41,7 +41,7 @@ impl Decompressor {
     pub fn for_head(head: &[u8]) -> Option<Self> {
         match head {
             [0x1f, 0x8b, 0x08, ..] => {
-                Some(Self::new(Codec::Gzip(Box::new(MultiGzDecoder::new(Vec::new())))))
+                Some(Self::new(StreamCodec::Gzip(Box::new(MultiGzDecoder::new(Vec::new())))))
             }
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
                 Some(Self::zstd())
@@ -51,10 +51,10 @@ impl Decompressor {
     }
 
     pub fn zstd() -> Self {
-        Self::new(Codec::Zstd(Box::default()))
+        Self::new(StreamCodec::Zstd(Box::default()))
     }
 
-    fn new(codec: Codec) -> Self {
+    fn new(codec: StreamCodec) -> Self {
         Self { codec, input: Vec::new(), used_bytes: 0, ending: None }
     }
 
@@ -76,7 +76,7 @@ impl Decompressor {
                 Some(used_bytes) => self.used_bytes += used_bytes,
                 None => {
                     self.codec.end(input, out);
-                    self.ending = Some(Ending::Damaged);
+                    self.ending = Some(StreamEnding::Damaged);
                 }
             }
         }
@@ -84,7 +84,7 @@ impl Decompressor {
     }
 }
 
-impl Codec {
+impl StreamCodec {
     /// Returns how much of `input` it used; `None` for damage.
     fn step(&mut self, input: &[u8], out: &mut Vec<u8>) -> Option<usize> {
         match self {
@@ -99,7 +99,7 @@ impl Codec {
     }
 
     /// Gives out what was held back. `rest` is the input that no step could use.
-    fn end(&mut self, rest: &[u8], out: &mut Vec<u8>) -> Ending {
+    fn end(&mut self, rest: &[u8], out: &mut Vec<u8>) -> StreamEnding {
         let is_whole = match self {
             Self::Gzip(gzip) => {
                 let is_whole = gzip.try_finish().is_ok();
@@ -108,6 +108,6 @@ impl Codec {
             }
             Self::Zstd(zstd) => zstd.end(out),
         };
-        if is_whole && rest.is_empty() { Ending::Whole } else { Ending::CutShort }
+        if is_whole && rest.is_empty() { StreamEnding::Whole } else { StreamEnding::CutShort }
     }
 }

@@ -1,23 +1,34 @@
 //! A reader for each format. `docs/import.md` says what each becomes.
 
-pub(crate) mod chrome;
-pub(crate) mod csv;
-mod dates;
-mod decimal;
+mod chrome;
+mod csv;
 mod excerpt;
-mod file;
-pub(crate) mod folded;
-pub(crate) mod ftrace;
-mod kernel_calls;
-mod kernel_text;
-mod lines;
-mod pairing;
-pub mod perf;
-pub mod rscope;
-pub(crate) mod script;
-mod series;
-pub mod trace2;
+mod folded;
+mod ftrace;
+mod perf;
+mod rscope;
+mod saved_names;
+mod script;
+mod trace2;
 pub mod unsupported;
-mod weights;
 
-pub(crate) use file::{File, OwnClock, note_unaligned};
+use crate::format::{Format, FormatReader};
+use crate::importer::one_by_one;
+
+/// Tried and read in this order. Those that know most about their clock and their threads come
+/// first, so that the others can join them, whichever way round the user names the files.
+pub const FORMATS: &[Format] = &[
+    format("its own .rscope recordings", rscope::reader),
+    Format { name: None, new_reader: saved_names::reader },
+    format("perf.data", perf::reader),
+    format("ftrace text", || one_by_one(ftrace::open)),
+    format("`perf script` text", || one_by_one(script::open)),
+    format("Chrome trace JSON", || one_by_one(chrome::open)),
+    format("Git Trace2 logs", trace2::reader),
+    format("counters as CSV", || one_by_one(csv::open)),
+    format("folded stacks", || one_by_one(folded::open)),
+];
+
+const fn format(name: &'static str, new_reader: fn() -> Box<dyn FormatReader>) -> Format {
+    Format { name: Some(name), new_reader }
+}

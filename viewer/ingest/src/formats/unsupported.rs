@@ -1,6 +1,6 @@
 //! Formats that are known and not read, each with the command that makes a readable file of it.
 
-use crate::LoadError;
+use crate::error::LoadError;
 
 struct Unsupported {
     /// With its article.

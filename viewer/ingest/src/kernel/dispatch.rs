@@ -8,17 +8,17 @@ use ringscope_model::{
 use ringscope_protocol::tracepoint::TaskState;
 
 use super::coverage::{Coverage, Switches};
-use super::event::{Action, KernelEvent, Marker, Subject};
+use super::event::{Action, EventSubject, KernelEvent, Marker};
 use super::interrupts;
 use super::markers::Markers;
 use super::scheduler::{Scheduler, run_of};
 use super::spans::Spans;
-use super::tasks::Tasks;
+use super::tasks::TaskTracker;
 use super::unseen_runs::{Trackers, UnseenRuns};
 use super::wait_evidence::{self, WaitEvidenceTracker};
 
-pub(crate) struct Kernel {
-    pub tasks: Tasks,
+pub(crate) struct KernelState {
+    pub tasks: TaskTracker,
     pub coverage: Coverage,
     source: SourceId,
     log: LogId,
@@ -31,13 +31,18 @@ pub(crate) struct Kernel {
     cpus: Vec<Option<CpuId>>,
 }
 
-impl Kernel {
-    pub(super) fn new(model: &mut Model, source: SourceId, start: TimeNs, tasks: Tasks) -> Self {
+impl KernelState {
+    pub(super) fn new(
+        model: &mut Model,
+        source: SourceId,
+        start: TimeNs,
+        tasks: TaskTracker,
+    ) -> Self {
         Self {
             tasks,
             coverage: Coverage::default(),
             source,
-            log: model.add_log(),
+            log: model.events.add_log(),
             scheduler: Scheduler::new(start),
             unseen_runs: UnseenRuns::default(),
             spans: Spans::default(),
@@ -75,8 +80,8 @@ impl Kernel {
         event: &KernelEvent,
     ) {
         let thread = self.tasks.origin(model, &event.origin);
-        if let Some(details) = event.details.filter(|_| model.keeps_events) {
-            model.log_event(self.log, time, thread, details);
+        if let Some(details) = event.details.filter(|_| model.events.are_kept()) {
+            model.events.push(self.log, time, thread, details);
         }
         let unpaired;
         let event = if event.action.is_edge_of_span() && !self.coverage.has_partner(event.label) {
@@ -115,7 +120,7 @@ impl Kernel {
         if switches == Switches::All
             && event.origin.kernel_tid.is_some()
             && !self.scheduler.knows_who_runs(model, cpu)
-            && thread.is_none_or(|thread| model.threads[thread].died.is_none())
+            && thread.is_none_or(|thread| model.tasks[thread].died.is_none())
         {
             self.scheduler.arrive(model, time, cpu, run_of(thread, None), false);
         }
@@ -164,7 +169,7 @@ impl Kernel {
             Action::Arrive => self.scheduler.arrive(model, time, cpu, run_of(thread, None), true),
             Action::Depart { preempted } => {
                 let state = if preempted { TaskState::Runnable } else { TaskState::Sleeping };
-                let living = thread.filter(|&thread| model.threads[thread].died.is_none());
+                let living = thread.filter(|&thread| model.tasks[thread].died.is_none());
                 self.scheduler.depart(model, time, cpu, living, state);
             }
             Action::InterruptEnter(label) => {
@@ -204,7 +209,7 @@ impl Kernel {
                 let is_own = matches!(marker, Marker::Begin(_) | Marker::End(_));
                 let leader = pid.filter(|_| !is_own);
                 let leader = leader.map(|pid| self.tasks.thread_at(model, pid, pid, time));
-                let writer = (thread, model.threads[leader.unwrap_or(thread)].process);
+                let writer = (thread, model.tasks[leader.unwrap_or(thread)].process);
                 self.markers.apply(model, time, writer, (marker, event.details), gaps);
             }
             (Action::Fork(change), _) if change.tid != 0 => {
@@ -217,7 +222,7 @@ impl Kernel {
                 } else if switches == Switches::Records
                     || (switches == Switches::All && !self.tasks.in_namespace)
                 {
-                    let creator = model.threads[child].creator.map(Waker::Thread);
+                    let creator = model.tasks[child].creator.map(Waker::Thread);
                     self.scheduler.wake(model, time, child, None, creator);
                 }
             }
@@ -225,7 +230,7 @@ impl Kernel {
                 let thread = self.tasks.rename(model, time, (pid, tid), name, exec);
                 // Events that are enabled by exec begin with the task already on its CPU.
                 let is_first_sight =
-                    exec && switches == Switches::Records && model.threads[thread].states.is_none();
+                    exec && switches == Switches::Records && model.tasks[thread].states.is_none();
                 if let Some(cpu) = cpu.filter(|_| is_first_sight) {
                     self.scheduler.arrive(model, time, cpu, run_of(Some(thread), None), false);
                 }
@@ -251,8 +256,8 @@ impl Kernel {
         model: &mut Model,
         time: TimeNs,
         cpu: CpuId,
-        (prev, state): (&Subject, TaskState),
-        next: &Subject,
+        (prev, state): (&EventSubject, TaskState),
+        next: &EventSubject,
     ) {
         interrupts::abandon(model, time, cpu);
         let leaving = self.tasks.subject(model, prev);
@@ -289,7 +294,7 @@ impl Kernel {
     #[inline]
     fn is_recorded(&self, model: &Model, thread: ThreadId) -> bool {
         self.coverage.has_all_tasks
-            || self.coverage.is_per_task() && model.process_of(thread).is_target
+            || self.coverage.is_per_task() && model.tasks.process_of(thread).is_target
     }
 
     #[inline]
@@ -301,7 +306,7 @@ impl Kernel {
         self.spans.leave_syscall(model, time, thread, &self.scheduler.gaps);
         self.scheduler.end_thread(model, time, thread);
         self.tasks.mark_exited(model, thread);
-        model.threads[thread].died.get_or_insert(time);
+        model.tasks[thread].died.get_or_insert(time);
     }
 
     /// Events of `cpu`, or of all CPUs, are missing from `time` until [`end_gap`](Self::end_gap).
@@ -338,9 +343,9 @@ impl Kernel {
     /// Closes every open row at `end`.
     pub(super) fn finish(&mut self, model: &mut Model, end: TimeNs) {
         self.markers.finish(model, end, &self.scheduler.gaps);
-        let is_ours = |thread: &ThreadId| model.process_of(*thread).source == self.source;
+        let is_ours = |thread: &ThreadId| model.tasks.process_of(*thread).source == self.source;
         let threads: Vec<ThreadId> =
-            model.threads.iter().map(|(thread, _)| thread).filter(is_ours).collect();
+            model.tasks.threads().iter().map(|(thread, _)| thread).filter(is_ours).collect();
         for thread in threads {
             let Self { tasks, scheduler, coverage, .. } = self;
             Trackers { model, tasks, scheduler, coverage }.check_last_wait(end, thread);

@@ -6,9 +6,9 @@ use ringscope_model::time::{TimeNs, TimeRange};
 use ringscope_model::{CpuId, DiagnosticKind, GapReason, Model, SourceId};
 
 use super::coverage::Switches;
-use super::dispatch::Kernel;
+use super::dispatch::KernelState;
 use super::event::KernelEvent;
-use super::tasks::Tasks;
+use super::tasks::TaskTracker;
 use super::virtual_cpus::VirtualCpus;
 
 /// One thing that happens in a stream, which is one buffer of one CPU or of all.
@@ -32,7 +32,7 @@ pub(crate) fn stream_of_cpu(number: Option<u32>) -> usize {
 }
 
 pub(crate) struct Driver {
-    pub kernel: Kernel,
+    pub kernel: KernelState,
     /// Events that came after newer ones, and were moved up to those.
     pub reordered: u64,
     start: TimeNs,
@@ -50,9 +50,9 @@ struct OpenGap {
 }
 
 impl Driver {
-    pub fn new(model: &mut Model, source: SourceId, start: TimeNs, tasks: Tasks) -> Self {
+    pub fn new(model: &mut Model, source: SourceId, start: TimeNs, tasks: TaskTracker) -> Self {
         Self {
-            kernel: Kernel::new(model, source, start, tasks),
+            kernel: KernelState::new(model, source, start, tasks),
             reordered: 0,
             start,
             now: TimeNs::MIN,

@@ -7,7 +7,7 @@ use ringscope_protocol::tracepoint::TaskState;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct KernelEvent {
-    pub origin: Origin,
+    pub origin: EventOrigin,
     pub action: Action,
     /// `None` for a record that is no event, such as a fork.
     pub label: Option<LabelId>,
@@ -17,7 +17,7 @@ pub(crate) struct KernelEvent {
 
 /// The task that was on the CPU.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Origin {
+pub(crate) struct EventOrigin {
     /// Process and thread id in the recorder's namespace, if the task has any there.
     pub local: Option<(u32, u32)>,
     /// The thread id in tracepoint fields. 0 is the idle task.
@@ -25,7 +25,7 @@ pub(crate) struct Origin {
     pub context: IrqContext,
 }
 
-impl Origin {
+impl EventOrigin {
     /// The idle task, a task of another pid namespace and one that is all but gone have no ids.
     #[inline]
     pub fn from_ids(ids: &SampleId) -> Self {
@@ -58,14 +58,14 @@ impl IrqContext {
 
 /// A task as a tracepoint's fields name it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Subject {
+pub(crate) struct EventSubject {
     pub kernel_tid: u32,
     pub priority: Option<Priority>,
     /// Not interned: it is needed only for a thread that has no name yet.
     padded_name: [u8; 16],
 }
 
-impl Subject {
+impl EventSubject {
     #[inline]
     pub fn new(kernel_tid: u32, priority: Option<i64>, name: &[u8]) -> Self {
         let mut padded_name = [0; 16];
@@ -82,30 +82,30 @@ impl Subject {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Action {
     Switch {
-        prev: Subject,
+        prev: EventSubject,
         prev_state: TaskState,
-        next: Subject,
+        next: EventSubject,
     },
     /// In the waker's context, before the task is runnable.
     Waking {
-        task: Subject,
+        task: EventSubject,
         /// Where the task last ran.
         last_cpu: Option<u32>,
     },
     /// The task is runnable on `cpu`.
     Wakeup {
-        task: Subject,
+        task: EventSubject,
         cpu: Option<u32>,
         is_new: bool,
     },
     /// The task moves between the CPUs with these numbers.
     Migrate {
-        task: Subject,
+        task: EventSubject,
         from: u32,
         to: u32,
     },
     /// The sleep from which the task is being woken was a wait for I/O.
-    IoWait(Subject),
+    IoWait(EventSubject),
     /// The block device with this `dev_t` completed a request.
     BlockDone(u32),
     /// Context-switch records, which need no privilege.
@@ -156,7 +156,7 @@ impl Action {
     }
 
     /// The task is about to run, or has been made runnable.
-    pub fn scheduled_task(&self) -> Option<&Subject> {
+    pub fn scheduled_task(&self) -> Option<&EventSubject> {
         match self {
             Self::Switch { next: task, .. } | Self::Wakeup { task, .. } => Some(task),
             _ => None,

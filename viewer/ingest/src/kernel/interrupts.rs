@@ -4,7 +4,7 @@ use ringscope_model::store::{BlobId, Row};
 use ringscope_model::time::TimeNs;
 use ringscope_model::{CpuId, LabelId, LabelKind, Model, Owner, ThreadId, TrackKind, Waker};
 
-use super::event::{IrqContext, Origin};
+use super::event::{EventOrigin, IrqContext};
 
 /// A soft interrupt, a hard one, and on some machines a chained handler or two inside that.
 const MAX_DEPTH: usize = 4;
@@ -64,7 +64,7 @@ pub(super) fn waker(
     model: &mut Model,
     cpu: CpuId,
     thread: Option<ThreadId>,
-    origin: &Origin,
+    origin: &EventOrigin,
 ) -> Option<Waker> {
     let label = match (current(model, cpu, origin.context).and_then(Row::label), origin.context) {
         (Some(label), _) => label,

@@ -28,11 +28,11 @@ mod virtual_cpus;
 mod wait_evidence;
 
 pub(crate) use coverage::{Coverage, Switches, TaskScope};
-pub(crate) use dispatch::Kernel;
+pub(crate) use dispatch::KernelState;
 pub(crate) use driver::{Driver, Step, stream_of_cpu};
-pub(crate) use event::{Action, IrqContext, KernelEvent, Origin};
+pub(crate) use event::{Action, EventOrigin, IrqContext, KernelEvent};
 pub(crate) use records::RecordDecoder;
 pub(crate) use samples::{OFF_CPU_EVENT, SampleQueue, StackSample, profile_name};
 pub(crate) use sorter::{Items, Run, Sorter};
-pub(crate) use tasks::Tasks;
+pub(crate) use tasks::TaskTracker;
 pub(crate) use tracepoints::{TracepointDecoder, system_of};

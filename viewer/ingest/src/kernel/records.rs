@@ -7,7 +7,7 @@ use ringscope_protocol::perf::{
 use ringscope_protocol::tracepoint::Field;
 
 use super::coverage::{Coverage, TaskScope};
-use super::event::{Action, IrqContext, KernelEvent, Origin};
+use super::event::{Action, EventOrigin, IrqContext, KernelEvent};
 use super::tracepoints::TracepointDecoder;
 
 /// What context-switch records are called where their event has no name of its own.
@@ -35,7 +35,7 @@ impl RecordDecoder {
         let field = |name: &str| format?.field(name).ok().cloned();
         Self {
             label: model.label(LabelKind::Event, system, name),
-            format: format.map(|format| model.formats.push(format.clone())),
+            format: format.map(|format| model.details.add_format(format.clone())),
             common_pid: field("common_pid"),
             common_flags: field("common_flags"),
             tracepoint: format.and_then(|format| {
@@ -81,10 +81,10 @@ impl RecordDecoder {
             Action::Depart { preempted } => Some(if preempted { "preempted" } else { "out" }),
             _ => None,
         };
-        let details = direction.filter(|_| model.keeps_events).map(|direction| {
-            model.add_details(self.label, cpu, &[("switch", FieldValue::Text(direction.into()))])
+        let details = direction.filter(|_| model.events.are_kept()).map(|direction| {
+            model.details.add(self.label, cpu, &[("switch", FieldValue::Text(direction.into()))])
         });
-        let origin = Origin::from_ids(&SampleId::parse_trailer(record, &self.event.attr)?);
+        let origin = EventOrigin::from_ids(&SampleId::parse_trailer(record, &self.event.attr)?);
         Some(KernelEvent { origin, action, label: direction.map(|_| self.label), details })
     }
 
@@ -97,10 +97,10 @@ impl RecordDecoder {
     ) -> Option<KernelEvent> {
         let raw = sample.raw;
         let number = |field: &Option<Field>| field.as_ref()?.number(raw);
-        let origin = Origin {
+        let origin = EventOrigin {
             kernel_tid: number(&self.common_pid).map(|tid| tid as u32),
             context: number(&self.common_flags).map_or(IrqContext::Unknown, IrqContext::from_flags),
-            ..Origin::from_ids(&sample.origin)
+            ..EventOrigin::from_ids(&sample.origin)
         };
         let format = self.format.filter(|_| !raw.is_empty());
         let action = match &mut self.tracepoint {
@@ -108,9 +108,9 @@ impl RecordDecoder {
             _ => Action::Instant,
         };
         let is_left_to_analyses = format.is_some() && self.tracepoint.is_none();
-        let details = (model.keeps_events || is_left_to_analyses).then(|| match format {
-            Some(format) => model.add_raw_details(self.label, cpu, format, raw),
-            None => model.add_details(self.label, cpu, &sample_fields(sample)),
+        let details = (model.events.are_kept() || is_left_to_analyses).then(|| match format {
+            Some(format) => model.details.add_raw(self.label, cpu, format, raw),
+            None => model.details.add(self.label, cpu, &sample_fields(sample)),
         });
         Some(KernelEvent { origin, action, label: Some(self.label), details })
     }

@@ -344,7 +344,7 @@ impl Scheduler {
 
     #[inline(always)]
     fn states<'a>(&self, model: &'a mut Model, thread: ThreadId) -> &'a mut Lane {
-        let track = match model.threads[thread].states {
+        let track = match model.tasks[thread].states {
             Some(track) => track,
             None => self.add_states(model, thread),
         };
@@ -354,8 +354,8 @@ impl Scheduler {
     #[cold]
     fn add_states(&self, model: &mut Model, thread: ThreadId) -> TrackId {
         let track = model.add_track(TrackKind::ThreadStates, Owner::Thread(thread), "");
-        model.threads[thread].states = Some(track);
-        let since = model.threads[thread].born.unwrap_or(self.start);
+        model.tasks[thread].states = Some(track);
+        let since = model.tasks[thread].born.unwrap_or(self.start);
         model.tracks[track].lane_mut().begin(unknown_from(since));
         track
     }

@@ -62,7 +62,7 @@ impl<T> Run<Vec<T>> {
 
 #[derive(Default)]
 pub(crate) struct Sorter<I> {
-    queues: Vec<Queue<I>>,
+    queues: Vec<StreamQueue<I>>,
     /// The next time of each queue that is not empty.
     heads: BinaryHeap<Reverse<(TimeNs, usize)>>,
     queued_bytes: usize,
@@ -71,7 +71,7 @@ pub(crate) struct Sorter<I> {
 }
 
 #[derive(Default)]
-struct Queue<I> {
+struct StreamQueue<I> {
     runs: VecDeque<Run<I>>,
     /// Steps of the first run that are done.
     done: usize,
@@ -87,7 +87,7 @@ impl<I: Items> Sorter<I> {
     pub fn push_run(&mut self, stream: usize, run: Run<I>) {
         let Some(&(first, _)) = run.steps.first() else { return };
         if self.queues.len() <= stream {
-            self.queues.resize_with(stream + 1, Queue::default);
+            self.queues.resize_with(stream + 1, StreamQueue::default);
         }
         let runs = &mut self.queues[stream].runs;
         if runs.is_empty() {
@@ -113,7 +113,7 @@ impl<I: Items> Sorter<I> {
         let (mut run, _) = (std::mem::take(&mut self.unsorted), self.oldest_unsorted.take());
         run.steps.sort_by_key(|step| step.0);
         self.queues.retain(|queue| !queue.runs.is_empty());
-        let head = |(stream, queue): (usize, &Queue<I>)| {
+        let head = |(stream, queue): (usize, &StreamQueue<I>)| {
             Reverse((queue.runs[0].steps[queue.done].0, stream))
         };
         self.heads = self.queues.iter().enumerate().map(head).collect();

@@ -9,10 +9,10 @@ use ringscope_model::{Id, Model, ProcessId, SourceId, StrId, ThreadId};
 use ringscope_protocol::perf::TaskChange;
 use rustc_hash::FxHashMap;
 
-use super::event::{Origin, Subject};
+use super::event::{EventOrigin, EventSubject};
 use super::tids::Tids;
 
-pub(crate) struct Tasks {
+pub(crate) struct TaskTracker {
     source: SourceId,
     pub in_namespace: bool,
     recorder_pid: Option<u32>,
@@ -41,7 +41,7 @@ struct Facts {
     newest_child: Option<ThreadId>,
 }
 
-impl Tasks {
+impl TaskTracker {
     pub fn new(source: SourceId, in_namespace: bool, recorder_pid: Option<u32>) -> Self {
         Self {
             source,
@@ -61,16 +61,16 @@ impl Tasks {
         let is_new = self.by_local_tid.get(task.tid).is_none();
         let thread = self.local(model, task.pid, task.tid);
         self.facts[thread.index()].is_only_listed |= is_new;
-        if model.threads[thread].died.is_some() {
+        if model.tasks[thread].died.is_some() {
             return;
         }
-        if model.threads[thread].name == StrId::default() {
+        if model.tasks[thread].name == StrId::default() {
             let name = model.strings.intern(&task.name);
             set_name(model, thread, name);
         }
-        let process = model.threads[thread].process;
+        let process = model.tasks[thread].process;
         let parent = self.by_pid.get(&task.parent_pid).copied().filter(|&parent| parent < process);
-        let process = &mut model.processes[process];
+        let process = &mut model.tasks[process];
         process.is_target |= task.target;
         process.parent = process.parent.or(parent);
     }
@@ -89,7 +89,7 @@ impl Tasks {
 
     fn holder_at(&self, model: &Model, mut thread: ThreadId, time: TimeNs) -> ThreadId {
         while let Some(earlier) = self.facts[thread.index()].predecessor
-            && model.threads[thread].born.is_some_and(|born| time < born)
+            && model.tasks[thread].born.is_some_and(|born| time < born)
         {
             thread = earlier;
         }
@@ -98,7 +98,7 @@ impl Tasks {
 
     /// The thread in whose context an event happened; `None` for the idle task.
     #[inline(always)]
-    pub fn origin(&mut self, model: &mut Model, origin: &Origin) -> Option<ThreadId> {
+    pub fn origin(&mut self, model: &mut Model, origin: &EventOrigin) -> Option<ThreadId> {
         let thread = match (origin.local, origin.kernel_tid) {
             (Some((pid, tid)), Some(kernel_tid)) if self.in_namespace => {
                 self.join(model, pid, tid, kernel_tid)
@@ -113,12 +113,12 @@ impl Tasks {
 
     /// The living thread that a scheduler event names; `None` for the idle task.
     #[inline(always)]
-    pub fn subject(&mut self, model: &mut Model, subject: &Subject) -> Option<ThreadId> {
+    pub fn subject(&mut self, model: &mut Model, subject: &EventSubject) -> Option<ThreadId> {
         if subject.kernel_tid == 0 {
             return None;
         }
         let mut thread = self.kernel(model, subject.kernel_tid);
-        let known = &model.threads[thread];
+        let known = &model.tasks[thread];
         if known.died.is_some() || known.name == StrId::default() {
             thread = self.renew(model, thread, subject);
         }
@@ -128,14 +128,19 @@ impl Tasks {
 
     /// Replaces a thread that has died, and names one that has no name.
     #[cold]
-    fn renew(&mut self, model: &mut Model, mut thread: ThreadId, subject: &Subject) -> ThreadId {
-        if model.threads[thread].died.is_some() {
+    fn renew(
+        &mut self,
+        model: &mut Model,
+        mut thread: ThreadId,
+        subject: &EventSubject,
+    ) -> ThreadId {
+        if model.tasks[thread].died.is_some() {
             thread = self
                 .take_over_from_leader(model, thread)
                 .unwrap_or_else(|| self.add(model, subject.kernel_tid));
             self.kernel_map().insert(subject.kernel_tid, thread);
         }
-        if model.threads[thread].name == StrId::default() {
+        if model.tasks[thread].name == StrId::default() {
             let name = model.strings.intern_bytes(subject.name());
             set_name(model, thread, name);
         }
@@ -157,7 +162,7 @@ impl Tasks {
         model: &mut Model,
         time: TimeNs,
         parent: ThreadId,
-        task: &Subject,
+        task: &EventSubject,
     ) {
         match self.facts[parent.index()].newest_child.take() {
             Some(child) if self.in_namespace => {
@@ -166,10 +171,10 @@ impl Tasks {
             Some(_) => {}
             None => {
                 if let Some(child) = self.subject(model, task).filter(|&child| child != parent)
-                    && model.threads[child].born.is_none()
-                    && model.threads[child].states.is_none()
+                    && model.tasks[child].born.is_none()
+                    && model.tasks[child].states.is_none()
                 {
-                    model.threads[child].born = Some(time);
+                    model.tasks[child].born = Some(time);
                     inherit(model, parent, child);
                 }
             }
@@ -197,12 +202,12 @@ impl Tasks {
         let child = self.local(model, change.pid, change.tid);
         let facts = &mut self.facts[child.index()];
         (facts.is_only_listed, facts.predecessor) = (false, predecessor);
-        model.threads[child].born = Some(time);
+        model.tasks[child].born = Some(time);
         if let Some(parent) = parent.filter(|&parent| parent != child) {
             self.facts[parent.index()].newest_child = Some(child);
             inherit(model, parent, child);
         }
-        (child, predecessor.filter(|&old| model.threads[old].died.is_none()))
+        (child, predecessor.filter(|&old| model.tasks[old].died.is_none()))
     }
 
     pub fn rename(
@@ -222,7 +227,7 @@ impl Tasks {
     }
 
     pub fn change_name(model: &mut Model, time: TimeNs, thread: ThreadId, name: StrId) {
-        let entry = &mut model.threads[thread];
+        let entry = &mut model.tasks[thread];
         if entry.name != name && entry.name != StrId::default() {
             entry.earlier_names.push((time, entry.name));
         }
@@ -238,19 +243,19 @@ impl Tasks {
     pub fn mark_exited(&mut self, model: &Model, thread: ThreadId) {
         let facts = &mut self.facts[thread.index()];
         if !std::mem::replace(&mut facts.exited, true) && facts.knows_process {
-            self.count_survivor(model.threads[thread].process, thread, -1);
+            self.count_survivor(model.tasks[thread].process, thread, -1);
         }
     }
 
     /// A thread that calls exec outlives its process's leader, and takes its id.
     fn take_over_from_leader(&mut self, model: &mut Model, leader: ThreadId) -> Option<ThreadId> {
-        let (tid, process) = (model.threads[leader].tid, model.threads[leader].process);
+        let (tid, process) = (model.tasks[leader].tid, model.tasks[leader].process);
         let &(1, heir) = self.survivors.get(&process)? else { return None };
         let heir = ThreadId(heir);
-        if tid != model.processes[process].pid || model.threads.get(heir)?.process != process {
+        if tid != model.tasks[process].pid || model.tasks.threads().get(heir)?.process != process {
             return None;
         }
-        self.by_local_tid.remove(std::mem::replace(&mut model.threads[heir].tid, tid));
+        self.by_local_tid.remove(std::mem::replace(&mut model.tasks[heir].tid, tid));
         self.by_local_tid.insert(tid, heir);
         Some(heir)
     }
@@ -272,14 +277,14 @@ impl Tasks {
         tid: u32,
     ) -> ThreadId {
         let process = *self.by_pid.entry(pid).or_insert_with(|| match thread {
-            Some(thread) => model.threads[thread].process,
+            Some(thread) => model.tasks[thread].process,
             None => model.add_process(self.source, pid, ""),
         });
-        model.processes[process].pid = pid;
-        model.processes[process].is_recorder = self.recorder_pid == Some(pid);
+        model.tasks[process].pid = pid;
+        model.tasks[process].is_recorder = self.recorder_pid == Some(pid);
         let thread = thread.unwrap_or_else(|| self.add_to(model, process, tid));
-        (model.threads[thread].process, model.threads[thread].tid) = (process, tid);
-        set_name(model, thread, model.threads[thread].name);
+        (model.tasks[thread].process, model.tasks[thread].tid) = (process, tid);
+        set_name(model, thread, model.tasks[thread].name);
         self.by_local_tid.insert(tid, thread);
         self.facts[thread.index()].knows_process = true;
         if !self.facts[thread.index()].exited {
@@ -313,17 +318,17 @@ impl Tasks {
         let local = self.local(model, pid, tid);
         let known = self.by_kernel_tid.insert(kernel_tid, local);
         let is_stranger = |known: &ThreadId| {
-            !self.facts[known.index()].knows_process && model.threads[*known].died.is_none()
+            !self.facts[known.index()].knows_process && model.tasks[*known].died.is_none()
         };
         let Some(known) = known.filter(is_stranger) else { return local };
         // The scheduler's rows already point to the stranger, so that one takes on the identity.
         let (name, born, creator) =
-            (model.threads[local].name, model.threads[local].born, model.threads[local].creator);
+            (model.tasks[local].name, model.tasks[local].born, model.tasks[local].creator);
         self.facts[known.index()].newest_child = self.facts[local.index()].newest_child;
         self.mark_exited(model, local);
         let start = model.range().start;
-        (model.threads[local].born, model.threads[local].died) = (Some(start), Some(start));
-        let entry = &mut model.threads[known];
+        (model.tasks[local].born, model.tasks[local].died) = (Some(start), Some(start));
+        let entry = &mut model.tasks[known];
         (entry.born, entry.creator) = (born, creator);
         if name != StrId::default() {
             entry.name = name;
@@ -353,20 +358,21 @@ impl Tasks {
 
 /// A process is named after its leader, or after any thread while the leader is not known.
 fn set_name(model: &mut Model, thread: ThreadId, name: StrId) {
-    let thread = &mut model.threads[thread];
+    let thread = &mut model.tasks[thread];
     thread.name = name;
-    let process = &mut model.processes[thread.process];
-    if name != StrId::default() && (process.pid == thread.tid || process.name == StrId::default()) {
+    let (tid, process) = (thread.tid, thread.process);
+    let process = &mut model.tasks[process];
+    if name != StrId::default() && (process.pid == tid || process.name == StrId::default()) {
         process.name = name;
     }
 }
 
 fn inherit(model: &mut Model, parent: ThreadId, child: ThreadId) {
-    model.threads[child].creator = Some(parent);
-    set_name(model, child, model.threads[parent].name);
-    let (from, to) = (model.threads[parent].process, model.threads[child].process);
+    model.tasks[child].creator = Some(parent);
+    set_name(model, child, model.tasks[parent].name);
+    let (from, to) = (model.tasks[parent].process, model.tasks[child].process);
     if from != to {
-        model.processes[to].parent = Some(from).filter(|&from| from < to);
-        model.processes[to].is_target |= model.processes[from].is_target;
+        model.tasks[to].parent = Some(from).filter(|&from| from < to);
+        model.tasks[to].is_target |= model.tasks[from].is_target;
     }
 }

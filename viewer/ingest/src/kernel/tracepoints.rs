@@ -7,7 +7,7 @@ use ringscope_model::{LabelId, LabelKind, Model};
 use ringscope_protocol::tracepoint::{Field, TracepointFormat};
 use rustc_hash::FxHashMap;
 
-use super::event::{Action, Subject};
+use super::event::{Action, EventSubject};
 use super::fields::{self, Fields, Value};
 use super::labels::Labeler;
 use super::markers;
@@ -196,8 +196,8 @@ const X86_VECTORS: [&str; 11] = [
 ];
 
 #[inline]
-fn task(comm: Value<'_>, pid: Value<'_>, prio: Value<'_>) -> Option<Subject> {
-    Some(Subject::new(pid.id()?, prio.number(), comm.text()?))
+fn task(comm: Value<'_>, pid: Value<'_>, prio: Value<'_>) -> Option<EventSubject> {
+    Some(EventSubject::new(pid.id()?, prio.number(), comm.text()?))
 }
 
 impl Tracepoint {

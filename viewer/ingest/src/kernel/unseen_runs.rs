@@ -7,9 +7,9 @@ use ringscope_model::{CpuId, Model, ThreadId, ThreadState};
 use rustc_hash::FxHashMap;
 
 use super::coverage::{Coverage, Switches};
-use super::event::{Action, Subject};
+use super::event::{Action, EventSubject};
 use super::scheduler::Scheduler;
-use super::tasks::Tasks;
+use super::tasks::TaskTracker;
 
 /// A shorter wait is taken as it looks: there is hardly room in it for a run and two moves.
 const SHORT_WAIT_NS: i64 = 1_000_000;
@@ -29,7 +29,7 @@ pub(super) struct UnseenRuns {
 /// What [`UnseenRuns`] reads and corrects.
 pub(super) struct Trackers<'a> {
     pub model: &'a mut Model,
-    pub tasks: &'a mut Tasks,
+    pub tasks: &'a mut TaskTracker,
     pub scheduler: &'a mut Scheduler,
     pub coverage: &'a Coverage,
 }
@@ -90,8 +90,8 @@ impl UnseenRuns {
         &mut self,
         trackers: &mut Trackers<'_>,
         (time, cpu): (TimeNs, CpuId),
-        prev: &Subject,
-        next: &Subject,
+        prev: &EventSubject,
+        next: &EventSubject,
     ) -> Option<()> {
         let (leaving, expected) = (trackers.thread(prev), *trackers.scheduler.running(cpu));
         if trackers.coverage.omits_switches && leaving != expected {
@@ -100,7 +100,7 @@ impl UnseenRuns {
         if let Some(thread) = leaving {
             // Its exec may not have been seen.
             let name = trackers.model.strings.intern_bytes(prev.name());
-            Tasks::change_name(trackers.model, time, thread, name);
+            TaskTracker::change_name(trackers.model, time, thread, name);
             // That kernel thread takes the CPU in order to move whoever had it.
             if next.name().starts_with(b"migration/") {
                 self.unsettle(thread);
@@ -133,7 +133,7 @@ impl UnseenRuns {
 }
 
 impl Trackers<'_> {
-    fn thread(&mut self, task: &Subject) -> Option<ThreadId> {
+    fn thread(&mut self, task: &EventSubject) -> Option<ThreadId> {
         self.tasks.subject(self.model, task)
     }
 

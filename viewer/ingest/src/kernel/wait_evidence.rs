@@ -58,7 +58,7 @@ impl WaitEvidenceTracker {
             && time.saturating_sub(sent) >= SLOW_WAKEUP_NS
             && state(model, thread).is_some_and(|row| row.class.is_blocked() && row.start < sent)
         {
-            model.add_wait_evidence(thread, sent, WaitEvidence::WakeupSent);
+            model.wait_evidence.add(thread, sent, WaitEvidence::WakeupSent);
         }
     }
 }
@@ -70,13 +70,13 @@ pub(super) fn note_io(model: &mut Model, thread: ThreadId, device: Option<u32>) 
         Some(row) if row.class.is_waiting_for_cpu() => row.start - 1,
         _ => return,
     };
-    model.add_wait_evidence(thread, time, WaitEvidence::Io { device });
+    model.wait_evidence.add(thread, time, WaitEvidence::Io { device });
 }
 
 /// A sleeping thread's move shows in its wakeup.
 pub(super) fn migrate(model: &mut Model, time: TimeNs, thread: ThreadId, from: CpuId, to: CpuId) {
     if state(model, thread).is_some_and(|row| row.class.is_waiting_for_cpu()) {
-        model.add_wait_evidence(thread, time, WaitEvidence::Migrated { from, to });
+        model.wait_evidence.add(thread, time, WaitEvidence::Migrated { from, to });
     }
 }
 

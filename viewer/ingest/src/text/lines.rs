@@ -21,11 +21,11 @@ pub(crate) struct Line<'a> {
 /// count as skipped, and so do lines over [`MAX_LINE_BYTES`].
 pub(crate) struct Lines {
     decoder: Decoder,
-    splitter: Splitter,
+    splitter: LineSplitter,
 }
 
 #[derive(Default)]
-struct Splitter {
+struct LineSplitter {
     line_end: u8,
     /// The start of a line whose end has not come yet.
     unended: Vec<u8>,
@@ -42,7 +42,10 @@ impl Lines {
         let text = decoder.decode(head);
         let ends_with_cr_alone = !text.contains(&b'\n') && text.contains(&b'\r');
         let line_end = if ends_with_cr_alone { b'\r' } else { b'\n' };
-        Self { decoder: Decoder::new(head), splitter: Splitter { line_end, ..Splitter::default() } }
+        Self {
+            decoder: Decoder::new(head),
+            splitter: LineSplitter { line_end, ..LineSplitter::default() },
+        }
     }
 
     pub fn feed(&mut self, bytes: &[u8], mut read: impl FnMut(Line<'_>) -> bool) {
@@ -87,7 +90,7 @@ impl Lines {
     }
 }
 
-impl Splitter {
+impl LineSplitter {
     fn hold(&mut self, bytes: &[u8]) {
         self.is_too_long |= self.unended.len() + bytes.len() > MAX_LINE_BYTES;
         if !self.is_too_long {

@@ -83,11 +83,12 @@ impl Store {
     }
 
     /// Where rows that are still open end for now.
-    pub fn now(&self) -> TimeNs {
+    pub(crate) fn now(&self) -> TimeNs {
         self.0.now.get()
     }
 
-    pub fn set_now(&self, now: TimeNs) {
+    #[inline]
+    pub(crate) fn set_now(&self, now: TimeNs) {
         self.0.now.set(now);
     }
 

@@ -95,7 +95,8 @@ pub fn new_keys(model: &Model) -> BTreeMap<SourceId, String> {
 
 fn recordings(rows: &Rows<'_>, table: &mut Table<'_>) -> Result<()> {
     let (model, window) = (rows.model, rows.filter.window(rows.model));
-    let wall_origin_ns = model.wall_offset_ns.map(|it| it.saturating_add(model.range().start));
+    let wall_origin_ns =
+        model.clock.wall_offset_ns().map(|it| it.saturating_add(model.range().start));
     for (id, source) in model.sources.iter() {
         let (file, command) = (source.files.first(), source.command_line.join(" "));
         let kernel = source.host.as_ref().map(|host| &*host.kernel);
@@ -125,7 +126,7 @@ fn sched(rows: &Rows<'_>, table: &mut Table<'_>) -> Result<()> {
                 ThreadState::Waiting { cpu, reason, is_whole } => {
                     let (waker_tid, waker) = match reason {
                         WaitReason::Woken(Some(Waker::Thread(waker))) => {
-                            (Some(model.threads[waker].tid), model.thread_name(waker))
+                            (Some(model.tasks[waker].tid), model.thread_name(waker))
                         }
                         WaitReason::Woken(Some(Waker::Interrupt { label, .. })) => {
                             (None, model.label_name(label))
@@ -150,7 +151,7 @@ fn sched(rows: &Rows<'_>, table: &mut Table<'_>) -> Result<()> {
 fn waits(rows: &Rows<'_>, table: &mut Table<'_>) -> Result<()> {
     let known = |stack: StackId| Some(stack.0).filter(|_| stack != StackId::EMPTY);
     rows.each_long_sleep(|_, owner, row, sleep| {
-        let waker_tid = sleep.waker.map(|waker| rows.model.threads[waker].tid);
+        let waker_tid = sleep.waker.map(|waker| rows.model.tasks[waker].tid);
         let stacks = sleep.wait.details;
         table.row(&[
             owner,
@@ -284,9 +285,14 @@ fn counters(rows: &Rows<'_>, table: &mut Table<'_>) -> Result<()> {
 
 /// A total names only its pid, which finds its source.
 fn totals(rows: &Rows<'_>, table: &mut Table<'_>) -> Result<()> {
-    let report = report::counters(rows.model, rows.filter);
-    let sources: std::collections::HashMap<_, _> =
-        rows.model.processes.values().map(|process| (process.pid, process.source)).collect();
+    let report = report::counters(&rows.model.totals, rows.filter);
+    let sources: std::collections::HashMap<_, _> = rows
+        .model
+        .tasks
+        .processes()
+        .values()
+        .map(|process| (process.pid, process.source))
+        .collect();
     let counters = report
         .counters
         .iter()
@@ -350,8 +356,8 @@ impl<'a> Rows<'a> {
     fn owner(&self, owner: Owner) -> [Cell<'a>; 6] {
         let model = self.model;
         let (process, thread) = match owner {
-            Owner::Thread(id) => (Some(model.process_of(id)), Some(&model.threads[id])),
-            Owner::Process(id) => (Some(&model.processes[id]), None),
+            Owner::Thread(id) => (Some(model.tasks.process_of(id)), Some(&model.tasks[id])),
+            Owner::Process(id) => (Some(&model.tasks[id]), None),
             Owner::Machine(_) | Owner::Cpu(_) => (None, None),
         };
         let (pid, process) = process.map(|it| (it.pid, &model.strings[it.name])).unzip();
@@ -364,8 +370,8 @@ impl<'a> Rows<'a> {
         match owner {
             Owner::Machine(source) => source,
             Owner::Cpu(cpu) => self.model.cpus[cpu].source,
-            Owner::Process(process) => self.model.processes[process].source,
-            Owner::Thread(thread) => self.model.process_of(thread).source,
+            Owner::Process(process) => self.model.tasks[process].source,
+            Owner::Thread(thread) => self.model.tasks.process_of(thread).source,
         }
     }
 

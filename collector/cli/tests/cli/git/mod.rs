@@ -114,8 +114,8 @@ fn count_regions_inside_lifetimes(model: &Model) -> u64 {
     let mut count = 0;
     for track in model.tracks.values().filter(|track| track.kind == TrackKind::Spans) {
         let Owner::Thread(thread) = track.owner else { continue };
-        let process = model.threads[thread].process;
-        let main = model.threads.values().find(|thread| thread.process == process).unwrap();
+        let process = model.tasks[thread].process;
+        let main = model.tasks.threads().values().find(|thread| thread.process == process).unwrap();
         track.walk_spans(TimeRange::ALL, |span, _| {
             if model.labels[span.label].kind == LabelKind::Region {
                 assert!(main.born.unwrap() < span.row.start && span.row.end < main.died.unwrap());

@@ -55,7 +55,7 @@ fn remark(shares: &Shares<'_>, remarks: &mut Remarks) {
     }
     let is_movable = |share: &&Share| {
         share.ns >= 2 * shares.large_ns()
-            && share.cause.holder.is_some_and(|rival| !model.process_of(rival).is_recorder)
+            && share.cause.holder.is_some_and(|rival| !model.tasks.process_of(rival).is_recorder)
     };
     if let Some(share) = shares.largest_if_notable().filter(is_movable) {
         remarks.advice.extend(affinity(model, share));

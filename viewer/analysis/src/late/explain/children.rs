@@ -29,7 +29,7 @@ fn is_process_of(model: &Model, label: LabelId, category: &str) -> bool {
 impl Children {
     pub fn new(model: &Model) -> Self {
         let mut by_creator: FxHashMap<ThreadId, Vec<_>> = FxHashMap::default();
-        for (id, child) in model.threads.iter() {
+        for (id, child) in model.tasks.threads().iter() {
             if let Some((creator, died)) = child.creator.zip(child.died) {
                 by_creator.entry(creator).or_default().push((died, id));
             }
@@ -60,7 +60,7 @@ impl Children {
         let children = self.by_creator.get(&thread)?;
         let later = &children[children.partition_point(|&(died, _)| died <= time)..];
         later.iter().take(MAX_CANDIDATES).copied().find(|&(_, child)| {
-            model.threads[child].born.is_some_and(|born| (wait.start..=time).contains(&born))
+            model.tasks[child].born.is_some_and(|born| (wait.start..=time).contains(&born))
         })
     }
 

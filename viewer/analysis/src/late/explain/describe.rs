@@ -32,8 +32,8 @@ pub(in crate::late) fn describe(model: &Model, explanation: &Explanation) -> Inc
     let remarks = remarks(model, about.kind(), shares);
     Incident {
         kind: about.kind(),
-        pid: model.process_of(thread).pid,
-        tid: model.threads[thread].tid,
+        pid: model.tasks.process_of(thread).pid,
+        tid: model.tasks[thread].tid,
         name: words::thread(model, thread),
         span: about.label().map(|label| model.full_label_name(label)),
         start_ns: range.start - model.range().start,
@@ -46,9 +46,9 @@ pub(in crate::late) fn describe(model: &Model, explanation: &Explanation) -> Inc
         notes: remarks.notes,
         advice: remarks.advice,
         pattern: None,
-        target: model.process_of(thread).is_target
+        target: model.tasks.process_of(thread).is_target
             || (about.kind() == IncidentKind::Stall
-                && model.processes.values().any(|it| it.is_target)),
+                && model.tasks.processes().values().any(|it| it.is_target)),
         thread,
     }
 }
@@ -60,7 +60,7 @@ pub(in crate::late) fn describe_share(model: &Model, share: &Share) -> Described
     DescribedCause {
         kind: share.kind(),
         name: name(model, share),
-        tid: share.culprit().map(|thread| model.threads[thread].tid),
+        tid: share.culprit().map(|thread| model.tasks[thread].tid),
         ns: share.ns,
         text: sentence::phrase(model, &[share]),
         reason: (share.kind() != CauseKind::Unknown).then(|| cause.mechanism.reason.to_owned()),

@@ -46,5 +46,5 @@ pub(super) fn remarks(model: &Model, kind: IncidentKind, shares: &[Share]) -> Re
 }
 
 pub(super) fn is_recorder(model: &Model, share: &Share) -> bool {
-    share.culprit().is_some_and(|thread| model.process_of(thread).is_recorder)
+    share.culprit().is_some_and(|thread| model.tasks.process_of(thread).is_recorder)
 }

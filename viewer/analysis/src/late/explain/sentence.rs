@@ -127,7 +127,7 @@ fn holder_name(model: &Model, chain: &Chain, holder: ThreadId) -> String {
         [chain.victim].into_iter().chain(chain.holders()).take_while(|&it| it != holder);
     let name = words::task(model, holder);
     if earlier.any(|it| model.thread_name(it) == name) {
-        format!("{name} {}", model.threads[holder].tid)
+        format!("{name} {}", model.tasks[holder].tid)
     } else {
         name
     }

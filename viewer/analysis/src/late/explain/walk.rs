@@ -150,7 +150,7 @@ impl<'a> Walker<'a> {
 
     /// Time for which the thread has no state.
     fn unseen(&mut self, chain: &Chain, rest: TimeRange) -> Step {
-        let thread = &self.model.threads[chain.last()];
+        let thread = &self.model.tasks[chain.last()];
         match (thread.born, thread.creator) {
             // Until a waker exists, the wait is for whoever is about to start it.
             (Some(born), Some(creator))

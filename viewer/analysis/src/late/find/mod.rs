@@ -131,10 +131,10 @@ impl Finder {
     /// Returns whether it has been through all tracks.
     fn advance(&mut self, model: &Model, victims: &Victims<'_>, mut max_rows: u64) -> bool {
         let mut sleeps = SleepReader::new(model);
-        for (id, thread) in model.threads.iter().skip(self.threads_seen) {
+        for (id, thread) in model.tasks.threads().iter().skip(self.threads_seen) {
             self.leaders.entry(thread.process).or_insert(id);
         }
-        self.threads_seen = model.threads.len();
+        self.threads_seen = model.tasks.threads().len();
         while self.next_track < model.tracks.len() {
             let (track, allowed) = (TrackId::from_index(self.next_track), max_rows);
             self.read_track(model, track, &mut max_rows);
@@ -198,7 +198,7 @@ impl Finder {
         let (TrackKind::ThreadStates, Owner::Thread(thread)) = (track.kind, track.owner) else {
             return;
         };
-        if model.process_of(thread).is_recorder
+        if model.tasks.process_of(thread).is_recorder
             || (victims.is_kernel(thread) && !victims.may_stall(thread))
         {
             return;
@@ -218,7 +218,7 @@ impl Finder {
         let mut others = vec![Score::default(); scores.len()];
         for (&thread, watch) in &self.threads {
             let (is_bystander, min_ns) = (victims.is_bystander(thread), self.options.min_delay_ns);
-            let is_target = model.process_of(thread).is_target || !victims.has_target;
+            let is_target = model.tasks.process_of(thread).is_target || !victims.has_target;
             let scores = if is_target { &mut scores } else { &mut others };
             watch.conclude(model, is_bystander, min_ns, &mut candidates, scores);
         }

@@ -88,7 +88,7 @@ impl SpanWatch {
                 let is_slow = |hook: &&Candidate| {
                     hook.len_ns()
                         >= MIN_HOOK_NS
-                            .max(model.threads[hook.thread].life_in(model.range()).len_ns() / 5)
+                            .max(model.tasks[hook.thread].life_in(model.range()).len_ns() / 5)
                 };
                 candidates.extend(
                     longest

@@ -209,7 +209,7 @@ impl ThreadWatch {
 
     fn add_scores(&self, model: &Model, is_timed: bool, all: &mut [Score]) {
         let mut scores = if is_timed { &self.timed } else { &self.woken }.scores.clone();
-        let has_died = model.threads[self.thread].died.is_some();
+        let has_died = model.tasks[self.thread].died.is_some();
         if let Some((range, is_whole)) = self.cut_cycle(is_timed, has_died) {
             check(&mut scores, self.thread, &self.deadlines, range, is_whole);
         }

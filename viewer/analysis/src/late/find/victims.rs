@@ -37,23 +37,24 @@ pub(super) struct Victims<'a> {
 impl<'a> Victims<'a> {
     pub fn new(model: &'a Model, filter: &'a Filter) -> Self {
         let is_narrowed = filter.narrows_tasks();
-        let has_target = !is_narrowed && model.processes.values().any(|process| process.is_target);
+        let has_target =
+            !is_narrowed && model.tasks.processes().values().any(|process| process.is_target);
         Self { filter, model, has_target, is_narrowed }
     }
 
     pub fn is_watched(&self, thread: ThreadId) -> bool {
-        self.is_narrowed || !self.model.process_of(thread).is_recorder
+        self.is_narrowed || !self.model.tasks.process_of(thread).is_recorder
     }
 
     /// It was recorded only because it shares the machine.
     pub fn is_bystander(&self, thread: ThreadId) -> bool {
-        let is_target = self.model.process_of(thread).is_target;
+        let is_target = self.model.tasks.process_of(thread).is_target;
         !self.is_narrowed && !is_target && (self.has_target || self.is_kernel(thread))
     }
 
     pub fn is_kernel(&self, thread: ThreadId) -> bool {
-        let (model, process) = (self.model, self.model.process_of(thread));
-        process.parent.is_some_and(|parent| model.processes[parent].pid == KTHREADD_PID)
+        let (model, process) = (self.model, self.model.tasks.process_of(thread));
+        process.parent.is_some_and(|parent| model.tasks[parent].pid == KTHREADD_PID)
             || KERNEL_NAMES.iter().any(|name| model.thread_name(thread).starts_with(name))
     }
 
@@ -99,7 +100,7 @@ impl<'a> Victims<'a> {
             return false;
         };
         let idle_ns = about.expected_ns().unwrap_or(0).saturating_mul(IDLE_PERIODS).max(IDLE_NS);
-        let was_asked_for = self.model.process_of(about.thread).is_target || self.is_narrowed;
+        let was_asked_for = self.model.tasks.process_of(about.thread).is_target || self.is_narrowed;
         match top.own_wait().mechanism.purpose {
             Purpose::Work => true,
             Purpose::HeldUp | Purpose::Reply => false,

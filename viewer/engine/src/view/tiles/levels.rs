@@ -59,7 +59,7 @@ pub fn load(key: TileKey, tracks: &[&Track]) -> Vec<Level> {
 /// Until when a counter's last value holds.
 pub fn end_of(model: &Model, track: &Track) -> TimeNs {
     let died = match track.owner {
-        Owner::Thread(thread) => model.threads[thread].died,
+        Owner::Thread(thread) => model.tasks[thread].died,
         _ => None,
     };
     died.unwrap_or(model.range().end)

@@ -42,7 +42,8 @@ fn check(file: &str, events: u64) {
         assert!(store.usage().resident_bytes <= budget_bytes);
         let model = loader.into_model();
         assert_eq!(model.event_count(), events);
-        let log = model.events(TimeRange::ALL).map(|it| (it.time, model.details(it.details)));
+        let log =
+            model.events.during(TimeRange::ALL).map(|it| (it.time, model.details.get(it.details)));
         (text::timeline(&model), log.collect::<Vec<_>>(), model.flows.clone())
     };
     let expected = describe(u64::MAX);

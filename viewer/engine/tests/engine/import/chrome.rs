@@ -56,7 +56,7 @@ fn counters_asynchronous_spans_and_flows() {
     ");
     let model = try_load(file.as_bytes()).unwrap();
     let ends = model.flows.iter().flat_map(|flow| [flow.from, flow.to]);
-    let ends: Vec<_> = ends.map(|(thread, time)| (model.threads[thread].tid, time)).collect();
+    let ends: Vec<_> = ends.map(|(thread, time)| (model.tasks[thread].tid, time)).collect();
     assert_eq!(ends, [(1, 7000), (2, 8000)]);
     assert!(!model.sources.values().any(|source| source.is_broken));
 }
@@ -67,8 +67,8 @@ fn times_keep_their_nanoseconds_and_an_end_adds_its_arguments() {
                    {"ph":"E","ts":1700000000000000.003,"args":{"z":"t"}}]"#;
     let model = try_load(file.as_bytes()).unwrap();
     assert_eq!(model.range(), TimeRange::new(1_700_000_000_000_000_001, 1_700_000_000_000_000_003));
-    let event = model.events(TimeRange::ALL).next().unwrap();
-    let fields = model.details(event.details).unwrap().fields;
+    let event = model.events.during(TimeRange::ALL).next().unwrap();
+    let fields = model.details.get(event.details).unwrap().fields;
     assert_eq!(format!("{fields:?}"), r#"[("x.y", Signed(1)), ("z", Text("t"))]"#);
 }
 
@@ -138,7 +138,7 @@ fn large_values_may_come_before_the_events() {
 fn samples_get_their_stacks_threads_and_weights() {
     let model = try_load(case("samples-array.json").as_bytes()).unwrap();
     assert_eq!(weights(&model), "main;hot 5");
-    assert_eq!(model.threads.len(), 1);
+    assert_eq!(model.tasks.threads().len(), 1);
 
     let file = r#"{"samples": [{"tid": 2, "ts": 9, "sf": "b", "weight": 0.25}, {"tid": 2, "ts": 1, "sf": 7.0}],
         "traceEvents": [{"ph": "P", "pid": 1, "tid": 2, "ts": 2, "name": "x", "stack": ["0x1", "0x2"], "weight": 2},
@@ -146,7 +146,7 @@ fn samples_get_their_stacks_threads_and_weights() {
         "stackFrames": {"b": {"name": "leaf", "parent": "a"}, "a": {"name": "root"}, "7": {"name": "loop", "parent": 7}}}"#;
     let model = try_load(file.as_bytes()).unwrap();
     assert_eq!(weights(&model), "0x1;0x2 200, [stack cut short];loop 100, root 50, root;leaf 25");
-    assert_eq!((model.threads.len(), model.event_count()), (1, 4));
+    assert_eq!((model.tasks.threads().len(), model.event_count()), (1, 4));
 }
 
 #[test]
@@ -165,5 +165,8 @@ fn a_base_time_puts_the_trace_on_the_wall_clock() {
     let file =
         r#"{"traceEvents": [{"ph":"i","ts":2}], "baseTimeNanoseconds": 1700000000000000000}"#;
     let model = try_load(file.as_bytes()).unwrap();
-    assert_eq!(model.range().start + model.wall_offset_ns.unwrap(), 1_700_000_000_000_002_000);
+    assert_eq!(
+        model.range().start + model.clock.wall_offset_ns().unwrap(),
+        1_700_000_000_000_002_000
+    );
 }

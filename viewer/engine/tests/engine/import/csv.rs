@@ -44,17 +44,20 @@ fn a_first_row_without_a_time_costs_that_row() {
 fn each_value_is_an_event() {
     let model = try_load(CLEAN.as_bytes()).unwrap();
     let text = |event: Event| {
-        let details = model.details(event.details).unwrap();
+        let details = model.details.get(event.details).unwrap();
         format!("{} {}", model.label_name(details.label), details.fields[0].1)
     };
-    let events: Vec<_> = model.events(TimeRange::ALL).map(text).collect();
+    let events: Vec<_> = model.events.during(TimeRange::ALL).map(text).collect();
     assert_eq!(events, ["queue 1200", "load 0.5", "queue 3", "queue 4", "load 1.25"]);
 }
 
 #[test]
 fn dates_are_on_the_wall_clock() {
     let model = try_load(b"date;time;n\n01.03.2024;00:00:01,5;7\n").unwrap();
-    assert_eq!(model.range().start + model.wall_offset_ns.unwrap(), 1_709_251_201_500_000_000);
+    assert_eq!(
+        model.range().start + model.clock.wall_offset_ns().unwrap(),
+        1_709_251_201_500_000_000
+    );
 }
 
 #[test]
@@ -174,7 +177,7 @@ fn units_come_from_the_header() {
 #[test]
 fn totals_stay_apart_and_are_not_rounded() {
     let names = |file: &str| {
-        let counters = try_load(file.as_bytes()).unwrap().counters;
+        let counters = try_load(file.as_bytes()).unwrap().totals.counters().to_vec();
         counters.iter().map(|it| format!("{}={}", it.name, it.total)).collect::<Vec<_>>()
     };
     assert_eq!(names(&case("dupcol.csv")), ["v=2", "v (column 3)=200"]);

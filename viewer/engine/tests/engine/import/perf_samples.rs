@@ -49,7 +49,11 @@ fn any_choice_of_columns_gives_the_function() {
     for line in lines {
         let model = try_load(format!("{line}\n").as_bytes()).unwrap();
         assert_eq!(names(&model), ["solve"], "{line}");
-        assert_eq!(model.threads.values().map(|it| it.tid).collect::<Vec<_>>(), [10], "{line}");
+        assert_eq!(
+            model.tasks.threads().values().map(|it| it.tid).collect::<Vec<_>>(),
+            [10],
+            "{line}"
+        );
     }
 }
 
@@ -79,7 +83,7 @@ work 500 18446744069.414584: 900000000 offcpu-time:\n\t403000 b (/opt/work)\n";
         assert_eq!(model.range().len_ns(), 99_000_000);
         assert_eq!(profile(&model, Some(Weight::OffCpu)).weight, 900_000_000);
         assert_eq!(profile(&model, None).event.as_deref(), Some("cpu-clock"));
-        assert!(model.threads.values().all(|thread| thread.tid == 500));
+        assert!(model.tasks.threads().values().all(|thread| thread.tid == 500));
     }
 }
 

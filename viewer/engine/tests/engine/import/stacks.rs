@@ -65,5 +65,5 @@ fn perf_script_without_times_or_without_any_column() {
         assert_eq!(stacks(&flat), "3 events\nbeta() 3", "{flat}");
     }
     let model = try_load(format!("dd    17     250000  {leaf}\n").as_bytes()).unwrap();
-    assert_eq!(model.threads.values().map(|thread| thread.tid).collect::<Vec<_>>(), [17]);
+    assert_eq!(model.tasks.threads().values().map(|thread| thread.tid).collect::<Vec<_>>(), [17]);
 }

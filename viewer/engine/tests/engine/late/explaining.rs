@@ -168,7 +168,7 @@ fn priority_inversion_is_named() {
 fn the_path_leads_through_the_culprits_tracks() {
     let model = load(INVERSION);
     let [victim, holder, hog] =
-        [10, 20, 30].map(|tid| model.threads[thread(&model, tid)].states.unwrap());
+        [10, 20, 30].map(|tid| model.tasks[thread(&model, tid)].states.unwrap());
     let path = GetPath { thread: thread(&model, 10), range: range(1000, 5000) }.answer(&model);
     assert_eq!(path.tracks[..3], [victim, holder, hog]);
     assert_eq!(

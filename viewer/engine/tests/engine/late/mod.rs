@@ -8,7 +8,7 @@ use ringscope_analysis::late::Incident;
 use ringscope_model::{Model, ThreadId};
 
 fn thread(model: &Model, tid: u32) -> ThreadId {
-    model.threads.iter().find(|(_, thread)| thread.tid == tid).unwrap().0
+    model.tasks.threads().iter().find(|(_, thread)| thread.tid == tid).unwrap().0
 }
 
 /// The sentence, and then what else the user reads.

@@ -68,7 +68,7 @@ proptest! {
         let model = load(&script(scene, &steps));
         let start = START_NS as i64 + offset_ns;
         let range = TimeRange::new(start, start + len_ns);
-        for (thread, _) in model.threads.iter() {
+        for (thread, _) in model.tasks.threads().iter() {
             let incident = late::explain(&model, thread, range);
             prop_assert_eq!(incident.duration_ns, len_ns);
             assert_adds_up(&incident);

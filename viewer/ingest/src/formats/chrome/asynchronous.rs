@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use super::ids::IdHash;
 use super::lanes::LaneChooser;
 use super::records::{PendingSpan, PointEvent, PointKind, name_in_end};
-use crate::formats::pairing::OpenSpans;
+use crate::import::pairing::OpenSpans;
 
 pub(super) struct AsyncPairs<'a> {
     /// By index.
@@ -70,7 +70,7 @@ impl<'a> AsyncPairs<'a> {
     /// An id holds in all processes. Programs that count their own in each still get their pairs.
     fn take_beginning(&mut self, model: &mut Model, end: &PointEvent) -> Option<PendingSpan> {
         let (open, name) = (self.open.get_mut(&end.id)?, name_in_end(model, end.label));
-        let process = |index: u32| model.threads[self.threads[index as usize]].process;
+        let process = |index: u32| model.tasks[self.threads[index as usize]].process;
         let is_near = |span: &PendingSpan| process(span.thread_index) == process(end.thread_index);
         let mut span = open.end_where(name, is_near).or_else(|| open.end(name))?;
         if open.innermost().is_none() {
@@ -93,7 +93,7 @@ impl<'a> AsyncPairs<'a> {
             if model.is_overfull() {
                 break;
             }
-            let process = model.threads[self.threads[span.thread_index as usize]].process;
+            let process = model.tasks[self.threads[span.thread_index as usize]].process;
             too_deep += u64::from(!tracks.push(model, (process, id), span.label, row_of(&span)));
         }
         too_deep

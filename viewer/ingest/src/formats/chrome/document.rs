@@ -5,7 +5,7 @@ use ringscope_model::Model;
 use super::event::RawEvent;
 use super::json::{self, Scanner, Stop};
 use super::unsorted::UnsortedEvents;
-use crate::formats::decimal;
+use crate::import::decimal;
 
 #[derive(Default)]
 pub(super) struct Document {

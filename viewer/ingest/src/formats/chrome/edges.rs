@@ -9,7 +9,7 @@ use ringscope_model::Model;
 use ringscope_model::store::{Sortable, Sorter, Store};
 
 use super::records::{PendingSpan, ROUNDING_NS, SpanEdge, name_in_end};
-use crate::formats::pairing::OpenSpans;
+use crate::import::pairing::OpenSpans;
 
 pub(super) struct SpanEdges {
     edges: Sorter<SpanEdge>,

@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::event::RawEvent;
 use super::json::unescape;
-use crate::formats::decimal;
+use crate::import::decimal;
 
 pub(super) struct ModelIds {
     pub source: SourceId,
@@ -86,11 +86,11 @@ impl ModelIds {
         let labels = &mut self.labels[usize::from(kind == LabelKind::Region)];
         let (label, bare) = labels.get([event.category, event.name]).unwrap_or_else(|| {
             let label = model.label(kind, &unescape(event.category), &unescape(event.name));
-            let bare = model.keeps_events.then(|| model.add_json_details(label, b""));
+            let bare = model.events.are_kept().then(|| model.details.add_json(label, b""));
             labels.insert([event.category, event.name], (label, bare))
         });
         let has_own = bare.is_some() && !event.args.is_empty();
-        let details = if has_own { Some(model.add_json_details(label, event.args)) } else { bare };
+        let details = if has_own { Some(model.details.add_json(label, event.args)) } else { bare };
         (label, BlobId::code(details))
     }
 

@@ -21,13 +21,15 @@ use ringscope_model::limits::MAX_JSON_VALUE_BYTES;
 use ringscope_model::{DiagnosticKind, Model};
 use unsorted::UnsortedEvents;
 
-use super::file::File;
 use super::ftrace;
-use crate::importer::{Head, Importer, LoadError};
+use crate::error::LoadError;
+use crate::format::Head;
+use crate::import::file::ImportedFile;
+use crate::importer::Importer;
 use crate::text::{Decoder, head_text};
 
 struct ChromeImporter {
-    file: File,
+    file: ImportedFile,
     decoder: Decoder,
     /// Text that was not whole when it was last scanned.
     unscanned: Vec<u8>,
@@ -41,7 +43,7 @@ struct ChromeImporter {
 pub(crate) fn open(head: &Head<'_>) -> Option<Box<dyn Importer>> {
     Some(Box::new(ChromeImporter {
         document: recognise(&head_text(head.bytes))?,
-        file: File::new(head, "chrome"),
+        file: ImportedFile::new(head, "chrome"),
         decoder: Decoder::new(head.bytes),
         unscanned: Vec::new(),
         retry_at_bytes: 0,

@@ -99,8 +99,8 @@ impl PendingSpan {
     /// Adds the arguments of its end to those of its beginning.
     pub fn add_args(&mut self, model: &mut Model, details: u64) {
         if let [Some(first), Some(last)] = [self.details, details].map(BlobId::from_code) {
-            let both = [first, last].map(|it| model.json_of_details(it).unwrap_or_default());
-            self.details = BlobId::code(Some(model.add_json_details(self.label, &both.concat())));
+            let both = [first, last].map(|it| model.details.json(it).unwrap_or_default());
+            self.details = BlobId::code(Some(model.details.add_json(self.label, &both.concat())));
         }
     }
 }

@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 use super::event::RawEvent;
 use super::ids::{IdHash, ModelIds};
 use super::json::{elements, members, unescape};
-use crate::formats::file::{File, shifted};
-use crate::formats::weights::{self, WeightScale};
+use crate::import::file::{ImportedFile, shifted};
+use crate::import::weights::{self, WeightScale};
 
 pub(super) struct StackSamples {
     samples: Sorter<PendingSample>,
@@ -80,7 +80,13 @@ impl StackSamples {
         }
     }
 
-    pub fn write(mut self, model: &mut Model, file: &mut File, ids: &mut ModelIds, offset_ns: i64) {
+    pub fn write(
+        mut self,
+        model: &mut Model,
+        file: &mut ImportedFile,
+        ids: &mut ModelIds,
+        offset_ns: i64,
+    ) {
         let factor = self.scale.factor(model, file);
         let measure = match self.has_weights {
             true => Measure::Occurrences { interval_ns: None },

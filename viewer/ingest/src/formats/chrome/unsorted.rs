@@ -10,8 +10,8 @@ use super::ids::{IdHash, ModelIds};
 use super::json::{members, unescape};
 use super::records::{PendingSpan, PointEvent, PointKind, SpanEdge};
 use super::samples::StackSamples;
-use crate::formats::decimal;
-use crate::formats::series::SeriesSet;
+use crate::import::decimal;
+use crate::import::series::SeriesSet;
 
 /// Times are the file's own, in nanoseconds.
 pub(super) struct UnsortedEvents {
@@ -171,7 +171,7 @@ impl UnsortedEvents {
             let name = model.strings.intern(&unescape(&name));
             self.counters.add(model.store(), (owner, name), time, value, || kind);
         }
-        if model.keeps_events {
+        if model.events.are_kept() {
             let named = self.ids.label(model, event, LabelKind::Event);
             self.points.push(point(time, 0, named, PointKind::Counter));
         }
@@ -183,11 +183,11 @@ impl UnsortedEvents {
         match event.name {
             b"process_name" => {
                 let process = self.ids.process(model, event.pid);
-                model.processes[process].name = name;
+                model.tasks[process].name = name;
             }
             b"thread_name" => {
                 let thread = self.ids.thread(model, event);
-                model.threads[thread].name = name;
+                model.tasks[thread].name = name;
             }
             _ => {}
         }

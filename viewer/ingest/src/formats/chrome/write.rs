@@ -10,7 +10,7 @@ use super::ids::IdHash;
 use super::lanes::LaneChooser;
 use super::records::{Ending, PendingSpan, PointEvent, PointKind};
 use super::unsorted::UnsortedEvents;
-use crate::formats::file::{File, OwnClock, shifted};
+use crate::import::file::{ImportedFile, OwnClock, shifted};
 
 #[derive(Default)]
 struct TrackWriter {
@@ -27,7 +27,11 @@ struct TrackWriter {
 }
 
 /// Returns what was added to the file's times; `None` if it has none.
-pub(super) fn write(mut events: UnsortedEvents, model: &mut Model, file: &mut File) -> Option<i64> {
+pub(super) fn write(
+    mut events: UnsortedEvents,
+    model: &mut Model,
+    file: &mut ImportedFile,
+) -> Option<i64> {
     use DiagnosticKind::{Skipped, TooDeep, Unclosed, Undecodable};
 
     file.note(model, Undecodable, events.without_time, "events lack `ph` or `ts`");
@@ -49,7 +53,7 @@ pub(super) fn write(mut events: UnsortedEvents, model: &mut Model, file: &mut Fi
         let of_thread = std::iter::from_fn(|| spans.next_if(|it| it.thread_index == thread_index));
         writer.write_spans(model, threads[thread_index as usize], of_thread);
     }
-    let (log, mut async_pairs) = (model.add_log(), AsyncPairs::new(model.store(), threads));
+    let (log, mut async_pairs) = (model.events.add_log(), AsyncPairs::new(model.store(), threads));
     for point in events.points.into_sorted() {
         let time = shifted(point.time, offset_ns);
         let thread =
@@ -57,7 +61,7 @@ pub(super) fn write(mut events: UnsortedEvents, model: &mut Model, file: &mut Fi
         if let Some(details) = BlobId::from_code(point.details)
             && point.kind != PointKind::BoundFlow
         {
-            model.log_event(log, time, thread, details);
+            model.events.push(log, time, thread, details);
         }
         match (point.kind, thread) {
             (PointKind::AsyncBegin | PointKind::AsyncStep | PointKind::AsyncEnd, _) => {
@@ -97,12 +101,12 @@ impl TrackWriter {
     ) {
         let track = model.add_track(TrackKind::Spans, Owner::Thread(thread), "Spans");
         self.span_tracks.insert(thread, track);
-        let (log, mut lanes) = (model.add_log(), LaneChooser::default());
+        let (log, mut lanes) = (model.events.add_log(), LaneChooser::default());
         for span in spans {
             let row = self.row(&span);
             self.too_deep += u64::from(!lanes.push(&mut model.tracks[track], row));
             if let Some(details) = BlobId::from_code(span.details) {
-                model.log_event(log, row.start, Some(thread), details);
+                model.events.push(log, row.start, Some(thread), details);
             }
         }
     }
@@ -132,7 +136,7 @@ impl TrackWriter {
         }
         let owner = match point.kind {
             PointKind::BoundFlow => return,
-            PointKind::ProcessInstant => Owner::Process(model.threads[thread].process),
+            PointKind::ProcessInstant => Owner::Process(model.tasks[thread].process),
             PointKind::GlobalInstant => Owner::Machine(self.source),
             _ => Owner::Thread(thread),
         };

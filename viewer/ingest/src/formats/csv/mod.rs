@@ -15,9 +15,11 @@ use rows::{Row, RowSplitter};
 use time_column::is_value;
 use values::ColumnValues;
 
-use super::file::{File, OwnClock, shifted};
-use super::lines::{self, LineReader};
-use crate::importer::{Head, Importer, LoadError};
+use crate::error::LoadError;
+use crate::format::Head;
+use crate::import::file::{ImportedFile, OwnClock, shifted};
+use crate::import::lines::{self, LineReader};
+use crate::importer::Importer;
 use crate::text::{Line, head_text};
 
 /// A comma comes last, since it may also be part of a number.
@@ -26,7 +28,7 @@ const DELIMITERS: [u8; 4] = *b"\t;|,";
 const ELAPSED_START_NS: i64 = 2_000_000_000;
 
 struct CsvReader {
-    file: File,
+    file: ImportedFile,
     rows: RowSplitter,
     /// `None` for the rows of `perf stat`.
     layout: Option<ColumnLayout>,
@@ -62,7 +64,7 @@ pub(crate) fn open(head: &Head<'_>) -> Option<Box<dyn Importer>> {
         }
         _ => return None,
     };
-    let (file, rows) = (File::new(head, "csv"), RowSplitter::new(delimiter));
+    let (file, rows) = (ImportedFile::new(head, "csv"), RowSplitter::new(delimiter));
     let (values, extent, last_line, problem) = Default::default();
     Some(lines::importer(
         head,
@@ -73,7 +75,7 @@ pub(crate) fn open(head: &Head<'_>) -> Option<Box<dyn Importer>> {
 impl LineReader for CsvReader {
     const EXPECTED: &str = "rows with a time";
 
-    fn file(&mut self) -> &mut File {
+    fn file(&mut self) -> &mut ImportedFile {
         &mut self.file
     }
 
@@ -115,7 +117,7 @@ impl LineReader for CsvReader {
         };
         let offset_ns = self.file.place(model, clock, first_ns);
         model.cover(shifted(last_ns, offset_ns));
-        series.write(model, self.file.format, offset_ns, model.keeps_events);
+        series.write(model, self.file.format, offset_ns, model.events.are_kept());
         for (name, tally) in self.layout.iter().flat_map(|layout| &layout.names).zip(columns) {
             let Some((count, line)) = tally.others else { continue };
             let what = if tally.has_numbers { "cells that are not numbers" } else { "no numbers" };

@@ -4,7 +4,7 @@ use ringscope_model::Unit;
 
 use super::cells;
 use super::rows::Row;
-use crate::formats::decimal;
+use crate::import::decimal;
 
 pub(super) struct StatRow {
     pub time_ns: i64,

@@ -3,8 +3,8 @@
 use super::cells::{self, NotNumber};
 use super::headers::{self, TimeName, TimeUnit};
 use super::rows::Row;
-use crate::formats::dates::{self, DayOrder};
-use crate::formats::decimal;
+use crate::import::dates::{self, DayOrder};
+use crate::import::decimal;
 
 const HOUR_NS: i64 = 3_600_000_000_000;
 const DAY_NS: i64 = 24 * HOUR_NS;

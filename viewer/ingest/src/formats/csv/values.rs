@@ -8,7 +8,7 @@ use super::headers;
 use super::layout::ColumnLayout;
 use super::perf_stat::StatRow;
 use super::rows::Row;
-use crate::formats::series::SeriesSet;
+use crate::import::series::SeriesSet;
 
 #[derive(Default)]
 pub(super) struct ColumnValues {

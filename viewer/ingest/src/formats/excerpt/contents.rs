@@ -50,7 +50,7 @@ pub fn rows_by_place(
         RowKind::WaitEvidence => rows.extend(
             contents.wait_evidence.iter().map(|saved| Some(wait_evidence(saved, ids)?.row_at(0))),
         ),
-        RowKind::Events if !model.keeps_events => {
+        RowKind::Events if !model.events.are_kept() => {
             rows.extend(contents.event_threads.iter().map(|_| Some(Row::default())));
         }
         RowKind::Events => {
@@ -150,7 +150,7 @@ fn add_details(
     let mut rest = columns.fields();
     let add = |(label, cpu, count): (u32, _, u32)| {
         let fields = take_fields(&mut rest, count.into(), 0)?;
-        Some(model.add_details(ids.labels.get(label)?, cpu, &fields))
+        Some(model.details.add(ids.labels.get(label)?, cpu, &fields))
     };
     columns.entries().map(add).collect()
 }

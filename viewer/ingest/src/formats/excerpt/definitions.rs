@@ -21,8 +21,8 @@ pub fn define_all(
     file: SourceId,
     model: &mut Model,
 ) -> u64 {
-    model.counters.extend(excerpt.counters.drain(..).map(tables::counter));
-    model.timers.extend(excerpt.timers.drain(..).map(tables::timer));
+    excerpt.counters.drain(..).map(tables::counter).for_each(|it| _ = model.totals.add_counter(it));
+    excerpt.timers.drain(..).map(tables::timer).for_each(|it| _ = model.totals.add_timer(it));
     let mut reader = DefinitionReader { ids, model, skipped: 0 };
     take(&mut excerpt.sources).into_iter().for_each(|source| reader.source(source, file));
     reader.each(&excerpt.cpus, DefinitionReader::cpu);
@@ -83,7 +83,7 @@ impl DefinitionReader<'_> {
             is_target: saved.is_target,
             is_recorder: saved.is_recorder,
         };
-        ids.processes.insert(saved.id, model.processes.push(process));
+        ids.processes.insert(saved.id, model.tasks.add_process(process));
         Some(())
     }
 
@@ -101,7 +101,7 @@ impl DefinitionReader<'_> {
             creator: saved.creator.and_then(|creator| ids.threads.get(creator)),
             states: None,
         };
-        ids.threads.insert(saved.id, model.threads.push(thread));
+        ids.threads.insert(saved.id, model.tasks.add_thread(thread));
         Some(())
     }
 
@@ -153,7 +153,7 @@ impl DefinitionReader<'_> {
                 TrackKind::Spans
             }
             (SavedTrackKind::ThreadStates, Owner::Thread(thread)) => {
-                model.threads[thread].states = next;
+                model.tasks[thread].states = next;
                 TrackKind::ThreadStates
             }
             (SavedTrackKind::Spans, _) => TrackKind::Spans,

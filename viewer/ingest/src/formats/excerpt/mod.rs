@@ -17,7 +17,7 @@ use ringscope_protocol::excerpt::Excerpt;
 use ringscope_protocol::frame::{Frame, FrameError, FrameKind};
 use rows::RowReader;
 
-use crate::formats::rscope::{Context, FrameReader, note_broken};
+use crate::formats::rscope::{FrameContext, FrameReader, note_broken};
 
 #[derive(Default)]
 pub(crate) struct ExcerptReader {
@@ -31,7 +31,11 @@ impl FrameReader for ExcerptReader {
         matches!(kind, FrameKind::EXCERPT | FrameKind::JSON_EXCERPT)
     }
 
-    fn read(&mut self, frame: &Frame<'_>, context: &mut Context<'_>) -> Result<(), FrameError> {
+    fn read(
+        &mut self,
+        frame: &Frame<'_>,
+        context: &mut FrameContext<'_>,
+    ) -> Result<(), FrameError> {
         let (mut excerpt, mut skipped): (Excerpt, u64) = match frame.header.kind {
             FrameKind::JSON_EXCERPT => self.migration.migrate(context.decode(frame)?),
             _ => (context.decode(frame)?, 0),

@@ -71,7 +71,7 @@ impl RowDestination {
             RowKind::WaitEvidence => Self::WaitEvidence(ids.threads.get(lane.owner)?),
             RowKind::Waits => Self::Waits(ids.threads.get(lane.owner)?),
             RowKind::Events if model.is_overfull() => return None,
-            RowKind::Events => Self::Log(model.keeps_events.then(|| model.add_log())),
+            RowKind::Events => Self::Log(model.events.are_kept().then(|| model.events.add_log())),
             kind => {
                 let track = ids.tracks.get(lane.owner)?;
                 match (kind, model.tracks[track].kind, lane.depth) {
@@ -122,10 +122,10 @@ impl RowDestination {
                 model.add_sample(event, thread, row.start, row.stack(), row.aux)
             }
             Self::WaitEvidence(thread) => {
-                model.add_wait_evidence(thread, row.start, WaitEvidence::from_row(&row))
+                model.wait_evidence.add(thread, row.start, WaitEvidence::from_row(&row))
             }
             Self::Waits(thread) => model.waits.push(&model.store().clone(), thread, row),
-            Self::Log(log) => log.into_iter().for_each(|log| model.logs[log].push(row)),
+            Self::Log(log) => log.into_iter().for_each(|log| model.events.push_row(log, row)),
         }
     }
 }

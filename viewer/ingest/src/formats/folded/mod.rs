@@ -2,10 +2,12 @@
 
 use ringscope_model::{CodeKind, FrameName, Measure, Model, StackId};
 
-use super::file::{File, OwnClock, add_lone_thread, shifted};
-use super::lines::{self, LineReader};
-use super::weights::{self, WeightScale};
-use crate::importer::{Head, Importer, LoadError};
+use crate::error::LoadError;
+use crate::format::Head;
+use crate::import::file::{ImportedFile, OwnClock, add_lone_thread, shifted};
+use crate::import::lines::{self, LineReader};
+use crate::import::weights::{self, WeightScale};
+use crate::importer::Importer;
 use crate::text::{Line, head_text};
 
 const EVENT: &str = "samples";
@@ -14,7 +16,7 @@ const LINE_INTERVAL_NS: i64 = 1000;
 const NO_FRAME: &str = "[unknown]";
 
 struct FoldedReader {
-    file: File,
+    file: ImportedFile,
     /// They wait until the scale is known.
     stacks: Vec<(StackId, f64)>,
     scale: WeightScale,
@@ -36,7 +38,12 @@ pub(crate) fn open(head: &Head<'_>) -> Option<Box<dyn Importer>> {
     let is_one_long_stack = !text.contains('\n') && text.matches(';').count() > 100;
     let reader = || {
         let (stacks, scale, lines_with_two_counts) = Default::default();
-        FoldedReader { file: File::new(head, "folded"), stacks, scale, lines_with_two_counts }
+        FoldedReader {
+            file: ImportedFile::new(head, "folded"),
+            stacks,
+            scale,
+            lines_with_two_counts,
+        }
     };
     ((is_folded || is_one_long_stack) && !text.contains('\0'))
         .then(|| lines::importer(head, reader()))
@@ -66,7 +73,7 @@ fn frame_name(text: &str) -> FrameName<'_> {
 impl LineReader for FoldedReader {
     const EXPECTED: &str = "a stack and a count";
 
-    fn file(&mut self) -> &mut File {
+    fn file(&mut self) -> &mut ImportedFile {
         &mut self.file
     }
 

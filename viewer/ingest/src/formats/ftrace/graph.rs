@@ -13,9 +13,9 @@ use ringscope_model::{DiagnosticKind, LabelKind, Model, Owner, ThreadId, TrackId
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::line::parse_task;
-use crate::formats::decimal;
-use crate::formats::file::add_lone_thread;
-use crate::formats::kernel_text::{Columns, KernelText};
+use crate::import::decimal;
+use crate::import::file::add_lone_thread;
+use crate::import::kernel_text::{Columns, KernelText};
 
 const MAX_COLUMNS: usize = 6;
 

@@ -5,8 +5,8 @@
 //!     sh-131     1d..2.   12us : sched_wakeup: comm=sh pid=133
 //! ```
 
-use crate::formats::decimal;
-use crate::formats::kernel_text::Columns;
+use crate::import::decimal;
+use crate::import::kernel_text::Columns;
 use crate::kernel::IrqContext;
 
 pub(super) struct EventLine<'a> {

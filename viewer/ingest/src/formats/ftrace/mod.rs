@@ -6,10 +6,12 @@ mod line;
 use graph::{Graph, GraphLine};
 use ringscope_model::{CodeKind, DiagnosticKind, FrameId, FrameName, Measure, Model, StackId};
 
-use super::File;
-use super::kernel_text::{Columns, KernelText, LineStack, Printer};
-use super::lines::{self, LineReader};
-use crate::importer::{Head, Importer, LoadError};
+use crate::error::LoadError;
+use crate::format::Head;
+use crate::import::file::ImportedFile;
+use crate::import::kernel_text::{Columns, KernelText, LineStack, Printer};
+use crate::import::lines::{self, LineReader};
+use crate::importer::Importer;
 use crate::kernel::StackSample;
 use crate::text::{Line, head_text};
 
@@ -36,11 +38,16 @@ pub(crate) fn open(head: &Head<'_>) -> Option<Box<dyn Importer>> {
     let is_json = text.trim_start().starts_with(['{', '[']);
     let mut lines = text.lines().filter(|line| !is_filler(line)).take(20);
     let is_ftrace = text.starts_with("# tracer:") || !is_json && lines.any(is_event);
-    is_ftrace.then(|| lines::importer(head, FtraceReader::new(File::new(head, "ftrace"))))
+    is_ftrace.then(|| lines::importer(head, FtraceReader::new(ImportedFile::new(head, "ftrace"))))
 }
 
 /// Reads the ftrace text inside a file of another format, whose clock it shares.
-pub(super) fn read_attached(model: &mut Model, file: File, offset_ns: Option<i64>, text: &str) {
+pub(super) fn read_attached(
+    model: &mut Model,
+    file: ImportedFile,
+    offset_ns: Option<i64>,
+    text: &str,
+) {
     let mut reader = FtraceReader::new(file);
     (reader.text.offset_ns, reader.text.is_attached) = (offset_ns, true);
     let skipped = text.lines().filter(|line| !reader.read_line(model, line)).count() as u64;
@@ -58,7 +65,7 @@ fn is_filler(line: &str) -> bool {
 impl LineReader for FtraceReader {
     const EXPECTED: &str = "ftrace events";
 
-    fn file(&mut self) -> &mut File {
+    fn file(&mut self) -> &mut ImportedFile {
         &mut self.text.file
     }
 
@@ -73,7 +80,7 @@ impl LineReader for FtraceReader {
 }
 
 impl FtraceReader {
-    fn new(file: File) -> Self {
+    fn new(file: ImportedFile) -> Self {
         Self {
             text: KernelText::new(file, Printer::Ftrace),
             graph: Graph::default(),

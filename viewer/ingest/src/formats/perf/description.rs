@@ -7,12 +7,12 @@ use ringscope_protocol::perf::{Cursor, EventAttr, Record, text_until_nul};
 use ringscope_protocol::tracepoint::TracepointFormat;
 use rustc_hash::FxHashMap;
 
-use super::events::Events;
+use super::events::PerfEvents;
 use super::tracing_data;
 
 #[derive(Default)]
 pub(super) struct Description {
-    pub events: Events,
+    pub events: PerfEvents,
     /// By tracepoint id, with the name of the system.
     pub formats: FxHashMap<u64, (String, TracepointFormat)>,
     pub build_ids: FxHashMap<Vec<u8>, Vec<u8>>,

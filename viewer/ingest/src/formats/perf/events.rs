@@ -7,7 +7,7 @@ use ringscope_protocol::perf::{
 use rustc_hash::FxHashMap;
 
 #[derive(Default)]
-pub(super) struct Events {
+pub(super) struct PerfEvents {
     pub list: Vec<Event>,
     /// The event and the CPU of each file descriptor.
     descriptors: FxHashMap<u64, (u16, Option<u16>)>,
@@ -26,14 +26,14 @@ pub(super) struct Event {
 
 /// What is needed to put a record in its place.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Stamp {
+pub(super) struct RecordStamp {
     pub event: u16,
     pub cpu: Option<u16>,
     /// 0 for a record that perf made up to describe what was there at the start.
     pub time_ns: Option<u64>,
 }
 
-impl Events {
+impl PerfEvents {
     pub fn add(&mut self, attr: &[u8], ids: &[u8]) {
         let Some(attr) = EventAttr::parse(attr).filter(|_| self.list.len() < MAX_STREAMS) else {
             return;
@@ -78,7 +78,7 @@ impl Events {
 
     /// `None` for a sample of no known event.
     #[inline]
-    pub fn stamp(&self, record: Record<'_>) -> Option<Stamp> {
+    pub fn stamp(&self, record: Record<'_>) -> Option<RecordStamp> {
         if record.kind() != RecordKind::SAMPLE {
             return self.stamp_side_record(record);
         }
@@ -92,20 +92,20 @@ impl Events {
         };
         let event = &self.list[usize::from(index)];
         let cpu = word(event.cpu_at).map_or(cpu, |cpu| cpu_number(cpu as u32));
-        Some(Stamp { event: index, cpu, time_ns: word(event.time_at) })
+        Some(RecordStamp { event: index, cpu, time_ns: word(event.time_at) })
     }
 
-    fn stamp_side_record(&self, record: Record<'_>) -> Option<Stamp> {
+    fn stamp_side_record(&self, record: Record<'_>) -> Option<RecordStamp> {
         let first = &self.list.first()?.attr;
         if !first.has(AttrFlag::SampleIdAll) {
-            return Some(Stamp::default());
+            return Some(RecordStamp::default());
         }
         let id = match first.sample_type & has::IDENTIFIER {
             0 => SampleId::parse_trailer(record, first).and_then(|trailer| trailer.id),
             _ => record.identifier(),
         };
         if id == Some(0) {
-            return Some(Stamp { time_ns: Some(0), ..Stamp::default() });
+            return Some(RecordStamp { time_ns: Some(0), ..RecordStamp::default() });
         }
         let found = id.and_then(|id| self.descriptors.get(&id));
         let (index, cpu) = found.copied().unwrap_or_default();
@@ -113,7 +113,7 @@ impl Events {
         let trailer = trailer.unwrap_or_default();
         // In the records that perf makes itself, the CPU is as made up as the time.
         let stated_cpu = trailer.cpu.filter(|_| trailer.time_ns != Some(0));
-        Some(Stamp {
+        Some(RecordStamp {
             event: index,
             cpu: stated_cpu.map_or(cpu, cpu_number),
             time_ns: trailer.time_ns,

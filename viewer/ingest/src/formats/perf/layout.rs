@@ -6,7 +6,7 @@ const MAGIC: &[u8] = b"PERFILE2";
 pub(super) const PIPE_HEADER_BYTES: u64 = 16;
 const DIRECTORY_FEATURE: u64 = 24;
 
-pub(super) enum Layout {
+pub(super) enum PerfLayout {
     /// All is told in records, which follow the header.
     Pipe,
     File(FileLayout),
@@ -35,7 +35,7 @@ pub(super) struct Margins {
     pub back: Vec<u8>,
 }
 
-impl Layout {
+impl PerfLayout {
     /// `None` for another format, and an error for a perf.data file that cannot be read.
     pub fn parse(head: &[u8]) -> Option<Result<Self, &'static str>> {
         Some(match head.get(..MAGIC.len())? {

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use ringscope_model::Source;
 use ringscope_protocol::perf::{Record, RecordKind, SideRecord};
 
-use super::events::Stamp;
+use super::events::RecordStamp;
 use crate::kernel::stream_of_cpu;
 
 /// In the `misc` of LOST_SAMPLES: the user's BPF filter dropped them.
 const FILTERED_OUT: u16 = 1 << 15;
 
 #[derive(Default)]
-pub(super) struct Losses {
+pub(super) struct PerfLosses {
     /// By stream, the time of its newest record so far.
     last_ns: Vec<u64>,
     /// By CPU, as LOST records tell it.
@@ -22,10 +22,10 @@ pub(super) struct Losses {
     in_hardware: u64,
 }
 
-impl Losses {
+impl PerfLosses {
     /// Takes in each record in the file's order. Returns the start of the gap that it ends.
     #[inline]
-    pub fn note(&mut self, record: Record<'_>, stamp: Stamp, time_ns: u64) -> Option<u64> {
+    pub fn note(&mut self, record: Record<'_>, stamp: RecordStamp, time_ns: u64) -> Option<u64> {
         let stream = stream_of_cpu(stamp.cpu.map(u32::from));
         if self.last_ns.len() <= stream {
             self.last_ns.resize(stream + 1, 0);

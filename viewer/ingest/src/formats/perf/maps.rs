@@ -7,7 +7,7 @@ use ringscope_protocol::perf::{Mapping, SideRecord};
 use rustc_hash::FxHashMap;
 
 use super::description::text;
-use crate::formats::file::base_name;
+use crate::import::file::base_name;
 
 #[derive(Default)]
 pub(super) struct Maps {

@@ -5,7 +5,7 @@
 
 use ringscope_protocol::perf::Record;
 
-use super::events::Stamp;
+use super::events::RecordStamp;
 use crate::kernel::Items;
 
 /// A CPU that is held up between stamping a record and writing it, as a virtual one may be, misses
@@ -29,7 +29,7 @@ pub(super) struct RawRecord<'a> {
 
 impl RawRecords {
     #[inline]
-    pub fn push(&mut self, stamp: Stamp, record: Option<Record<'_>>) -> u32 {
+    pub fn push(&mut self, stamp: RecordStamp, record: Option<Record<'_>>) -> u32 {
         let at = record.map_or(u32::MAX, |_| self.bytes.len() as u32);
         self.bytes.extend_from_slice(record.map_or(&[], |record| record.bytes()));
         self.entries.push((stamp.event, stamp.cpu, at));

@@ -12,12 +12,13 @@ use ringscope_protocol::perf::{
 use super::description::{Description, text};
 use super::events::{Event, name_from_attr};
 use super::order::{AT_THE_END, RawRecord, RawRecords};
-use super::sampling::{Sampler, Sampling};
-use super::target::Target;
+use super::sampling::{PerfSampler, Sampling};
+use super::target::ReadTarget;
 
-use crate::formats::file::shifted;
-use crate::formats::{File, OwnClock};
-use crate::kernel::{Driver, Origin, RecordDecoder, Sorter, Step, TaskScope, Tasks, stream_of_cpu};
+use crate::import::file::{ImportedFile, OwnClock, shifted};
+use crate::kernel::{
+    Driver, EventOrigin, RecordDecoder, Sorter, Step, TaskScope, TaskTracker, stream_of_cpu,
+};
 
 /// How many waiting records are looked at to tell whether perf ran in a pid namespace.
 const NAMESPACE_PROBE_RECORDS: usize = 20_000;
@@ -26,7 +27,7 @@ pub(super) struct Replay {
     pub has_stacks: bool,
     source: SourceId,
     driver: Driver,
-    sampler: Sampler,
+    sampler: PerfSampler,
     events: Vec<ReplayedEvent>,
     /// No event was opened for whole CPUs, so every task in the file is one that was asked for.
     lists_only_targets: bool,
@@ -50,8 +51,8 @@ struct ReplayedEvent {
 
 impl Replay {
     pub fn new(
-        target: &mut Target<'_>,
-        file: &mut File,
+        target: &mut ReadTarget<'_>,
+        file: &mut ImportedFile,
         perf: &Description,
         waiting: &Sorter<RawRecords>,
     ) -> Self {
@@ -75,12 +76,12 @@ impl Replay {
         let start = shifted(first_ns, offset_ns);
 
         let decoders: Vec<_> = perf.events.list.iter().map(|event| decoder(event, perf)).collect();
-        let tasks = Tasks::new(source, is_in_namespace(&decoders, waiting), None);
+        let tasks = TaskTracker::new(source, is_in_namespace(&decoders, waiting), None);
         let mut replay = Self {
             has_stacks: false,
             source,
             driver: Driver::new(model, source, start, tasks),
-            sampler: Sampler::new(source),
+            sampler: PerfSampler::new(source),
             events: Vec::new(),
             lists_only_targets: true,
             offset_ns,
@@ -157,7 +158,7 @@ impl Replay {
     #[inline]
     pub fn apply(
         &mut self,
-        target: &mut Target<'_>,
+        target: &mut ReadTarget<'_>,
         perf: &Description,
         time_ns: i64,
         raw: RawRecord<'_>,
@@ -183,7 +184,7 @@ impl Replay {
     #[inline]
     fn sample(
         &mut self,
-        target: &mut Target<'_>,
+        target: &mut ReadTarget<'_>,
         perf: &Description,
         time: TimeNs,
         raw: RawRecord<'_>,
@@ -210,14 +211,15 @@ impl Replay {
 
     fn side_record(
         &mut self,
-        target: &mut Target<'_>,
+        target: &mut ReadTarget<'_>,
         raw: RawRecord<'_>,
         record: Record<'_>,
     ) -> Option<Step> {
         let decoder = &mut self.events.get_mut(raw.event)?.decoder;
         if record.kind() == RecordKind::CALLCHAIN_DEFERRED {
             let ids = SampleId::parse_trailer(record, &decoder.event.attr)?;
-            let thread = self.driver.kernel.tasks.origin(target.model, &Origin::from_ids(&ids))?;
+            let thread =
+                self.driver.kernel.tasks.origin(target.model, &EventOrigin::from_ids(&ids))?;
             self.sampler.add_user_stack(target, thread, ids, record);
         } else if self.has_stacks {
             self.sampler.stacks.follow(target, &SideRecord::parse(record)?);
@@ -229,7 +231,7 @@ impl Replay {
     }
 
     /// Takes in a record that perf made up for what existed when it began.
-    fn list(&mut self, target: &mut Target<'_>, side: Option<SideRecord<'_>>) {
+    fn list(&mut self, target: &mut ReadTarget<'_>, side: Option<SideRecord<'_>>) {
         match side {
             Some(SideRecord::Fork(change)) => self.listed_parent = (change.pid, change.parent_pid),
             Some(SideRecord::Comm { pid, tid, name, .. }) if tid != 0 => {
@@ -257,7 +259,7 @@ impl Replay {
         }
     }
 
-    pub fn finish(&mut self, target: &mut Target<'_>, file: &mut File) {
+    pub fn finish(&mut self, target: &mut ReadTarget<'_>, file: &mut ImportedFile) {
         use DiagnosticKind::{Limited, Reordered, Undecodable};
         self.driver.finish(target.model, self.driver.now());
         self.sampler.finish(target.model);

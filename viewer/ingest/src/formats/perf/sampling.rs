@@ -14,10 +14,10 @@ use rustc_hash::FxHashMap;
 
 use super::description::Description;
 use super::events::name_from_attr;
-use super::stacks::{CpuMode, Stacks, USER_MARKER, deferred_cookie};
-use super::target::Target;
+use super::stacks::{CpuMode, PerfStacks, USER_MARKER, deferred_cookie};
+use super::target::ReadTarget;
 
-use crate::formats::kernel_calls::KernelCalls;
+use crate::import::kernel_calls::KernelCalls;
 use crate::kernel::{KernelEvent, OFF_CPU_EVENT, SampleQueue, StackSample, profile_name};
 
 /// What to take from the samples of one event.
@@ -30,8 +30,8 @@ pub(super) struct Sampling {
     is_off_cpu: bool,
 }
 
-pub(super) struct Sampler {
-    pub stacks: Stacks,
+pub(super) struct PerfSampler {
+    pub stacks: PerfStacks,
     source: SourceId,
     queue: SampleQueue,
     /// Traced kernel functions, by address.
@@ -93,10 +93,10 @@ impl Sampling {
     }
 }
 
-impl Sampler {
+impl PerfSampler {
     pub fn new(source: SourceId) -> Self {
         Self {
-            stacks: Stacks::default(),
+            stacks: PerfStacks::default(),
             source,
             queue: SampleQueue::default(),
             functions: FxHashMap::default(),
@@ -109,7 +109,7 @@ impl Sampler {
     /// `misc` is that of the sample's header. Returns its stack, if it has one.
     pub fn add(
         &mut self,
-        target: &mut Target<'_>,
+        target: &mut ReadTarget<'_>,
         perf: &Description,
         sampling: &Sampling,
         sample: &Sample<'_>,
@@ -138,7 +138,7 @@ impl Sampler {
     /// Takes in the deferred part of the call chains of `thread`.
     pub fn add_user_stack(
         &mut self,
-        target: &mut Target<'_>,
+        target: &mut ReadTarget<'_>,
         thread: ThreadId,
         ids: SampleId,
         record: Record<'_>,
@@ -158,7 +158,7 @@ impl Sampler {
     /// Gives the sample's event the names of its code. Only a tracepoint is drawn as an instant.
     pub fn name_event(
         &mut self,
-        target: &mut Target<'_>,
+        target: &mut ReadTarget<'_>,
         sampling: &Sampling,
         sample: &Sample<'_>,
         (stack, cpu): (Option<StackId>, Option<u32>),
@@ -171,7 +171,7 @@ impl Sampler {
         } else if sampling.attr.event_type != event_type::TRACEPOINT {
             let model = &mut *target.model;
             event.label = None;
-            if let Some(details) = event.details.and_then(|id| model.details(id))
+            if let Some(details) = event.details.and_then(|id| model.details.get(id))
                 && let Some(frame) = stack.and_then(|stack| model.stacks.walk(stack).next())
             {
                 let names = [
@@ -181,7 +181,7 @@ impl Sampler {
                 let names =
                     names.map(|(field, text)| (field.into(), FieldValue::Text(text.into())));
                 let fields: Vec<_> = names.into_iter().chain(details.fields).collect();
-                event.details = Some(model.add_fields(details.label, details.cpu, &fields));
+                event.details = Some(model.details.add_fields(details.label, details.cpu, &fields));
             }
         }
     }
@@ -192,7 +192,7 @@ impl Sampler {
         let mut counters: Vec<_> = self.counters.values().collect();
         counters.sort_unstable();
         for &(track, total) in counters {
-            model.counters.push(CounterTotal {
+            model.totals.add_counter(CounterTotal {
                 source: "perf".to_owned(),
                 category: "perf".to_owned(),
                 name: model.strings[model.tracks[track].name].to_owned(),
@@ -202,7 +202,7 @@ impl Sampler {
         }
     }
 
-    fn kernel_function(&mut self, target: &mut Target<'_>, address: i64) -> StrId {
+    fn kernel_function(&mut self, target: &mut ReadTarget<'_>, address: i64) -> StrId {
         *self.functions.entry(address).or_insert_with(|| {
             let mut entry = Sample::default();
             entry.ip = Some(address as u64);

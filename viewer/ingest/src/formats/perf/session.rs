@@ -5,14 +5,14 @@ use ringscope_model::{DiagnosticKind, Model};
 use ringscope_protocol::perf::{Record, RecordKind};
 
 use super::description::Description;
-use super::events::Stamp;
-use super::losses::Losses;
+use super::events::RecordStamp;
+use super::losses::PerfLosses;
 use super::order::{AT_THE_END, RawRecords, Rounds, signed};
 use super::replay::Replay;
 use super::stream::{Flaw, Item, RecordStream};
-use super::target::Target;
-use crate::formats::File;
-use crate::importer::LoadError;
+use super::target::ReadTarget;
+use crate::error::LoadError;
+use crate::import::file::ImportedFile;
 use crate::kernel::Sorter;
 
 const FIRST_OWN_KIND: u32 = 64;
@@ -21,13 +21,13 @@ const TRACING_DATA_FEATURE: u64 = 1;
 /// What `perf sched record` uses, for files that do not say.
 const USUAL_RING_BYTES: u64 = 4 << 20;
 
-pub(super) struct Session {
-    pub file: File,
+pub(super) struct PerfSession {
+    pub file: ImportedFile,
     pub description: Description,
     /// The main file, and then the parts.
     files: Vec<DataFile>,
     waiting: Sorter<RawRecords>,
-    losses: Losses,
+    losses: PerfLosses,
     /// Made once the first records are due, by when a pipe too has described its events.
     replay: Option<Replay>,
     record_counts: Vec<u64>,
@@ -48,14 +48,14 @@ struct DataFile {
     has_ended: bool,
 }
 
-impl Session {
-    pub fn new(file: File) -> Self {
+impl PerfSession {
+    pub fn new(file: ImportedFile) -> Self {
         Self {
             files: vec![DataFile { name: file.name.clone(), ..DataFile::default() }],
             file,
             description: Description::default(),
             waiting: Sorter::default(),
-            losses: Losses::default(),
+            losses: PerfLosses::default(),
             replay: None,
             record_counts: vec![0; FIRST_OWN_KIND as usize],
             file_bytes: 0,
@@ -84,7 +84,7 @@ impl Session {
         open.min_by_key(|(_, file)| file.rounds.newest_ns).map(|(index, _)| index)
     }
 
-    pub fn feed(&mut self, target: &mut Target<'_>, file: usize, bytes: &[u8]) {
+    pub fn feed(&mut self, target: &mut ReadTarget<'_>, file: usize, bytes: &[u8]) {
         self.file_bytes += bytes.len() as u64;
         // In small steps, so that a compressed file is known as one before its rounds count.
         for piece in bytes.chunks(64 << 10) {
@@ -96,7 +96,7 @@ impl Session {
     }
 
     /// `start` is the offset of the file's first record.
-    pub fn end_file(&mut self, target: &mut Target<'_>, file: usize, start: u64, is_cut: bool) {
+    pub fn end_file(&mut self, target: &mut ReadTarget<'_>, file: usize, start: u64, is_cut: bool) {
         let mut stream = std::mem::take(&mut self.files[file].stream);
         let flaw = stream.finish(&mut |item| self.take(target, file, item));
         self.files[file].has_ended = true;
@@ -119,7 +119,7 @@ impl Session {
     }
 
     #[inline]
-    fn take(&mut self, target: &mut Target<'_>, file: usize, item: Item<'_>) {
+    fn take(&mut self, target: &mut ReadTarget<'_>, file: usize, item: Item<'_>) {
         match item {
             Item::Record(record) if record.kind().0 < FIRST_OWN_KIND => {
                 self.take_kernel_record(target, file, record);
@@ -140,7 +140,7 @@ impl Session {
     }
 
     #[inline]
-    fn take_kernel_record(&mut self, target: &mut Target<'_>, file: usize, record: Record<'_>) {
+    fn take_kernel_record(&mut self, target: &mut ReadTarget<'_>, file: usize, record: Record<'_>) {
         let (kind, len_bytes) = (record.kind(), record.bytes().len() as u64);
         self.record_counts[kind.0 as usize] += 1;
         self.ring_bytes += len_bytes;
@@ -180,7 +180,7 @@ impl Session {
         ring_bytes.saturating_mul(2 * rings)
     }
 
-    fn end_round(&mut self, target: &mut Target<'_>, file: usize) {
+    fn end_round(&mut self, target: &mut ReadTarget<'_>, file: usize) {
         self.files[file].rounds.end_round();
         let open = self.files.iter().filter(|file| !file.has_ended);
         let limit_ns = open.map(|file| file.rounds.watermark_ns).min().unwrap_or(0);
@@ -189,7 +189,7 @@ impl Session {
         }
     }
 
-    fn release(&mut self, target: &mut Target<'_>, limit_ns: i64) {
+    fn release(&mut self, target: &mut ReadTarget<'_>, limit_ns: i64) {
         let Self { file, description, waiting, replay, .. } = self;
         let replay = replay.get_or_insert_with(|| Replay::new(target, file, description, waiting));
         waiting.drain(limit_ns, |_, time_ns, raw| replay.apply(target, description, time_ns, raw));
@@ -198,14 +198,14 @@ impl Session {
 
     pub fn finish(
         &mut self,
-        target: &mut Target<'_>,
+        target: &mut ReadTarget<'_>,
         margin_bytes: usize,
     ) -> Result<(), LoadError> {
         if self.description.events.list.is_empty() {
             return Err(self.file.error("this perf.data file ends before it names any event"));
         }
         for (cpu, last_ns) in self.losses.at_the_end() {
-            let stamp = Stamp { cpu: Some(cpu), ..Stamp::default() };
+            let stamp = RecordStamp { cpu: Some(cpu), ..RecordStamp::default() };
             self.waiting.push_with(signed(last_ns), |records| records.push(stamp, None));
         }
         self.release(target, AT_THE_END);

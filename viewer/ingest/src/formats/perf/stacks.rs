@@ -7,9 +7,9 @@ use ringscope_protocol::perf::{EventAttr, Sample, SideRecord};
 use rustc_hash::FxHashMap;
 
 use super::maps::Maps;
-use super::target::Target;
+use super::target::ReadTarget;
 use crate::binaries::Code;
-use crate::formats::File;
+use crate::import::file::ImportedFile;
 
 /// Entries of a call chain from here up say whose addresses follow.
 const FIRST_MARKER: u64 = -4095i64 as u64;
@@ -58,7 +58,7 @@ pub(super) fn deferred_cookie(sample: &Sample<'_>) -> Option<u64> {
 }
 
 #[derive(Default)]
-pub(super) struct Stacks {
+pub(super) struct PerfStacks {
     maps: Maps,
     /// By module, which is `None` for the kernel, and offset.
     unnamed_frames: FxHashMap<(Option<StrId>, u64), FrameId>,
@@ -68,8 +68,8 @@ pub(super) struct Stacks {
     has_stack_copies: bool,
 }
 
-impl Stacks {
-    pub fn follow(&mut self, target: &mut Target<'_>, record: &SideRecord<'_>) {
+impl PerfStacks {
+    pub fn follow(&mut self, target: &mut ReadTarget<'_>, record: &SideRecord<'_>) {
         match &mut target.binaries {
             Some(binaries) => binaries.follow(record),
             None => self.maps.follow(target.model, record),
@@ -78,7 +78,7 @@ impl Stacks {
 
     pub fn of_sample(
         &mut self,
-        target: &mut Target<'_>,
+        target: &mut ReadTarget<'_>,
         sample: &Sample<'_>,
         attr: &EventAttr,
         mode: CpuMode,
@@ -146,7 +146,7 @@ impl Stacks {
     }
 
     /// Says which names are lacking, and how to get them.
-    pub fn diagnose(&self, model: &mut Model, file: &mut File) {
+    pub fn diagnose(&self, model: &mut Model, file: &mut ImportedFile) {
         let unnamed = self.modules.iter().filter(|(_, has_name)| !**has_name);
         let unnamed: Vec<&str> = unnamed.map(|(module, _)| module.as_str()).collect();
         let message = if !self.unnamed_frames.is_empty() {

@@ -6,7 +6,7 @@
 use ringscope_model::limits::MAX_PERF_HEADER_BYTES;
 use ringscope_protocol::perf::{Cursor, Record};
 
-use crate::compression::{Decompressor, Ending};
+use crate::compression::{Decompressor, StreamEnding};
 
 const TRACING_DATA: u32 = 66;
 const AUXTRACE: u32 = 71;
@@ -24,12 +24,12 @@ pub(super) enum Item<'a> {
 
 #[derive(Default)]
 pub(super) struct RecordStream {
-    outer: Splitter,
-    compressed: Option<(Decompressor, Splitter)>,
+    outer: RecordSplitter,
+    compressed: Option<(Decompressor, RecordSplitter)>,
 }
 
 #[derive(Default)]
-struct Splitter {
+struct RecordSplitter {
     /// The start of an item whose end has not come yet.
     unfinished: Vec<u8>,
     skip_bytes: u64,
@@ -48,8 +48,8 @@ impl RecordStream {
         let compressed = &mut self.compressed;
         self.outer.feed(bytes, &mut |item| match compressed_bytes(&item) {
             Some(bytes) => {
-                let (zstd, inner) =
-                    compressed.get_or_insert_with(|| (Decompressor::zstd(), Splitter::default()));
+                let (zstd, inner) = compressed
+                    .get_or_insert_with(|| (Decompressor::zstd(), RecordSplitter::default()));
                 zstd.push(bytes);
                 inner.drain(zstd, false, take);
             }
@@ -65,7 +65,7 @@ impl RecordStream {
         let mut is_damaged = self.outer.is_damaged;
         if let Some((mut zstd, mut inner)) = self.compressed.take() {
             inner.drain(&mut zstd, true, take);
-            is_damaged |= inner.is_damaged || zstd.ending == Some(Ending::Damaged);
+            is_damaged |= inner.is_damaged || zstd.ending == Some(StreamEnding::Damaged);
         }
         if is_damaged {
             return Some(Flaw::DamagedAt(self.outer.used_bytes));
@@ -85,7 +85,7 @@ fn compressed_bytes<'a>(item: &Item<'a>) -> Option<&'a [u8]> {
     }
 }
 
-impl Splitter {
+impl RecordSplitter {
     fn drain(&mut self, zstd: &mut Decompressor, is_end: bool, take: &mut impl FnMut(Item<'_>)) {
         while !self.is_damaged && zstd.pull(&mut self.unfinished, is_end) {
             self.split_unfinished(take);

@@ -3,29 +3,29 @@
 use ringscope_model::Model;
 use ringscope_model::time::{TimeNs, clamp_time};
 
-pub(crate) struct Clock {
+pub(crate) struct RecordingClock {
     /// The timeline's clock less the recording's.
     offset_ns: i64,
     /// The part of that which the user asked for.
     shift_ns: i64,
 }
 
-impl Clock {
+impl RecordingClock {
     /// The first recording's clock is the timeline's. One from another boot is placed by the
     /// wall clock.
     pub fn new(
         model: &mut Model,
         monotonic_ns: u64,
         wall_ns: u64,
-        same_boot: Option<&Clock>,
+        same_boot: Option<&RecordingClock>,
         shift_ns: i64,
     ) -> Self {
         let wall_offset_ns = signed(wall_ns) - signed(monotonic_ns);
         let by_wall = || match wall_ns {
             0 => 0,
-            _ => wall_offset_ns.saturating_sub(*model.wall_offset_ns.get_or_insert(wall_offset_ns)),
+            _ => wall_offset_ns.saturating_sub(model.clock.wall_offset_or(wall_offset_ns)),
         };
-        let unshifted = |clock: &Clock| clock.offset_ns.saturating_sub(clock.shift_ns);
+        let unshifted = |clock: &RecordingClock| clock.offset_ns.saturating_sub(clock.shift_ns);
         Self {
             offset_ns: same_boot.map_or_else(by_wall, unshifted).saturating_add(shift_ns),
             shift_ns,

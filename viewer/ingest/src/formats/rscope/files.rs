@@ -8,15 +8,23 @@ use std::collections::BTreeSet;
 use ringscope_model::format;
 use ringscope_model::limits::MAX_RECORDINGS;
 use ringscope_model::{DiagnosticKind, Model};
-use ringscope_protocol::frame::{FORMAT_VERSION, FrameDecoder, FrameKind, FrameSplitter, Piece};
+use ringscope_protocol::frame::{
+    FORMAT_VERSION, FrameDecoder, FrameKind, FrameSplitter, Piece, SYNC,
+};
 use ringscope_protocol::payload::Header;
 
 use super::frame_reader::note_broken;
 use super::reader::RecordingReader;
-use crate::{InputId, LoadError, check_limits};
+use crate::error::{LoadError, check_limits};
+use crate::format::{FormatReader, Head, LoadState, Recognition};
+use crate::input::{InputId, Supply};
+
+pub fn reader() -> Box<dyn FormatReader> {
+    Box::<FrameFiles>::default()
+}
 
 #[derive(Default)]
-pub struct FrameFiles {
+struct FrameFiles {
     /// Those not read to their end, by recording and part.
     files: Vec<FrameFile>,
     /// The recordings that stand before this one wait until it is read, or its turn is over.
@@ -49,7 +57,7 @@ struct FrameFile {
 
 /// Reads the header from a file's first bytes. A file that starts at a later frame gets a
 /// stand-in. `None` means that `head` holds no whole frame.
-pub fn header_from_head(head: &[u8], name: &str) -> Option<Result<Header, LoadError>> {
+fn header_from_head(head: &[u8], name: &str) -> Option<Result<Header, LoadError>> {
     let mut splitter = FrameSplitter::default();
     splitter.feed(head);
     loop {
@@ -67,14 +75,76 @@ pub fn header_from_head(head: &[u8], name: &str) -> Option<Result<Header, LoadEr
     }
 }
 
-pub fn stand_in_header(name: &str, start_ns: u64) -> Header {
+fn stand_in_header(name: &str, start_ns: u64) -> Header {
     let mut header = Header::default();
     (header.recording_id, header.start_ns) = (name.to_owned(), start_ns);
     header
 }
 
+fn starts_as_recording(head: &[u8]) -> bool {
+    !head.is_empty() && (head.starts_with(&SYNC) || SYNC.starts_with(head))
+}
+
+impl FormatReader for FrameFiles {
+    /// The first frame is enough, so that a live recording is read from its first moment.
+    fn recognize(&mut self, head: &Head<'_>) -> Result<Recognition, LoadError> {
+        if !starts_as_recording(head.bytes) {
+            return Ok(Recognition::Declined);
+        }
+        let Some(header) = header_from_head(head.bytes, head.name) else {
+            return Ok(Recognition::Undecided);
+        };
+        self.add(head, header?);
+        Ok(Recognition::Accepted)
+    }
+
+    fn recover(&mut self, head: &Head<'_>) -> Result<bool, LoadError> {
+        let header = match header_from_head(head.bytes, head.name) {
+            Some(header) => header?,
+            None if head.is_whole && starts_as_recording(head.bytes) => {
+                stand_in_header(head.name, 0)
+            }
+            None => return Ok(false),
+        };
+        self.add(head, header);
+        Ok(true)
+    }
+
+    fn wanted(&self) -> Option<InputId> {
+        self.furthest_behind().map(|file| self.files[file].input)
+    }
+
+    fn read(&mut self, load: &mut LoadState) -> Result<(), LoadError> {
+        while let Some(index) = self.furthest_behind() {
+            let file = &mut self.files[index];
+            let (id, input) = (file.input, &mut load.inputs[file.input]);
+            let supply = input.fill(1);
+            file.splitter.feed(&input.held);
+            file.unreported_bytes += input.held.len() as u64;
+            file.has_ended |= supply == Supply::End;
+            input.held.clear();
+            self.pump(&mut load.model)?;
+            match supply {
+                Supply::Dry if self.wanted() == Some(id) => break,
+                Supply::End => input.close(&mut load.model),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, model: &mut Model) {
+        self.finish_recordings(model);
+    }
+
+    fn turn_to_next(&mut self) {
+        self.turn = self.furthest_behind().map_or(0, |file| self.files[file].order.0 + 1);
+    }
+}
+
 impl FrameFiles {
-    pub fn add(&mut self, input: InputId, name: &str, header: Header, shift_ns: i64) {
+    fn add(&mut self, head: &Head<'_>, header: Header) {
+        let Head { input, name, shift_ns, .. } = *head;
         let same_recording =
             self.files.iter().find(|file| file.header.recording_id == header.recording_id);
         let order = (same_recording.map_or(input.0 as usize, |file| file.order.0), header.part);
@@ -94,19 +164,6 @@ impl FrameFiles {
         self.files.insert(self.files.partition_point(|other| other.order <= order), file);
     }
 
-    /// Bytes for a file that is no longer read are dropped.
-    pub fn feed(&mut self, input: InputId, bytes: &[u8], is_end: bool) {
-        if let Some(file) = self.files.iter_mut().find(|file| file.input == input) {
-            file.splitter.feed(bytes);
-            file.unreported_bytes += bytes.len() as u64;
-            file.has_ended |= is_end;
-        }
-    }
-
-    pub fn wanted(&self) -> Option<InputId> {
-        self.furthest_behind().map(|file| self.files[file].input)
-    }
-
     fn furthest_behind(&self) -> Option<usize> {
         let order = self.files.iter().find(|file| file.order.0 >= self.turn);
         let order = order.or(self.files.first())?.order;
@@ -118,12 +175,8 @@ impl FrameFiles {
         (first..).zip(&self.files[first..]).take_while(move |(_, file)| file.order == order)
     }
 
-    pub fn turn(&mut self) {
-        self.turn = self.furthest_behind().map_or(0, |file| self.files[file].order.0 + 1);
-    }
-
     /// Reads frames until the file that is furthest behind needs more bytes.
-    pub fn pump(&mut self, model: &mut Model) -> Result<(), LoadError> {
+    fn pump(&mut self, model: &mut Model) -> Result<(), LoadError> {
         while let Some(index) = self.furthest_behind() {
             let mut file = self.files.remove(index);
             let Some(recording) = file.recording.or_else(|| self.begin(model, &mut file)) else {
@@ -225,7 +278,7 @@ impl FrameFiles {
     }
 
     /// No file will be added, and all have ended.
-    pub fn finish(&mut self, model: &mut Model) {
+    fn finish_recordings(&mut self, model: &mut Model) {
         for index in 0..self.recordings.len() {
             self.make_current(index);
             let recording = &mut self.recordings[index];

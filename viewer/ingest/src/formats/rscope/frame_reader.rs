@@ -5,33 +5,34 @@ use ringscope_model::{DiagnosticKind, Model, SourceId};
 use ringscope_protocol::frame::{Frame, FrameDecoder, FrameError, FrameKind};
 use ringscope_protocol::payload::Payload;
 
-use super::clock::Clock;
-use crate::kernel::Kernel;
+use super::clock::RecordingClock;
+use crate::kernel::KernelState;
 
 /// Reads some kinds of frames of one recording, in the order of the file.
 pub(crate) trait FrameReader {
     fn reads(&self, kind: FrameKind) -> bool;
 
-    fn read(&mut self, frame: &Frame<'_>, context: &mut Context<'_>) -> Result<(), FrameError>;
+    fn read(&mut self, frame: &Frame<'_>, context: &mut FrameContext<'_>)
+    -> Result<(), FrameError>;
 
     /// Frames of `stream` are missing before the next one.
-    fn skip(&mut self, _stream: u32, _context: &mut Context<'_>) {}
+    fn skip(&mut self, _stream: u32, _context: &mut FrameContext<'_>) {}
 
     /// The recording ends at `end`.
-    fn finish(&mut self, _end: TimeNs, _context: &mut Context<'_>) {}
+    fn finish(&mut self, _end: TimeNs, _context: &mut FrameContext<'_>) {}
 }
 
 /// What a [`FrameReader`] works with.
-pub(crate) struct Context<'a> {
+pub(crate) struct FrameContext<'a> {
     pub model: &'a mut Model,
     /// `kernel.tasks.thread_at` finds threads.
-    pub kernel: &'a mut Kernel,
-    pub clock: &'a Clock,
+    pub kernel: &'a mut KernelState,
+    pub clock: &'a RecordingClock,
     pub source: SourceId,
     pub(super) decoder: &'a mut FrameDecoder,
 }
 
-impl Context<'_> {
+impl FrameContext<'_> {
     pub fn decode<P: Payload>(&mut self, frame: &Frame<'_>) -> Result<P, FrameError> {
         self.decoder.decode(frame)
     }

@@ -10,20 +10,20 @@ use ringscope_protocol::frame::{Frame, FrameError, FrameKind};
 use ringscope_protocol::payload::{KernelCallLoss, KernelCallSite, KernelCalls};
 use rustc_hash::FxHashMap;
 
-use super::{Context, FrameReader};
+use super::{FrameContext, FrameReader};
 
 #[derive(Default)]
 pub(super) struct KernelCallsReader {
     tracks: FxHashMap<Owner, TrackId>,
     /// All calls of one site on one CPU share their details.
-    details: FxHashMap<(Site, u32), BlobId>,
+    details: FxHashMap<(CallSite, u32), BlobId>,
     log: Option<LogId>,
     next_index: u64,
     last_time: Option<TimeNs>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Site {
+struct CallSite {
     function: LabelId,
     caller: StrId,
     caller_module: StrId,
@@ -34,7 +34,11 @@ impl FrameReader for KernelCallsReader {
         kind == FrameKind::KERNEL_CALLS
     }
 
-    fn read(&mut self, frame: &Frame<'_>, context: &mut Context<'_>) -> Result<(), FrameError> {
+    fn read(
+        &mut self,
+        frame: &Frame<'_>,
+        context: &mut FrameContext<'_>,
+    ) -> Result<(), FrameError> {
         let calls: KernelCalls = context.decode(frame)?;
         let count = calls.deltas_ns.len();
         let columns = [
@@ -63,10 +67,13 @@ impl FrameReader for KernelCallsReader {
 }
 
 impl KernelCallsReader {
-    fn add_calls(&mut self, calls: &KernelCalls, context: &mut Context<'_>) {
-        let Context { model, kernel, clock, source, .. } = context;
-        let sites: Vec<_> = calls.sites.iter().map(|site| Site::new(site, model)).collect();
-        let log = model.keeps_events.then(|| *self.log.get_or_insert_with(|| model.add_log()));
+    fn add_calls(&mut self, calls: &KernelCalls, context: &mut FrameContext<'_>) {
+        let FrameContext { model, kernel, clock, source, .. } = context;
+        let sites: Vec<_> = calls.sites.iter().map(|site| CallSite::new(site, model)).collect();
+        let log = model
+            .events
+            .are_kept()
+            .then(|| *self.log.get_or_insert_with(|| model.events.add_log()));
         let mut time_ns = calls.start_ns;
         for (index, &delta_ns) in calls.deltas_ns.iter().enumerate() {
             if model.is_overfull() {
@@ -91,13 +98,13 @@ impl KernelCallsReader {
             let row = Row::instant(time, site.function.0.into(), BlobId::code(Some(details)));
             model.tracks[track].lane_mut().push(row);
             if let Some(log) = log {
-                model.log_event(log, time, thread, details);
+                model.events.push(log, time, thread, details);
             }
         }
     }
 }
 
-impl Site {
+impl CallSite {
     fn new(site: &KernelCallSite, model: &mut Model) -> Self {
         Self {
             function: model.label(LabelKind::Function, &site.module, &site.function),
@@ -109,11 +116,11 @@ impl Site {
     fn details(self, cpu: u32, model: &mut Model) -> BlobId {
         let fields = [(CALLER_FIELD, self.caller), (CALLER_FILE_FIELD, self.caller_module)]
             .map(|(field, text)| (field, FieldValue::Text(model.strings[text].to_owned())));
-        model.add_details(self.function, Some(cpu), &fields)
+        model.details.add(self.function, Some(cpu), &fields)
     }
 }
 
-fn count_loss(loss: &KernelCallLoss, context: &mut Context<'_>) {
+fn count_loss(loss: &KernelCallLoss, context: &mut FrameContext<'_>) {
     let lost = &mut context.model.sources[context.source].lost;
     *lost = lost.saturating_add(loss.count);
     let range = TimeRange::new(context.clock.time(loss.from_ns), context.clock.time(loss.to_ns));

@@ -1,7 +1,7 @@
 //! ringscope's own format.
 
 mod clock;
-pub mod files;
+mod files;
 mod frame_reader;
 mod kernel_calls;
 mod probe;
@@ -15,4 +15,5 @@ mod status;
 mod unordered;
 mod waits;
 
-pub(crate) use frame_reader::{Context, FrameReader, note_broken};
+pub use files::reader;
+pub(crate) use frame_reader::{FrameContext, FrameReader, note_broken};

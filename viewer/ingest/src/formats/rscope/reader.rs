@@ -13,13 +13,13 @@ use ringscope_protocol::payload::{
 };
 use rustc_hash::FxHashMap;
 
-use super::clock::Clock;
-use super::frame_reader::{Context, note_broken, note_unreadable};
-use super::ring::Ring;
-use super::schemas::Schemas;
+use super::clock::RecordingClock;
+use super::frame_reader::{FrameContext, note_broken, note_unreadable};
+use super::ring::RecordedRing;
+use super::schemas::RecordedSchemas;
 use super::status::{self, LossTotals, Marks};
 use super::unordered::Unordered;
-use crate::kernel::{Driver, Run, Sorter, Step, Tasks};
+use crate::kernel::{Driver, Run, Sorter, Step, TaskTracker};
 
 /// The place among the rings of the recorder's own stream, which holds nothing back.
 const CONTROL: usize = 0;
@@ -28,14 +28,14 @@ pub(crate) struct RecordingReader {
     pub id: String,
     pub boot_id: String,
     pub source: SourceId,
-    pub clock: Clock,
+    pub clock: RecordingClock,
     part: u32,
     start: TimeNs,
     /// The newest time that any frame has told of.
     end: TimeNs,
     pub decoder: FrameDecoder,
-    schemas: Schemas,
-    rings: Vec<Ring>,
+    schemas: RecordedSchemas,
+    rings: Vec<RecordedRing>,
     ring_by_stream: FxHashMap<u32, usize>,
     next_sequences: FxHashMap<u32, u64>,
     sorter: Sorter<Vec<Step>>,
@@ -54,7 +54,7 @@ impl RecordingReader {
         same_boot: Option<&RecordingReader>,
         shift_ns: i64,
     ) -> Self {
-        let clock = Clock::new(
+        let clock = RecordingClock::new(
             model,
             header.start_ns,
             header.start_wall_ns,
@@ -62,11 +62,11 @@ impl RecordingReader {
             shift_ns,
         );
         let start = clock.time(header.start_ns);
-        model.unshifted_start.get_or_insert(start.saturating_sub(shift_ns));
+        model.clock.unshifted_start_or(start.saturating_sub(shift_ns));
         model.cover(start);
         let source = model.sources.push(status::source_from_header(header));
-        let tasks = Tasks::new(source, header.pid_namespace, Some(header.recorder_pid));
-        let mut control = Ring::new(None, None, true, start);
+        let tasks = TaskTracker::new(source, header.pid_namespace, Some(header.recorder_pid));
+        let mut control = RecordedRing::new(None, None, true, start);
         control.closed_in = Some(u32::MAX);
         Self {
             id: header.recording_id.clone(),
@@ -77,7 +77,7 @@ impl RecordingReader {
             start,
             end: start,
             decoder: FrameDecoder::default(),
-            schemas: Schemas::new(source),
+            schemas: RecordedSchemas::new(source),
             rings: vec![control],
             ring_by_stream: FxHashMap::default(),
             next_sequences: FxHashMap::default(),
@@ -202,7 +202,12 @@ impl RecordingReader {
             let cpu = cpu_number.and_then(|number| self.driver.kernel.cpu(model, number));
             let opened = self.clock.time(stream.opened_ns).max(self.start);
             let index = self.rings.len();
-            self.rings.push(Ring::new(cpu_number, cpu, stream.kind == StreamKind::Events, opened));
+            self.rings.push(RecordedRing::new(
+                cpu_number,
+                cpu,
+                stream.kind == StreamKind::Events,
+                opened,
+            ));
             self.ring_by_stream.insert(stream.id, index);
             // Batches that came before their definition could not be read.
             if self.next_sequences.contains_key(&stream.id) {
@@ -364,11 +369,11 @@ impl RecordingReader {
     fn unordered_with_context<'a>(
         &'a mut self,
         model: &'a mut Model,
-    ) -> (&'a mut Unordered, Context<'a>) {
+    ) -> (&'a mut Unordered, FrameContext<'a>) {
         let (kernel, decoder) = (&mut self.driver.kernel, &mut self.decoder);
         (
             &mut self.unordered,
-            Context { model, kernel, clock: &self.clock, source: self.source, decoder },
+            FrameContext { model, kernel, clock: &self.clock, source: self.source, decoder },
         )
     }
 }

@@ -6,7 +6,7 @@ use ringscope_protocol::frame::{Frame, FrameError, FrameKind};
 use ringscope_protocol::payload::{Readings, Series};
 use rustc_hash::FxHashMap;
 
-use super::{Context, FrameReader};
+use super::{FrameContext, FrameReader};
 
 #[derive(Default)]
 pub(super) struct ReadingsReader {
@@ -20,7 +20,11 @@ impl FrameReader for ReadingsReader {
         kind == FrameKind::READINGS
     }
 
-    fn read(&mut self, frame: &Frame<'_>, context: &mut Context<'_>) -> Result<(), FrameError> {
+    fn read(
+        &mut self,
+        frame: &Frame<'_>,
+        context: &mut FrameContext<'_>,
+    ) -> Result<(), FrameError> {
         for series in context.decode::<Readings>(frame)?.series {
             let Some(&first_ns) = series.times_ns.first() else { continue };
             let owner = owner(&series, context.clock.time(first_ns), context);
@@ -48,19 +52,18 @@ impl ReadingsReader {
     fn update_total(&mut self, model: &mut Model, track: TrackId, series: &Series) {
         let index = *self.totals.entry(track).or_insert_with(|| {
             let (source, category, name) = ("perf".into(), "perf".into(), series.name.clone());
-            model.counters.push(CounterTotal { source, category, name, ..Default::default() });
-            model.counters.len() - 1
+            model.totals.add_counter(CounterTotal { source, category, name, ..Default::default() })
         });
         if let Some(&newest) = series.values.last() {
-            model.counters[index].total = (newest as i64).into();
+            model.totals.counter_mut(index).total = (newest as i64).into();
         }
     }
 }
 
-fn owner(series: &Series, time: TimeNs, context: &mut Context<'_>) -> Owner {
+fn owner(series: &Series, time: TimeNs, context: &mut FrameContext<'_>) -> Owner {
     if let Ok(pid) = u32::try_from(series.pid) {
         let leader = context.kernel.tasks.thread_at(context.model, pid, pid, time);
-        return Owner::Process(context.model.threads[leader].process);
+        return Owner::Process(context.model.tasks[leader].process);
     }
     let cpu = u32::try_from(series.cpu).ok().and_then(|cpu| context.kernel.cpu(context.model, cpu));
     cpu.map_or(Owner::Machine(context.source), Owner::Cpu)

@@ -8,7 +8,7 @@ use ringscope_model::{CpuId, GapReason};
 
 use crate::kernel::{Run, Step};
 
-pub(super) struct Ring {
+pub(super) struct RecordedRing {
     pub cpu_number: Option<u32>,
     pub cpu: Option<CpuId>,
     /// A hole in it makes scheduling unknown.
@@ -17,7 +17,7 @@ pub(super) struct Ring {
     pub watermark: TimeNs,
     /// The part in which it was closed.
     pub closed_in: Option<u32>,
-    pub losses: Losses,
+    pub losses: RingLosses,
     last_record: TimeNs,
     /// Records up to here were in an earlier snapshot.
     pub read_until: TimeNs,
@@ -25,14 +25,14 @@ pub(super) struct Ring {
 
 /// The kernel tells of the same losses twice: in the ring, and in each event's count.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Losses {
+pub(super) struct RingLosses {
     pub in_ring: u64,
     pub events: u64,
     pub task_records: u64,
     pub in_hardware: u64,
 }
 
-impl Losses {
+impl RingLosses {
     /// Before Linux 6.0 there are no counts, and after a kill the last ones are missing.
     pub fn lost_events(&self) -> u64 {
         let uncounted = self.in_ring.saturating_sub(self.counted());
@@ -44,7 +44,7 @@ impl Losses {
     }
 }
 
-impl Ring {
+impl RecordedRing {
     pub fn new(
         cpu_number: Option<u32>,
         cpu: Option<CpuId>,
@@ -57,7 +57,7 @@ impl Ring {
             has_scheduling,
             watermark: opened,
             closed_in: None,
-            losses: Losses::default(),
+            losses: RingLosses::default(),
             last_record: opened,
             read_until: TimeNs::MIN,
         }

@@ -10,20 +10,20 @@ use rustc_hash::FxHashMap;
 
 use crate::kernel::{Coverage, RecordDecoder, Step, TaskScope};
 
-pub(super) struct Schemas {
+pub(super) struct RecordedSchemas {
     source: SourceId,
-    entries: Vec<Entry>,
+    entries: Vec<SchemaEntry>,
     by_index: FxHashMap<u32, usize>,
     by_id: FxHashMap<u64, usize>,
 }
 
-struct Entry {
+struct SchemaEntry {
     decoder: RecordDecoder,
     /// Its place in the source's settings; `None` if it only carries task records or stacks.
     settings: Option<usize>,
 }
 
-impl Schemas {
+impl RecordedSchemas {
     pub fn new(source: SourceId) -> Self {
         Self {
             source,
@@ -70,7 +70,7 @@ impl Schemas {
             source.settings.push(EventSettings { filter, all_tasks: schema.all_tasks, ..settings });
             source.settings.len() - 1
         });
-        self.entries.push(Entry { decoder, settings });
+        self.entries.push(SchemaEntry { decoder, settings });
         self.by_index.insert(schema.index, self.entries.len() - 1);
         Some(self.entries.len() - 1)
     }

@@ -37,8 +37,11 @@ impl StackIds {
                     build_id: build_id.map_or("", String::as_str),
                     ..name
                 };
-                let id =
-                    if frame.provisional { model.add_frame(&name) } else { model.frame(&name) };
+                let id = if frame.provisional {
+                    model.stacks.add_frame(&mut model.strings, &name)
+                } else {
+                    model.frame(&name)
+                };
                 self.frames.insert(frame.id, (id, frame.provisional));
             }
         }
@@ -47,7 +50,7 @@ impl StackIds {
                 && let Some(name) = self.name(frame)
             {
                 let address = model.stacks.frames()[id].address;
-                model.rename_frame(id, &FrameName { address, ..name });
+                model.stacks.rename_frame(&mut model.strings, id, &FrameName { address, ..name });
             }
         }
         for (id, call) in table.calls() {

@@ -13,7 +13,7 @@ use ringscope_protocol::waits::Waits;
 
 use super::stack_table::StackIds;
 use super::waits::WaitsReader;
-use super::{Context, FrameReader, note_broken};
+use super::{FrameContext, FrameReader, note_broken};
 use crate::kernel::profile_name;
 
 /// Any program has a few moments without unwind information, such as in `exec`. They are worth a
@@ -32,7 +32,7 @@ pub(super) struct StacksReader {
     stack_bytes: u32,
 }
 
-struct Event {
+struct StackEvent {
     id: SampledEventId,
     /// `None` if its samples are only the stacks of a tracepoint.
     label: Option<LabelId>,
@@ -44,7 +44,11 @@ impl FrameReader for StacksReader {
         [FrameKind::STACK_TABLE, FrameKind::STACK_SAMPLES, FrameKind::WAITS].contains(&kind)
     }
 
-    fn read(&mut self, frame: &Frame<'_>, context: &mut Context<'_>) -> Result<(), FrameError> {
+    fn read(
+        &mut self,
+        frame: &Frame<'_>,
+        context: &mut FrameContext<'_>,
+    ) -> Result<(), FrameError> {
         if frame.header.kind == FrameKind::STACK_TABLE {
             let table: StackTable = context.decode(frame)?;
             self.tables.enter_epoch(table.epoch);
@@ -61,7 +65,7 @@ impl FrameReader for StacksReader {
         Ok(())
     }
 
-    fn finish(&mut self, _end: TimeNs, context: &mut Context<'_>) {
+    fn finish(&mut self, _end: TimeNs, context: &mut FrameContext<'_>) {
         let all: u64 = self.roots.iter().sum();
         for (&count, root) in self.roots.iter().zip(0..).skip(1) {
             let root = StackRoot(root);
@@ -85,9 +89,9 @@ impl FrameReader for StacksReader {
 }
 
 impl StacksReader {
-    fn read_samples(&mut self, frame: &StackSamples, context: &mut Context<'_>) {
-        let mut events: Vec<Event> =
-            frame.events.iter().map(|event| Event::new(context.model, event)).collect();
+    fn read_samples(&mut self, frame: &StackSamples, context: &mut FrameContext<'_>) {
+        let mut events: Vec<StackEvent> =
+            frame.events.iter().map(|event| StackEvent::new(context.model, event)).collect();
         self.stack_bytes = frame.events.iter().map(|event| event.stack_bytes).max().unwrap_or(0);
         let mut stackless = 0;
         for (sample, index) in frame.samples().zip(frame.first_sample..u64::MAX) {
@@ -125,9 +129,9 @@ impl StacksReader {
     fn add_sample(
         &mut self,
         sample: &StackSample,
-        event: &Event,
+        event: &StackEvent,
         stack: StackId,
-        context: &mut Context<'_>,
+        context: &mut FrameContext<'_>,
     ) {
         let model = &mut *context.model;
         let time = context.clock.time(sample.time_ns);
@@ -139,7 +143,7 @@ impl StacksReader {
             Some(thread) => model.add_sample(event.id, thread, time, stack, sample.weight),
             None => model.cover(time),
         }
-        if let Some(label) = event.label.filter(|_| model.keeps_events) {
+        if let Some(label) = event.label.filter(|_| model.events.are_kept()) {
             let function = model.stacks.walk(stack).next().map(|frame| frame.function);
             let text = |text: Option<&str>| FieldValue::Text(text.unwrap_or_default().to_owned());
             let fields = [
@@ -147,14 +151,14 @@ impl StacksReader {
                 ("module", text(function.map(|function| model.function_module(function)))),
                 ("period", FieldValue::Unsigned(sample.weight)),
             ];
-            let details = model.add_details(label, Some(sample.cpu), &fields);
-            let log = *self.log.get_or_insert_with(|| model.add_log());
-            model.log_event(log, time, thread, details);
+            let details = model.details.add(label, Some(sample.cpu), &fields);
+            let log = *self.log.get_or_insert_with(|| model.events.add_log());
+            model.events.push(log, time, thread, details);
         }
     }
 }
 
-impl Event {
+impl StackEvent {
     fn new(model: &mut Model, event: &wire::SampledEvent) -> Self {
         let measure = match event.measure {
             SampleMeasure::CpuTime => Measure::CpuTime,

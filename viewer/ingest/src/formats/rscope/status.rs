@@ -8,7 +8,7 @@ use ringscope_model::{
 };
 use ringscope_protocol::payload::Header;
 
-use super::ring::Ring;
+use super::ring::RecordedRing;
 
 pub(super) fn source_from_header(header: &Header) -> Source {
     let host = &header.host;
@@ -46,17 +46,20 @@ pub(super) struct Marks(Option<(TrackId, LogId)>);
 impl Marks {
     pub fn add(&mut self, model: &mut Model, source: SourceId, time: TimeNs, text: &str) {
         let add = || {
-            (model.add_track(TrackKind::Instants, Owner::Machine(source), "Marks"), model.add_log())
+            (
+                model.add_track(TrackKind::Instants, Owner::Machine(source), "Marks"),
+                model.events.add_log(),
+            )
         };
         let (track, log) = *self.0.get_or_insert_with(add);
         let label = model.label(LabelKind::Mark, "mark", text);
-        let details = model.add_details(label, None, &[]);
+        let details = model.details.add(label, None, &[]);
         model.tracks[track].lane_mut().push(Row::instant(
             time,
             label.0.into(),
             BlobId::code(Some(details)),
         ));
-        model.log_event(log, time, None, details);
+        model.events.push(log, time, None, details);
     }
 }
 
@@ -66,7 +69,7 @@ pub(super) struct LossTotals {
 }
 
 impl LossTotals {
-    pub fn sum(&mut self, model: &mut Model, source: SourceId, rings: &[Ring]) {
+    pub fn sum(&mut self, model: &mut Model, source: SourceId, rings: &[RecordedRing]) {
         let source = &mut model.sources[source];
         source.lost_by_cpu.clear();
         let mut lost = 0u64;
@@ -85,7 +88,13 @@ impl LossTotals {
     }
 
     /// Turns the recording's final counts into diagnostics.
-    pub fn diagnose(&self, model: &mut Model, source: SourceId, rings: &[Ring], reordered: u64) {
+    pub fn diagnose(
+        &self,
+        model: &mut Model,
+        source: SourceId,
+        rings: &[RecordedRing],
+        reordered: u64,
+    ) {
         let Source { throttled, overwritten, .. } = model.sources[source];
         let task_records =
             rings.iter().fold(0u64, |sum, ring| sum.saturating_add(ring.losses.task_records));

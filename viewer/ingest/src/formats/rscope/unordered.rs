@@ -10,7 +10,7 @@ use ringscope_model::time::TimeNs;
 use ringscope_model::{DiagnosticKind, Model};
 use ringscope_protocol::frame::{Frame, FrameHeader};
 
-use super::frame_reader::{Context, FrameReader, note_unreadable};
+use super::frame_reader::{FrameContext, FrameReader, note_unreadable};
 use super::kernel_calls::KernelCallsReader;
 use super::probe::ProbeReader;
 use super::readings::ReadingsReader;
@@ -70,7 +70,7 @@ impl Unordered {
     }
 
     /// Reads the frames that end by `limit`.
-    pub fn drain(&mut self, limit: TimeNs, context: &mut Context<'_>) {
+    pub fn drain(&mut self, limit: TimeNs, context: &mut FrameContext<'_>) {
         while !context.model.is_overfull()
             && let Some(next) = self.waiting.pop_front_if(|next| {
                 context.clock.time(next.header.place.last_ns) <= limit
@@ -89,7 +89,7 @@ impl Unordered {
         }
     }
 
-    pub fn finish(&mut self, end: TimeNs, context: &mut Context<'_>) {
+    pub fn finish(&mut self, end: TimeNs, context: &mut FrameContext<'_>) {
         self.readers.iter_mut().for_each(|reader| reader.finish(end, context));
     }
 }

@@ -4,7 +4,7 @@ use ringscope_model::time::TimeRange;
 use ringscope_model::{DiagnosticKind, Model, Resource, StackId, Wait, WaitDetails};
 use ringscope_protocol::waits::{self as wire, Waits};
 
-use super::frame_reader::Context;
+use super::frame_reader::FrameContext;
 use super::stack_table::StackIds;
 
 #[derive(Default)]
@@ -13,7 +13,7 @@ pub(super) struct WaitsReader {
 }
 
 impl WaitsReader {
-    pub fn read(&mut self, frame: &Waits, stacks: &StackIds, context: &mut Context<'_>) {
+    pub fn read(&mut self, frame: &Waits, stacks: &StackIds, context: &mut FrameContext<'_>) {
         let model = &mut *context.model;
         let details: Vec<_> = frame.details.iter().map(|it| intern(model, stacks, it)).collect();
         if frame.lost > 0 && frame.first_wait >= self.next_wait {

@@ -2,9 +2,9 @@
 
 use ringscope_model::{CodeKind, FrameId, FrameName, Model};
 
-use crate::formats::decimal;
-use crate::formats::file::base_name;
-use crate::formats::kernel_text::Columns;
+use crate::import::decimal;
+use crate::import::file::base_name;
+use crate::import::kernel_text::Columns;
 
 const UNNAMED_EVENT: &str = "samples";
 const ADDRESS_WIDTH: usize = 16;
@@ -21,7 +21,7 @@ pub(super) const RECORD: &str = "PERF_RECORD_";
 
 /// Without times, a line alone does not say whether it is a sample or a frame.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Layout {
+pub(super) enum ScriptLayout {
     Timed,
     /// A line of columns, which may be none; its frames; an empty line.
     Chains,
@@ -37,7 +37,7 @@ pub(super) struct SampleLine<'a> {
     pub rest: &'a str,
 }
 
-impl Layout {
+impl ScriptLayout {
     /// `None` if a file that starts with `text` is not from `perf script`.
     pub fn find(text: &str) -> Option<Self> {
         let is_content = |line: &&str| !line.trim().is_empty() && !line.starts_with('#');
@@ -134,13 +134,13 @@ impl<'a> SampleLine<'a> {
         Some(Self { columns, has_time: true, period, event, rest })
     }
 
-    pub fn parse_untimed(line: &'a str, layout: Layout) -> Option<Self> {
+    pub fn parse_untimed(line: &'a str, layout: ScriptLayout) -> Option<Self> {
         let frame_start = address_end(line).map(|end| end - ADDRESS_WIDTH);
         let (mut columns, mut rest) = line.split_at(frame_start.unwrap_or(line.len()));
         let mut event = UNNAMED_EVENT;
         if let Some(end) = label_ends(columns).next() {
             ((columns, event), rest) = (last_word(&line[..end]), &line[end + 1..]);
-        } else if frame_start.is_none() && layout != Layout::Chains {
+        } else if frame_start.is_none() && layout != ScriptLayout::Chains {
             return None;
         }
         // Only its width tells a period from a thread's id.
@@ -148,7 +148,7 @@ impl<'a> SampleLine<'a> {
         let padded = columns.len().checked_sub(PERIOD_WIDTH).and_then(|at| columns.get(at..));
         let period = padded.and_then(|padded| padded.trim_start().parse().ok());
         let columns = parse_columns(if period.is_some() { last_word(columns).0 } else { columns });
-        let is_sample = layout != Layout::Timed || columns.tid.is_some();
+        let is_sample = layout != ScriptLayout::Timed || columns.tid.is_some();
         is_sample.then(|| Self { columns, has_time: false, period, event, rest: rest.trim() })
     }
 

@@ -9,22 +9,24 @@
 mod line;
 mod record;
 
-use line::{AT_THE_END, DEFERRED, Layout, RECORD, SampleLine, is_frame, parse_frame};
+use line::{AT_THE_END, DEFERRED, RECORD, SampleLine, ScriptLayout, is_frame, parse_frame};
 use ringscope_model::{DiagnosticKind, FrameId, Host, Measure, Model, StackId};
 
-use super::File;
-use super::kernel_text::{KernelText, LineStack, Printer};
-use super::lines::{self, LineReader};
-use crate::importer::{Head, Importer, LoadError};
+use crate::error::LoadError;
+use crate::format::Head;
+use crate::import::file::ImportedFile;
+use crate::import::kernel_text::{KernelText, LineStack, Printer};
+use crate::import::lines::{self, LineReader};
+use crate::importer::Importer;
 use crate::kernel::{Action, OFF_CPU_EVENT, StackSample, TaskScope, profile_name};
 use crate::text::{Line, head_text};
 
 struct ScriptReader {
     text: KernelText,
-    layout: Layout,
+    layout: ScriptLayout,
     host: Host,
     /// The line whose frames are being read.
-    open: Option<Open>,
+    open: Option<OpenSample>,
     /// The cookie among those frames.
     deferred: Option<u64>,
     /// A line that could be any text. It is a sample's if frames follow.
@@ -35,15 +37,15 @@ struct ScriptReader {
     newest_ns: i64,
 }
 
-enum Open {
+enum OpenSample {
     Sample { event: String, period: Option<u64>, is_tracepoint: bool },
     Deferred { cookie: u64 },
 }
 
 pub(crate) fn open(head: &Head<'_>) -> Option<Box<dyn Importer>> {
-    let layout = Layout::find(&head_text(head.bytes))?;
+    let layout = ScriptLayout::find(&head_text(head.bytes))?;
     let reader = || ScriptReader {
-        text: KernelText::new(File::new(head, "perf script"), Printer::Perf),
+        text: KernelText::new(ImportedFile::new(head, "perf script"), Printer::Perf),
         layout,
         host: Host::default(),
         open: None,
@@ -59,23 +61,25 @@ pub(crate) fn open(head: &Head<'_>) -> Option<Box<dyn Importer>> {
 impl LineReader for ScriptReader {
     const EXPECTED: &str = "samples or their frames";
 
-    fn file(&mut self) -> &mut File {
+    fn file(&mut self) -> &mut ImportedFile {
         &mut self.text.file
     }
 
     fn read(&mut self, model: &mut Model, Line { text: line, .. }: Line<'_>) -> bool {
         let is_frame = match self.layout {
-            Layout::Timed => self.open.is_some() && is_frame(line),
-            Layout::Chains => is_frame(line) && (self.open.is_some() || line.starts_with('\t')),
-            Layout::Flat => false,
+            ScriptLayout::Timed => self.open.is_some() && is_frame(line),
+            ScriptLayout::Chains => {
+                is_frame(line) && (self.open.is_some() || line.starts_with('\t'))
+            }
+            ScriptLayout::Flat => false,
         };
         let is_source_line = line.starts_with("  ") && !self.frames.is_empty();
         let untimed = || match self.layout {
-            Layout::Chains if is_source_line => None,
+            ScriptLayout::Chains if is_source_line => None,
             layout => SampleLine::parse_untimed(line, layout),
         };
         if line.trim().is_empty() {
-            if self.layout == Layout::Chains {
+            if self.layout == ScriptLayout::Chains {
                 self.end_sample(model);
             }
         } else if let Some(comment) = line.strip_prefix('#') {
@@ -93,7 +97,7 @@ impl LineReader for ScriptReader {
             }
         } else if let Some(sample) = SampleLine::parse(line).or_else(untimed) {
             self.end_sample(model);
-            if self.layout == Layout::Chains && !sample.is_unmistakable() {
+            if self.layout == ScriptLayout::Chains && !sample.is_unmistakable() {
                 line.clone_into(&mut self.doubtful_line);
             } else {
                 self.begin_sample(model, sample);
@@ -150,7 +154,7 @@ impl ScriptReader {
             DEFERRED => {
                 self.text.add_record(model, columns, Action::Instant);
                 let cookie = u64::from_str_radix(rest.trim_end_matches(']'), 16).unwrap_or(0);
-                return self.open = Some(Open::Deferred { cookie });
+                return self.open = Some(OpenSample::Deferred { cookie });
             }
             "ftrace:function" => self.text.add_call(model, columns, event, rest),
             _ if is_tracepoint => self.text.add(model, columns, event, rest),
@@ -160,7 +164,7 @@ impl ScriptReader {
             }
         }
         self.open =
-            Some(Open::Sample { event: (*event).to_owned(), period: *period, is_tracepoint });
+            Some(OpenSample::Sample { event: (*event).to_owned(), period: *period, is_tracepoint });
     }
 
     fn read_record(&mut self, model: &mut Model, line: &SampleLine<'_>) {
@@ -181,12 +185,14 @@ impl ScriptReader {
         let push = |stack, frame| model.stacks.push(stack, frame);
         let stack = self.frames.drain(..).rfold(StackId::EMPTY, push);
         match self.open.take() {
-            Some(Open::Sample { event, period, is_tracepoint }) if has_frames || !is_tracepoint => {
+            Some(OpenSample::Sample { event, period, is_tracepoint })
+                if has_frames || !is_tracepoint =>
+            {
                 let event = model.sampled_event(&profile_name(&event), measure(&event, period));
                 let sample = StackSample { event, stack, weight: period.unwrap_or(1), deferred };
                 self.text.set_stack(LineStack::Sample(sample));
             }
-            Some(Open::Deferred { cookie }) => {
+            Some(OpenSample::Deferred { cookie }) => {
                 self.text.set_stack(LineStack::Deferred(cookie, stack))
             }
             _ => {}

@@ -6,7 +6,7 @@ use ringscope_model::FieldValue;
 use ringscope_model::limits::MAX_FIELD_PREFIX_BYTES;
 use ringscope_model::time::clamp_time;
 
-use crate::formats::dates;
+use crate::import::dates;
 
 pub(super) const MAIN_THREAD: &str = "main";
 

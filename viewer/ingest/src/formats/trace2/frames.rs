@@ -7,8 +7,8 @@ use ringscope_protocol::payload::Trace2;
 
 use super::json;
 use super::session::{GitSession, ThreadFinder, is_alive};
-use crate::formats::rscope::{Context, FrameReader};
-use crate::kernel::Tasks;
+use crate::formats::rscope::{FrameContext, FrameReader};
+use crate::kernel::TaskTracker;
 
 /// The last lines of a process reach the recording within this long after the lines of others.
 const MAX_LAG_NS: i64 = 1_000_000_000;
@@ -23,16 +23,21 @@ impl FrameReader for Trace2Reader {
         kind == FrameKind::TRACE2
     }
 
-    fn read(&mut self, frame: &Frame<'_>, context: &mut Context<'_>) -> Result<(), FrameError> {
+    fn read(
+        &mut self,
+        frame: &Frame<'_>,
+        context: &mut FrameContext<'_>,
+    ) -> Result<(), FrameError> {
         let payload = context.decode::<Trace2>(frame)?;
-        let Context { model, kernel, clock, source, .. } = context;
+        let FrameContext { model, kernel, clock, source, .. } = context;
         if payload.lost > 0 {
             let lost = &mut model.sources[*source].lost;
             *lost = lost.saturating_add(payload.lost);
             let message = "events of Git, at the least, were cut off or could not be read";
             model.diagnostics.add(DiagnosticKind::LostEvents, payload.lost, None, message);
         }
-        let session = self.session.get_or_insert_with(|| GitSession::new::<Tasks>(model, *source));
+        let session =
+            self.session.get_or_insert_with(|| GitSession::new::<TaskTracker>(model, *source));
         for (line, time_ns) in payload.lines.lines().zip(payload.times_ns) {
             let stamp = (time_ns != 0).then(|| clock.time(time_ns));
             match json::parse(line) {
@@ -47,14 +52,14 @@ impl FrameReader for Trace2Reader {
         Ok(())
     }
 
-    fn finish(&mut self, end: TimeNs, context: &mut Context<'_>) {
+    fn finish(&mut self, end: TimeNs, context: &mut FrameContext<'_>) {
         if let Some(session) = &mut self.session {
             session.finish(context.model, Some(end));
         }
     }
 }
 
-impl ThreadFinder for Tasks {
+impl ThreadFinder for TaskTracker {
     const IS_RECORDING: bool = true;
 
     /// A Git in a container of its own gives a pid that means another process here, or none.

@@ -13,18 +13,24 @@ use super::json;
 use super::process::REGIONS_TRACK;
 use super::session::{GitSession, ThreadFinder, is_alive};
 use super::text::{Lineage, TextFile, TextFormat};
-use crate::formats::note_unaligned;
-use crate::importer::{Head, Importer, LoadError};
+use crate::error::LoadError;
+use crate::format::{FormatReader, Head};
+use crate::import::file::note_unaligned;
+use crate::importer::{Importer, one_by_one_then};
 use crate::text::{Line, Lines, head_text};
 
+pub fn reader() -> Box<dyn FormatReader> {
+    let logs = Logs::default();
+    let same_logs = logs.clone();
+    one_by_one_then(move |head| logs.open(head), move |model| same_logs.finish(model))
+}
+
 #[derive(Clone, Default)]
-pub struct Logs(Rc<RefCell<Option<LogSet>>>);
+struct Logs(Rc<RefCell<Option<LogSet>>>);
 
 impl Logs {
-    pub const FORMAT_NAME: &str = "Git Trace2 logs";
-
     /// Gives an importer if a file that starts with `head` is a Trace2 log.
-    pub fn open(&self, head: &Head<'_>) -> Option<Box<dyn Importer>> {
+    fn open(&self, head: &Head<'_>) -> Option<Box<dyn Importer>> {
         let Head { name, bytes: head, shift_ns, .. } = *head;
         let text = head_text(head);
         let is_event = |line| json::parse(line).is_some_and(|event| !event.sid.is_empty());
@@ -37,7 +43,7 @@ impl Logs {
     }
 
     /// No further log will be read.
-    pub fn finish(&self, model: &mut Model) {
+    fn finish(&self, model: &mut Model) {
         if let Some(mut shared) = self.0.take() {
             shared.session.finish(model, None);
         }
@@ -102,7 +108,8 @@ impl LogSet {
         let recorded = RecordedThreads::new(model);
         let source = model.sources.push(Source { format: "trace2".into(), ..Source::default() });
         let wall_start_ns = model
-            .wall_offset_ns
+            .clock
+            .wall_offset_ns()
             .map(|offset| clamp_time(model.range().start.saturating_add(offset)));
         Self {
             source,
@@ -175,11 +182,11 @@ impl LogSet {
 /// By the wall clock if a source knows it. Otherwise the log starts with the timeline.
 fn place(model: &mut Model, wall_ns: i64, shift_ns: i64) -> TimeNs {
     let range = model.range();
-    if model.wall_offset_ns.is_none() && !range.is_empty() {
+    if model.clock.wall_offset_ns().is_none() && !range.is_empty() {
         note_unaligned(model, "the Trace2 log", "its first event is put at their start");
     }
-    let start = model.unshifted_start.unwrap_or(range.start);
-    let ahead_ns = *model.wall_offset_ns.get_or_insert(wall_ns - start);
+    let start = model.clock.unshifted_start().unwrap_or(range.start);
+    let ahead_ns = model.clock.wall_offset_or(wall_ns - start);
     clamp_time(wall_ns.saturating_sub(ahead_ns).saturating_add(shift_ns))
 }
 
@@ -199,8 +206,11 @@ struct RecordedThreads {
 impl RecordedThreads {
     fn new(model: &Model) -> Self {
         let mut main_threads: FxHashMap<u32, Vec<ThreadId>> = FxHashMap::default();
-        for (id, thread) in
-            model.threads.iter().filter(|&(id, thread)| thread.tid == model.process_of(id).pid)
+        for (id, thread) in model
+            .tasks
+            .threads()
+            .iter()
+            .filter(|&(id, thread)| thread.tid == model.tasks.process_of(id).pid)
         {
             main_threads.entry(thread.tid).or_default().push(id);
         }

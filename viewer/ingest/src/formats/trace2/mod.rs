@@ -17,4 +17,4 @@ mod totals;
 mod tree;
 
 pub(crate) use frames::Trace2Reader;
-pub use logs::Logs;
+pub use logs::reader;

@@ -93,7 +93,7 @@ impl GitProcess {
         let stamp = stamp.or_else(|| Some(clamp_time(self.origin + since_origin_ns?)));
         let time = stamp.unwrap_or(self.now);
         self.now = self.now.max(time);
-        let pid = model.process_of(self.main_thread).pid;
+        let pid = model.tasks.process_of(self.main_thread).pid;
         match &*event.kind {
             "counter" | "th_counter" => self.totals.add_counter(model, pid, event),
             "timer" | "th_timer" => self.totals.add_timer(model, pid, event),
@@ -202,7 +202,7 @@ impl GitProcess {
         let time = stamp.unwrap_or(self.now);
         if !self.threads.contains_key(&*event.thread) {
             // Git tells no thread's id, so the kernel's thread cannot be found.
-            let id = model.add_thread(model.threads[self.main_thread].process, 0, &event.thread);
+            let id = model.add_thread(model.tasks[self.main_thread].process, 0, &event.thread);
             self.threads
                 .insert(event.thread.to_string(), GitThread::new(model, id, &event.thread, time));
         }
@@ -259,8 +259,8 @@ impl GitProcess {
     fn restate(&mut self, model: &mut Model, tree: &mut ProcessTree) {
         let suffix = if self.detached_at.is_some() { " (detached)" } else { "" };
         let label = life_label(model, &format!("{}{suffix}", self.name));
-        let process = model.threads[self.main_thread].process;
-        model.processes[process].name = model.labels[label].name;
+        let process = model.tasks[self.main_thread].process;
+        model.tasks[process].name = model.labels[label].name;
         let (start, main) =
             (self.detached_at.unwrap_or(self.origin), self.threads.get_mut(MAIN_THREAD));
         if let Some(row) = main.and_then(|main| main.spans.restate_life(model, start, label)) {
@@ -274,7 +274,7 @@ impl GitThread {
         let track = model.add_track(TrackKind::Spans, Owner::Thread(id), REGIONS_TRACK);
         let data_label = model.label(LabelKind::Event, "trace2", "data");
         let mut spans =
-            ThreadSpans::new(track, data_label, model.threads[id].born.unwrap_or(-TIME_LIMIT_NS));
+            ThreadSpans::new(track, data_label, model.tasks[id].born.unwrap_or(-TIME_LIMIT_NS));
         let label = life_label(model, name);
         spans.enter(model, 0, time, label, Fields::new());
         Self { id, spans, notes: None }

@@ -73,8 +73,7 @@ impl GitSession {
     pub fn end_killed(&mut self, model: &mut Model, time: TimeNs) {
         self.running.retain(|&index| {
             let process = &mut self.processes[index];
-            if let Some(died) = model.threads[process.main_thread].died.filter(|&died| died < time)
-            {
+            if let Some(died) = model.tasks[process.main_thread].died.filter(|&died| died < time) {
                 process.end(model, &mut self.tree, died);
             }
             !process.has_ended
@@ -90,7 +89,7 @@ impl GitSession {
                     "Git processes have no exit: they were killed, or the log is cut short";
                 model.diagnostics.add(DiagnosticKind::Incomplete, 1, None, message);
             }
-            let thread = &model.threads[process.main_thread];
+            let thread = &model.tasks[process.main_thread];
             let last_alive = thread.died.or(end.filter(|_| thread.born.is_some()));
             process.end(model, &mut self.tree, last_alive.unwrap_or(process.now));
         }
@@ -131,12 +130,12 @@ impl GitSession {
         let thread = kernel_thread.unwrap_or_else(|| {
             let process = model.add_process(self.source, pid.unwrap_or(0), "git");
             let parent =
-                forked_from.or(parent).map(|parent| model.threads[parent.main_thread].process);
-            model.processes[process].parent = parent;
+                forked_from.or(parent).map(|parent| model.tasks[parent.main_thread].process);
+            model.tasks[process].parent = parent;
             model.add_thread(process, pid.unwrap_or(0), MAIN_THREAD)
         });
-        let id = model.threads[thread].process;
-        model.processes[id].is_target = true;
+        let id = model.tasks[thread].process;
+        model.tasks[id].is_target = true;
 
         let index = self.processes.len();
         if parent.is_none() && event.sid.contains('/') {
@@ -162,7 +161,7 @@ impl GitSession {
         let is_data = matches!(&*event.kind, "data" | "data_json");
         let is_note =
             is_data || matches!(&*event.kind, "error" | "alias" | "exec" | "printf" | "signal");
-        if !is_note && !model.keeps_events {
+        if !is_note && !model.events.are_kept() {
             return;
         }
         let label = model.label(LabelKind::Event, "trace2", &event.kind);
@@ -174,22 +173,22 @@ impl GitSession {
             let numbers = event.data().into_iter().filter(|(_, value)| value.number().is_some());
             event.fields.splice(..0, numbers.map(|(name, value)| (name.into(), value)));
         }
-        let details = model.add_fields(label, None, &event.fields);
+        let details = model.details.add_fields(label, None, &event.fields);
         if is_note {
             let row = Row::instant(time, shown_as.0.into(), BlobId::code(Some(details)));
             self.processes[index].note(model, &event, row);
         }
-        if model.keeps_events {
+        if model.events.are_kept() {
             let log = self.log_for(model, time);
-            model.log_event(log, time, Some(thread), details);
+            model.events.push(log, time, Some(thread), details);
         }
     }
 
     /// The log that ends last without passing `time`. The logs stay sorted by their ends.
     fn log_for(&mut self, model: &mut Model, time: TimeNs) -> LogId {
-        let place = self.logs.partition_point(|&log| model.logs[log].end() > time);
+        let place = self.logs.partition_point(|&log| model.events.logs()[log].end() > time);
         if place == self.logs.len() && place < MAX_LOGS {
-            self.logs.push(model.add_log());
+            self.logs.push(model.events.add_log());
         }
         self.logs[place.min(MAX_LOGS - 1)]
     }
@@ -197,17 +196,17 @@ impl GitSession {
 
 /// Whether the kernel saw nothing that speaks against `thread` running at `time`.
 pub(super) fn is_alive(model: &Model, thread: ThreadId, time: TimeNs) -> bool {
-    let thread = &model.threads[thread];
+    let thread = &model.tasks[thread];
     thread.born.is_none_or(|born| born <= time) && thread.died.is_none_or(|died| time <= died)
 }
 
 /// The newest process that `parent` has forked, and that is alive at `time`.
 fn find_fork(model: &Model, parent: ThreadId, time: TimeNs) -> Option<ThreadId> {
-    model.threads[parent].born?;
-    let mut younger = model.threads.iter().rev().take_while(|&(id, _)| id > parent);
+    model.tasks[parent].born?;
+    let mut younger = model.tasks.threads().iter().rev().take_while(|&(id, _)| id > parent);
     let fork = younger.find(|&(id, thread)| {
         thread.creator == Some(parent)
-            && thread.process != model.threads[parent].process
+            && thread.process != model.tasks[parent].process
             && is_alive(model, id, time)
     });
     fork.map(|(id, _)| id)

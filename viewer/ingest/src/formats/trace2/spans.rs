@@ -177,5 +177,5 @@ impl OpenSpan {
 
 /// Returns a row's `aux`.
 pub(super) fn add_details(model: &mut Model, label: LabelId, fields: &Fields) -> u64 {
-    BlobId::code((!fields.is_empty()).then(|| model.add_fields(label, None, fields)))
+    BlobId::code((!fields.is_empty()).then(|| model.details.add_fields(label, None, fields)))
 }

@@ -45,10 +45,16 @@ impl ProcessTotals {
         let Some(value) = event.integer("count").or_else(|| event.integer("value")) else { return };
         let tally = self.counters.entry(key(event)).or_insert_with_key(|key| {
             let ((category, name), source) = (key.clone(), SOURCE.into());
-            model.counters.push(CounterTotal { source, category, name, pid, ..Default::default() });
-            Tally::new(model.counters.len() - 1)
+            let index = model.totals.add_counter(CounterTotal {
+                source,
+                category,
+                name,
+                pid,
+                ..Default::default()
+            });
+            Tally::new(index)
         });
-        let counter = &mut model.counters[tally.index];
+        let counter = model.totals.counter_mut(tally.index);
         match tally.take(event, value, &mut counter.threads) {
             Effect::Replaces => counter.total = value.into(),
             Effect::Adds => counter.total = counter.total + value.into(),
@@ -63,10 +69,16 @@ impl ProcessTotals {
         let intervals = intervals.map_or(0, |intervals| intervals.max(0) as u64);
         let tally = self.timers.entry(key(event)).or_insert_with_key(|key| {
             let ((category, name), source) = (key.clone(), SOURCE.into());
-            model.timers.push(TimerTotal { source, category, name, pid, ..Default::default() });
-            Tally::new(model.timers.len() - 1)
+            let index = model.totals.add_timer(TimerTotal {
+                source,
+                category,
+                name,
+                pid,
+                ..Default::default()
+            });
+            Tally::new(index)
         });
-        let timer = &mut model.timers[tally.index];
+        let timer = model.totals.timer_mut(tally.index);
         match tally.take(event, total_ns, &mut timer.threads) {
             Effect::Replaces => {
                 (timer.intervals, timer.total_ns) = (intervals, total_ns);

@@ -30,7 +30,7 @@ pub(super) fn was_held_up<'a>(
         _ => {
             let is_server = |thread| history(thread).is_some_and(RoleHistory::is_server);
             let is_client = |thread| history(thread).is_some_and(RoleHistory::is_client);
-            let is_outsider = !model.process_of(about.thread).is_target;
+            let is_outsider = !model.tasks.process_of(about.thread).is_target;
             first.holder.is_some_and(|peer| match is_server(peer) {
                 true => has_asked || is_outsider,
                 false => has_asked && !is_client(peer),

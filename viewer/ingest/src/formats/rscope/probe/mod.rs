@@ -10,17 +10,17 @@ use ringscope_model::limits::MAX_TRACKS;
 use ringscope_model::time::TimeNs;
 use ringscope_protocol::frame::{Frame, FrameError, FrameKind};
 use ringscope_protocol::probe::Steps;
-use sites::Sites;
+use sites::ProbeSites;
 use thread_log::ThreadLog;
-use totals::Totals;
+use totals::ProbeTotals;
 
-use super::{Context, FrameReader};
+use super::{FrameContext, FrameReader};
 
 #[derive(Default)]
 pub(super) struct ProbeReader {
-    sites: Sites,
+    sites: ProbeSites,
     logs: BTreeMap<u64, ThreadLog>,
-    totals: Totals,
+    totals: ProbeTotals,
 }
 
 impl FrameReader for ProbeReader {
@@ -28,7 +28,11 @@ impl FrameReader for ProbeReader {
         [FrameKind::PROBE_SITES, FrameKind::PROBE_STEPS, FrameKind::PROBE_TOTALS].contains(&kind)
     }
 
-    fn read(&mut self, frame: &Frame<'_>, context: &mut Context<'_>) -> Result<(), FrameError> {
+    fn read(
+        &mut self,
+        frame: &Frame<'_>,
+        context: &mut FrameContext<'_>,
+    ) -> Result<(), FrameError> {
         match frame.header.kind {
             FrameKind::PROBE_SITES => self.sites.define(context.decode(frame)?),
             FrameKind::PROBE_TOTALS => {
@@ -45,7 +49,7 @@ impl FrameReader for ProbeReader {
         }
     }
 
-    fn finish(&mut self, end: TimeNs, context: &mut Context<'_>) {
+    fn finish(&mut self, end: TimeNs, context: &mut FrameContext<'_>) {
         self.logs.values_mut().for_each(|log| log.finish(end, context.model));
     }
 }

@@ -17,7 +17,7 @@ pub(super) enum Usage {
 }
 
 #[derive(Default)]
-pub(super) struct Sites {
+pub(super) struct ProbeSites {
     defined: FxHashMap<u32, Site>,
     /// By id and [`Usage`]. All steps of a site share one set of details.
     used: Vec<Uses>,
@@ -27,7 +27,7 @@ pub(super) struct Sites {
 
 type Uses = [Option<(LabelId, BlobId)>; 3];
 
-impl Sites {
+impl ProbeSites {
     pub fn define(&mut self, page: probe::Sites) -> Result<(), FrameError> {
         if u64::from(page.first_id) + page.sites.len() as u64 > MAX_SITES.into() {
             return Err(FrameError::Malformed("too many names of regions and functions"));
@@ -82,7 +82,7 @@ impl Sites {
                 let reason = "it began before the recording, or in the parent process";
                 fields.push((CONTINUED_FIELD, FieldValue::Text(reason.to_owned())));
             }
-            (label, model.add_details(label, None, &fields))
+            (label, model.details.add(label, None, &fields))
         })
     }
 }

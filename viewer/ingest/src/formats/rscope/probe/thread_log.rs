@@ -6,8 +6,8 @@ use ringscope_model::{DiagnosticKind, LogId, Model, Owner, StrId, ThreadId, Trac
 use ringscope_protocol::frame::FrameError;
 use ringscope_protocol::probe::{Run, Step};
 
-use super::sites::{Sites, Usage};
-use crate::formats::rscope::Context;
+use super::sites::{ProbeSites, Usage};
+use crate::formats::rscope::FrameContext;
 
 pub(super) struct ThreadLog {
     thread: ThreadId,
@@ -19,12 +19,12 @@ pub(super) struct ThreadLog {
     next_index: Option<u64>,
     last_time: TimeNs,
     in_gap: bool,
-    counts: Counts,
+    counts: LogCounts,
 }
 
 /// What one run held.
 #[derive(Default)]
-struct Counts {
+struct LogCounts {
     spans: u64,
     points: u64,
     too_deep: u64,
@@ -33,14 +33,15 @@ struct Counts {
 }
 
 impl ThreadLog {
-    pub fn new(run: &Run, context: &mut Context<'_>) -> Self {
+    pub fn new(run: &Run, context: &mut FrameContext<'_>) -> Self {
         let time = context.clock.time(run.start_ns);
         let model = &mut *context.model;
         let thread = context.kernel.tasks.thread_at(model, run.pid, run.tid, time);
-        if model.threads[thread].name == StrId::default() {
+        if model.tasks[thread].name == StrId::default() {
             let name = model.strings.intern(&run.thread_name);
-            model.threads[thread].name = name;
-            let process = &mut model.processes[model.threads[thread].process];
+            model.tasks[thread].name = name;
+            let process = model.tasks[thread].process;
+            let process = &mut model.tasks[process];
             if process.name == StrId::default() {
                 process.name = name;
             }
@@ -50,19 +51,19 @@ impl ThreadLog {
             is_calls: run.is_calls,
             spans: None,
             points: None,
-            log: model.keeps_events.then(|| model.add_log()),
+            log: model.events.are_kept().then(|| model.events.add_log()),
             next_index: None,
             last_time: model.range().start.min(time),
             in_gap: false,
-            counts: Counts::default(),
+            counts: LogCounts::default(),
         }
     }
 
     pub fn read(
         &mut self,
         run: &Run,
-        sites: &mut Sites,
-        context: &mut Context<'_>,
+        sites: &mut ProbeSites,
+        context: &mut FrameContext<'_>,
     ) -> Result<(), FrameError> {
         // A later snapshot repeats what an earlier one held.
         if self.next_index.is_some_and(|next| run.index < next) {
@@ -99,7 +100,7 @@ impl ThreadLog {
     }
 
     #[inline(always)]
-    fn apply(&mut self, time: TimeNs, step: Step, sites: &mut Sites, model: &mut Model) {
+    fn apply(&mut self, time: TimeNs, step: Step, sites: &mut ProbeSites, model: &mut Model) {
         let time = if step == Step::Cut { self.within_life(time, model) } else { time };
         let time = time.max(self.last_time);
         self.fill_gap(time, model);
@@ -141,7 +142,7 @@ impl ThreadLog {
 
     /// The recorder notices a thread's death a little late.
     fn within_life(&self, time: TimeNs, model: &Model) -> TimeNs {
-        model.threads[self.thread].died.map_or(time, |died| died.min(time))
+        model.tasks[self.thread].died.map_or(time, |died| died.min(time))
     }
 
     fn cut(&mut self, time: TimeNs, model: &mut Model) {
@@ -187,11 +188,11 @@ impl ThreadLog {
     #[inline(always)]
     fn log(&self, time: TimeNs, details: BlobId, model: &mut Model) {
         if let Some(log) = self.log {
-            model.log_event(log, time, Some(self.thread), details);
+            model.events.push(log, time, Some(self.thread), details);
         }
     }
 
-    fn account(&mut self, run: &Run, range: TimeRange, context: &mut Context<'_>) {
+    fn account(&mut self, run: &Run, range: TimeRange, context: &mut FrameContext<'_>) {
         let source = &mut context.model.sources[context.source];
         let names = if self.is_calls { ["function"; 2] } else { ["region", "mark"] };
         for (name, count) in names.into_iter().zip([self.counts.spans, self.counts.points]) {
@@ -215,7 +216,7 @@ impl ThreadLog {
     }
 
     fn note_counts(&mut self, range: Option<TimeRange>, model: &mut Model) {
-        let Counts { too_deep, unwound, cut_off, .. } = std::mem::take(&mut self.counts);
+        let LogCounts { too_deep, unwound, cut_off, .. } = std::mem::take(&mut self.counts);
         let oddities = [
             (DiagnosticKind::TooDeep, too_deep, "were nested too deeply to keep their durations"),
             (

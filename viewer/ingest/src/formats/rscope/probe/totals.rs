@@ -1,7 +1,5 @@
 //! Each process's newest counters and timers, to the model's tables.
 
-use std::collections::hash_map::Entry;
-
 use ringscope_model::{CounterShare, CounterTotal, Model, TimerTotal};
 use ringscope_protocol::probe::{self, Share};
 use rustc_hash::FxHashMap;
@@ -9,13 +7,13 @@ use rustc_hash::FxHashMap;
 const SOURCE: &str = "probe";
 
 /// The process, whether it is a timer, the category and the name.
-type Key = (u64, bool, String, String);
+type TotalKey = (u64, bool, String, String);
 
 /// Where each total is in its table.
 #[derive(Default)]
-pub(super) struct Totals(FxHashMap<Key, usize>);
+pub(super) struct ProbeTotals(FxHashMap<TotalKey, usize>);
 
-impl Totals {
+impl ProbeTotals {
     pub fn replace(
         &mut self,
         probe::Totals { process, pid, totals, .. }: probe::Totals,
@@ -40,7 +38,8 @@ impl Totals {
                     max_ns,
                     threads,
                 };
-                put(&mut model.timers, place, timer);
+                let index = *place.or_insert_with(|| model.totals.add_timer(Default::default()));
+                *model.totals.timer_mut(index) = timer;
             } else {
                 let counter = CounterTotal {
                     source,
@@ -50,17 +49,10 @@ impl Totals {
                     total: (total.total as i64).into(),
                     threads,
                 };
-                put(&mut model.counters, place, counter);
+                let index = *place.or_insert_with(|| model.totals.add_counter(Default::default()));
+                *model.totals.counter_mut(index) = counter;
             }
         }
-    }
-}
-
-fn put<T>(table: &mut Vec<T>, place: Entry<'_, Key, usize>, row: T) {
-    let index = *place.or_insert(table.len());
-    match table.get_mut(index) {
-        Some(old) => *old = row,
-        None => table.push(row),
     }
 }
 

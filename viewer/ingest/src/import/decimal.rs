@@ -2,7 +2,7 @@
 
 /// `text` times 10 to the power of `scale`, as in `scaled(b"1.5", 3) == Some(1500)`.
 #[inline]
-pub(super) fn scaled(text: &[u8], scale: u32) -> Option<i64> {
+pub(crate) fn scaled(text: &[u8], scale: u32) -> Option<i64> {
     let (sign, mut rest) = text.strip_prefix(b"-").map_or((1, text), |digits| (-1, digits));
     let mut value = 0;
     let whole = take_digits(&mut rest, &mut value, u32::MAX)?;
@@ -43,7 +43,7 @@ fn append_digit(value: &mut u64, digit: u8) -> Option<()> {
     (*value < u64::MAX / 10).then(|| *value = *value * 10 + u64::from(digit))
 }
 
-pub(super) fn ns_from_seconds(text: &str) -> Option<i64> {
+pub(crate) fn ns_from_seconds(text: &str) -> Option<i64> {
     scaled(text.as_bytes(), 9)
 }
 

@@ -5,10 +5,10 @@ use ringscope_model::store::{Sortable, Sorter, Store};
 use ringscope_model::{CounterTotal, FieldValue, LabelKind, Model, Owner, StrId, TrackKind};
 use rustc_hash::FxHashMap;
 
-use super::file::shifted;
+use crate::import::file::shifted;
 
 #[derive(Default)]
-pub(super) struct SeriesSet {
+pub(crate) struct SeriesSet {
     series: Vec<Series>,
     indices: FxHashMap<(Owner, StrId), usize>,
     points: Option<Sorter<Point>>,
@@ -74,8 +74,8 @@ impl SeriesSet {
             let name = model.strings[series.name].to_owned();
             let track = model.add_track(series.kind, series.owner, &name);
             let is_cumulative = matches!(series.kind, TrackKind::Counter { cumulative: true, .. });
-            let log =
-                as_events.then(|| (model.add_log(), model.label(LabelKind::Event, "", &name)));
+            let log = as_events
+                .then(|| (model.events.add_log(), model.label(LabelKind::Event, "", &name)));
             let mut shown = 0.0;
             if is_cumulative {
                 model.tracks[track].push_number(shifted(0, offset_ns), shown);
@@ -86,17 +86,17 @@ impl SeriesSet {
                 model.tracks[track].push_number(time, shown);
                 if let Some((log, label)) = log {
                     let fields = [("value", FieldValue::Float(value))];
-                    let details = model.add_details(label, None, &fields);
-                    model.log_event(log, time, None, details);
+                    let details = model.details.add(label, None, &fields);
+                    model.events.push(log, time, None, details);
                 }
             }
             let pid = if let Owner::Process(process) = series.owner {
-                model.processes[process].pid
+                model.tasks[process].pid
             } else {
                 0
             };
             let (source, category, total) = (format.to_owned(), format.to_owned(), shown.into());
-            model.counters.push(CounterTotal {
+            model.totals.add_counter(CounterTotal {
                 source,
                 category,
                 name,

@@ -2,11 +2,11 @@
 
 use ringscope_model::{StackId, StrId};
 
-use crate::kernel::{IrqContext, Origin, StackSample, Step};
+use crate::kernel::{EventOrigin, IrqContext, StackSample, Step};
 
 /// The columns that come before an event's own text.
 #[derive(Clone, Copy, Default)]
-pub(in crate::formats) struct Columns<'a> {
+pub struct Columns<'a> {
     /// Empty if not known.
     pub task_name: &'a str,
     pub pid: Option<u32>,
@@ -17,9 +17,9 @@ pub(in crate::formats) struct Columns<'a> {
 }
 
 impl Columns<'_> {
-    pub(super) fn origin(&self) -> Origin {
+    pub(super) fn origin(&self) -> EventOrigin {
         let local = self.pid.zip(self.tid).filter(|&(pid, tid)| pid != 0 && tid != 0);
-        Origin { local, kernel_tid: self.tid, context: self.context }
+        EventOrigin { local, kernel_tid: self.tid, context: self.context }
     }
 }
 
@@ -33,7 +33,7 @@ pub(super) struct DecodedLine {
 
 /// The frames that follow a line.
 #[derive(Clone, Copy)]
-pub(in crate::formats) enum LineStack {
+pub enum LineStack {
     Sample(StackSample),
     /// The user's part of the samples that were deferred under this cookie.
     Deferred(u64, StackId),

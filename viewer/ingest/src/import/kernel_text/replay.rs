@@ -7,9 +7,10 @@ use ringscope_model::{Model, SourceId, StrId, ThreadId};
 
 use super::line::{DecodedLine, LineStack};
 use super::observed::{Observed, Printer};
-use crate::formats::file::shifted;
+use crate::import::file::shifted;
 use crate::kernel::{
-    Action, Driver, KernelEvent, Origin, SampleQueue, Step, Switches, Tasks, stream_of_cpu,
+    Action, Driver, EventOrigin, KernelEvent, SampleQueue, Step, Switches, TaskTracker,
+    stream_of_cpu,
 };
 
 /// perf gives this name to the child that is about to become its command.
@@ -34,7 +35,7 @@ impl TextReplay {
         model.cover(start);
         Self {
             offset_ns,
-            driver: Driver::new(model, source, start, Tasks::new(source, false, None)),
+            driver: Driver::new(model, source, start, TaskTracker::new(source, false, None)),
             samples: SampleQueue::default(),
             printer,
             known_cpus: BTreeSet::new(),
@@ -90,8 +91,8 @@ impl TextReplay {
         let command = event.action.scheduled_task().filter(|task| task.name() == PERF_COMMAND);
         let command = command.and_then(|task| self.driver.kernel.tasks.subject(model, task));
         for target in command.into_iter().chain(thread.filter(|_| is_per_task)) {
-            let process = model.threads[target].process;
-            model.processes[process].is_target = true;
+            let process = model.tasks[target].process;
+            model.tasks[process].is_target = true;
         }
         thread
     }
@@ -101,15 +102,14 @@ impl TextReplay {
         &mut self,
         model: &mut Model,
         time: TimeNs,
-        origin: &Origin,
+        origin: &EventOrigin,
         name: StrId,
         is_current: bool,
     ) -> Option<ThreadId> {
         let thread = self.driver.kernel.tasks.origin(model, origin)?;
-        if name != StrId::default()
-            && (is_current || model.threads[thread].name == StrId::default())
+        if name != StrId::default() && (is_current || model.tasks[thread].name == StrId::default())
         {
-            Tasks::change_name(model, time, thread, name);
+            TaskTracker::change_name(model, time, thread, name);
         }
         Some(thread)
     }

@@ -3,7 +3,8 @@
 use ringscope_model::time::{TimeNs, TimeRange, clamp_time};
 use ringscope_model::{DiagnosticKind, Model, Source, SourceId, ThreadId};
 
-use crate::importer::{Head, LoadError};
+use crate::error::LoadError;
+use crate::format::Head;
 
 /// A file whose times lie this near the timeline's is taken to share its clock.
 const SAME_CLOCK_SLACK_NS: i64 = 600_000_000_000;
@@ -12,7 +13,7 @@ const SAME_CLOCK_SLACK_NS: i64 = 600_000_000_000;
 const FIRST_WALL_TIME_NS: i64 = 1_000_000_000_000_000_000;
 
 #[derive(Clone)]
-pub(crate) struct File {
+pub(crate) struct ImportedFile {
     pub name: String,
     pub format: &'static str,
     shift_ns: i64,
@@ -39,7 +40,7 @@ impl OwnClock {
     }
 }
 
-impl File {
+impl ImportedFile {
     /// `format` is for [`Source::format`].
     pub fn new(head: &Head<'_>, format: &'static str) -> Self {
         Self { name: head.name.to_owned(), format, shift_ns: head.shift_ns, source: None }
@@ -59,9 +60,8 @@ impl File {
         let near =
             TimeRange::new(range.start - SAME_CLOCK_SLACK_NS, range.end + SAME_CLOCK_SLACK_NS);
         let is_first = range == TimeRange::default();
-        let start =
-            *model.unshifted_start.get_or_insert(if is_first { first_ns } else { range.start });
-        let (offset_ns, guess) = match (clock, model.wall_offset_ns) {
+        let start = model.clock.unshifted_start_or(if is_first { first_ns } else { range.start });
+        let (offset_ns, guess) = match (clock, model.clock.wall_offset_ns()) {
             _ if is_first => (0, None),
             (OwnClock::Wall { ahead_ns }, Some(known)) => (ahead_ns.saturating_sub(known), None),
             (OwnClock::None, _) => (start, None),
@@ -73,7 +73,7 @@ impl File {
             note_unaligned(model, &self.name, guess);
         }
         if let OwnClock::Wall { ahead_ns } = clock {
-            model.wall_offset_ns.get_or_insert(ahead_ns.saturating_sub(offset_ns));
+            model.clock.wall_offset_or(ahead_ns.saturating_sub(offset_ns));
             let source = self.source(model);
             model.sources[source].start_wall_ns = Some(first_ns.saturating_add(ahead_ns));
         }
@@ -112,16 +112,16 @@ pub(crate) fn note_unaligned(model: &mut Model, name: &str, guess: &str) {
 }
 
 #[inline]
-pub(super) fn shifted(own_ns: i64, offset_ns: i64) -> TimeNs {
+pub(crate) fn shifted(own_ns: i64, offset_ns: i64) -> TimeNs {
     clamp_time(own_ns.saturating_add(offset_ns))
 }
 
-pub(super) fn base_name(path: &str) -> &str {
+pub(crate) fn base_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 
 /// A thread without an id, in a process of its own.
-pub(super) fn add_lone_thread(model: &mut Model, source: SourceId, name: &str) -> ThreadId {
+pub(crate) fn add_lone_thread(model: &mut Model, source: SourceId, name: &str) -> ThreadId {
     let process = model.add_process(source, 0, name);
     model.add_thread(process, 0, name)
 }

@@ -14,14 +14,14 @@ const SILENCE_NS: i64 = 10_000_000;
 const MIN_BREAKS: u64 = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::formats) enum Printer {
+pub enum Printer {
     Ftrace,
     /// Names and ids on a line are those at its time, and it may have recorded only some tasks.
     Perf,
 }
 
 #[derive(Default)]
-pub(in crate::formats) struct Observed {
+pub struct Observed {
     /// As a header gives it, where every recorded CPU is sure to have events.
     pub cpu_count: usize,
     /// Each CPU's buffer may have dropped its oldest events.

@@ -26,7 +26,7 @@ const OFFSET_FORMS: [&str; 3] = ["%:z", "%z", "%:::z"];
 
 /// How to read `03/01/2024`.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum DayOrder {
+pub(crate) enum DayOrder {
     DayFirst,
     MonthFirst,
 }
@@ -50,7 +50,7 @@ impl DayOrder {
 }
 
 /// Nanoseconds since 1970. Without a zone it is taken as UTC.
-pub(super) fn parse_date(text: &str, order: Option<DayOrder>) -> Option<i64> {
+pub(crate) fn parse_date(text: &str, order: Option<DayOrder>) -> Option<i64> {
     // To ISO 8601, eight digits are a date too.
     if text.parse::<f64>().is_ok() || !text.contains(|it: char| it.is_ascii_digit()) {
         return None;
@@ -77,7 +77,7 @@ fn loose_date(text: &str, order: Option<DayOrder>) -> Option<(Date, Option<Time>
 }
 
 /// Nanoseconds since midnight of `12:00`, `12:00:00,5` or `1:00:00 PM`; or a stopwatch's `36:00:00`.
-pub(super) fn parse_clock(text: &str) -> Option<i64> {
+pub(crate) fn parse_clock(text: &str) -> Option<i64> {
     text.contains(':').then_some(())?;
     let since_midnight = match time_of_day(text) {
         Some((time, offset)) => {
@@ -107,7 +107,7 @@ fn take<'a>(form: &str, text: &'a str) -> Option<(BrokenDownTime, &'a str)> {
 }
 
 /// Has the shape of a date, and is none or several: `03/01/2024` may be in January or in March.
-pub(super) fn is_unclear_date(text: &str) -> bool {
+pub(crate) fn is_unclear_date(text: &str) -> bool {
     let mut parts = text.split([' ', 'T', ',']).next().unwrap_or("").split(['/', '-']);
     parts.clone().count() == 3
         && parts.all(|part| part.len() <= 4 && part.parse::<u16>().is_ok())

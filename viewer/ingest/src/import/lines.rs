@@ -2,15 +2,17 @@
 
 use ringscope_model::{DiagnosticKind, Model};
 
-use super::File;
-use crate::importer::{Head, Importer, LoadError};
+use crate::error::LoadError;
+use crate::format::Head;
+use crate::import::file::ImportedFile;
+use crate::importer::Importer;
 use crate::text::{Line, Lines};
 
-pub(super) trait LineReader {
+pub(crate) trait LineReader {
     /// What its lines are, for the message about those that are not.
     const EXPECTED: &str;
 
-    fn file(&mut self) -> &mut File;
+    fn file(&mut self) -> &mut ImportedFile;
 
     /// Returns whether the line was of use.
     fn read(&mut self, model: &mut Model, line: Line<'_>) -> bool;
@@ -23,7 +25,7 @@ struct LineImporter<Reader> {
     reader: Reader,
 }
 
-pub(super) fn importer(head: &Head<'_>, reader: impl LineReader + 'static) -> Box<dyn Importer> {
+pub(crate) fn importer(head: &Head<'_>, reader: impl LineReader + 'static) -> Box<dyn Importer> {
     Box::new(LineImporter { lines: Lines::new(head.bytes), reader })
 }
 

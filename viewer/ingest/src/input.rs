@@ -1,10 +1,24 @@
 //! One file's bytes between the host and a reader, with any compression taken off.
 
-use ringscope_ingest::compression::{Decompressor, Ending, MAGIC_BYTES};
-use ringscope_model::{DiagnosticKind, Model};
+use ringscope_model::{DiagnosticKind, Id, Model};
+
+use crate::compression::{Decompressor, MAGIC_BYTES, StreamEnding};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct InputId(pub u32);
+
+impl Id for InputId {
+    fn from_index(index: usize) -> Self {
+        Self(index as u32)
+    }
+
+    fn index(self) -> usize {
+        self.0 as usize
+    }
+}
 
 #[derive(Default)]
-pub(super) struct Input {
+pub struct Input {
     pub name: String,
     /// Where the host's next bytes lie in the file.
     pub offset: u64,
@@ -29,7 +43,7 @@ enum Wrapping {
 
 /// What an input has for its reader.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Supply {
+pub enum Supply {
     Held,
     /// Nothing until the host feeds it.
     Dry,
@@ -88,11 +102,13 @@ impl Input {
     pub fn problem(&self) -> Option<(DiagnosticKind, &'static str)> {
         let Wrapping::Compressed(decompressor) = &self.wrapping else { return None };
         match decompressor.ending? {
-            Ending::Whole => None,
-            Ending::CutShort => {
+            StreamEnding::Whole => None,
+            StreamEnding::CutShort => {
                 Some((DiagnosticKind::Incomplete, "the compressed file is cut short"))
             }
-            Ending::Damaged => Some((DiagnosticKind::Damaged, "the compressed file is damaged")),
+            StreamEnding::Damaged => {
+                Some((DiagnosticKind::Damaged, "the compressed file is damaged"))
+            }
         }
     }
 

@@ -11,7 +11,7 @@ const MODULE: &str = "kernel";
 
 /// All calls from one place on one CPU share their details.
 #[derive(Default)]
-pub(super) struct KernelCalls(FxHashMap<(LabelId, StrId, Option<u32>), BlobId>);
+pub(crate) struct KernelCalls(FxHashMap<(LabelId, StrId, Option<u32>), BlobId>);
 
 impl KernelCalls {
     /// Makes `event` a call of `function`. `caller` is empty if it is not known.
@@ -28,14 +28,14 @@ impl KernelCalls {
         let details = *self.0.entry((label, caller, cpu)).or_insert_with(|| {
             let fields = [(CALLER_FIELD, &model.strings[caller]), (CALLER_FILE_FIELD, MODULE)]
                 .map(|(field, text)| (field, FieldValue::Text(text.to_owned())));
-            model.add_details(label, cpu, if caller == StrId::default() { &[] } else { &fields })
+            model.details.add(label, cpu, if caller == StrId::default() { &[] } else { &fields })
         });
         (event.label, event.details) = (Some(label), Some(details));
     }
 }
 
 /// The function and its caller in `vfs_read <-ksys_read`, which has two dashes outside the kernel.
-pub(super) fn parse(model: &mut Model, text: &str) -> [StrId; 2] {
+pub(crate) fn parse(model: &mut Model, text: &str) -> [StrId; 2] {
     let (function, caller) = text.split_once("<-").unwrap_or((text, ""));
     [function, caller].map(|text| {
         let name = text.trim_start_matches(['-', ' ']).split([' ', '(', '+']).next();

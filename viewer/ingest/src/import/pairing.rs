@@ -4,7 +4,7 @@ use ringscope_model::StrId;
 use ringscope_model::limits::MAX_SPAN_DEPTH;
 
 /// The spans of one thread or one id that have begun and not ended, outermost first.
-pub(super) struct OpenSpans<T>(Vec<(StrId, T)>);
+pub(crate) struct OpenSpans<T>(Vec<(StrId, T)>);
 
 impl<T> Default for OpenSpans<T> {
     fn default() -> Self {

@@ -11,15 +11,15 @@ use rustc_hash::FxHashMap;
 use super::line::{Columns, DecodedLine, LineStack};
 use super::observed::{Observed, Printer};
 use super::replay::TextReplay;
-use crate::formats::file::{File, OwnClock, shifted};
-use crate::formats::kernel_calls::{self, KernelCalls};
+use crate::import::file::{ImportedFile, OwnClock, shifted};
+use crate::import::kernel_calls::{self, KernelCalls};
 use crate::kernel::{Action, KernelEvent, Sorter, Step, TaskScope, TracepointDecoder, system_of};
 
 /// Half of the window is let go whenever it holds this many lines.
 const WINDOW_LINES: usize = 1 << 17;
 
-pub(in crate::formats) struct KernelText {
-    pub file: File,
+pub struct KernelText {
+    pub file: ImportedFile,
     /// As `uname -m` prints it, if the file says.
     pub arch: String,
     /// What to add to the file's times, once that is settled.
@@ -45,7 +45,7 @@ struct EventKind {
 }
 
 impl KernelText {
-    pub fn new(file: File, printer: Printer) -> Self {
+    pub fn new(file: ImportedFile, printer: Printer) -> Self {
         Self {
             file,
             arch: String::new(),
@@ -73,8 +73,8 @@ impl KernelText {
             origin: Columns { pid: columns.pid.or(action.stated_pid()), ..*columns }.origin(),
             action,
             label: Some(*label),
-            details: (model.keeps_events || decoder.is_none())
-                .then(|| model.add_printed_details(*label, columns.cpu, body)),
+            details: (model.events.are_kept() || decoder.is_none())
+                .then(|| model.details.add_printed(*label, columns.cpu, body)),
         };
         self.push(model, columns, event);
     }
@@ -84,7 +84,7 @@ impl KernelText {
         let index = self.count(model, name);
         let label = self.kinds[index].label;
         let details =
-            model.keeps_events.then(|| model.add_printed_details(label, columns.cpu, body));
+            model.events.are_kept().then(|| model.details.add_printed(label, columns.cpu, body));
         let (origin, action) = (columns.origin(), Action::Instant);
         self.push(model, columns, KernelEvent { origin, action, label: None, details });
     }

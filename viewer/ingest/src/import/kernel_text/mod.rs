@@ -5,6 +5,6 @@ mod observed;
 mod reader;
 mod replay;
 
-pub(super) use line::{Columns, LineStack};
-pub(super) use observed::Printer;
-pub(super) use reader::KernelText;
+pub(crate) use line::{Columns, LineStack};
+pub(crate) use observed::Printer;
+pub(crate) use reader::KernelText;

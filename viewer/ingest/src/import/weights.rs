@@ -3,13 +3,13 @@
 
 use ringscope_model::{DiagnosticKind, Model, format};
 
-use super::file::File;
+use crate::import::file::ImportedFile;
 
 const MAX_FACTOR: f64 = 1e12;
 /// Leaves room in the sums of the analyses.
 const MAX_SCALED_SUM: f64 = 1e18;
 
-pub(super) struct WeightScale {
+pub(crate) struct WeightScale {
     /// The least that makes every weight so far whole.
     needed_factor: f64,
     pub sum: f64,
@@ -21,7 +21,7 @@ impl Default for WeightScale {
     }
 }
 
-pub(super) fn parse(text: &str) -> Option<f64> {
+pub(crate) fn parse(text: &str) -> Option<f64> {
     text.parse().ok().filter(|weight| (0.0..1e19).contains(weight))
 }
 
@@ -35,7 +35,7 @@ impl WeightScale {
     }
 
     /// What to multiply each weight by. Unless that is 1, a diagnostic says so.
-    pub fn factor(&self, model: &mut Model, file: &mut File) -> f64 {
+    pub fn factor(&self, model: &mut Model, file: &mut ImportedFile) -> f64 {
         let mut factor = self.needed_factor;
         while factor > 1.0 && self.sum * factor > MAX_SCALED_SUM {
             factor /= 10.0;
@@ -48,6 +48,6 @@ impl WeightScale {
 }
 
 /// Profiles of different factors do not count the same thing, so the factor is in the event's name.
-pub(super) fn event_name(name: &str, factor: f64) -> String {
+pub(crate) fn event_name(name: &str, factor: f64) -> String {
     if factor > 1.0 { format!("{name} × {}", format::number(factor)) } else { name.to_owned() }
 }
