@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::kind::{Report, ReportKind};
 use super::request::Request;
 use crate::filter::Filter;
-use crate::table::ColumnType::{Bar, Count, Id, Milliseconds, Name, Number, Share, Text};
+use crate::table::ColumnType::{Bar, Count, Id, Milliseconds, Number, Share, Text};
 use crate::table::{Layout, Table};
 
 pub const KIND: ReportKind =
@@ -111,18 +111,18 @@ pub fn totals_table<'a>(
     process_names: &BTreeMap<u32, String>,
 ) -> Table {
     Table::of("Totals", totals)
-        .column("Name", Name, |it| it.name)
+        .column("Category", Text, |it| it.category)
+        .column("Name", Text, |it| it.name)
+        .extra_column("Process", Text, |it| process_names.get(&it.pid))
+        .column("PID", Id, |it| (it.pid != 0).then_some(it.pid))
         .column("Total", Number, |it| it.timer.is_none().then_some(it.value))
         .column("Time", Milliseconds, |it| it.timer.map(|timer| timer.total_ns))
+        .extra_column("Threads", Count, |it| Some(it.shares.len() as u64).filter(|&n| n > 0))
+        .extra_column("Imbalance", Number, |it| imbalance(it.shares))
         .column("Intervals", Count, |it| it.timer.map(|timer| timer.intervals))
         .column("Min", Milliseconds, |it| it.timer.map(|timer| timer.min_ns))
         .column("Max", Milliseconds, |it| it.timer.map(|timer| timer.max_ns))
-        .extra_column("Threads", Count, |it| Some(it.shares.len() as u64).filter(|&n| n > 0))
-        .extra_column("Imbalance", Number, |it| imbalance(it.shares))
-        .column("PID", Id, |it| (it.pid != 0).then_some(it.pid))
-        .extra_column("Process", Text, |it| process_names.get(&it.pid))
         .column("Source", Text, |it| it.source)
-        .column("Category", Text, |it| it.category)
         .groups(|it| it.timer.is_some())
         .when_empty(
             "No counters or timers. They come from --counter, Git's Trace2 and the probe library.",

@@ -219,11 +219,19 @@ pub fn profile_table<'a>(
         WeightUnit::Occurrences => (Count, "Total", "Self count"),
     };
     let no_lines = "No source lines are known. Build the program with -g.";
-    Table::of("Profile", rows)
+    let mut table = Table::of("Profile", rows)
         .column("Children", Share, |it| share(it.total))
         .column("Self", Share, |it| share(it.self_weight))
         .column(total_title, amount, |it| it.total)
-        .extra_column(self_title, amount, |it| it.self_weight)
+        .extra_column(self_title, amount, |it| it.self_weight);
+    if is_by_line {
+        // The page cuts a long path short, and with it the file's name.
+        table = table.extra_column("File", Text, |it| {
+            it.line
+                .map(|(path, line)| format!("{}:{line}", path.rsplit('/').next().unwrap_or(path)))
+        });
+    }
+    table
         .column(if is_by_line { "Line" } else { "Function" }, Name, |it| match it.line {
             Some((file, line)) => format!("{file}:{line} in {}", it.function),
             None if it.is_inlined => format!("{} (inlined)", it.function),

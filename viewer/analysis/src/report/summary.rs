@@ -159,7 +159,7 @@ impl SummaryReport {
 
     fn notes_table(&self) -> Table {
         Table::of("Notes", &self.diagnostics)
-            .column("Times", Count, |it| (it.count > 1).then_some(it.count))
+            .column("Count", Count, |it| (it.count > 1).then_some(it.count))
             .extra_column("From", Time, |it| it.range.map(|range| range.start))
             .extra_column("To", Time, |it| it.range.map(|range| range.end))
             .column("Note", Name, |it| &it.message)

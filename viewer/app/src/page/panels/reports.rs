@@ -1,7 +1,7 @@
 //! The tables of each report that has no panel of its own.
 
 use ringscope_analysis::report::{REPORTS, ReportKind};
-use ringscope_analysis::table::{Link, Table};
+use ringscope_analysis::table::{Block, Link, Table};
 use ringscope_engine::view::GetReport;
 use yew::prelude::*;
 
@@ -9,7 +9,7 @@ use super::panel::Panel;
 use crate::page::hooks::{use_query, use_scope};
 use crate::page::shared::Shared;
 use crate::page::store;
-use crate::page::widgets::{ScopeNote, TableView, choice, hint};
+use crate::page::widgets::{ScopeNote, TableView, choice, hint, prose};
 
 pub const PANEL: Panel = Panel {
     id: "reports",
@@ -62,8 +62,14 @@ fn ReportTables(props: &Props) -> Html {
         let table = table.clone();
         move |index: usize| table.rows[index].link.into_iter().for_each(show)
     });
-    html! {
-        <TableView label={table.title.clone()} {table} {onpick}>
+    let blocks = answer.iter().flat_map(|answer| answer.iter()).flat_map(|layout| &layout.blocks);
+    let lines =
+        blocks.filter_map(|block| if let Block::Line(text) = block { Some(text) } else { None });
+    // The notes of a table with extra rows tell what a terminal leaves out.
+    let is_cut = table.rows.iter().any(|row| row.is_extra);
+    let notes: Vec<_> = lines.chain(table.notes.iter().filter(|_| !is_cut)).collect();
+    html! { <>
+        <TableView label={table.title.clone()} table={table.clone()} {onpick}>
             { props.children.clone() }
             if titles.len() > 1 {
                 { choice("Table", &titles, *chosen, move |index| chosen.set(index)) }
@@ -71,7 +77,10 @@ fn ReportTables(props: &Props) -> Html {
             <ScopeNote />
             <span class="about">{props.about}</span>
         </TableView>
-    }
+        if !notes.is_empty() {
+            <div class="notes" tabindex="0">for note in notes { <p>{prose(note)}</p> }</div>
+        }
+    </> }
 }
 
 fn show(link: Link) {
