@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use ringscope_analysis::report::REPORTS;
+use ringscope_analysis::report::{REPORTS, ReportKind};
 use serde_json::json;
 
 use crate::harness::{Run, Sandbox, reader};
@@ -28,12 +28,16 @@ fn sandbox_with_log() -> Sandbox {
     sandbox
 }
 
+fn report_command(kind: &ReportKind) -> String {
+    format!("report {} log{}", kind.name, if kind.name == "why" { " --thread main" } else { "" })
+}
+
 #[test]
 fn no_form_of_any_report_lets_a_control_through() {
     let sandbox = sandbox_with_log();
-    let reports = REPORTS.iter().flat_map(|kind| {
-        ["", " --csv", " --json"].map(|form| format!("report {} log{form}", kind.name))
-    });
+    let reports = REPORTS
+        .iter()
+        .flat_map(|kind| ["", " --csv", " --json"].map(|form| report_command(kind) + form));
     for command in reports.chain(["diff log log".into()]) {
         let run = sandbox.ringscope(&command).succeeds();
         let text = run.stdout + &run.stderr;
@@ -65,7 +69,7 @@ fn duckdb_reads_the_tables_of_every_report() {
     let sandbox = sandbox_with_log();
     let query = |sql: &str| sandbox.command(&duckdb).args(["-json", "-c", sql]).succeeds().json();
     for kind in REPORTS {
-        sandbox.ringscope(&format!("report {0} log --parquet {0}", kind.name)).succeeds();
+        sandbox.ringscope(&format!("{} --parquet {}", report_command(kind), kind.name)).succeeds();
     }
     let rows = "SELECT count(region) AS n FROM read_parquet('*/*.parquet', union_by_name = true)";
     assert_eq!(query(rows), json!([{"n": 1}]));

@@ -19,7 +19,8 @@ pub const PANEL: Panel = Panel {
     view: || html! { <Reports /> },
 };
 
-const WITH_OWN_PANEL: [&str; 6] = ["summary", "late", "counters", "regions", "profile", "calls"];
+const WITH_OWN_PANEL: &[&str] =
+    &["summary", "late", "why", "counters", "regions", "profile", "calls"];
 
 #[component]
 fn Reports() -> Html {
