@@ -86,7 +86,7 @@ fn a_dragged_range_gives_totals_in_which_names_stay_text() {
     browser.script("navigator.clipboard.writeText = async text => { window.copied = text }", &[]);
     browser.click(".copy");
     let csv = browser.script("return window.copied", &[]);
-    assert!(csv.as_str().unwrap().contains("\n\"'=<img src=x> [m\","), "{csv}");
+    assert!(csv.as_str().unwrap().contains("\n\"'=<img src=x>\\u{1b}[m\","), "{csv}");
 
     let bottom = || {
         let script =
