@@ -7,7 +7,7 @@ use super::table::{Table, Target, Unit};
 use crate::process::Run;
 use anyhow::{Result, ensure};
 use std::fs;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 /// Every third run has grown. That gives 182 pairs of the same code, and 98 with a growth.
 const RUNS: usize = 21;
@@ -83,12 +83,15 @@ fn share_of_pairs(
 ) -> Result<f64> {
     let (mut pairs, mut wrong) = (0, 0);
     for before in befores {
-        for after in afters.iter().filter(|&after| after != before) {
-            let mut diff =
-                round.ringscope(&format!("diff {before} {after} --fail-over 10% {options}"));
-            let output = diff.output()?;
-            ensure!(!output.stdout.is_empty(), "`{}` compared nothing", diff.line());
+        let start = |after| {
+            let arguments = format!("diff {before} {after} --fail-over 10% {options}");
+            round.ringscope(&arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+        };
+        let diffs: Vec<_> = afters.iter().filter(|&after| after != before).map(start).collect();
+        for diff in diffs {
+            let output = diff?.wait_with_output()?;
             let stderr = String::from_utf8_lossy(&output.stderr);
+            ensure!(!output.stdout.is_empty(), "diff compared nothing:\n{stderr}");
             pairs += 1;
             wrong += u32::from(is_wrong((!output.status.success()).then_some(&stderr)));
         }
