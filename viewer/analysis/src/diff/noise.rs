@@ -54,17 +54,17 @@ fn time_percent(old: &Sum, new: &Sum, largest_ns: f64) -> Option<f64> {
     // 1 ms beside 100 ms, and 10 ms beside 10 s: a longer run meets longer disturbances.
     let least_ns = (largest_ns * 10e3).sqrt().max(1e6);
     let totals = [old, new].map(Sum::undisturbed_total);
+    let sides = [old.durations, new.durations];
+    let contended = sides.map(|it| it.contended as f64 / it.count.max(1) as f64);
+    let crowding =
+        CONTENDED_DRIFT * (contended[0].max(contended[1]) - HARMLESS_CONTENDED_SHARE).max(0.0);
     if old.samples.min(new.samples) < MIN_DURATIONS {
         let totals = totals.map(|total| Estimate { variance: 0.0, ..total });
-        return clear_percent(totals, TOTAL_DRIFT, 5.0 * least_ns);
+        return clear_percent(totals, TOTAL_DRIFT + crowding, 5.0 * least_ns);
     }
-    let sides = [old.durations, new.durations];
     if sides.iter().any(|durations| durations.count == 0) {
         return clear_percent(totals, TOTAL_DRIFT, least_ns);
     }
-    let contended = sides.map(|it| it.contended as f64 / it.count as f64);
-    let crowding =
-        CONTENDED_DRIFT * (contended[0].max(contended[1]) - HARMLESS_CONTENDED_SHARE).max(0.0);
     let usual =
         clear_percent(sides.map(|it| it.usual_total), USUAL_DURATION_DRIFT + crowding, least_ns);
     let tail = clear_percent(totals, TAIL_DRIFT + crowding, 5.0 * least_ns);

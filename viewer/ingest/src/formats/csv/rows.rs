@@ -39,7 +39,8 @@ impl RowSplitter {
         let first_line = *self.first_line.get_or_insert(number);
         let is_whole = self.read(line.as_bytes()) || self.read(b"\n");
         // A quote in a comment opens nothing.
-        if !is_whole && !(first_line == number && line.starts_with('#')) {
+        let is_comment = first_line == number && line.starts_with('#');
+        if !is_whole && !is_comment {
             return None;
         }
         Some(self.take((first_line, number)))
