@@ -206,6 +206,9 @@ impl Recipient for Sampler {
             let is_wanted = is_member(wait.thread) || wait.is_asked_for;
             // The recorder lets the command go, and takes what it sends.
             if wait.waker.is_some_and(|it| it.pid == std::process::id() && !is_member(it)) {
+                if !is_wanted {
+                    continue;
+                }
                 (wait.waker, wait.waker_stack) = (None, None);
             }
             match (self.waited_for.as_ref().map(lock), is_wanted) {

@@ -45,6 +45,9 @@ pub struct WaitedFor {
 struct Thread {
     /// The latest time during which it was waited for, and how far down the chain.
     wanted: Option<(Range<u64>, u8)>,
+    /// What it did before it was first waited for is dropped. What it did between such times is
+    /// kept: a longer wait for it may still go on, and the file takes a thread's data in order.
+    first_wanted_ns: u64,
     held: VecDeque<Held>,
     held_bytes: usize,
 }
@@ -82,6 +85,7 @@ impl WaitedFor {
     fn offer(&mut self, ids: ThreadIds, held: Held, released: &mut Released) {
         let thread = self.threads.entry(ids).or_default();
         match &thread.wanted {
+            Some(_) if held.times_ns().end < thread.first_wanted_ns => {}
             Some(wanted) if held.times_ns().start < wanted.0.end => {
                 let edge = release(held, wanted, released);
                 self.follow_all(edge.into_iter().collect(), released);
@@ -98,12 +102,17 @@ impl WaitedFor {
     fn follow_all(&mut self, mut edges: Vec<Edge>, released: &mut Released) {
         while let Some((ids, times_ns, depth)) = edges.pop() {
             let thread = self.threads.entry(ids).or_default();
+            if thread.wanted.is_none() || times_ns.start < thread.first_wanted_ns {
+                thread.first_wanted_ns = times_ns.start;
+            }
             let wanted = (times_ns, depth);
             while let Some(held) = thread.held.pop_front_if(|it| it.times_ns().start < wanted.0.end)
             {
                 thread.held_bytes -= held.len_bytes();
                 self.held_bytes -= held.len_bytes();
-                edges.extend(release(held, &wanted, released));
+                if held.times_ns().end >= thread.first_wanted_ns {
+                    edges.extend(release(held, &wanted, released));
+                }
             }
             if thread.wanted.as_ref().is_none_or(|(earlier_ns, _)| earlier_ns.end < wanted.0.end) {
                 thread.wanted = Some(wanted);
@@ -195,7 +204,7 @@ mod tests {
         let (mut held, mut released) = <(WaitedFor, Released)>::default();
         held.offer_wait(wait(2, 0..5, 9), &mut released);
         held.offer_wait(wait(2, 12..48, 3), &mut released);
-        for (tid, time_ns) in [(9, 3), (3, 40), (8, 41), (3, 60)] {
+        for (tid, time_ns) in [(9, 3), (3, 7), (3, 40), (8, 41), (3, 60)] {
             held.offer_sample(thread(tid), sample(time_ns, 8), &mut released);
         }
         assert!(released.waits.is_empty() && released.samples.is_empty());
@@ -204,8 +213,11 @@ mod tests {
         held.offer_sample(thread(2), sample(49, 8), &mut released);
         let times_ns: Vec<_> = released.samples.iter().map(|sample| sample.time_ns).collect();
         assert_eq!(times_ns, [40, 49]);
-        let has_waker_stack = released.waits.iter().map(|wait| wait.waker_stack.is_some());
-        assert_eq!(has_waker_stack.collect::<Vec<_>>(), [false, true]);
+
+        held.offer_wait(wait(2, 52..58, 9), &mut released);
+        held.follow(&wait(1, 70..80, 2), &mut released);
+        let waits = released.waits.iter().map(|it| (it.asleep_ns.start, it.waker_stack.is_some()));
+        assert_eq!(waits.collect::<Vec<_>>(), [(12, true), (52, false)]);
     }
 
     #[test]
