@@ -115,8 +115,6 @@ impl Source for Kernel {
                 of_kind(RingKind::Mappings).filter_map(|slot| slot.ring.perf().cloned()).collect(),
             );
         }
-        let rings = self.slots.iter().map(|slot| slot.events.clone()).collect();
-        self.pacer = Pacer::new(&self.plan.events, rings).map(Arc::new);
         self.describe_to_taps();
         Ok(())
     }
@@ -140,6 +138,9 @@ impl Source for Kernel {
 
     /// Starts the readers, and then the events.
     fn start(&mut self, context: &Context) -> Result<(), Error> {
+        let rings = self.slots.iter().map(|slot| slot.events.clone()).collect();
+        let (timer_ns, meter) = (self.prices.paced_timer_ns, context.meter.clone());
+        self.pacer = Pacer::new(&self.plan.events, rings, timer_ns, meter).map(Arc::new);
         for index in 0..self.placements.len() {
             let reader = self.start_reader(index, context)?;
             self.readers.push(reader);

@@ -5,10 +5,11 @@
 //! long period the tick nearly always does. The period of an inherited event cannot be changed, so
 //! there are two events, of which one is enabled.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use super::open::RingEvents;
 use super::plan::{Pace, Planned};
+use crate::cost::Meter;
 use crate::threads::lock;
 
 /// The two context-switch records.
@@ -25,6 +26,9 @@ pub struct Pacer {
     /// Of each event of the plan.
     paces: Vec<Option<Pace>>,
     state: Mutex<State>,
+    /// What a switch costs at the full rate.
+    timer_ns: u64,
+    meter: Arc<Meter>,
 }
 
 struct State {
@@ -36,10 +40,15 @@ struct State {
 
 impl Pacer {
     /// `None` if no event has a pace.
-    pub fn new(events: &[Planned], rings: Vec<RingEvents>) -> Option<Self> {
+    pub fn new(
+        events: &[Planned],
+        rings: Vec<RingEvents>,
+        timer_ns: u64,
+        meter: Arc<Meter>,
+    ) -> Option<Self> {
         let paces: Vec<_> = events.iter().map(|event| event.pace).collect();
         let state = Mutex::new(State { pace: None, since_ns: 0, bytes: 0 });
-        paces.contains(&Some(Pace::Slow)).then_some(Self { rings, paces, state })
+        paces.contains(&Some(Pace::Slow)).then_some(Self { rings, paces, state, timer_ns, meter })
     }
 
     /// Comes before all events but the slow ones are enabled, and before all are disabled.
@@ -51,6 +60,9 @@ impl Pacer {
     /// A ring of context-switch records had this much.
     pub fn count(&self, len_bytes: usize, now_ns: u64) {
         let state = &mut *lock(&self.state);
+        if state.pace == Some(Pace::Full) {
+            self.meter.add_kernel_ns(len_bytes as u64 * self.timer_ns / SWITCH_BYTES);
+        }
         state.bytes += len_bytes as u64;
         let (switches, ns) = (state.bytes / SWITCH_BYTES, now_ns.saturating_sub(state.since_ns));
         let hz = switches * 1_000_000_000 / ns.max(1);

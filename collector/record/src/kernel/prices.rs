@@ -11,6 +11,8 @@ use crate::target::Target;
 pub struct Prices {
     event_ns: u64,
     sample_ns: u64,
+    /// For each switch while a paced clock runs at its full rate. Its pacer counts those.
+    pub paced_timer_ns: u64,
 }
 
 impl Prices {
@@ -23,8 +25,10 @@ impl Prices {
         // The two records of a switch are then all that tells how often the timer was set.
         let times_each_switch =
             on_tasks().any(is_clock) && on_tasks().any(|it| it.attr().context_switch() == 1);
-        let timer_ns = if times_each_switch { costs.timer_ns / 2 } else { 0 };
-        Self { event_ns: costs.record_ns + timer_ns, sample_ns: costs.sample_ns }
+        let is_paced = plan.events.iter().any(|event| event.pace.is_some());
+        let timer_ns = if times_each_switch && !is_paced { costs.timer_ns / 2 } else { 0 };
+        let (event_ns, sample_ns) = (costs.record_ns + timer_ns, costs.sample_ns);
+        Self { event_ns, sample_ns, paced_timer_ns: costs.timer_ns }
     }
 
     pub fn of_record_ns(self, ring: RingKind) -> u64 {

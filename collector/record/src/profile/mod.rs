@@ -16,8 +16,10 @@ mod wait_frames;
 mod waited_for;
 mod work;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
+
+use rustix::process::{Pid, getpriority_process, setpriority_process};
 
 use crate::error::Error;
 use crate::kernel::Plan;
@@ -58,13 +60,15 @@ pub fn prepare(
     let sampler = Arc::new(sampler);
     plan.sample_tap = Some(sampler.clone());
     let (work, stop) = (Some(work), Bell::new()?);
-    Ok(Some((Box::new(Profile { mappings, namer, work, stop, threads: Vec::new() }), sampler)))
+    let (namer_tid, threads) = Default::default();
+    Ok(Some((Box::new(Profile { mappings, namer, work, namer_tid, stop, threads }), sampler)))
 }
 
 struct Profile {
     mappings: Arc<Mappings>,
     namer: queue::Sender<Work>,
     work: Option<queue::Receiver<Work>>,
+    namer_tid: Arc<OnceLock<Pid>>,
     stop: Bell,
     threads: Vec<JoinHandle<()>>,
 }
@@ -81,8 +85,19 @@ impl Source for Profile {
         self.threads.push(threads::spawn("mappings", move || mappings.follow(&stop, &notifier))?);
         let work = self.work.take().expect("a source is started once");
         let (emitter, context) = (context.open_stream(), context.clone());
-        self.threads.push(threads::spawn("namer", move || Namer::new(emitter, context).run(work))?);
+        let namer_tid = self.namer_tid.clone();
+        self.threads.push(threads::spawn("namer", move || {
+            namer_tid.get_or_init(rustix::thread::gettid);
+            Namer::new(emitter, context).run(work);
+        })?);
         Ok(())
+    }
+
+    /// The user waits for the namer from here on, so it stops giving way. That takes privilege.
+    fn stop(&mut self) {
+        if let (Some(&tid), Ok(priority)) = (self.namer_tid.get(), getpriority_process(None)) {
+            let _ = setpriority_process(Some(tid), priority);
+        }
     }
 
     fn finish(&mut self) {

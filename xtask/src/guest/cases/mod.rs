@@ -7,6 +7,7 @@ mod kprobes;
 mod numa;
 mod paranoid;
 mod schedstats;
+mod waits;
 
 use super::case::Case;
 
@@ -20,4 +21,5 @@ pub const ALL: &[(&str, Case)] = &[
     ("numa", numa::CASE),
     ("paranoid", paranoid::CASE),
     ("schedstats", schedstats::CASE),
+    ("waits", waits::CASE),
 ];

@@ -72,7 +72,8 @@ fn without_privilege_the_clock_slows_down_while_threads_switch_fast() {
     if !is_slow.is_empty() {
         assert!(is_slow.contains(&true) && is_slow.last() == Some(&false), "{is_slow:?}");
     }
-    let profile = Profile::read(&sandbox, "--weight on-cpu");
+    let profile = Profile::read(&sandbox, "");
+    assert_eq!(profile.0["unit"], "nanoseconds");
     let alone_ns = profile.total("alone") * profile.number("weight");
     assert!((400e6..700e6).contains(&alone_ns), "{alone_ns}");
 }
