@@ -16,6 +16,7 @@ use super::spans::Spans;
 use super::tasks::TaskTracker;
 use super::unseen_runs::{Trackers, UnseenRuns};
 use super::wait_evidence::{self, WaitEvidenceTracker};
+use super::wakers::{Wakers, Wakeup};
 
 pub(crate) struct KernelState {
     pub tasks: TaskTracker,
@@ -24,6 +25,7 @@ pub(crate) struct KernelState {
     log: LogId,
     scheduler: Scheduler,
     unseen_runs: UnseenRuns,
+    wakers: Wakers,
     spans: Spans,
     markers: Markers,
     evidence: WaitEvidenceTracker,
@@ -45,6 +47,7 @@ impl KernelState {
             log: model.events.add_log(),
             scheduler: Scheduler::new(start),
             unseen_runs: UnseenRuns::default(),
+            wakers: Wakers::default(),
             spans: Spans::default(),
             markers: Markers::default(),
             evidence: WaitEvidenceTracker::default(),
@@ -124,11 +127,12 @@ impl KernelState {
         {
             self.scheduler.arrive(model, time, cpu, run_of(thread, None), false);
         }
-        let context = event.origin.context;
+        let (origin, context) = (&event.origin, event.origin.context);
+        let wakeup = |woken, last_cpu| Wakeup { cpu, current: thread, origin, woken, last_cpu };
         match event.action {
-            Action::Waking { task, .. } if switches != Switches::None => {
-                let waker = interrupts::waker(model, cpu, thread, &event.origin);
+            Action::Waking { task, last_cpu } if switches != Switches::None => {
                 let Some(task) = self.tasks.subject(model, &task) else { return true };
+                let waker = self.wakers.waker(model, &wakeup(task, last_cpu));
                 self.evidence.begin_wakeup(model, time, (cpu, context), task);
                 if self.coverage.has_wakeup || !self.wake(model, time, task, None, waker) {
                     self.scheduler.begin_wakeup(task, waker);
@@ -145,7 +149,7 @@ impl KernelState {
                         return None;
                     }
                     self.evidence.begin_wakeup(model, time, (cpu, context), task);
-                    interrupts::waker(model, cpu, thread, &event.origin)
+                    self.wakers.waker(model, &wakeup(task, None))
                 });
                 self.evidence.end_wakeup(model, time, task);
                 self.wake(model, time, task, queue, waker);
@@ -173,6 +177,7 @@ impl KernelState {
                 self.scheduler.depart(model, time, cpu, living, state);
             }
             Action::InterruptEnter(label) => {
+                self.wakers.note_interrupt(model, label, context);
                 interrupts::enter(model, time, cpu, label, event.details)
             }
             Action::InterruptExit(kind) => interrupts::leave(model, time, cpu, kind),

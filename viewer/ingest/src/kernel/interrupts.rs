@@ -2,9 +2,9 @@
 
 use ringscope_model::store::{BlobId, Row};
 use ringscope_model::time::TimeNs;
-use ringscope_model::{CpuId, LabelId, LabelKind, Model, Owner, ThreadId, TrackKind, Waker};
+use ringscope_model::{CpuId, LabelId, LabelKind, Model, Owner, TrackKind};
 
-use super::event::{EventOrigin, IrqContext};
+use super::event::IrqContext;
 
 /// A soft interrupt, a hard one, and on some machines a chained handler or two inside that.
 const MAX_DEPTH: usize = 4;
@@ -56,32 +56,4 @@ pub(super) fn current(model: &Model, cpu: CpuId, context: IrqContext) -> Option<
     let row = model.tracks[model.cpus[cpu].interrupts?].innermost_open_span()?;
     let is_soft = model.labels[row.label()?].kind == LabelKind::SoftIrq;
     (context == IrqContext::Unknown || is_soft == (context == IrqContext::SoftIrq)).then_some(row)
-}
-
-/// Who is behind an event: an interrupt, or else `thread`, which was on the CPU.
-#[inline]
-pub(super) fn waker(
-    model: &mut Model,
-    cpu: CpuId,
-    thread: Option<ThreadId>,
-    origin: &EventOrigin,
-) -> Option<Waker> {
-    let label = match (current(model, cpu, origin.context).and_then(Row::label), origin.context) {
-        (Some(label), _) => label,
-        (None, IrqContext::Task) => return thread.map(Waker::Thread),
-        // The idle task wakes nobody by itself.
-        (None, IrqContext::Unknown) if origin.kernel_tid != Some(0) => {
-            return thread.map(Waker::Thread);
-        }
-        // Timers that wake programs expire in a hard interrupt, or on PREEMPT_RT in these threads.
-        (None, IrqContext::SoftIrq) if thread.is_some_and(|it| !runs_timers(model, it)) => {
-            model.label(LabelKind::SoftIrq, "softirq", "a soft interrupt")
-        }
-        (None, _) => model.label(LabelKind::HardIrq, "irq", "an interrupt"),
-    };
-    Some(Waker::Interrupt { label, cpu })
-}
-
-fn runs_timers(model: &Model, thread: ThreadId) -> bool {
-    ["ktimer", "ksoftirqd/"].iter().any(|name| model.thread_name(thread).starts_with(name))
 }

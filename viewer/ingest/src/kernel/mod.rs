@@ -26,6 +26,7 @@ mod tracepoints;
 mod unseen_runs;
 mod virtual_cpus;
 mod wait_evidence;
+mod wakers;
 
 pub(crate) use coverage::{Coverage, Switches, TaskScope};
 pub(crate) use dispatch::KernelState;

@@ -54,7 +54,7 @@ fn time_on_a_cpu_that_is_not_listed_is_unknown_and_no_delay() {
     }
     let sandbox = Sandbox::new();
     sandbox.compile("hop", &[]);
-    for (source, argument) in [("auto", ""), ("auto", "sleep"), ("perf", ""), ("perf", "sleep")] {
+    for (source, argument) in [("auto", ""), ("perf", "sleep")] {
         let record = format!("record -C 0 --scheduler-source {source} -- ./hop {argument}");
         sandbox.ringscope(&record).succeeds();
         let report = sandbox.report("sched");

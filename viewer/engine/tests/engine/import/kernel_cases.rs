@@ -97,6 +97,23 @@ fn a_timer_is_a_timer_whatever_the_kernel_the_columns_and_the_architecture() {
 }
 
 #[test]
+fn a_timer_that_lands_on_a_stranger_is_no_wakeup_by_it() {
+    let file =
+        "swapper 0 [000] 1.000000: sched:sched_switch: swapper:0 [120] R ==> perf-exec:7 [120]
+app 7 [000] 1.000010: sched:sched_switch: app:7 [120] S ==> cc:9 [120]
+cc 9 [000] 1.000020: sched:sched_waking: comm=app pid=7 prio=120 target_cpu=000
+cc 9 [000] 1.000030: sched:sched_switch: cc:9 [120] R ==> app:7 [120]
+app 7 [000] 1.000035: sched:sched_waking: comm=db pid=8 prio=120 target_cpu=000
+app 7 [000] 1.000040: sched:sched_switch: app:7 [120] S ==> db:8 [120]
+db 8 [000] 1.000050: sched:sched_waking: comm=app pid=7 prio=120 target_cpu=000
+db 8 [000] 1.000060: sched:sched_switch: db:8 [120] S ==> app:7 [120]
+";
+    let timeline = read(file);
+    let wakeups = ["20-30 woken by an interrupt", "50-60 woken by db"];
+    assert!(wakeups.iter().all(|wakeup| timeline.contains(wakeup)), "{timeline}");
+}
+
+#[test]
 fn threaded_interrupts_are_tasks_with_priorities() {
     let report = late(&load(&case("rt-irq-thread.txt")), Some("ctl"));
     let cause = &report.incidents[0].causes[0];
