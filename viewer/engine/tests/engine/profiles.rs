@@ -119,16 +119,16 @@ fn a_wait_weighs_as_long_as_it_lies_in_the_window() {
          100 cpu0 end",
     );
     sample(&mut model, Measure::CpuTime, &[(10, "main")]);
-    // The sample of the second wait was lost.
+    // The second wait has no sample, so the others share its time.
     sample(&mut model, Measure::OffCpu, &[(21, "main nap"), (89, "main read")]);
     let weighed = |weight, from_us: i64| {
         let mut filter = Filter::default();
         filter.from_ns = Some(from_us * 1000);
         tree(&model, &Selection::new(filter, weight), &[], false)
     };
-    assert_snapshot!(weighed(Weight::OffCpu, 0), @"main 50000/0, .nap 40000/40000, .read 10000/10000");
-    assert_snapshot!(weighed(Weight::OffCpu, 55), @"main 15000/0, .read 10000/10000, .nap 5000/5000");
-    assert_snapshot!(weighed(Weight::Wall, 0), @"main 60000/10000, .nap 40000/40000, .read 10000/10000");
+    assert_snapshot!(weighed(Weight::OffCpu, 0), @"main 60000/0, .nap 48000/48000, .read 12000/12000");
+    assert_snapshot!(weighed(Weight::OffCpu, 55), @"main 25000/0, .read 16667/16667, .nap 8333/8333");
+    assert_snapshot!(weighed(Weight::Wall, 0), @"main 70000/10000, .nap 48000/48000, .read 12000/12000");
 }
 
 fn frame(payload: &impl Payload) -> Vec<u8> {

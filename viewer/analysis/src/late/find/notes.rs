@@ -59,7 +59,7 @@ pub(super) fn about_recording(
     }
     let lacks_waits = model.waits.is_empty().then_some(
         "Nothing here says in which system call a thread slept, so locks, files and sockets go unnamed, \
-         and a stall may pass for idleness. `sudo ringscope record` without -e adds that.",
+         and a stall may pass for idleness. `ringscope record` without -e adds that.",
     );
     let lacks_waits = lacks_waits.filter(|_| !stalls.longest_sleeps.longest().is_empty());
     notes.into_iter().chain(missing_events_note(model).or(lacks_waits)).map(str::to_owned).collect()
