@@ -6,7 +6,7 @@ use std::cell::{Cell, RefCell};
 
 use futures::future::join_all;
 use gloo::timers::callback::Interval;
-use ringscope_engine::view::{Present, Remote};
+use ringscope_engine::view::{Remote, StartCheckpoint};
 use ringscope_protocol::request::{Answer, Recorder, Request};
 use wasm_bindgen_futures::spawn_local;
 use web_sys::Storage;
@@ -32,7 +32,7 @@ pub struct Collector {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Beginning {
     Oldest,
-    Present,
+    Newest,
 }
 
 thread_local! {
@@ -56,16 +56,19 @@ impl Collector {
         Line::open(&self.url, &self.token).await?.ask(request).await
     }
 
-    async fn visit(mut self, beginning: Beginning) -> Result<(Self, Option<Present>), String> {
+    async fn visit(
+        mut self,
+        beginning: Beginning,
+    ) -> Result<(Self, Option<StartCheckpoint>), String> {
         let failed = |cause| format!("Cannot connect to {}: {cause}.", self.address());
         let mut line = Line::open(&self.url, &self.token).await.map_err(failed)?;
         self.recorder = line.describe().await;
-        if beginning == Beginning::Present
+        if beginning == Beginning::Newest
             && self.recorder.is_some()
             && let Ok(Answer::NewestCheckpoint { input, offset, header }) =
                 line.ask(Request::NewestCheckpoint).await
         {
-            return Ok((self, Some(Present { input, offset, header })));
+            return Ok((self, Some(StartCheckpoint { input, offset, header })));
         }
         Ok((self, None))
     }
@@ -121,7 +124,7 @@ pub fn hold_memory_level() {
             (state.status.is_full && state.timeline.is_following(), Some(state.generation))
         });
         if is_due && any_records() && renewed_in.replace(generation) != generation {
-            show(shown(), Beginning::Present, store::read(|state| state.panel));
+            show(shown(), Beginning::Newest, store::read(|state| state.panel));
         }
     };
     // Not with each frame, since a tab in the background gets none.
@@ -171,7 +174,11 @@ pub fn offset(all: &[Collector], collector: &Collector) -> Option<Offset> {
     (first.boot_id != *boot_id).then(|| offset.less(*first_offset))
 }
 
-fn read(collectors: Vec<Collector>, presents: Vec<Option<Present>>, panel: Option<&'static str>) {
+fn read(
+    collectors: Vec<Collector>,
+    presents: Vec<Option<StartCheckpoint>>,
+    panel: Option<&'static str>,
+) {
     LACKS_PAST.set(presents.iter().any(Option::is_some));
     let remote = |(collector, present): (&Collector, _)| Remote {
         url: collector.url.clone(),

@@ -71,7 +71,7 @@ fn connect_to_typed(text: &str, mut beside: Vec<Collector>) -> Result<(), &'stat
 
 fn beginning_in(url: &Url) -> Beginning {
     let is_now = url.search().split(['?', '&']).any(|pair| pair == "from=now");
-    if is_now { Beginning::Present } else { Beginning::Oldest }
+    if is_now { Beginning::Newest } else { Beginning::Oldest }
 }
 
 fn socket_url(page: &Url) -> Option<String> {

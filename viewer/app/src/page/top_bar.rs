@@ -49,7 +49,7 @@ fn Progress() -> Html {
     });
     let show_summary = |_| store::update(|state| state.panel = Some("summary"));
     let toggle_following = |_| store::timeline(|timeline| timeline.toggle_following());
-    let skip = |_| collectors::show(collectors::shown(), Beginning::Present, None);
+    let skip = |_| collectors::show(collectors::shown(), Beginning::Newest, None);
     let read_past = |_| collectors::show(collectors::shown(), Beginning::Oldest, None);
     let is_behind = status.total_bytes.saturating_sub(status.read_bytes) > LONG_BACKLOG_BYTES;
     let loading = status.phase == Phase::Loading && !failed;

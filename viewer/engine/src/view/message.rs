@@ -30,12 +30,12 @@ pub struct Remote {
     /// What corrects its clock.
     pub shift_ns: i64,
     /// Where to begin, if not at the oldest event.
-    pub present: Option<Present>,
+    pub present: Option<StartCheckpoint>,
 }
 
 /// A checkpoint in one of a collector's inputs, and the header frame that goes before it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Present {
+pub struct StartCheckpoint {
     pub input: u32,
     pub offset: u64,
     pub header: Vec<u8>,

@@ -36,7 +36,9 @@ pub use export::{Export, ExportFormat};
 pub use findings::{AboutThread, Focus, GetDelays, GetExplanation, GetFindings, GetPath, Path};
 pub use groups::{Group, GroupKey, TrackInfo};
 pub use items::{Found, Item, Neighbour, Pick};
-pub use message::{FromWorker, Link, Phase, Present, Remote, Status, ToWorker, decode, encode};
+pub use message::{
+    FromWorker, Link, Phase, Remote, StartCheckpoint, Status, ToWorker, decode, encode,
+};
 pub use outline::{GetOutline, Outline};
 pub use profile::{FunctionName, GetProfile, HotLine, ProfileAnswer, ProfileContent, ProfileForm};
 pub use query::Query;

@@ -26,7 +26,7 @@ fn Collectors() -> Html {
     html! {
         <>
             <div class="toolbar">
-                <button name="present" onclick={reread(Beginning::Present)}>{"Start at the present"}</button>
+                <button name="present" onclick={reread(Beginning::Newest)}>{"Start at the present"}</button>
                 <button name="oldest" onclick={reread(Beginning::Oldest)}>{"Load all"}</button>
             </div>
             <div class="collectors">for collector in &all { {section(&all, collector)} }</div>
