@@ -27,14 +27,15 @@ static __always_inline struct cpu *recorded_cpu(void)
 }
 
 /* Adds the current task to the record, and publishes it. */
-static __always_inline void submit(struct cpu *cpu, struct slot *slot, u32 tag)
+static __always_inline void submit(struct cpu *cpu, struct slot *slot, struct task_struct *current,
+                                   u32 tag)
 {
-    u64 ids = bpf_get_current_pid_tgid();
+    u64 ids = (u64)current->tgid << 32 | (u32)current->pid;
 
     slot->record->kernel_tid = ids;
     if (pid_namespace) {
         if (cpu->current_kernel_ids != ids) {
-            cpu->current_local_ids = ids_in_namespace((void *)bpf_get_current_task());
+            cpu->current_local_ids = ids_in_namespace(current);
             barrier();
             cpu->current_kernel_ids = ids;
         }
@@ -85,7 +86,7 @@ int rs_sched_switch(u64 *arguments)
         slot.record->swap.next_priority = next->prio + 1;
         copy_name(slot.record->swap.prev_name, prev);
         copy_name(slot.record->swap.next_name, next);
-        submit(cpu, &slot, KIND_SWITCH | preempts << 16);
+        submit(cpu, &slot, prev, KIND_SWITCH | preempts << 16);
     }
     waits_on_switch(arguments, prev, preempts ? 0 : prev_state, next, slot.time_ns);
     return end_run(cpu, &slot);
@@ -109,7 +110,7 @@ static __always_inline int on_task(enum kind kind, u64 *arguments, u32 next_cpu)
         slot.record->task.priority = task->prio;
         slot.record->task.cpu = task->thread_info.cpu;
         slot.record->task.next_cpu = next_cpu;
-        submit(cpu, &slot, kind | context << 8);
+        submit(cpu, &slot, bpf_get_current_task_btf(), kind | context << 8);
     }
     if (kind == KIND_WAKING)
         waits_on_waking(arguments, task, slot.time_ns, context);
@@ -143,7 +144,8 @@ static __always_inline int on_interrupt(enum kind kind, s32 number, struct irqac
         if (kind == KIND_IRQ_ENTRY)
             bpf_probe_read_kernel_str(slot.record->interrupt.name,
                                       sizeof slot.record->interrupt.name, action->name);
-        submit(cpu, &slot, kind | (is_soft ? IN_SOFTIRQ : IN_HARDIRQ) << 8);
+        submit(cpu, &slot, bpf_get_current_task_btf(),
+               kind | (is_soft ? IN_SOFTIRQ : IN_HARDIRQ) << 8);
     }
     if (kind == KIND_SOFTIRQ_EXIT)
         waits_on_softirq_exit(number);
@@ -173,6 +175,10 @@ INTERRUPT_PROGRAMS(call_function_single, CALL_FUNCTION_SINGLE)
 SEC("tp_btf/sys_exit")
 int rs_sys_exit(u64 *arguments)
 {
+    struct cpu *cpu = recorded_cpu();
+
+    if (cpu)
+        cpu->silent_runs++;
     waits_on_return((void *)arguments[0], arguments[1]);
     return 0;
 }
@@ -182,7 +188,16 @@ int rs_netif_rx(void)
 {
     struct cpu *cpu = recorded_cpu();
 
-    if (cpu)
+    if (cpu) {
+        cpu->silent_runs++;
         waits_on_packet(interrupt_context(cpu));
+    }
     return 0;
+}
+
+/* Attached for a moment, to measure what it costs to call a program. */
+SEC("tp_btf/flock_lock_inode")
+int rs_flock_lock_inode(void)
+{
+    return !recorded_cpu();
 }

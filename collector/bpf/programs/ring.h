@@ -72,7 +72,8 @@ struct cpu {
     u64 current_local_ids;
     u64 timed_ns;
     u64 timed_runs;
-    u64 lost_by_kind[22];
+    u64 silent_runs; /* Of the programs that write no event. */
+    u64 lost_by_kind[21];
 };
 
 _Static_assert(sizeof(struct record) == 64, "a record is one cache line");

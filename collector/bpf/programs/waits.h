@@ -452,7 +452,7 @@ static __noinline void send_returned(void *registers, s64 result, bool has_stack
 
 static __always_inline void waits_on_return(void *registers, s64 result)
 {
-    u32 tid = bpf_get_current_pid_tgid();
+    u32 tid = bpf_get_current_task_btf()->pid;
     u32 *awaited = return_of(tid);
 
     if (awaited && *awaited >> 1 == tid) {

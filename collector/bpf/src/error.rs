@@ -2,6 +2,8 @@
 
 use std::io;
 
+use rustix::io::Errno;
+
 /// Each message is a reason, which completes "BPF cannot be used:".
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -29,17 +31,15 @@ impl Error {
         let outermost: &dyn std::error::Error = &error;
         let causes = std::iter::successors(Some(outermost), |error| error.source());
         let cause = causes.last().unwrap_or(outermost);
-        let is_forbidden = |it: &io::Error| it.raw_os_error() == Some(PERM.raw_os_error());
-        if cause.downcast_ref().is_some_and(is_forbidden) {
-            return Self::Forbidden;
-        }
         // The verifier's log ends with its objection, and then its statistics.
         let text = error.to_string();
-        let objection = text.lines().take_while(|line| !line.starts_with("verification time"));
-        let objection = objection.skip(1).last().map(|line| format!(" ({line})"));
+        let log = text.lines().take_while(|line| !line.starts_with("verification time"));
+        let objection = log.skip(1).last().map(|line| format!(" ({line})"));
+        let is_refusal = |it: &io::Error| Errno::from_io_error(it) == Some(Errno::PERM);
+        if objection.is_none() && cause.downcast_ref().is_some_and(is_refusal) {
+            return Self::Forbidden;
+        }
         let cause = format!("{cause}{}", objection.unwrap_or_default());
         Self::Failed { action: action.to_owned(), cause }
     }
 }
-
-const PERM: rustix::io::Errno = rustix::io::Errno::PERM;

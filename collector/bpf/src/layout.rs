@@ -48,7 +48,8 @@ pub struct Cpu {
     _programs_own: [AtomicU64; 5],
     pub timed_ns: AtomicU64,
     pub timed_runs: AtomicU64,
-    pub lost_by_kind: [AtomicU64; 22],
+    pub silent_runs: AtomicU64,
+    pub lost_by_kind: [AtomicU64; 21],
 }
 
 const _: () = assert!(size_of::<Record>() == 64 && size_of::<Cpu>() == 256);

@@ -8,6 +8,7 @@
 
 #![warn(missing_docs)]
 
+mod call_cost;
 mod error;
 mod expander;
 mod kernel_types;

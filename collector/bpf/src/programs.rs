@@ -5,11 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use aya::maps::RingBuf;
+use aya::programs::tp_btf::BtfTracePointLinkId;
 use aya::programs::{BtfTracePoint, ProgramError};
 use aya::{Btf, Ebpf, EbpfLoader, Endianness, VerifierLogLevel};
 use ringscope_perf::CpuSet;
 use rustix::thread::{CapabilitySet, capabilities};
 
+use crate::call_cost;
 use crate::error::Error;
 use crate::kernel_types::PerCpuVariables;
 use crate::layout::RECORD_BYTES;
@@ -66,17 +68,18 @@ impl Programs {
             let types = types.join().expect("aya's parser does not panic");
             Ok((object, types.map_err(|error| Error::failed("read the kernel's BTF", error))?))
         })?;
+        let call_ns = measure_call_ns(&mut object, &types).unwrap_or(0);
 
         let (cpus, slots) =
             (Mapping::new(&object, "rs_cpus")?, Mapping::new(&object, "rs_records")?);
-        let memory = Arc::new(Memory { cpus, slots, slot_bits });
+        let memory = Arc::new(Memory { cpus, slots, slot_bits, call_ns });
         for (cpu, rank) in settings.cpus.iter().zip(0..) {
             memory.cpus[cpu as usize].first_slot.store(rank << slot_bits, Relaxed);
         }
         let mut tracepoints = Vec::new();
         for tracepoint in Tracepoint::all() {
             match attach(&mut object, tracepoint.short_name(), &types) {
-                Ok(()) => tracepoints.push(tracepoint),
+                Ok(_) => tracepoints.push(tracepoint),
                 // Only x86 has these, and not in every configuration.
                 Err(ProgramError::Btf(_)) if tracepoint.fields() == Fields::Vector => {}
                 Err(error) => {
@@ -175,10 +178,25 @@ fn load_object(btf: &[u8], settings: &Settings<'_>, slot_bits: u32) -> Result<Eb
         .map_err(|error| Error::failed("load the programs", error))
 }
 
-/// Attaches the program `rs_TRACEPOINT`.
-fn attach(object: &mut Ebpf, tracepoint: &str, types: &Btf) -> Result<(), ProgramError> {
-    let program = object.program_mut(&format!("rs_{tracepoint}")).expect("the object has it");
-    let program: &mut BtfTracePoint = program.try_into()?;
+fn measure_call_ns(object: &mut Ebpf, types: &Btf) -> Option<u64> {
+    let without_ns = call_cost::of_passing_ns()?;
+    let link = attach(object, call_cost::TRACEPOINT, types).ok()?;
+    let with_ns = call_cost::of_passing_ns();
+    program_of(object, call_cost::TRACEPOINT).detach(link).ok()?;
+    with_ns?.checked_sub(without_ns)
+}
+
+fn attach(
+    object: &mut Ebpf,
+    tracepoint: &str,
+    types: &Btf,
+) -> Result<BtfTracePointLinkId, ProgramError> {
+    let program = program_of(object, tracepoint);
     program.load(tracepoint, types)?;
-    program.attach().map(drop)
+    program.attach()
+}
+
+fn program_of<'a>(object: &'a mut Ebpf, tracepoint: &str) -> &'a mut BtfTracePoint {
+    let program = object.program_mut(&format!("rs_{tracepoint}"));
+    program.and_then(|program| program.try_into().ok()).expect("the object has it")
 }

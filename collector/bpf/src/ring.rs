@@ -13,6 +13,8 @@ pub struct Memory {
     pub cpus: Mapping<Cpu>,
     pub slots: Mapping<Slot>,
     pub slot_bits: u32,
+    /// What the kernel takes to call a program.
+    pub call_ns: u64,
 }
 
 /// One CPU's records. When it is full, the programs drop new ones and count them.
@@ -55,10 +57,14 @@ impl Ring {
         self.state().lost_by_kind[usize::from(tracepoint.kind())].load(Relaxed)
     }
 
-    /// The mean time of one run of a program on its CPU, from the runs that timed themselves.
-    pub fn mean_run_ns(&self) -> u64 {
+    /// An estimate of the time that the programs have taken on its CPU so far.
+    pub fn cost_ns(&self) -> u64 {
         let cpu = self.state();
-        cpu.timed_ns.load(Relaxed).checked_div(cpu.timed_runs.load(Relaxed)).unwrap_or(0)
+        let lost: u64 = cpu.lost_by_kind.iter().map(|count| count.load(Relaxed)).sum();
+        let events = cpu.head.load(Relaxed) + lost;
+        let run_ns = cpu.timed_ns.load(Relaxed).checked_div(cpu.timed_runs.load(Relaxed));
+        let calls = events + cpu.silent_runs.load(Relaxed);
+        events * run_ns.unwrap_or(0) + calls * self.memory.call_ns
     }
 
     fn state(&self) -> &Cpu {

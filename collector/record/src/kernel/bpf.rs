@@ -89,6 +89,7 @@ impl BpfEvents {
             ring,
             expander: Expander::default(),
             events: tracepoints.map(|(&tracepoint, schema)| (tracepoint, schema, 0)).collect(),
+            reported_cost_ns: 0,
             trigger_ids: self.triggers.iter().flat_map(|it| it.describe().ids).collect(),
         }
     }
@@ -101,6 +102,7 @@ pub struct BpfStream {
     /// Each with the index of its schema, and the losses that have been reported.
     events: Vec<(Tracepoint, u32, u64)>,
     trigger_ids: Vec<u64>,
+    reported_cost_ns: u64,
 }
 
 impl BpfStream {
@@ -114,8 +116,11 @@ impl BpfStream {
         self.events.iter_mut().filter_map(grown).collect()
     }
 
-    pub fn mean_run_ns(&self) -> u64 {
-        self.ring.mean_run_ns()
+    /// What the programs have cost since the last call.
+    pub fn new_cost_ns(&mut self) -> u64 {
+        let added_ns = self.ring.cost_ns().saturating_sub(self.reported_cost_ns);
+        self.reported_cost_ns += added_ns;
+        added_ns
     }
 
     pub fn has_trigger_in(&self, expanded: &[u8]) -> bool {

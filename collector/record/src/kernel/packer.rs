@@ -109,10 +109,11 @@ impl Writers {
         }
     }
 
-    fn record_ns(&self) -> u64 {
+    /// Called once for each run of records.
+    fn cost_ns(&mut self, records: u64) -> u64 {
         match self {
-            Self::Perf { record_ns, .. } => *record_ns,
-            Self::Bpf(stream) => stream.mean_run_ns(),
+            Self::Perf { record_ns, .. } => records * *record_ns,
+            Self::Bpf(stream) => stream.new_cost_ns(),
         }
     }
 
@@ -187,9 +188,7 @@ impl StreamPacker {
         self.losses.ring_was_full = false;
         if let Some(tap) = self.tap.clone() {
             tap.records(self.cpu, bytes);
-            output
-                .meter
-                .add_kernel_ns(Records::new(bytes).count() as u64 * self.events.record_ns());
+            output.meter.add_kernel_ns(self.events.cost_ns(Records::new(bytes).count() as u64));
             for record in Records::new(bytes) {
                 match record.kind() {
                     RecordKind::LOST
@@ -255,7 +254,7 @@ impl StreamPacker {
 
     fn finish_batch(&mut self, watermark_ns: u64, output: &mut BatchOutput) {
         let (mut batch, mut totals) = self.packer.finish();
-        output.meter.add_kernel_ns(totals.records * self.events.record_ns());
+        output.meter.add_kernel_ns(self.events.cost_ns(totals.records));
         let losses = &mut self.losses;
         let lost_in_batch = std::mem::take(&mut losses.in_batch);
         let ring_was_full = std::mem::take(&mut losses.ring_was_full);

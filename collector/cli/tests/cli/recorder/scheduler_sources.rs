@@ -185,7 +185,9 @@ fn check_storm(source: &str) {
         recorder
     };
     let (witness, small) = (record("witness", "64M"), record("small", "256K"));
-    let mut load = Seeker::start(sandbox.command("taskset").args(["-c", "0", "./handoffs"]));
+    // Among busy tasks of its own priority, each handoff would wait for a time slice.
+    let on_cpu = "-c 0 nice -n -20 ./handoffs".split(' ');
+    let mut load = Seeker::start(sandbox.command("taskset").args(on_cpu));
     let pid = load.pid;
     let marks = |file: &str| counts_at_marks(&Stored::read(&sandbox.path(file)), pid);
     let keep_a_mark = |load: &mut Seeker| {
