@@ -70,7 +70,8 @@ static __always_inline u64 count_in_second(struct rate *rate, u64 now_ns)
     return ++rate->amount;
 }
 
-/* The longest wait of a process at a site always does, however many others there are. */
+/* The longest wait of a process at a site always does, however many others there are. No other does
+ * without `of_cpu`. */
 static __noinline bool deserves_stacks(u64 site, u32 pid, u64 wait_ns, u64 now_ns,
                                        struct rate *of_cpu)
 {
@@ -80,7 +81,7 @@ static __noinline bool deserves_stacks(u64 site, u32 pid, u64 wait_ns, u64 now_n
     if (!of_site || !longest)
         return true;
 
-    bool has_room = count_in_second(of_site, now_ns) <= SITE_STACKS &&
+    bool has_room = count_in_second(of_site, now_ns) <= SITE_STACKS && of_cpu &&
                     count_in_second(of_cpu, now_ns) <= CPU_STACKS;
 
     enter_period(longest, now_ns >> LONGEST_BITS);

@@ -114,6 +114,12 @@ static __always_inline u32 *return_of(u32 tid)
     return bpf_map_lookup_elem(&rs_returns, &index);
 }
 
+/* While the reader is behind, stacks are left out first, so that the waits themselves still fit. */
+static __always_inline bool ring_is_over(u64 bytes)
+{
+    return bpf_ringbuf_query(&rs_waits, BPF_RB_AVAIL_DATA) > bytes;
+}
+
 static __always_inline struct wait_record *draft(u32 which, enum wait_kind kind, u64 ids)
 {
     struct wait_record *record = bpf_map_lookup_elem(&rs_wait_drafts, &which);
@@ -176,6 +182,8 @@ __noinline int send_wait(struct wait_record *record, u64 with_user_stack)
 
     u64 len = offsetof(struct wait_record, file.name) + record->file.name_bytes;
 
+    if (with_user_stack && ring_is_over(RING_BYTES / 4 * 3))
+        with_user_stack = false;
     if (record->kernel_bytes || with_user_stack)
         len = offsetof(struct wait_record, user_stack);
     if (with_user_stack) {
@@ -198,7 +206,7 @@ __noinline int send_wait(struct wait_record *record, u64 with_user_stack)
         record->flags |= COPY_IS_FULL;
     }
 send:;
-    bool is_filling = bpf_ringbuf_query(&rs_waits, BPF_RB_AVAIL_DATA) > RING_BYTES / 4;
+    bool is_filling = ring_is_over(RING_BYTES / 8);
     struct wait_cpu *cpu = wait_cpu();
 
     barrier_var(len);
@@ -237,7 +245,8 @@ static __noinline void send_departure(void *context, struct task_struct *task, u
                                      : mix(task->tgid, state);
     u64 weight = pick_departure(site, now_ns);
 
-    if (!weight || (!samples_departures && count_in_second(&cpu->stacks, now_ns) > CPU_STACKS))
+    if (!weight || ring_is_over(RING_BYTES / 2) ||
+        (!samples_departures && count_in_second(&cpu->stacks, now_ns) > CPU_STACKS))
         return;
 
     struct wait_record *record = draft(0, DEPARTED, local_ids(task));
@@ -307,8 +316,8 @@ static __noinline void send_woken(void *context, struct task_struct *task, u64 s
     u64 site = has_user
                    ? site_of(SAVED_IP(registers), SAVED_SP(registers), SAVED_SYSCALL(registers))
                    : mix(tid, 0);
-    bool has_stacks =
-        deserves_stacks(mix(site, state), task->tgid, now_ns - start_ns, now_ns, &cpu->stacks);
+    bool has_stacks = deserves_stacks(mix(site, state), task->tgid, now_ns - start_ns, now_ns,
+                                      ring_is_over(RING_BYTES / 2) ? NULL : &cpu->stacks);
 
     if (has_stacks && (waker_ids || !is_by_thread))
         send_waker(context, ids, waker_ids, now_ns);

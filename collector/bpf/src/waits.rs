@@ -135,7 +135,7 @@ impl<'a> WaitRecord<'a> {
     }
 }
 
-/// The one ring of all CPUs. Its descriptor wakes a `poll` only once it is a quarter full.
+/// The one ring of all CPUs. Its descriptor wakes a `poll` only once it is an eighth full.
 pub struct WaitRing {
     ring: RingBuf<MapData>,
     /// `struct wait_cpu`, whose second word counts losses.

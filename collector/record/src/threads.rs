@@ -12,7 +12,7 @@ use crate::error::Error;
 /// Steps of niceness, for root. Among fifty runnable tasks an ordinary thread waits for longer than a
 /// ring lasts. Readers run for microseconds at a time; the threads behind them have queues.
 pub const READER_PRIORITY: i32 = 20;
-pub const WORKER_PRIORITY: i32 = 8;
+pub const WORKER_PRIORITY: i32 = 12;
 
 /// Starts a thread named `rs-NAME`, by which it can be told from the program in a trace.
 pub fn spawn<T: Send + 'static>(

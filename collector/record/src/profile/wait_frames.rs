@@ -1,6 +1,7 @@
 //! Gives the stacks of waits their ids, and emits the waits.
 
 use ringscope_protocol::waits::{Wait, WaitEnding, Waits};
+use ringscope_stacks::Ending;
 use rustc_hash::FxHashMap;
 
 use super::tables::Tables;
@@ -15,7 +16,7 @@ pub struct WaitFrames {
     pub waiting: Vec<UnwoundWait>,
     pub lost: u64,
     emitted: u64,
-    /// The latest stack of each site, which holds in one epoch.
+    /// The latest whole stack of each site, or else its first, which holds in one epoch.
     site_stacks: (u32, FxHashMap<u64, u32>),
 }
 
@@ -54,7 +55,12 @@ impl WaitFrames {
             details.stack = tables.call_kernel_functions(id, &wait.kernel_functions);
             details.waker_stack = waker_stack.as_ref().map_or(0, |stack| tables.stack(stack).0);
             match wait.site {
-                Some(site) if stack.is_some() => drop(self.site_stacks.1.insert(site, id)),
+                Some(site) if let Some(stack) = stack => {
+                    let known = self.site_stacks.1.entry(site).or_insert(id);
+                    if stack.ending == Ending::Whole {
+                        *known = id;
+                    }
+                }
                 Some(site) if let Some(&id) = self.site_stacks.1.get(&site) => {
                     (details.stack, details.stack_is_borrowed) = (id, true);
                 }

@@ -106,8 +106,12 @@ impl WaitedFor {
                 thread.first_wanted_ns = times_ns.start;
             }
             let wanted = (times_ns, depth);
-            while let Some(held) = thread.held.pop_front_if(|it| it.times_ns().start < wanted.0.end)
-            {
+            // Samples and waits come by different ways, so they are not held in the order of time.
+            for held in std::mem::take(&mut thread.held) {
+                if held.times_ns().start >= wanted.0.end {
+                    thread.held.push_back(held);
+                    continue;
+                }
                 thread.held_bytes -= held.len_bytes();
                 self.held_bytes -= held.len_bytes();
                 if held.times_ns().end >= thread.first_wanted_ns {
@@ -202,6 +206,7 @@ mod tests {
     #[test]
     fn a_chain_is_followed_back_in_time_and_no_further() {
         let (mut held, mut released) = <(WaitedFor, Released)>::default();
+        held.offer_sample(thread(2), sample(90, 8), &mut released);
         held.offer_wait(wait(2, 0..5, 9), &mut released);
         held.offer_wait(wait(2, 12..48, 3), &mut released);
         for (tid, time_ns) in [(9, 3), (3, 7), (3, 40), (8, 41), (3, 60)] {

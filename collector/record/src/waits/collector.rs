@@ -21,11 +21,12 @@ use crate::threads::{Bell, WORKER_PRIORITY, lock};
 pub const LONG_WAIT: Duration = Duration::from_millis(1);
 /// A wait of twice this length is always seen in `/proc`, unless looking takes too long.
 const POLL_INTERVAL: Duration = Duration::from_millis(8);
-/// Looking takes at most one part in this many of a CPU.
+/// Looking takes at most one part in this many of a CPU, but for a burst of this length.
 const POLL_SHARE_DIVISOR: u32 = 100;
+const POLL_BURST: Duration = Duration::from_millis(20);
 const MAX_POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// How long waits are described after one look, and before a part or the recording ends.
-const DESCRIBE_NS: u64 = 1_000_000;
+const DESCRIBE_NS: u64 = 3_000_000;
 const DESCRIBE_ALL_NS: u64 = 500_000_000;
 /// Raw stacks are handed on after this many records, so that few are in memory at once.
 const BATCH_RECORDS: usize = 1024;
@@ -67,6 +68,7 @@ impl Collector {
             collector.ring.is_some()
         };
         let mut pause = if has_ring { flush_interval } else { POLL_INTERVAL };
+        let mut spent = Duration::ZERO;
         loop {
             let mut events = [MaybeUninit::uninit(); 2];
             let ready = epoll::wait(wakeups, &mut events, Timespec::try_from(pause).ok().as_ref());
@@ -80,7 +82,8 @@ impl Collector {
                 let mut collector = lock(shared);
                 collector.look();
                 collector.poller.describe(now_ns() + DESCRIBE_NS);
-                let affordable = (cpu_time() - before) * POLL_SHARE_DIVISOR;
+                spent = spent.saturating_sub(pause / POLL_SHARE_DIVISOR) + (cpu_time() - before);
+                let affordable = spent.saturating_sub(POLL_BURST) * POLL_SHARE_DIVISOR;
                 pause = affordable.clamp(POLL_INTERVAL, MAX_POLL_INTERVAL);
             }
         }

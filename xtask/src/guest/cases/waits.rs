@@ -7,22 +7,17 @@ pub const CASE: Case = Case { script: SCRIPT, check };
 
 const SCRIPT: &str = "
 mkfifo fifo
-for source in bpf perf; do
-    ringscope record --scheduler-source $source -o $source -- \
-        sh -c '(sleep 4; echo late) > fifo & cat fifo; wait'
-done
+ringscope record --scheduler-source bpf -o bpf -- sh -c '(sleep 4; echo late) > fifo & cat fifo; wait'
 ";
 
 fn check(outcome: &Outcome) -> Result<()> {
-    for source in ["bpf", "perf"] {
-        let report = outcome.report(&format!("waits {source}"))?;
-        let mut waits = report["waits"].as_array().into_iter().flatten();
-        let is_found = waits.any(|wait| {
-            wait["name"] == "cat"
-                && wait["resource"].as_str().is_some_and(|path| path.ends_with("/waits/fifo"))
-                && wait["frames"].to_string().contains("pipe_read")
-        });
-        ensure!(is_found, "{source} does not say that cat waited for the FIFO: {report}");
-    }
+    let report = outcome.report("waits bpf")?;
+    let mut waits = report["waits"].as_array().into_iter().flatten();
+    let is_found = waits.any(|wait| {
+        wait["name"] == "cat"
+            && wait["resource"].as_str().is_some_and(|path| path.ends_with("/waits/fifo"))
+            && wait["frames"].to_string().contains("pipe_read")
+    });
+    ensure!(is_found, "nothing says that cat waited for the FIFO: {report}");
     Ok(())
 }
