@@ -236,9 +236,10 @@ static __noinline void send_departure(void *context, struct task_struct *task, u
     void *registers = (void *)bpf_task_pt_regs(task);
     s32 syscall = SAVED_SYSCALL(registers);
     struct wait_cpu *cpu = wait_cpu();
+    bool is_optional = !samples_departures && !(state & (TASK_STOPPED | TASK_TRACED));
 
     /* Without a return to wait for, the stack has to be taken before the sleep. */
-    if (!cpu || (!samples_departures && syscall >= 0 && !(state & (TASK_STOPPED | TASK_TRACED))))
+    if (!cpu || (is_optional && syscall >= 0))
         return;
 
     u64 site = state && syscall >= 0 ? site_of(SAVED_IP(registers), SAVED_SP(registers), syscall)
@@ -246,7 +247,7 @@ static __noinline void send_departure(void *context, struct task_struct *task, u
     u64 weight = pick_departure(site, now_ns);
 
     if (!weight || ring_is_over(RING_BYTES / 2) ||
-        (!samples_departures && count_in_second(&cpu->stacks, now_ns) > CPU_STACKS))
+        (is_optional && count_in_second(&cpu->stacks, now_ns) > CPU_STACKS))
         return;
 
     struct wait_record *record = draft(0, DEPARTED, local_ids(task));
