@@ -114,6 +114,7 @@ impl Coordinator {
     pub fn finish(mut self) -> Result<Summary, Error> {
         self.sources.iter_mut().for_each(|source| source.stop());
         let end_ns = now_ns();
+        self.context.meter.stop();
         self.sources.iter_mut().for_each(|source| source.close_streams(end_ns));
         for source in &mut self.sources {
             source.finish();

@@ -1,5 +1,6 @@
 //! What a recording costs, in CPU time.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -28,12 +29,17 @@ impl Cost {
 /// Adds up the cost, from its making on.
 pub struct Meter {
     recorder_before_ns: u64,
+    recorder_at_end_ns: OnceLock<u64>,
     kernel_ns: AtomicU64,
 }
 
 impl Default for Meter {
     fn default() -> Self {
-        Self { recorder_before_ns: threads::cpu_time_ns(), kernel_ns: AtomicU64::new(0) }
+        Self {
+            recorder_before_ns: threads::cpu_time_ns(),
+            recorder_at_end_ns: OnceLock::new(),
+            kernel_ns: AtomicU64::new(0),
+        }
     }
 }
 
@@ -42,8 +48,14 @@ impl Meter {
         self.kernel_ns.fetch_add(time_ns, Ordering::Relaxed);
     }
 
+    /// The recording has ended. What its threads do from here on slows nothing that it shows.
+    pub fn stop(&self) {
+        self.recorder_at_end_ns.get_or_init(threads::cpu_time_ns);
+    }
+
     pub fn read(&self, cpu_count: usize) -> Cost {
-        let recorder_ns = threads::cpu_time_ns().saturating_sub(self.recorder_before_ns);
+        let until_ns = self.recorder_at_end_ns.get().copied().unwrap_or_else(threads::cpu_time_ns);
+        let recorder_ns = until_ns.saturating_sub(self.recorder_before_ns);
         let kernel = Duration::from_nanos(self.kernel_ns.load(Ordering::Relaxed));
         Cost { recorder: Duration::from_nanos(recorder_ns), kernel, cpu_count }
     }

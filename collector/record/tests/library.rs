@@ -13,7 +13,7 @@ use std::thread;
 use std::time::Duration;
 
 use ringscope_protocol::perf::{RecordKind, Records};
-use ringscope_record::{Options, Output, Recording};
+use ringscope_record::{Options, Output, Recording, SchedulerSource};
 
 #[test]
 fn a_program_gets_the_batches_of_its_command() {
@@ -31,6 +31,27 @@ fn a_program_gets_the_batches_of_its_command() {
     assert_eq!(summary.exit_status.unwrap().code(), Some(3));
     assert!(summary.events > 0);
     assert_eq!(Vec::from_iter(names.try_iter()), vec!["page-faults"; summary.events as usize]);
+}
+
+#[test]
+fn batches_from_bpf_are_perf_records_with_schemas() {
+    if !ringscope_harness::has_privilege() {
+        return;
+    }
+    let mut options = Options::default();
+    options.command = ["sleep", "0.01"].map(Into::into).to_vec();
+    options.scheduler_source = SchedulerSource::Bpf;
+    let (sender, names) = mpsc::channel();
+    let output = Output::Batches(Box::new(move |batch| {
+        for record in Records::new(batch.bytes()).filter(|r| r.kind() == RecordKind::SAMPLE) {
+            sender.send(batch.schema_of(record).unwrap().name.clone()).unwrap();
+        }
+    }));
+    let summary = Recording::start(options, output).unwrap().wait().unwrap();
+
+    let names = Vec::from_iter(names.try_iter());
+    assert_eq!(names.len() as u64, summary.events);
+    assert!(names.iter().any(|name| name == "sched:sched_switch"), "{names:?}");
 }
 
 #[test]
