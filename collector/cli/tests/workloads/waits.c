@@ -189,12 +189,15 @@ int main(int count, char **arguments) {
     if (!strcmp(scene, "turns")) turns(number);
     if (!strcmp(scene, "phases")) turns(number), alone();
     if (!strcmp(scene, "stopped")) stopped();
-    if (!strcmp(scene, "brief")) brief();
-    if (!strcmp(scene, "lasting")) lasting();
+    if (!strcmp(scene, "brief")) {
+        lasting();
+        for (int i = 0; i < 600; i++, wait(0))
+            if (!fork()) brief(), _exit(0);
+    }
     if (!strcmp(scene, "before")) puts("ready"), fflush(stdout), sink += read(0, byte, 1), for_ever(0);
     if (!strcmp(scene, "crowd")) {
-        for (int i = 0; i < 50; i++)
-            if (!fork()) burn(40000), _exit(0);
+        for (int i = 0; i < 100; i++)
+            if (!fork()) burn(60000), _exit(0);
         while (wait(0) > 0) {}
     }
     return 0;

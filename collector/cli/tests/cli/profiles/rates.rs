@@ -15,27 +15,25 @@ fn brief_processes_get_their_share() {
         return;
     }
     let sandbox = sandbox();
-    let script = "./waits lasting; for i in $(seq 600); do ./waits brief; done";
-    sandbox.ringscope("record -- sh -c").arg(script).succeeds();
-    let profile = Profile::read(&sandbox, "");
+    let profile = Profile::record(&sandbox, "-- ./waits brief");
     let ratio = profile.total("brief") / profile.total("lasting");
     assert!((0.75..1.5).contains(&ratio), "{ratio}");
 }
 
 #[test]
-fn no_sample_is_lost_among_fifty_runnable_tasks() {
+fn no_sample_is_lost_with_fifty_runnable_tasks_on_each_cpu() {
     if !has_privilege() {
         return;
     }
     let sandbox = sandbox();
-    let arguments = ["-c", "0", RINGSCOPE, "record", "--", "./waits", "crowd"];
+    let arguments = ["-c", "0,1", RINGSCOPE, "record", "--", "./waits", "crowd"];
     sandbox.command("taskset").args(arguments).succeeds();
     let summary = sandbox.report("summary");
     let settings = summary["sources"][0]["settings"].as_array().unwrap();
     let sampled = settings.iter().find(|event| event["frequency_hz"] == 999).unwrap();
     assert_eq!(sampled["lost"], 0);
     let samples = Profile::read(&sandbox, "").number("samples");
-    assert!(samples > 0.9 * 50.0 * 40.0, "{samples}");
+    assert!(samples > 0.9 * 100.0 * 60.0, "{samples}");
 }
 
 #[test]
