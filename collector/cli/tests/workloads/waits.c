@@ -195,10 +195,5 @@ int main(int count, char **arguments) {
             if (!fork()) brief(), _exit(0);
     }
     if (!strcmp(scene, "before")) puts("ready"), fflush(stdout), sink += read(0, byte, 1), for_ever(0);
-    if (!strcmp(scene, "crowd")) {
-        for (int i = 0; i < 100; i++)
-            if (!fork()) burn(60000), _exit(0);
-        while (wait(0) > 0) {}
-    }
     return 0;
 }

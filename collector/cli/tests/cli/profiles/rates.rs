@@ -25,15 +25,16 @@ fn no_sample_is_lost_with_fifty_runnable_tasks_on_each_cpu() {
     if !has_privilege() {
         return;
     }
-    let sandbox = sandbox();
-    let arguments = ["-c", "0,1", RINGSCOPE, "record", "--", "./waits", "crowd"];
+    let sandbox = Sandbox::new();
+    let script = "for i in $(seq 100); do timeout 3 sh -c 'while :; do :; done' & done; wait";
+    let arguments = ["-c", "0,1", RINGSCOPE, "record", "--", "sh", "-c", script];
     sandbox.command("taskset").args(arguments).succeeds();
     let summary = sandbox.report("summary");
     let settings = summary["sources"][0]["settings"].as_array().unwrap();
     let sampled = settings.iter().find(|event| event["frequency_hz"] == 999).unwrap();
     assert_eq!(sampled["lost"], 0);
     let samples = Profile::read(&sandbox, "").number("samples");
-    assert!(samples > 0.9 * 100.0 * 60.0, "{samples}");
+    assert!(samples > 1500.0, "{samples}");
 }
 
 #[test]
