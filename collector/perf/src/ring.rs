@@ -27,7 +27,7 @@ const MAX_WAKEUP_BYTES: usize = 512 << 10;
 ///
 /// When it is full, the kernel drops new records and counts them.
 pub struct Ring {
-    /// An event of this process that records nothing. Since it owns the ring, the ring outlives the
+    /// An event that records nothing. Since it owns the ring, the ring outlives the
     /// tasks that are recorded and survives its CPU going offline.
     owner: Event,
     page: NonNull<perf_event_mmap_page>,
@@ -60,8 +60,11 @@ impl Ring {
         let mut schema = Schema::dummy("perf events");
         schema.attr_mut().set_watermark(1);
         schema.attr_mut().wakeup_watermark = (len_bytes / 4).min(max_wakeup_bytes) as u32;
-        let scope = Scope::Task { tid: std::process::id(), inherit: false };
-        let owner = schema.open(scope, Some(cpu))?;
+        // While any event follows a task, the kernel calls perf at every switch on the machine. So
+        // it follows this process only where the CPU is offline, or closed to this user.
+        let process = Scope::Task { tid: std::process::id(), inherit: false };
+        let open = |scope| schema.open(scope, Some(cpu));
+        let owner = open(Scope::AllTasks).or_else(|_| open(process))?;
 
         let access = ProtFlags::READ | ProtFlags::WRITE;
         // SAFETY: the kernel chooses the address, so the mapping replaces no other.
