@@ -148,14 +148,22 @@ impl Drop for Browser {
 }
 
 impl Background {
+    pub fn start(command: &mut Command) -> Result<Self> {
+        command.spawn().map(Self).with_context(|| format!("cannot run `{}`", command.line()))
+    }
+
+    pub fn silent(command: &mut Command) -> Result<Self> {
+        Self::start(command.stdout(Stdio::null()).stderr(Stdio::null()))
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.0.id()
+    }
+
     /// Lets it clean up, as Ctrl-C would.
     pub fn interrupt(mut self) -> Result<()> {
         kill_process(Pid::from_child(&self.0), Signal::INT)?;
         Ok(self.0.wait().map(drop)?)
-    }
-
-    fn start(command: &mut Command) -> Result<Self> {
-        command.spawn().map(Self).with_context(|| format!("cannot run `{}`", command.line()))
     }
 }
 

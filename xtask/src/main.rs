@@ -17,6 +17,7 @@ mod programs;
 mod readers;
 mod run;
 mod ship;
+mod stalls;
 mod static_files;
 mod test;
 
@@ -35,6 +36,7 @@ Usage: cargo xtask TASK
   dist                Write the release archive and the static viewer to target/dist
   fuzz [TARGET...]    Feed each reader changed input, for five minutes
   guest [CASE...]     Test in a virtual machine what this one may lack
+  stalls [NAME...]    Plant stalls in real programs, and score what is found
   bench [NAME...]     Measure ringscope beside its peers";
 
 fn main() -> ExitCode {
@@ -53,6 +55,7 @@ fn main() -> ExitCode {
         ["dist"] => dist::run(),
         ["fuzz", ref names @ ..] => fuzz::run(names),
         ["guest", ref cases @ ..] => guest::run(cases),
+        ["stalls", ref names @ ..] => stalls::run(names),
         ["bench", ref names @ ..] => bench::run(names),
         _ => {
             eprintln!("{USAGE}");

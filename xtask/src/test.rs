@@ -2,7 +2,7 @@
 
 use crate::cargo::{self, WASM_TARGET, cargo};
 use crate::process::{Run, command, on_path};
-use crate::{bpf_object, codegen, imports, programs, readers, ship};
+use crate::{bpf_object, codegen, imports, programs, readers, ship, stalls};
 use anyhow::{Result, ensure};
 use std::env;
 use std::time::Instant;
@@ -22,6 +22,7 @@ const STEPS: &[(&str, Step)] = &[
     ("imports", imports::check),
     ("codegen", check_generated_code),
     ("scripts", check_scripts),
+    ("python", stalls::lint),
     ("lints", lint),
     ("aarch64", check_aarch64),
     ("tests", test),

@@ -20,14 +20,18 @@ static pthread_mutex_t lock;
 static sem_t start_hog, start_holder, held;
 static int to_next, from_next, file;
 
-static long long now(void) {
+static long long read_clock(clockid_t clock) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(clock, &time);
     return time.tv_sec * 1000000000LL + time.tv_nsec;
 }
 
+static long long now(void) { return read_clock(CLOCK_MONOTONIC); }
+
+// By the thread's own time, so that other tasks cannot take a share of what is planted.
 __attribute__((noinline)) void compute(long long ns) {
-    for (long long end = now() + ns; now() < end;)
+    long long end = read_clock(CLOCK_THREAD_CPUTIME_ID) + ns;
+    while (read_clock(CLOCK_THREAD_CPUTIME_ID) < end)
         for (volatile int i = 0; i < 20000; i++) {}
 }
 

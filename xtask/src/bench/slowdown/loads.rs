@@ -6,13 +6,12 @@ use crate::bench::round::{Round, number_after};
 use crate::bench::scheduler::SWITCH_LOAD;
 use crate::cargo::cargo;
 use crate::process::Run;
-use crate::programs::{self, Program};
+use crate::programs;
 use anyhow::{Context, Result};
 use std::fs;
 use std::net::TcpListener;
 use std::path::Path;
 
-const REDIS: [Program; 2] = [("redis-server", "redis-server"), ("redis-benchmark", "redis-tools")];
 pub const AS_NOBODY: &str = "setpriv --reuid 65534 --regid 65534 --clear-groups";
 
 pub struct Load {
@@ -38,7 +37,7 @@ pub fn switches() -> Load {
 
 /// The arguments of a server that keeps nothing on disk.
 pub fn redis_server(port: u16) -> Result<String> {
-    programs::install(&REDIS)?;
+    programs::install(&[programs::REDIS])?;
     Ok(format!("--bind 127.0.0.1 --port {port} --appendonly no --loglevel warning"))
 }
 
@@ -50,7 +49,7 @@ pub fn redis(launcher: &str, clients: u32) -> Result<Load> {
     let script = format!(
         "{launcher} redis-server {server} --save '' & trap \"kill $!; wait\" EXIT
         timeout 20 sh -c 'until redis-cli -h 127.0.0.1 -p {port} ping; do sleep 0.05; done'
-        {launcher} redis-benchmark -h 127.0.0.1 -p {port} -c {clients} -n {REQUESTS} -t get --csv"
+        timeout 100 {launcher} redis-benchmark -h 127.0.0.1 -p {port} -c {clients} -n {REQUESTS} -t get --csv"
     );
     let outcome = |output: &str| {
         let row = output.lines().find(|line| line.starts_with("\"GET\"")).context("no GET row")?;
@@ -63,7 +62,7 @@ pub fn redis(launcher: &str, clients: u32) -> Result<Load> {
 
 /// Eight clients that only read, which switches more often than writing does.
 pub fn pgbench(round: &Round) -> Result<Load> {
-    programs::install(&[("pg_ctlcluster", "postgresql")])?;
+    programs::install(&[programs::POSTGRES])?;
     let version = fs::read_dir("/usr/lib/postgresql")?.next().context("no PostgreSQL")??;
     let (bin, port) = (version.path().join("bin").display().to_string(), free_port()?);
     let create = format!("{AS_NOBODY} {bin}/initdb --no-sync -A trust -U bench -D database");
@@ -87,7 +86,7 @@ pub fn pgbench(round: &Round) -> Result<Load> {
 }
 
 pub fn nginx(round: &Round) -> Result<Load> {
-    programs::install(&[("nginx", "nginx-light"), ("wrk", "wrk")])?;
+    programs::install(&[programs::NGINX, ("wrk", "wrk")])?;
     let port = free_port()?;
     let configuration = format!(
         "daemon off; worker_processes auto; pid nginx.pid; error_log stderr; events {{}}
