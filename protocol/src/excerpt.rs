@@ -12,8 +12,8 @@ pub use crate::generated::excerpt_generated::{
     SavedMeasure, SavedProcessT as SavedProcess, SavedRangeT as SavedRange,
     SavedSampleT as SavedSample, SavedShareT as SavedShare, SavedSourceT as SavedSource,
     SavedSpanT as SavedSpan, SavedStackT as SavedStack, SavedStateT as SavedState,
-    SavedThreadT as SavedThread, SavedTimerT as SavedTimer, SavedTrackKind,
-    SavedTrackT as SavedTrack, SavedUnit, SavedWaitEvidenceT as SavedWaitEvidence,
+    SavedThreadT as SavedThread, SavedThrottlingT as SavedThrottling, SavedTimerT as SavedTimer,
+    SavedTrackKind, SavedTrackT as SavedTrack, SavedUnit, SavedWaitEvidenceT as SavedWaitEvidence,
     SavedWaitT as SavedWait, StateKind, WaitEvidenceKind,
 };
 pub use crate::generated::json_excerpt_generated::{

@@ -64,7 +64,7 @@ def record(
     middle(requests)
     keep_asking(rig, after(0.5), requests)
     recorder.send_signal(signal.SIGINT)
-    recorder.wait()
+    recorder.wait(timeout=60)
     if keep := os.environ.get("RINGSCOPE_STALLS_KEEP"):
         shutil.copy(path, f"{keep}/{name}.rscope")
 
@@ -140,6 +140,8 @@ def attempt(name: str, check: Callable[[Lab], tuple[bool, str]]) -> bool | None:
 
 
 def main() -> int:
+    # A shell starts its background jobs with this ignored, which the recorder would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     names = [name for word in sys.argv[2:] for name in (QUICK if word == "quick" else [word])]
     if unknown := set(names) - {scenario.name for scenario in SCENARIOS} - {"quiet"}:
         sys.exit(f"there is no {unknown.pop()}; choose from {[it.name for it in SCENARIOS]}")

@@ -3,6 +3,8 @@
 
 #include "kernel.h"
 
+#define FIELD_OFFSET(type, field) bpf_core_field_offset(((struct type *)0)->field)
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct list_head {
@@ -49,7 +51,29 @@ struct super_block {
     unsigned long s_magic;
 };
 
+struct file_lock_context {
+    struct list_head flc_flock, flc_posix;
+};
+
+/* Since Linux 6.9. */
+struct file_lock_core {
+    struct list_head flc_list;
+    unsigned char flc_type;
+    int flc_pid;
+};
+
+struct file_lock___before_6_9 {
+    struct list_head fl_list;
+    unsigned char fl_type;
+    unsigned int fl_pid;
+};
+
+struct vm_area_struct {
+    struct file *vm_file;
+};
+
 struct inode {
+    struct file_lock_context *i_flctx;
     u16 i_mode;
     struct super_block *i_sb;
     unsigned long i_ino;
@@ -105,6 +129,12 @@ struct sock_common {
 struct sock {
     u16 sk_protocol;
     u32 sk_max_ack_backlog;
+};
+
+struct tcp_sock {
+    u64 first_tx_mstamp;
+    u32 snd_nxt, snd_sml;
+    u8 nonagle : 4;
 };
 
 struct socket {

@@ -2,18 +2,19 @@
 #pragma once
 
 #include "file_types.h"
+#include "wait_notes.h"
 
 #define S_IFMT 0170000
 #define S_IFSOCK 0140000
-enum { AF_UNIX = 1, AF_INET = 2, AF_INET6 = 10 };
-
-#define FIELD_OFFSET(type, field) bpf_core_field_offset(((struct type *)0)->field)
+enum { AF_UNIX = 1, AF_INET = 2, AF_INET6 = 10, IPPROTO_TCP = 6 };
 
 #define MAX_PATH_DEPTH 24
 #define MAX_COMPONENT_BYTES 256
 /* A path that has reached this length gets no further component. */
 #define MAX_PATH_BYTES 512
 #define UNIX_PATH_BYTES 108
+
+enum { HAS_TCP_FACTS = 1, NAGLE_APPLIED = 2, RETRANSMITTED_HERE = 4, RETRANSMITTED_SYN = 8 };
 
 /* src/waits.rs has the same struct. */
 struct file_facts {
@@ -29,6 +30,9 @@ struct file_facts {
     u32 backlog; /* A socket that was accepted has its listener's. */
     u16 socket_state;
     u16 is_path_whole;
+    u64 sent_ns;          /* TCP: when it last sent data, or 0 if it never has. */
+    u64 retransmitted_ns; /* When either end last did. */
+    u64 tcp_flags;
     u32 polled_events;
     u32 name_bytes;
     /* A path's components, last first, each with a NUL. For a Unix socket, its two addresses. */
@@ -95,6 +99,26 @@ static __always_inline void copy_unix_address(struct unix_sock *socket, char *to
         bpf_probe_read_kernel(to, len, (void *)&address->name + sizeof(u16));
 }
 
+static __always_inline void describe_tcp(struct tcp_sock *tcp, struct file_facts *facts)
+{
+    enum { TCP_NAGLE_OFF = 1 };
+    struct note *note = note_of(RETRANSMISSION, connection_id(facts->local_port, facts->peer_port));
+
+    if (note) {
+        facts->retransmitted_ns = note->time_ns;
+        facts->tcp_flags =
+            (note->who == (u64)tcp ? RETRANSMITTED_HERE : 0) | (note->what ? RETRANSMITTED_SYN : 0);
+    }
+    if (!bpf_core_field_exists(tcp->first_tx_mstamp))
+        return;
+    facts->tcp_flags |= HAS_TCP_FACTS;
+    facts->sent_ns = BPF_CORE_READ(tcp, first_tx_mstamp) * 1000;
+    /* That algorithm notes the end of each small segment. */
+    if (!(BPF_CORE_READ_BITFIELD_PROBED(tcp, nonagle) & TCP_NAGLE_OFF) &&
+        BPF_CORE_READ(tcp, snd_sml) == BPF_CORE_READ(tcp, snd_nxt))
+        facts->tcp_flags |= NAGLE_APPLIED;
+}
+
 static __always_inline void describe_socket(struct socket *socket, struct file_facts *facts)
 {
     struct sock *sock = BPF_CORE_READ(socket, sk);
@@ -119,6 +143,8 @@ static __always_inline void describe_socket(struct socket *socket, struct file_f
         copy_unix_address((void *)BPF_CORE_READ(local, peer), facts->name + UNIX_PATH_BYTES);
         facts->name_bytes = 2 * UNIX_PATH_BYTES;
     }
+    if (facts->protocol == IPPROTO_TCP && (facts->family == AF_INET || facts->family == AF_INET6))
+        describe_tcp((void *)sock, facts);
 }
 
 /* `facts` is clear. The verifier checks a global function once, however many calls it has. */

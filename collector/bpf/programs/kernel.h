@@ -69,6 +69,7 @@ struct task_struct {
     struct task_struct *group_leader;
     struct pid *thread_pid;
     char comm[16];
+    unsigned frozen : 1;     /* By the freezer of cgroup v2. */
     int softirq_disable_cnt; /* PREEMPT_RT */
 };
 

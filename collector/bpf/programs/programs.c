@@ -170,17 +170,94 @@ INTERRUPT_PROGRAMS(reschedule, RESCHEDULE)
 INTERRUPT_PROGRAMS(call_function, CALL_FUNCTION)
 INTERRUPT_PROGRAMS(call_function_single, CALL_FUNCTION_SINGLE)
 
-/* These two write no events, and are attached only for the evidence of waits. */
+/* The rest write no events, and are attached only for the evidence of waits. */
+
+#define CALLS_PER_WAKEUP 4096
+#define EAGAIN 11
 
 SEC("tp_btf/sys_exit")
 int rs_sys_exit(u64 *arguments)
 {
     struct cpu *cpu = recorded_cpu();
 
+    if (cpu && ++cpu->system_calls % CALLS_PER_WAKEUP == 0)
+        wake_wait_reader();
+    waits_on_return(ON_RETURN, arguments[1]);
+    return 0;
+}
+
+static __always_inline int on_resume(void)
+{
+    struct cpu *cpu = recorded_cpu();
+
     if (cpu)
         cpu->silent_runs++;
-    waits_on_return((void *)arguments[0], arguments[1]);
+    waits_on_return(ON_RESUME, 0);
     return 0;
+}
+
+SEC("tp_btf/sched_exit_tp")
+int rs_sched_exit_tp(void)
+{
+    return on_resume();
+}
+
+/* Before Linux 6.15, which added that tracepoint. */
+SEC("kprobe")
+int rs_finish_task_switch(void)
+{
+    return on_resume();
+}
+
+/* The context is struct bpf_perf_event_data: the user's registers, a period and the address. */
+SEC("perf_event")
+int rs_major_fault(void *context)
+{
+    u64 address;
+
+    if (is_x86)
+        asm volatile("%0 = *(u64 *)(%1 + 22 * 8)" : "=r"(address) : "r"(context));
+    else
+        asm volatile("%0 = *(u64 *)(%1 + 35 * 8)" : "=r"(address) : "r"(context));
+    waits_on_major_fault(address);
+    return 0;
+}
+
+SEC("tp_btf/signal_generate")
+int rs_signal_generate(u64 *arguments)
+{
+    note_signal(arguments[0], (void *)arguments[2]);
+    return 0;
+}
+
+SEC("tp_btf/tcp_retransmit_skb")
+int rs_tcp_retransmit_skb(u64 *arguments)
+{
+    note_retransmission((void *)arguments[0]);
+    return 0;
+}
+
+static __always_inline int on_file_lock(u64 *arguments, bool is_flock)
+{
+    if (recorded_cpu() && (s32)arguments[2] == -EAGAIN) {
+        void *registers = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+
+        note_refused_lock((void *)arguments[0], is_flock, saved(registers, 14, 34));
+    }
+    return 0;
+}
+
+SEC("tp_btf/posix_lock_inode")
+int rs_posix_lock_inode(u64 *arguments)
+{
+    return on_file_lock(arguments, false);
+}
+
+/* It also serves to measure what it costs to call a program. */
+SEC("tp_btf/flock_lock_inode")
+int rs_flock_lock_inode(u64 *arguments)
+{
+    return on_file_lock(arguments, true);
 }
 
 SEC("tp_btf/netif_rx")
@@ -193,11 +270,4 @@ int rs_netif_rx(void)
         waits_on_packet(interrupt_context(cpu));
     }
     return 0;
-}
-
-/* Attached for a moment, to measure what it costs to call a program. */
-SEC("tp_btf/flock_lock_inode")
-int rs_flock_lock_inode(void)
-{
-    return !recorded_cpu();
 }

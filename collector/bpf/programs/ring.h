@@ -72,8 +72,9 @@ struct cpu {
     u64 current_local_ids;
     u64 timed_ns;
     u64 timed_runs;
-    u64 silent_runs; /* Of the programs that write no event. */
-    u64 lost_by_kind[21];
+    u64 silent_runs; /* Of the programs that write no event, but that on system calls. */
+    u64 system_calls;
+    u64 lost_by_kind[20];
 };
 
 _Static_assert(sizeof(struct record) == 64, "a record is one cache line");

@@ -3,7 +3,9 @@
  *
  * A switch only notes its time. A wakeup that ends a long sleep writes what the sleeper waited for,
  * while its registers and kernel stack are still as it left them. Its own memory and the result can
- * be read only in its own context, so they follow as its system call returns.
+ * be read only in its own context, so they follow as its system call or its page fault returns.
+ * While system calls are too frequent for that hook, the memory alone follows as the thread
+ * resumes.
  */
 #pragma once
 
@@ -33,10 +35,32 @@ const volatile u8 syscall_subjects[SYSCALLS] = {};
 #define POLLIN 1
 #define POLLOUT 4
 #define PF_KTHREAD 0x00200000
-enum { TASK_INTERRUPTIBLE = 1, TASK_STOPPED = 4, TASK_TRACED = 8, TASK_NOLOAD = 0x400 };
+/* A pause that begins this soon after a refused lock is that of a loop which retries. */
+#define RETRY_NS 1000000
+/* Of short uninterruptible sleeps, one gets evidence for about every 4 ms that they last. */
+#define SHORT_SLEEP_BITS 22
+enum {
+    TASK_INTERRUPTIBLE = 1,
+    TASK_UNINTERRUPTIBLE = 2,
+    TASK_STOPPED = 4,
+    TASK_TRACED = 8,
+    TASK_NOLOAD = 0x400,
+    TASK_FROZEN = 0x8000,
+};
 
 enum wait_kind { WAKER, WOKEN, RETURNED, DEPARTED };
-enum { HAS_STACKS = 1, WILL_RETURN = 2, BY_INTERRUPT = 4, COPY_IS_FULL = 8 };
+enum {
+    HAS_STACKS = 1,
+    WILL_RETURN = 2,
+    BY_INTERRUPT = 4,
+    COPY_IS_FULL = 8,
+    HAS_RESULT = 16,
+    FROZEN_V1 = 32,
+    FROZEN_V2 = 64,
+    /* With these two, `waker_ids` are the sender's or the holder's. */
+    STOPPED_BY_SIGNAL = 128,
+    RETRIES_LOCK = 256,
+};
 
 /* src/waits.rs has the same struct. What is not used at its end is not sent. */
 struct wait_record {
@@ -48,7 +72,7 @@ struct wait_record {
     u64 start_ns; /* 0 for a sleep from before the recording. */
     u64 end_ns;
     u64 site;
-    s64 result; /* For a departure, how many it stands for. */
+    s64 result; /* For a departure, how many it stands for; for a stop, the signal. */
     u64 arguments[4];
     u64 ip, sp, fp, lr;
     u32 cpu;
@@ -81,11 +105,13 @@ struct wait_cpu {
 /* When it fell asleep, above the four upper bits of its id. 0 until it is first seen. */
 WAIT_MAP(rs_sleeps, BPF_MAP_TYPE_ARRAY, 1 << SLEEP_BITS, u64);
 #define AWAKE 1
-/* Its id, above HAS_STACKS, while the return of its system call is awaited. */
+/* Its id, above IN_FAULT and HAS_STACKS, while the return of its call or fault is awaited. */
+#define IN_FAULT 2
 WAIT_MAP(rs_returns, BPF_MAP_TYPE_ARRAY, 1 << RETURN_BITS, u32);
 WAIT_MAP(rs_wait_cpus, BPF_MAP_TYPE_PERCPU_ARRAY, 1, struct wait_cpu);
-/* One for the scheduler's hooks, which run with interrupts off, and one for system calls. */
-WAIT_MAP(rs_wait_drafts, BPF_MAP_TYPE_PERCPU_ARRAY, 2, struct wait_record);
+/* The scheduler's hooks run with interrupts off, and share one. Each other hook has its own. */
+enum hook { IN_SCHEDULER, ON_RETURN, ON_RESUME, ON_FAULT, HOOKS };
+WAIT_MAP(rs_wait_drafts, BPF_MAP_TYPE_PERCPU_ARRAY, HOOKS, struct wait_record);
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -250,7 +276,7 @@ static __noinline void send_departure(void *context, struct task_struct *task, u
         (is_optional && count_in_second(&cpu->stacks, now_ns) > CPU_STACKS))
         return;
 
-    struct wait_record *record = draft(0, DEPARTED, local_ids(task));
+    struct wait_record *record = draft(IN_SCHEDULER, DEPARTED, local_ids(task));
 
     if (!record || !record->ids || record->ids >> 32 == ignored_pid)
         return;
@@ -284,7 +310,7 @@ static __always_inline void waits_on_switch(void *context, struct task_struct *p
 static __always_inline void send_waker(void *context, u64 sleeper_ids, u64 waker_ids, u64 now_ns)
 {
     struct task_struct *current = bpf_get_current_task_btf();
-    struct wait_record *record = draft(0, WAKER, sleeper_ids);
+    struct wait_record *record = draft(IN_SCHEDULER, WAKER, sleeper_ids);
     bool has_user_stack = waker_ids && !is_kernel_thread(current);
 
     if (!record)
@@ -294,6 +320,31 @@ static __always_inline void send_waker(void *context, u64 sleeper_ids, u64 waker
         read_registers(record, (void *)bpf_task_pt_regs(current));
     take_own_kernel_stack(context, record);
     send_wait(record, has_user_stack);
+}
+
+/* What the thread's state and the notes tell of a sleep on no descriptor. */
+static __always_inline void add_circumstances(struct wait_record *record, struct task_struct *task,
+                                              u32 state)
+{
+    struct note *note;
+
+    if (state & TASK_FROZEN) {
+        record->flags |= FROZEN_V1;
+    } else if (state & TASK_STOPPED && (note = note_of(STOP_SIGNAL, task->tgid))) {
+        record->flags |= STOPPED_BY_SIGNAL;
+        record->waker_ids = note->who;
+        record->result = note->what;
+    } else if (record->syscall < 0) {
+        if (state & TASK_INTERRUPTIBLE && bpf_core_field_exists(task->frozen) &&
+            BPF_CORE_READ_BITFIELD_PROBED(task, frozen))
+            record->flags |= FROZEN_V2;
+    } else if (record->flags & BY_INTERRUPT && state & TASK_INTERRUPTIBLE &&
+               (note = note_of(REFUSED_LOCK, task->pid)) &&
+               record->start_ns - note->time_ns < RETRY_NS) {
+        record->flags |= RETRIES_LOCK;
+        record->waker_ids = note->who;
+        describe_file((u64)file_of(task, note->what), &record->file);
+    }
 }
 
 static __noinline void send_woken(void *context, struct task_struct *task, u64 start_ns, u64 now_ns,
@@ -323,7 +374,7 @@ static __noinline void send_woken(void *context, struct task_struct *task, u64 s
     if (has_stacks && (waker_ids || !is_by_thread))
         send_waker(context, ids, waker_ids, now_ns);
 
-    struct wait_record *record = draft(0, WOKEN, ids);
+    struct wait_record *record = draft(IN_SCHEDULER, WOKEN, ids);
 
     if (!record)
         return;
@@ -348,8 +399,12 @@ static __noinline void send_woken(void *context, struct task_struct *task, u64 s
             file = epoll_member(file, &record->file.polled_events);
         describe_file((u64)file, &record->file);
     }
-    if (record->syscall >= 0 && awaited) {
-        *awaited = (*awaited >> 1 == tid ? *awaited : tid << 1) | has_stacks;
+    if (has_user && (!record->file.mode || state & TASK_FROZEN))
+        add_circumstances(record, task, state);
+    if (awaited && has_user && (record->syscall >= 0 || state & TASK_UNINTERRUPTIBLE)) {
+        u32 mark = tid << 2 | (record->syscall < 0 ? IN_FAULT : 0);
+
+        *awaited = ((*awaited & ~HAS_STACKS) == mark ? *awaited : mark) | has_stacks;
         record->flags |= WILL_RETURN;
     }
     if (has_stacks) {
@@ -374,7 +429,12 @@ static __always_inline void waits_on_waking(void *context, struct task_struct *t
     if (noted == AWAKE || (noted && (noted & 15) != tid >> SLEEP_BITS))
         return;
     *sleep = AWAKE;
-    if ((s64)(now_ns - start_ns) >= (s64)long_wait_ns)
+
+    s64 slept_ns = now_ns - start_ns;
+
+    if (slept_ns >= (s64)long_wait_ns ||
+        ((task->__state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE &&
+         (s64)(mix(now_ns, 0) >> (64 - SHORT_SLEEP_BITS)) < slept_ns))
         send_woken(context, task, start_ns, now_ns, interrupts);
 }
 
@@ -397,8 +457,10 @@ static __always_inline void waits_on_softirq_exit(u32 vector)
 }
 
 /* The first descriptor that `poll` found ready, or the only one that it was given. */
-static __always_inline s32 polled(struct wait_record *record)
+static __always_inline s32 polled(struct wait_record *record, bool has_returned)
 {
+    if (!has_returned && record->arguments[1] != 1)
+        return -1;
     for (u64 i = 0; i < POLLED_ENTRIES && i < record->arguments[1]; i++) {
         struct {
             s32 fd;
@@ -408,21 +470,25 @@ static __always_inline s32 polled(struct wait_record *record)
         if (bpf_probe_read_user(&entry, sizeof entry, (u64 *)record->arguments[0] + i))
             break;
         if (entry.ready || record->arguments[1] == 1) {
-            record->file.polled_events = entry.ready ? entry.ready & entry.events : entry.events;
+            record->file.polled_events =
+                has_returned && entry.ready ? entry.ready & entry.events : entry.events;
             return entry.fd;
         }
     }
     return -1;
 }
 
-/* The lowest descriptor in one of the sets that `select` returned. */
-static __always_inline s32 selected(struct wait_record *record, u64 set, u32 events)
+/* The lowest descriptor in a set that `select` returned, or the only one that it was given. */
+static __always_inline s32 selected(struct wait_record *record, u64 set, u32 events,
+                                    bool has_returned)
 {
     for (u64 i = 0; i < SELECT_WORDS && i * 64 < (u32)record->arguments[0]; i++) {
         u64 word = 0;
 
         bpf_probe_read_user(&word, sizeof word, (u64 *)set + i);
         if (word) {
+            if (!has_returned && word & (word - 1))
+                break;
             record->file.polled_events = events;
             return i * 64 + log2(word & -word);
         }
@@ -430,16 +496,18 @@ static __always_inline s32 selected(struct wait_record *record, u64 set, u32 eve
     return -1;
 }
 
-static __noinline void send_returned(void *registers, s64 result, bool has_stacks)
+static __noinline void send_returned(u32 hook, s64 result, bool has_stacks)
 {
     struct task_struct *current = bpf_get_current_task_btf();
-    struct wait_record *record = draft(1, RETURNED, local_ids(current));
+    struct wait_record *record = draft(hook, RETURNED, local_ids(current));
+    bool has_returned = hook == ON_RETURN;
     s32 fd = -1;
 
     if (!record)
         return;
     record->result = result;
-    read_registers(record, registers);
+    record->flags = has_returned ? HAS_RESULT : 0;
+    read_registers(record, (void *)bpf_task_pt_regs(current));
 
     enum subject subject = subject_of(record);
 
@@ -449,26 +517,67 @@ static __noinline void send_returned(void *registers, s64 result, bool has_stack
 
         record->file.name_bytes = len > 0 ? len : 0;
     } else if (subject == POLL) {
-        fd = polled(record);
-    } else if (subject == SELECT && result > 0) {
-        fd = selected(record, record->arguments[1], POLLIN);
+        fd = polled(record, has_returned);
+    } else if (subject == SELECT && (result > 0 || !has_returned)) {
+        fd = selected(record, record->arguments[1], POLLIN, has_returned);
         if (fd < 0)
-            fd = selected(record, record->arguments[2], POLLOUT);
+            fd = selected(record, record->arguments[2], POLLOUT, has_returned);
     }
     if (fd >= 0)
         describe_file((u64)file_of(current, fd), &record->file);
     send_wait(record, has_stacks);
 }
 
-static __always_inline void waits_on_return(void *registers, s64 result)
+/* Whether the current thread's return is awaited, which it then is no longer. */
+static __always_inline bool take_awaited(u32 in_fault, bool *has_stacks)
 {
     u32 tid = bpf_get_current_task_btf()->pid;
     u32 *awaited = return_of(tid);
 
-    if (awaited && *awaited >> 1 == tid) {
-        bool has_stacks = *awaited & HAS_STACKS;
+    if (!awaited || (*awaited & ~HAS_STACKS) != (tid << 2 | in_fault))
+        return false;
+    *has_stacks = *awaited & HAS_STACKS;
+    *awaited = 0;
+    return true;
+}
 
-        *awaited = 0;
-        send_returned(registers, result, has_stacks);
-    }
+static __always_inline void waits_on_return(enum hook hook, s64 result)
+{
+    bool has_stacks;
+
+    if (take_awaited(0, &has_stacks))
+        send_returned(hook, result, has_stacks);
+}
+
+static long take_mapped_file(struct task_struct *task, struct vm_area_struct *area, u64 *file)
+{
+    (void)task;
+    *file = (u64)BPF_CORE_READ(area, vm_file);
+    return 0;
+}
+
+static __always_inline void waits_on_major_fault(u64 address)
+{
+    struct task_struct *current = bpf_get_current_task_btf();
+    struct wait_record *record;
+    bool has_stacks;
+    u64 file = 0;
+
+    if (!take_awaited(IN_FAULT, &has_stacks))
+        return;
+    bpf_find_vma(current, address, take_mapped_file, &file, 0);
+    if (!(record = draft(ON_FAULT, RETURNED, local_ids(current))))
+        return;
+    read_registers(record, (void *)bpf_task_pt_regs(current));
+    record->syscall = -1;
+    describe_file(file, &record->file);
+    send_wait(record, has_stacks);
+}
+
+/* An empty record, which has the reader look at how frequent system calls are. */
+static __always_inline void wake_wait_reader(void)
+{
+    u64 nothing = 0;
+
+    bpf_ringbuf_output(&rs_waits, &nothing, sizeof nothing, BPF_RB_FORCE_WAKEUP);
 }

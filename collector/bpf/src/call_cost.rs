@@ -3,7 +3,7 @@
 use ringscope_perf::now_ns;
 use rustix::fs::{FlockOperation, MemfdFlags, flock, memfd_create};
 
-/// It has an empty program, is rare, and is easy to reach without any effect.
+/// Its program returns at once while recording is off. It is rare, and is easy to reach without any effect.
 pub const TRACEPOINT: &str = "flock_lock_inode";
 
 const TRIALS: usize = 8;

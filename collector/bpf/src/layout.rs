@@ -49,7 +49,8 @@ pub struct Cpu {
     pub timed_ns: AtomicU64,
     pub timed_runs: AtomicU64,
     pub silent_runs: AtomicU64,
-    pub lost_by_kind: [AtomicU64; 21],
+    pub system_calls: AtomicU64,
+    pub lost_by_kind: [AtomicU64; 20],
 }
 
 const _: () = assert!(size_of::<Record>() == 64 && size_of::<Cpu>() == 256);

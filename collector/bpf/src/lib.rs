@@ -8,6 +8,7 @@
 
 #![warn(missing_docs)]
 
+mod attach;
 mod call_cost;
 mod error;
 mod expander;
@@ -17,6 +18,7 @@ mod mapping;
 mod programs;
 mod ring;
 mod tracepoint;
+mod wait_hooks;
 mod waits;
 mod wakeups;
 

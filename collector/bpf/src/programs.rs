@@ -1,16 +1,16 @@
 //! Loading the programs, and switching them on and off.
 
 use std::os::unix::fs::MetadataExt;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use aya::maps::RingBuf;
-use aya::programs::tp_btf::BtfTracePointLinkId;
-use aya::programs::{BtfTracePoint, ProgramError};
+use aya::programs::ProgramError;
 use aya::{Btf, Ebpf, EbpfLoader, Endianness, VerifierLogLevel};
 use ringscope_perf::CpuSet;
 use rustix::thread::{CapabilitySet, capabilities};
 
+use crate::attach::attach;
 use crate::call_cost;
 use crate::error::Error;
 use crate::kernel_types::PerCpuVariables;
@@ -18,6 +18,7 @@ use crate::layout::RECORD_BYTES;
 use crate::mapping::Mapping;
 use crate::ring::{Memory, Ring};
 use crate::tracepoint::{Fields, Tracepoint};
+use crate::wait_hooks::WaitHooks;
 use crate::waits::{WaitRing, WaitSettings};
 use crate::wakeups::Wakeups;
 
@@ -46,7 +47,8 @@ pub struct Settings<'a> {
 
 /// The programs, attached and switched off. Dropping this unloads them.
 pub struct Programs {
-    object: Ebpf,
+    object: Arc<Mutex<Ebpf>>,
+    wait_hooks: Option<WaitHooks>,
     memory: Arc<Memory>,
     cpus: CpuSet,
     tracepoints: Vec<Tracepoint>,
@@ -87,11 +89,12 @@ impl Programs {
                 }
             }
         }
-        for tracepoint in settings.waits.iter().flat_map(|_| ["sys_exit", "netif_rx"]) {
-            attach(&mut object, tracepoint, &types)
-                .map_err(|error| Error::failed(&format!("attach to {tracepoint}"), error))?;
-        }
-        Ok(Self { object, memory, cpus: settings.cpus.clone(), tracepoints })
+        let (object, cpus) = (Arc::new(Mutex::new(object)), settings.cpus.clone());
+        let attach_hooks = |waits: &WaitSettings| {
+            WaitHooks::attach(&object, &memory, &cpus, &types, waits.always_has_results)
+        };
+        let wait_hooks = settings.waits.map(attach_hooks).transpose()?;
+        Ok(Self { object, wait_hooks, memory, cpus, tracepoints })
     }
 
     /// Those that this kernel has.
@@ -106,13 +109,18 @@ impl Programs {
 
     /// Can be taken once.
     pub fn take_wakeups(&mut self) -> Result<Wakeups, Error> {
-        let map = self.object.take_map("rs_wakeups").expect("it is taken once");
+        let map = self.object().take_map("rs_wakeups").expect("it is taken once");
         RingBuf::try_from(map).map(Wakeups).map_err(|error| Error::failed("map a ring", error))
     }
 
     /// Can be taken once.
     pub fn take_waits(&mut self) -> Result<WaitRing, Error> {
-        WaitRing::take_from(&mut self.object)
+        let hooks = self.wait_hooks.take().expect("it is taken once, and only with settings");
+        WaitRing::take_from(&mut self.object(), hooks)
+    }
+
+    fn object(&self) -> MutexGuard<'_, Ebpf> {
+        self.object.lock().expect("nothing panics while it has the object")
     }
 
     /// While they are off, the programs return at once.
@@ -178,25 +186,9 @@ fn load_object(btf: &[u8], settings: &Settings<'_>, slot_bits: u32) -> Result<Eb
         .map_err(|error| Error::failed("load the programs", error))
 }
 
+/// The program stays attached, for the evidence of waits.
 fn measure_call_ns(object: &mut Ebpf, types: &Btf) -> Option<u64> {
-    let without_ns = call_cost::of_passing_ns()?;
-    let link = attach(object, call_cost::TRACEPOINT, types).ok()?;
-    let with_ns = call_cost::of_passing_ns();
-    program_of(object, call_cost::TRACEPOINT).detach(link).ok()?;
-    with_ns?.checked_sub(without_ns)
-}
-
-fn attach(
-    object: &mut Ebpf,
-    tracepoint: &str,
-    types: &Btf,
-) -> Result<BtfTracePointLinkId, ProgramError> {
-    let program = program_of(object, tracepoint);
-    program.load(tracepoint, types)?;
-    program.attach()
-}
-
-fn program_of<'a>(object: &'a mut Ebpf, tracepoint: &str) -> &'a mut BtfTracePoint {
-    let program = object.program_mut(&format!("rs_{tracepoint}"));
-    program.and_then(|program| program.try_into().ok()).expect("the object has it")
+    let without_ns = call_cost::of_passing_ns();
+    attach(object, call_cost::TRACEPOINT, types).ok()?;
+    call_cost::of_passing_ns()?.checked_sub(without_ns?)
 }

@@ -63,7 +63,8 @@ impl Ring {
         let lost: u64 = cpu.lost_by_kind.iter().map(|count| count.load(Relaxed)).sum();
         let events = cpu.head.load(Relaxed) + lost;
         let run_ns = cpu.timed_ns.load(Relaxed).checked_div(cpu.timed_runs.load(Relaxed));
-        let calls = events + cpu.silent_runs.load(Relaxed);
+        // The hook on system calls also sends each of them down the kernel's slower path.
+        let calls = events + cpu.silent_runs.load(Relaxed) + 2 * cpu.system_calls.load(Relaxed);
         events * run_ns.unwrap_or(0) + calls * self.memory.call_ns
     }
 

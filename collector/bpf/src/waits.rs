@@ -8,6 +8,7 @@ use aya::maps::{MapData, PerCpuArray, RingBuf};
 use bytemuck::{Pod, Zeroable};
 
 use crate::error::Error;
+use crate::wait_hooks::WaitHooks;
 
 /// How many system calls can have a subject.
 pub const SYSCALLS: usize = 512;
@@ -21,6 +22,8 @@ pub struct WaitSettings {
     pub long_wait_ns: u64,
     /// Also samples stacks as threads leave their CPUs, for whatever reason.
     pub samples_departures: bool,
+    /// Hooks the return of system calls however frequent they are.
+    pub always_has_results: bool,
     /// A process whose waits get no records, or 0.
     pub ignored_pid: u32,
     /// By a call's number: the `enum subject` that says where to find what it waits for.
@@ -31,6 +34,7 @@ impl WaitSettings {
     pub(crate) const OFF: Self = Self {
         long_wait_ns: 0,
         samples_departures: false,
+        always_has_results: false,
         ignored_pid: 0,
         syscall_subjects: [0; SYSCALLS],
     };
@@ -54,7 +58,7 @@ pub struct WaitHead {
     pub start_ns: u64,
     pub end_ns: u64,
     pub site: u64,
-    /// For a departure, how many it stands for.
+    /// For a departure, how many it stands for; for a stop, the signal.
     pub result: i64,
     pub arguments: [u64; 4],
     /// The instruction, stack and frame pointers, and the link register. 0 in a kernel thread.
@@ -69,7 +73,8 @@ impl WaitHead {
     /// The stacks of the waker. The sleeper's [`WOKEN`](Self::WOKEN) follows.
     pub const WAKER: u16 = 0;
     pub const WOKEN: u16 = 1;
-    /// The system call of one or more long sleeps has returned.
+    /// The system call or the page fault of one or more long sleeps has returned, or, without
+    /// [`HAS_RESULT`](Self::HAS_RESULT), goes on.
     pub const RETURNED: u16 = 2;
     /// The thread is leaving its CPU.
     pub const DEPARTED: u16 = 3;
@@ -78,6 +83,16 @@ impl WaitHead {
     pub const WILL_RETURN: u16 = 2;
     pub const BY_INTERRUPT: u16 = 4;
     pub const COPY_IS_FULL: u16 = 8;
+    pub const HAS_RESULT: u16 = 16;
+    pub const FROZEN_V1: u16 = 32;
+    pub const FROZEN_V2: u16 = 64;
+    /// With this and the next, the waker's ids are the sender's or the holder's.
+    pub const STOPPED_BY_SIGNAL: u16 = 128;
+    pub const RETRIES_LOCK: u16 = 256;
+
+    pub fn has(&self, flag: u16) -> bool {
+        self.flags & flag != 0
+    }
 }
 
 /// `struct file_facts`, up to its name.
@@ -101,11 +116,25 @@ pub struct FileFacts {
     pub backlog: u32,
     pub socket_state: u16,
     pub is_path_whole: u16,
+    /// When a TCP socket last sent data, or 0.
+    pub sent_ns: u64,
+    /// When either of its ends last sent something again, or 0.
+    pub retransmitted_ns: u64,
+    pub tcp_flags: u64,
     pub polled_events: u32,
     name_bytes: u32,
 }
 
-const _: () = assert!(offset_of!(WaitHead, file) == 128 && size_of::<FileFacts>() == 72);
+#[allow(missing_docs)]
+impl FileFacts {
+    pub const HAS_TCP_FACTS: u64 = 1;
+    /// The last segment was small, and Nagle's algorithm is on.
+    pub const NAGLE_APPLIED: u64 = 2;
+    pub const RETRANSMITTED_HERE: u64 = 4;
+    pub const RETRANSMITTED_SYN: u64 = 8;
+}
+
+const _: () = assert!(offset_of!(WaitHead, file) == 128 && size_of::<FileFacts>() == 96);
 
 /// One record. What it does not have is empty.
 pub struct WaitRecord<'a> {
@@ -135,19 +164,28 @@ impl<'a> WaitRecord<'a> {
     }
 }
 
-/// The one ring of all CPUs. Its descriptor wakes a `poll` only once it is an eighth full.
+/// The one ring of all CPUs. Its descriptor wakes a `poll` only once it is an eighth full,
+/// or after many system calls.
 pub struct WaitRing {
     ring: RingBuf<MapData>,
     /// `struct wait_cpu`, whose second word counts losses.
     cpus: PerCpuArray<MapData, [u64; 4]>,
+    hooks: WaitHooks,
 }
 
 impl WaitRing {
-    pub(crate) fn take_from(object: &mut Ebpf) -> Result<Self, Error> {
+    pub(crate) fn take_from(object: &mut Ebpf, hooks: WaitHooks) -> Result<Self, Error> {
         let mut take = |name| object.take_map(name).expect("it is taken once");
         let failed = |error| Error::failed("map the ring of waits", error);
         let ring = RingBuf::try_from(take("rs_waits")).map_err(failed)?;
-        Ok(Self { ring, cpus: PerCpuArray::try_from(take("rs_wait_cpus")).map_err(failed)? })
+        let cpus = PerCpuArray::try_from(take("rs_wait_cpus")).map_err(failed)?;
+        Ok(Self { ring, cpus, hooks })
+    }
+
+    /// Keeps down what the programs cost system calls. Call it whenever the descriptor is ready,
+    /// and now and then.
+    pub fn govern(&mut self, now_ns: u64) {
+        self.hooks.govern(now_ns);
     }
 
     /// Lends each record to `read`, in the order in which they were written, until that says no more.

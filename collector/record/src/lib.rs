@@ -27,6 +27,7 @@ macro_rules! table {
 }
 
 mod batch;
+mod cgroup;
 mod command;
 mod control;
 mod control_socket;
@@ -48,6 +49,7 @@ mod process_tree;
 mod procfs;
 mod profile;
 mod queue;
+mod quotas;
 mod recording;
 mod scrub;
 mod source;

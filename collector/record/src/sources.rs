@@ -4,7 +4,7 @@ use crate::batch::Receive;
 use crate::error::Error;
 use crate::kernel::{Kernel, Plan};
 use crate::source::{Setup, Source};
-use crate::{counters, function_tracer, probe, profile, trace2, waits};
+use crate::{counters, function_tracer, probe, profile, quotas, trace2, waits};
 
 /// Makes the sources that `setup.options` ask for. One that feeds another comes before it: they
 /// are started from the last to the first, and all else happens in this order.
@@ -24,6 +24,7 @@ pub fn prepare(
     let (profile, sampler) = profile::prepare(setup, &mut plan, wait_ring.is_some())?.unzip();
     let sampler = sampler.filter(|_| has_waits);
     let others = [
+        sampler.clone().and_then(quotas::prepare),
         sampler.map(|sampler| waits::prepare(setup, wait_ring, sampler)).transpose()?,
         profile,
         trace2::prepare(setup)?,

@@ -25,6 +25,7 @@ impl FrameKind {
     pub const STACK_TABLE: Self = Self(30);
     pub const STACK_SAMPLES: Self = Self(31);
     pub const WAITS: Self = Self(32);
+    pub const THROTTLING: Self = Self(33);
     pub const PROBE_SITES: Self = Self(20);
     pub const PROBE_STEPS: Self = Self(21);
     pub const PROBE_TOTALS: Self = Self(22);

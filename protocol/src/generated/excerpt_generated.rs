@@ -2668,6 +2668,7 @@ impl<'a> Excerpt<'a> {
   pub const VT_DIAGNOSTICS: ::flatbuffers::VOffsetT = 32;
   pub const VT_CONTENTS: ::flatbuffers::VOffsetT = 34;
   pub const VT_ROWS: ::flatbuffers::VOffsetT = 36;
+  pub const VT_THROTTLINGS: ::flatbuffers::VOffsetT = 38;
 
   #[inline]
   pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
@@ -2680,6 +2681,7 @@ impl<'a> Excerpt<'a> {
   ) -> ::flatbuffers::WIPOffset<Excerpt<'bldr>> {
     let mut builder = ExcerptBuilder::new(_fbb);
     builder.add_origin_ns(args.origin_ns);
+    if let Some(x) = args.throttlings { builder.add_throttlings(x); }
     if let Some(x) = args.rows { builder.add_rows(x); }
     if let Some(x) = args.contents { builder.add_contents(x); }
     if let Some(x) = args.diagnostics { builder.add_diagnostics(x); }
@@ -2765,6 +2767,9 @@ impl<'a> Excerpt<'a> {
       let x = self.rows();
       x.iter().map(|t| t.unpack()).collect()
     };
+    let throttlings = self.throttlings().map(|x| {
+      x.iter().map(|t| t.unpack()).collect()
+    });
     ExcerptT {
       origin_ns,
       sources,
@@ -2783,6 +2788,7 @@ impl<'a> Excerpt<'a> {
       diagnostics,
       contents,
       rows,
+      throttlings,
     }
   }
 
@@ -2906,6 +2912,13 @@ impl<'a> Excerpt<'a> {
     // which contains a valid value in this slot
     unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<RowColumns>>>>(Excerpt::VT_ROWS, None).unwrap()}
   }
+  #[inline]
+  pub fn throttlings(&self) -> Option<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedThrottling<'a>>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedThrottling>>>>(Excerpt::VT_THROTTLINGS, None)}
+  }
 }
 
 impl ::flatbuffers::Verifiable for Excerpt<'_> {
@@ -2931,6 +2944,7 @@ impl ::flatbuffers::Verifiable for Excerpt<'_> {
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedDiagnostic>>>>("diagnostics", Self::VT_DIAGNOSTICS, true)?
      .visit_field::<::flatbuffers::ForwardsUOffset<RowContents>>("contents", Self::VT_CONTENTS, true)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<RowColumns>>>>("rows", Self::VT_ROWS, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedThrottling>>>>("throttlings", Self::VT_THROTTLINGS, false)?
      .finish();
     Ok(())
   }
@@ -2953,6 +2967,7 @@ pub struct ExcerptArgs<'a> {
     pub diagnostics: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedDiagnostic<'a>>>>>,
     pub contents: Option<::flatbuffers::WIPOffset<RowContents<'a>>>,
     pub rows: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<RowColumns<'a>>>>>,
+    pub throttlings: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedThrottling<'a>>>>>,
 }
 impl<'a> Default for ExcerptArgs<'a> {
   #[inline]
@@ -2975,6 +2990,7 @@ impl<'a> Default for ExcerptArgs<'a> {
       diagnostics: None, // required field
       contents: None, // required field
       rows: None, // required field
+      throttlings: None,
     }
   }
 }
@@ -3053,6 +3069,10 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> ExcerptBuilder<'a, 'b, A> {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Excerpt::VT_ROWS, rows);
   }
   #[inline]
+  pub fn add_throttlings(&mut self, throttlings: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<SavedThrottling<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Excerpt::VT_THROTTLINGS, throttlings);
+  }
+  #[inline]
   pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> ExcerptBuilder<'a, 'b, A> {
     let start = _fbb.start_table();
     ExcerptBuilder {
@@ -3103,6 +3123,7 @@ impl ::core::fmt::Debug for Excerpt<'_> {
       ds.field("diagnostics", &self.diagnostics());
       ds.field("contents", &self.contents());
       ds.field("rows", &self.rows());
+      ds.field("throttlings", &self.throttlings());
       ds.finish()
   }
 }
@@ -3126,6 +3147,7 @@ pub struct ExcerptT {
   pub diagnostics: alloc::vec::Vec<SavedDiagnosticT>,
   pub contents: alloc::boxed::Box<RowContentsT>,
   pub rows: alloc::vec::Vec<RowColumnsT>,
+  pub throttlings: Option<alloc::vec::Vec<SavedThrottlingT>>,
 }
 impl Default for ExcerptT {
   fn default() -> Self {
@@ -3147,6 +3169,7 @@ impl Default for ExcerptT {
       diagnostics: Default::default(),
       contents: Default::default(),
       rows: Default::default(),
+      throttlings: None,
     }
   }
 }
@@ -3220,6 +3243,9 @@ impl ExcerptT {
       let x = &self.rows;
       let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
     });
+    let throttlings = self.throttlings.as_ref().map(|x|{
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
     Excerpt::create(_fbb, &ExcerptArgs{
       origin_ns,
       sources,
@@ -3238,6 +3264,7 @@ impl ExcerptT {
       diagnostics,
       contents,
       rows,
+      throttlings,
     })
   }
 }
@@ -9279,7 +9306,7 @@ impl SavedWaitEvidenceT {
 pub enum SavedWaitOffset {}
 #[derive(Copy, Clone, PartialEq)]
 
-/// A long sleep. The fields are as in waits.fbs, which also defines the three enums.
+/// A long sleep. The fields are as in waits.fbs, which also defines the enums.
 pub struct SavedWait<'a> {
   pub _tab: ::flatbuffers::Table<'a>,
 }
@@ -9307,6 +9334,7 @@ impl<'a> SavedWait<'a> {
   pub const VT_SOCKET_ROLE: ::flatbuffers::VOffsetT = 26;
   pub const VT_LOCAL_ADDRESS: ::flatbuffers::VOffsetT = 28;
   pub const VT_PEER_ADDRESS: ::flatbuffers::VOffsetT = 30;
+  pub const VT_CONDITION: ::flatbuffers::VOffsetT = 32;
 
   #[inline]
   pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
@@ -9328,6 +9356,7 @@ impl<'a> SavedWait<'a> {
     if let Some(x) = args.operation { builder.add_operation(x); }
     if let Some(x) = args.syscall { builder.add_syscall(x); }
     if let Some(x) = args.waker { builder.add_waker(x); }
+    builder.add_condition(args.condition);
     builder.add_socket_role(args.socket_role);
     builder.add_resource_kind(args.resource_kind);
     builder.add_stack_is_borrowed(args.stack_is_borrowed);
@@ -9365,6 +9394,7 @@ impl<'a> SavedWait<'a> {
       let x = self.peer_address();
       alloc::string::ToString::to_string(x)
     };
+    let condition = self.condition();
     SavedWaitT {
       result,
       waker,
@@ -9380,6 +9410,7 @@ impl<'a> SavedWait<'a> {
       socket_role,
       local_address,
       peer_address,
+      condition,
     }
   }
 
@@ -9484,6 +9515,14 @@ impl<'a> SavedWait<'a> {
     // which contains a valid value in this slot
     unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedWait::VT_PEER_ADDRESS, None).unwrap()}
   }
+  /// A `WaitCondition`.
+  #[inline]
+  pub fn condition(&self) -> u8 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u8>(SavedWait::VT_CONDITION, Some(0)).unwrap()}
+  }
 }
 
 impl ::flatbuffers::Verifiable for SavedWait<'_> {
@@ -9506,6 +9545,7 @@ impl ::flatbuffers::Verifiable for SavedWait<'_> {
      .visit_field::<u8>("socket_role", Self::VT_SOCKET_ROLE, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("local_address", Self::VT_LOCAL_ADDRESS, true)?
      .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("peer_address", Self::VT_PEER_ADDRESS, true)?
+     .visit_field::<u8>("condition", Self::VT_CONDITION, false)?
      .finish();
     Ok(())
   }
@@ -9525,6 +9565,7 @@ pub struct SavedWaitArgs<'a> {
     pub socket_role: u8,
     pub local_address: Option<::flatbuffers::WIPOffset<&'a str>>,
     pub peer_address: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub condition: u8,
 }
 impl<'a> Default for SavedWaitArgs<'a> {
   #[inline]
@@ -9544,6 +9585,7 @@ impl<'a> Default for SavedWaitArgs<'a> {
       socket_role: 0,
       local_address: None, // required field
       peer_address: None, // required field
+      condition: 0,
     }
   }
 }
@@ -9610,6 +9652,10 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedWaitBuilder<'a, 'b, A> {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedWait::VT_PEER_ADDRESS, peer_address);
   }
   #[inline]
+  pub fn add_condition(&mut self, condition: u8) {
+    self.fbb_.push_slot::<u8>(SavedWait::VT_CONDITION, condition, 0);
+  }
+  #[inline]
   pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedWaitBuilder<'a, 'b, A> {
     let start = _fbb.start_table();
     SavedWaitBuilder {
@@ -9646,6 +9692,7 @@ impl ::core::fmt::Debug for SavedWait<'_> {
       ds.field("socket_role", &self.socket_role());
       ds.field("local_address", &self.local_address());
       ds.field("peer_address", &self.peer_address());
+      ds.field("condition", &self.condition());
       ds.finish()
   }
 }
@@ -9666,6 +9713,7 @@ pub struct SavedWaitT {
   pub socket_role: u8,
   pub local_address: alloc::string::String,
   pub peer_address: alloc::string::String,
+  pub condition: u8,
 }
 impl Default for SavedWaitT {
   fn default() -> Self {
@@ -9684,6 +9732,7 @@ impl Default for SavedWaitT {
       socket_role: 0,
       local_address: alloc::string::ToString::to_string(""),
       peer_address: alloc::string::ToString::to_string(""),
+      condition: 0,
     }
   }
 }
@@ -9721,6 +9770,7 @@ impl SavedWaitT {
       let x = &self.peer_address;
       _fbb.create_string(x)
     });
+    let condition = self.condition;
     SavedWait::create(_fbb, &SavedWaitArgs{
       result,
       waker,
@@ -9736,6 +9786,268 @@ impl SavedWaitT {
       socket_role,
       local_address,
       peer_address,
+      condition,
+    })
+  }
+}
+pub enum SavedThrottlingOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+/// As `Throttling` in waits.fbs.
+pub struct SavedThrottling<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for SavedThrottling<'a> {
+  type Inner = SavedThrottling<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> SavedThrottling<'a> {
+  pub const VT_RANGE: ::flatbuffers::VOffsetT = 4;
+  pub const VT_CGROUP: ::flatbuffers::VOffsetT = 6;
+  pub const VT_QUOTA_NS: ::flatbuffers::VOffsetT = 8;
+  pub const VT_PERIOD_NS: ::flatbuffers::VOffsetT = 10;
+  pub const VT_MEAN_NS: ::flatbuffers::VOffsetT = 12;
+  pub const VT_THREADS: ::flatbuffers::VOffsetT = 14;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    SavedThrottling { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args SavedThrottlingArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<SavedThrottling<'bldr>> {
+    let mut builder = SavedThrottlingBuilder::new(_fbb);
+    builder.add_mean_ns(args.mean_ns);
+    builder.add_period_ns(args.period_ns);
+    builder.add_quota_ns(args.quota_ns);
+    if let Some(x) = args.threads { builder.add_threads(x); }
+    if let Some(x) = args.cgroup { builder.add_cgroup(x); }
+    if let Some(x) = args.range { builder.add_range(x); }
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> SavedThrottlingT {
+    let range = {
+      let x = self.range();
+      x.unpack()
+    };
+    let cgroup = {
+      let x = self.cgroup();
+      alloc::string::ToString::to_string(x)
+    };
+    let quota_ns = self.quota_ns();
+    let period_ns = self.period_ns();
+    let mean_ns = self.mean_ns();
+    let threads = {
+      let x = self.threads();
+      x.into_iter().collect()
+    };
+    SavedThrottlingT {
+      range,
+      cgroup,
+      quota_ns,
+      period_ns,
+      mean_ns,
+      threads,
+    }
+  }
+
+  #[inline]
+  pub fn range(&self) -> &'a SavedRange {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<SavedRange>(SavedThrottling::VT_RANGE, None).unwrap()}
+  }
+  #[inline]
+  pub fn cgroup(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SavedThrottling::VT_CGROUP, None).unwrap()}
+  }
+  #[inline]
+  pub fn quota_ns(&self) -> i64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<i64>(SavedThrottling::VT_QUOTA_NS, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn period_ns(&self) -> i64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<i64>(SavedThrottling::VT_PERIOD_NS, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn mean_ns(&self) -> i64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<i64>(SavedThrottling::VT_MEAN_NS, Some(0)).unwrap()}
+  }
+  /// One thread of each process.
+  #[inline]
+  pub fn threads(&self) -> ::flatbuffers::Vector<'a, u32> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u32>>>(SavedThrottling::VT_THREADS, None).unwrap()}
+  }
+}
+
+impl ::flatbuffers::Verifiable for SavedThrottling<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<SavedRange>("range", Self::VT_RANGE, true)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("cgroup", Self::VT_CGROUP, true)?
+     .visit_field::<i64>("quota_ns", Self::VT_QUOTA_NS, false)?
+     .visit_field::<i64>("period_ns", Self::VT_PERIOD_NS, false)?
+     .visit_field::<i64>("mean_ns", Self::VT_MEAN_NS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u32>>>("threads", Self::VT_THREADS, true)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct SavedThrottlingArgs<'a> {
+    pub range: Option<&'a SavedRange>,
+    pub cgroup: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub quota_ns: i64,
+    pub period_ns: i64,
+    pub mean_ns: i64,
+    pub threads: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u32>>>,
+}
+impl<'a> Default for SavedThrottlingArgs<'a> {
+  #[inline]
+  fn default() -> Self {
+    SavedThrottlingArgs {
+      range: None, // required field
+      cgroup: None, // required field
+      quota_ns: 0,
+      period_ns: 0,
+      mean_ns: 0,
+      threads: None, // required field
+    }
+  }
+}
+
+pub struct SavedThrottlingBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedThrottlingBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_range(&mut self, range: &SavedRange) {
+    self.fbb_.push_slot_always::<&SavedRange>(SavedThrottling::VT_RANGE, range);
+  }
+  #[inline]
+  pub fn add_cgroup(&mut self, cgroup: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedThrottling::VT_CGROUP, cgroup);
+  }
+  #[inline]
+  pub fn add_quota_ns(&mut self, quota_ns: i64) {
+    self.fbb_.push_slot::<i64>(SavedThrottling::VT_QUOTA_NS, quota_ns, 0);
+  }
+  #[inline]
+  pub fn add_period_ns(&mut self, period_ns: i64) {
+    self.fbb_.push_slot::<i64>(SavedThrottling::VT_PERIOD_NS, period_ns, 0);
+  }
+  #[inline]
+  pub fn add_mean_ns(&mut self, mean_ns: i64) {
+    self.fbb_.push_slot::<i64>(SavedThrottling::VT_MEAN_NS, mean_ns, 0);
+  }
+  #[inline]
+  pub fn add_threads(&mut self, threads: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u32>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedThrottling::VT_THREADS, threads);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedThrottlingBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    SavedThrottlingBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<SavedThrottling<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    self.fbb_.required(o, SavedThrottling::VT_RANGE,"range");
+    self.fbb_.required(o, SavedThrottling::VT_CGROUP,"cgroup");
+    self.fbb_.required(o, SavedThrottling::VT_THREADS,"threads");
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for SavedThrottling<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("SavedThrottling");
+      ds.field("range", &self.range());
+      ds.field("cgroup", &self.cgroup());
+      ds.field("quota_ns", &self.quota_ns());
+      ds.field("period_ns", &self.period_ns());
+      ds.field("mean_ns", &self.mean_ns());
+      ds.field("threads", &self.threads());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedThrottlingT {
+  pub range: SavedRangeT,
+  pub cgroup: alloc::string::String,
+  pub quota_ns: i64,
+  pub period_ns: i64,
+  pub mean_ns: i64,
+  pub threads: alloc::vec::Vec<u32>,
+}
+impl Default for SavedThrottlingT {
+  fn default() -> Self {
+    Self {
+      range: Default::default(),
+      cgroup: alloc::string::ToString::to_string(""),
+      quota_ns: 0,
+      period_ns: 0,
+      mean_ns: 0,
+      threads: Default::default(),
+    }
+  }
+}
+impl SavedThrottlingT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<SavedThrottling<'b>> {
+    let range_tmp = Some(self.range.pack());
+    let range = range_tmp.as_ref();
+    let cgroup = Some({
+      let x = &self.cgroup;
+      _fbb.create_string(x)
+    });
+    let quota_ns = self.quota_ns;
+    let period_ns = self.period_ns;
+    let mean_ns = self.mean_ns;
+    let threads = Some({
+      let x = &self.threads;
+      _fbb.create_vector(x)
+    });
+    SavedThrottling::create(_fbb, &SavedThrottlingArgs{
+      range,
+      cgroup,
+      quota_ns,
+      period_ns,
+      mean_ns,
+      threads,
     })
   }
 }

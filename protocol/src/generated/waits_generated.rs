@@ -102,10 +102,10 @@ impl ::flatbuffers::SimpleToVerifyInSlice for WaitEnding {}
 #[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
 pub const ENUM_MIN_RESOURCE_KIND: u8 = 0;
 #[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
-pub const ENUM_MAX_RESOURCE_KIND: u8 = 10;
+pub const ENUM_MAX_RESOURCE_KIND: u8 = 11;
 #[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
 #[allow(non_camel_case_types)]
-pub const ENUM_VALUES_RESOURCE_KIND: [ResourceKind; 11] = [
+pub const ENUM_VALUES_RESOURCE_KIND: [ResourceKind; 12] = [
   ResourceKind::Unknown,
   ResourceKind::File,
   ResourceKind::Pipe,
@@ -117,6 +117,7 @@ pub const ENUM_VALUES_RESOURCE_KIND: [ResourceKind; 11] = [
   ResourceKind::Child,
   ResourceKind::Device,
   ResourceKind::Anonymous,
+  ResourceKind::Cgroup,
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
@@ -137,9 +138,11 @@ impl ResourceKind {
   pub const Device: Self = Self(9);
   /// Such as an eventfd, or an epoll instance of which no one file can be named.
   pub const Anonymous: Self = Self(10);
+  /// The one that was frozen.
+  pub const Cgroup: Self = Self(11);
 
   pub const ENUM_MIN: u8 = 0;
-  pub const ENUM_MAX: u8 = 10;
+  pub const ENUM_MAX: u8 = 11;
   pub const ENUM_VALUES: &'static [Self] = &[
     Self::Unknown,
     Self::File,
@@ -152,6 +155,7 @@ impl ResourceKind {
     Self::Child,
     Self::Device,
     Self::Anonymous,
+    Self::Cgroup,
   ];
   /// Returns the variant's name or "" if unknown.
   pub fn variant_name(self) -> Option<&'static str> {
@@ -167,6 +171,7 @@ impl ResourceKind {
       Self::Child => Some("Child"),
       Self::Device => Some("Device"),
       Self::Anonymous => Some("Anonymous"),
+      Self::Cgroup => Some("Cgroup"),
       _ => None,
     }
   }
@@ -221,6 +226,132 @@ impl<'a> ::flatbuffers::Verifiable for ResourceKind {
 }
 
 impl ::flatbuffers::SimpleToVerifyInSlice for ResourceKind {}
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MIN_WAIT_CONDITION: u8 = 0;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MAX_WAIT_CONDITION: u8 = 9;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+#[allow(non_camel_case_types)]
+pub const ENUM_VALUES_WAIT_CONDITION: [WaitCondition; 10] = [
+  WaitCondition::None,
+  WaitCondition::Unasked,
+  WaitCondition::AskedMeanwhile,
+  WaitCondition::Connecting,
+  WaitCondition::SynRetransmitted,
+  WaitCondition::AcceptQueueFull,
+  WaitCondition::Retransmitted,
+  WaitCondition::Nagle,
+  WaitCondition::LockRetry,
+  WaitCondition::StopSignal,
+];
+
+/// What was found out about a wait, beyond its call and its resource.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
+#[repr(transparent)]
+pub struct WaitCondition(pub u8);
+#[allow(non_upper_case_globals)]
+impl WaitCondition {
+  pub const None: Self = Self(0);
+  /// It read a TCP socket on which no request was waiting for its reply.
+  pub const Unasked: Self = Self(1);
+  /// Another thread sent the request, and the wait begins there.
+  pub const AskedMeanwhile: Self = Self(2);
+  /// It waited for a connection to be made, in `connect` or by polling.
+  pub const Connecting: Self = Self(3);
+  /// The same, and the SYN had to be sent again.
+  pub const SynRetransmitted: Self = Self(4);
+  /// The same, to a listener of this machine, where accept queues have overflowed.
+  pub const AcceptQueueFull: Self = Self(5);
+  /// The wait ends where a TCP segment was last sent again.
+  pub const Retransmitted: Self = Self(6);
+  /// The wait ends where a delayed ACK let Nagle's algorithm send what it had held back.
+  pub const Nagle: Self = Self(7);
+  /// It paused right after it was refused a lock on the resource. The waker is that lock's holder.
+  pub const LockRetry: Self = Self(8);
+  /// The waker is the sender of the signal, which is the operation.
+  pub const StopSignal: Self = Self(9);
+
+  pub const ENUM_MIN: u8 = 0;
+  pub const ENUM_MAX: u8 = 9;
+  pub const ENUM_VALUES: &'static [Self] = &[
+    Self::None,
+    Self::Unasked,
+    Self::AskedMeanwhile,
+    Self::Connecting,
+    Self::SynRetransmitted,
+    Self::AcceptQueueFull,
+    Self::Retransmitted,
+    Self::Nagle,
+    Self::LockRetry,
+    Self::StopSignal,
+  ];
+  /// Returns the variant's name or "" if unknown.
+  pub fn variant_name(self) -> Option<&'static str> {
+    match self {
+      Self::None => Some("None"),
+      Self::Unasked => Some("Unasked"),
+      Self::AskedMeanwhile => Some("AskedMeanwhile"),
+      Self::Connecting => Some("Connecting"),
+      Self::SynRetransmitted => Some("SynRetransmitted"),
+      Self::AcceptQueueFull => Some("AcceptQueueFull"),
+      Self::Retransmitted => Some("Retransmitted"),
+      Self::Nagle => Some("Nagle"),
+      Self::LockRetry => Some("LockRetry"),
+      Self::StopSignal => Some("StopSignal"),
+      _ => None,
+    }
+  }
+}
+impl ::core::fmt::Debug for WaitCondition {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    if let Some(name) = self.variant_name() {
+      f.write_str(name)
+    } else {
+      f.write_fmt(format_args!("<UNKNOWN {:?}>", self.0))
+    }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for WaitCondition {
+  type Inner = Self;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    let b = unsafe { ::flatbuffers::read_scalar_at::<u8>(buf, loc) };
+    Self(b)
+  }
+}
+
+impl ::flatbuffers::Push for WaitCondition {
+    type Output = WaitCondition;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        unsafe { ::flatbuffers::emplace_scalar::<u8>(dst, self.0) };
+    }
+}
+
+impl ::flatbuffers::EndianScalar for WaitCondition {
+  type Scalar = u8;
+  #[inline]
+  fn to_little_endian(self) -> u8 {
+    self.0.to_le()
+  }
+  #[inline]
+  #[allow(clippy::wrong_self_convention)]
+  fn from_little_endian(v: u8) -> Self {
+    let b = u8::from_le(v);
+    Self(b)
+  }
+}
+
+impl<'a> ::flatbuffers::Verifiable for WaitCondition {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    u8::run_verifier(v, pos)
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for WaitCondition {}
 #[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
 pub const ENUM_MIN_SOCKET_ROLE: u8 = 0;
 #[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
@@ -678,7 +809,8 @@ impl WaitT {
 pub enum WaitsOffset {}
 #[derive(Copy, Clone, PartialEq)]
 
-/// Frame kind 32: sleeps that lasted about a millisecond or more. They are no events.
+/// Frame kind 32: sleeps that lasted about a millisecond or more, and a sample of the shorter
+/// uninterruptible ones. They are no events.
 /// Those of one thread are in the order of their times.
 pub struct Waits<'a> {
   pub _tab: ::flatbuffers::Table<'a>,
@@ -936,6 +1068,7 @@ impl<'a> WaitDetails<'a> {
   pub const VT_STACK: ::flatbuffers::VOffsetT = 14;
   pub const VT_STACK_IS_BORROWED: ::flatbuffers::VOffsetT = 16;
   pub const VT_WAKER_STACK: ::flatbuffers::VOffsetT = 18;
+  pub const VT_CONDITION: ::flatbuffers::VOffsetT = 20;
 
   #[inline]
   pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
@@ -952,6 +1085,7 @@ impl<'a> WaitDetails<'a> {
     if let Some(x) = args.resource { builder.add_resource(x); }
     if let Some(x) = args.operation { builder.add_operation(x); }
     if let Some(x) = args.syscall { builder.add_syscall(x); }
+    builder.add_condition(args.condition);
     builder.add_stack_is_borrowed(args.stack_is_borrowed);
     builder.add_ending(args.ending);
     builder.add_has_result(args.has_result);
@@ -976,6 +1110,7 @@ impl<'a> WaitDetails<'a> {
     let stack = self.stack();
     let stack_is_borrowed = self.stack_is_borrowed();
     let waker_stack = self.waker_stack();
+    let condition = self.condition();
     WaitDetailsT {
       syscall,
       operation,
@@ -985,6 +1120,7 @@ impl<'a> WaitDetails<'a> {
       stack,
       stack_is_borrowed,
       waker_stack,
+      condition,
     }
   }
 
@@ -1049,6 +1185,13 @@ impl<'a> WaitDetails<'a> {
     // which contains a valid value in this slot
     unsafe { self._tab.get::<u32>(WaitDetails::VT_WAKER_STACK, Some(0)).unwrap()}
   }
+  #[inline]
+  pub fn condition(&self) -> WaitCondition {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<WaitCondition>(WaitDetails::VT_CONDITION, Some(WaitCondition::None)).unwrap()}
+  }
 }
 
 impl ::flatbuffers::Verifiable for WaitDetails<'_> {
@@ -1065,6 +1208,7 @@ impl ::flatbuffers::Verifiable for WaitDetails<'_> {
      .visit_field::<u32>("stack", Self::VT_STACK, false)?
      .visit_field::<bool>("stack_is_borrowed", Self::VT_STACK_IS_BORROWED, false)?
      .visit_field::<u32>("waker_stack", Self::VT_WAKER_STACK, false)?
+     .visit_field::<WaitCondition>("condition", Self::VT_CONDITION, false)?
      .finish();
     Ok(())
   }
@@ -1078,6 +1222,7 @@ pub struct WaitDetailsArgs<'a> {
     pub stack: u32,
     pub stack_is_borrowed: bool,
     pub waker_stack: u32,
+    pub condition: WaitCondition,
 }
 impl<'a> Default for WaitDetailsArgs<'a> {
   #[inline]
@@ -1091,6 +1236,7 @@ impl<'a> Default for WaitDetailsArgs<'a> {
       stack: 0,
       stack_is_borrowed: false,
       waker_stack: 0,
+      condition: WaitCondition::None,
     }
   }
 }
@@ -1133,6 +1279,10 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> WaitDetailsBuilder<'a, 'b, A>
     self.fbb_.push_slot::<u32>(WaitDetails::VT_WAKER_STACK, waker_stack, 0);
   }
   #[inline]
+  pub fn add_condition(&mut self, condition: WaitCondition) {
+    self.fbb_.push_slot::<WaitCondition>(WaitDetails::VT_CONDITION, condition, WaitCondition::None);
+  }
+  #[inline]
   pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> WaitDetailsBuilder<'a, 'b, A> {
     let start = _fbb.start_table();
     WaitDetailsBuilder {
@@ -1161,6 +1311,7 @@ impl ::core::fmt::Debug for WaitDetails<'_> {
       ds.field("stack", &self.stack());
       ds.field("stack_is_borrowed", &self.stack_is_borrowed());
       ds.field("waker_stack", &self.waker_stack());
+      ds.field("condition", &self.condition());
       ds.finish()
   }
 }
@@ -1175,6 +1326,7 @@ pub struct WaitDetailsT {
   pub stack: u32,
   pub stack_is_borrowed: bool,
   pub waker_stack: u32,
+  pub condition: WaitCondition,
 }
 impl Default for WaitDetailsT {
   fn default() -> Self {
@@ -1187,6 +1339,7 @@ impl Default for WaitDetailsT {
       stack: 0,
       stack_is_borrowed: false,
       waker_stack: 0,
+      condition: WaitCondition::None,
     }
   }
 }
@@ -1212,6 +1365,7 @@ impl WaitDetailsT {
     let stack = self.stack;
     let stack_is_borrowed = self.stack_is_borrowed;
     let waker_stack = self.waker_stack;
+    let condition = self.condition;
     WaitDetails::create(_fbb, &WaitDetailsArgs{
       syscall,
       operation,
@@ -1221,6 +1375,7 @@ impl WaitDetailsT {
       stack,
       stack_is_borrowed,
       waker_stack,
+      condition,
     })
   }
 }
@@ -1485,6 +1640,310 @@ impl ResourceT {
       role,
       local_address,
       peer_address,
+    })
+  }
+}
+pub enum ThrottlingOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+/// Frame kind 33: a cgroup used up its CPU quota, in throttlings that ended between two times.
+pub struct Throttling<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for Throttling<'a> {
+  type Inner = Throttling<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> Throttling<'a> {
+  pub const VT_FROM_NS: ::flatbuffers::VOffsetT = 4;
+  pub const VT_TO_NS: ::flatbuffers::VOffsetT = 6;
+  pub const VT_CGROUP: ::flatbuffers::VOffsetT = 8;
+  pub const VT_QUOTA_NS: ::flatbuffers::VOffsetT = 10;
+  pub const VT_PERIOD_NS: ::flatbuffers::VOffsetT = 12;
+  pub const VT_COUNT: ::flatbuffers::VOffsetT = 14;
+  pub const VT_THROTTLED_NS: ::flatbuffers::VOffsetT = 16;
+  pub const VT_PIDS: ::flatbuffers::VOffsetT = 18;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    Throttling { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args ThrottlingArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<Throttling<'bldr>> {
+    let mut builder = ThrottlingBuilder::new(_fbb);
+    builder.add_throttled_ns(args.throttled_ns);
+    builder.add_count(args.count);
+    builder.add_period_ns(args.period_ns);
+    builder.add_quota_ns(args.quota_ns);
+    builder.add_to_ns(args.to_ns);
+    builder.add_from_ns(args.from_ns);
+    if let Some(x) = args.pids { builder.add_pids(x); }
+    if let Some(x) = args.cgroup { builder.add_cgroup(x); }
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> ThrottlingT {
+    let from_ns = self.from_ns();
+    let to_ns = self.to_ns();
+    let cgroup = {
+      let x = self.cgroup();
+      alloc::string::ToString::to_string(x)
+    };
+    let quota_ns = self.quota_ns();
+    let period_ns = self.period_ns();
+    let count = self.count();
+    let throttled_ns = self.throttled_ns();
+    let pids = {
+      let x = self.pids();
+      x.into_iter().collect()
+    };
+    ThrottlingT {
+      from_ns,
+      to_ns,
+      cgroup,
+      quota_ns,
+      period_ns,
+      count,
+      throttled_ns,
+      pids,
+    }
+  }
+
+  #[inline]
+  pub fn from_ns(&self) -> u64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(Throttling::VT_FROM_NS, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn to_ns(&self) -> u64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(Throttling::VT_TO_NS, Some(0)).unwrap()}
+  }
+  /// Its path within the hierarchy.
+  #[inline]
+  pub fn cgroup(&self) -> &'a str {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(Throttling::VT_CGROUP, None).unwrap()}
+  }
+  #[inline]
+  pub fn quota_ns(&self) -> u64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(Throttling::VT_QUOTA_NS, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn period_ns(&self) -> u64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(Throttling::VT_PERIOD_NS, Some(0)).unwrap()}
+  }
+  /// What its `cpu.stat` gained: throttled periods, and their time summed over all CPUs.
+  #[inline]
+  pub fn count(&self) -> u64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(Throttling::VT_COUNT, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn throttled_ns(&self) -> u64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u64>(Throttling::VT_THROTTLED_NS, Some(0)).unwrap()}
+  }
+  /// Those of its processes that are the target's, or were waited for.
+  #[inline]
+  pub fn pids(&self) -> ::flatbuffers::Vector<'a, u32> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u32>>>(Throttling::VT_PIDS, None).unwrap()}
+  }
+}
+
+impl ::flatbuffers::Verifiable for Throttling<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<u64>("from_ns", Self::VT_FROM_NS, false)?
+     .visit_field::<u64>("to_ns", Self::VT_TO_NS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("cgroup", Self::VT_CGROUP, true)?
+     .visit_field::<u64>("quota_ns", Self::VT_QUOTA_NS, false)?
+     .visit_field::<u64>("period_ns", Self::VT_PERIOD_NS, false)?
+     .visit_field::<u64>("count", Self::VT_COUNT, false)?
+     .visit_field::<u64>("throttled_ns", Self::VT_THROTTLED_NS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u32>>>("pids", Self::VT_PIDS, true)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct ThrottlingArgs<'a> {
+    pub from_ns: u64,
+    pub to_ns: u64,
+    pub cgroup: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub quota_ns: u64,
+    pub period_ns: u64,
+    pub count: u64,
+    pub throttled_ns: u64,
+    pub pids: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u32>>>,
+}
+impl<'a> Default for ThrottlingArgs<'a> {
+  #[inline]
+  fn default() -> Self {
+    ThrottlingArgs {
+      from_ns: 0,
+      to_ns: 0,
+      cgroup: None, // required field
+      quota_ns: 0,
+      period_ns: 0,
+      count: 0,
+      throttled_ns: 0,
+      pids: None, // required field
+    }
+  }
+}
+
+pub struct ThrottlingBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> ThrottlingBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_from_ns(&mut self, from_ns: u64) {
+    self.fbb_.push_slot::<u64>(Throttling::VT_FROM_NS, from_ns, 0);
+  }
+  #[inline]
+  pub fn add_to_ns(&mut self, to_ns: u64) {
+    self.fbb_.push_slot::<u64>(Throttling::VT_TO_NS, to_ns, 0);
+  }
+  #[inline]
+  pub fn add_cgroup(&mut self, cgroup: ::flatbuffers::WIPOffset<&'b  str>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Throttling::VT_CGROUP, cgroup);
+  }
+  #[inline]
+  pub fn add_quota_ns(&mut self, quota_ns: u64) {
+    self.fbb_.push_slot::<u64>(Throttling::VT_QUOTA_NS, quota_ns, 0);
+  }
+  #[inline]
+  pub fn add_period_ns(&mut self, period_ns: u64) {
+    self.fbb_.push_slot::<u64>(Throttling::VT_PERIOD_NS, period_ns, 0);
+  }
+  #[inline]
+  pub fn add_count(&mut self, count: u64) {
+    self.fbb_.push_slot::<u64>(Throttling::VT_COUNT, count, 0);
+  }
+  #[inline]
+  pub fn add_throttled_ns(&mut self, throttled_ns: u64) {
+    self.fbb_.push_slot::<u64>(Throttling::VT_THROTTLED_NS, throttled_ns, 0);
+  }
+  #[inline]
+  pub fn add_pids(&mut self, pids: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u32>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Throttling::VT_PIDS, pids);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> ThrottlingBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    ThrottlingBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<Throttling<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    self.fbb_.required(o, Throttling::VT_CGROUP,"cgroup");
+    self.fbb_.required(o, Throttling::VT_PIDS,"pids");
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for Throttling<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("Throttling");
+      ds.field("from_ns", &self.from_ns());
+      ds.field("to_ns", &self.to_ns());
+      ds.field("cgroup", &self.cgroup());
+      ds.field("quota_ns", &self.quota_ns());
+      ds.field("period_ns", &self.period_ns());
+      ds.field("count", &self.count());
+      ds.field("throttled_ns", &self.throttled_ns());
+      ds.field("pids", &self.pids());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct ThrottlingT {
+  pub from_ns: u64,
+  pub to_ns: u64,
+  pub cgroup: alloc::string::String,
+  pub quota_ns: u64,
+  pub period_ns: u64,
+  pub count: u64,
+  pub throttled_ns: u64,
+  pub pids: alloc::vec::Vec<u32>,
+}
+impl Default for ThrottlingT {
+  fn default() -> Self {
+    Self {
+      from_ns: 0,
+      to_ns: 0,
+      cgroup: alloc::string::ToString::to_string(""),
+      quota_ns: 0,
+      period_ns: 0,
+      count: 0,
+      throttled_ns: 0,
+      pids: Default::default(),
+    }
+  }
+}
+impl ThrottlingT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<Throttling<'b>> {
+    let from_ns = self.from_ns;
+    let to_ns = self.to_ns;
+    let cgroup = Some({
+      let x = &self.cgroup;
+      _fbb.create_string(x)
+    });
+    let quota_ns = self.quota_ns;
+    let period_ns = self.period_ns;
+    let count = self.count;
+    let throttled_ns = self.throttled_ns;
+    let pids = Some({
+      let x = &self.pids;
+      _fbb.create_vector(x)
+    });
+    Throttling::create(_fbb, &ThrottlingArgs{
+      from_ns,
+      to_ns,
+      cgroup,
+      quota_ns,
+      period_ns,
+      count,
+      throttled_ns,
+      pids,
     })
   }
 }

@@ -27,6 +27,7 @@ mod stacks;
 pub mod store;
 mod tasks;
 mod text_details;
+mod throttlings;
 pub mod time;
 mod totals;
 mod tracepoint_hits;
@@ -55,8 +56,11 @@ pub use scheduling::{CpuRun, Left, Priority, ThreadState, WaitReason, Waker};
 pub use source::{CpuPlace, EventSettings, Host, RecordingCost, Source};
 pub use stacks::{CodeKind, Frame, FrameName, Function, Stacks};
 pub use tasks::{Cpu, Process, Tasks, Thread};
+pub use throttlings::{Throttling, Throttlings};
 pub use totals::{CounterShare, CounterTotal, ProgramTotals, TimerTotal};
 pub use tracepoint_hits::{EVENTS_TRACK, TracepointHit};
 pub use track::{Owner, TREE_TRACK, Track, TrackKind, Tracks, Unit};
 pub use wait_evidence::{WaitEvidence, WaitEvidenceLanes};
-pub use waits::{Resource, ResourceKind, SocketRole, Wait, WaitDetails, WaitEnding, Waits};
+pub use waits::{
+    Resource, ResourceKind, SocketRole, Wait, WaitCondition, WaitDetails, WaitEnding, Waits,
+};

@@ -7,8 +7,8 @@ use crate::{
     AnalysisCache, Arena, Cpu, CpuId, DetailStore, DiagnosticKind, Diagnostics, EventLogs, Flow,
     FrameId, FrameName, FunctionId, Gap, Label, LabelId, LabelKind, Labels, Measure, Owner,
     Process, ProcessId, ProgramTotals, SampledEventId, Samples, Source, SourceId, StackId, Stacks,
-    Strings, Tasks, Thread, ThreadId, TimelineClock, TrackId, TrackKind, Tracks, WaitEvidenceLanes,
-    Waits,
+    Strings, Tasks, Thread, ThreadId, Throttlings, TimelineClock, TrackId, TrackKind, Tracks,
+    WaitEvidenceLanes, Waits,
 };
 
 /// No store knows another, so each can be borrowed by itself.
@@ -26,6 +26,7 @@ pub struct Model {
     pub samples: Samples,
     pub waits: Waits,
     pub wait_evidence: WaitEvidenceLanes,
+    pub throttlings: Throttlings,
     pub flows: Vec<Flow>,
     pub totals: ProgramTotals,
     pub gaps: Vec<Gap>,
@@ -56,6 +57,7 @@ impl Model {
             samples: Samples::default(),
             waits: Waits::default(),
             wait_evidence: WaitEvidenceLanes::new(store.clone()),
+            throttlings: Throttlings::default(),
             flows: Vec::new(),
             totals: ProgramTotals::default(),
             gaps: Vec::new(),

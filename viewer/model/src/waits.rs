@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-pub use ringscope_protocol::waits::{ResourceKind, SocketRole, WaitEnding};
+pub use ringscope_protocol::waits::{ResourceKind, SocketRole, WaitCondition, WaitEnding};
 use rustc_hash::FxHashMap;
 
 use crate::arena::{StackId, StrId, ThreadId};
@@ -37,6 +37,7 @@ pub struct WaitDetails {
     pub stack_is_borrowed: bool,
     /// An interrupt's has only the kernel's frames.
     pub waker_stack: StackId,
+    pub condition: WaitCondition,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -98,6 +99,11 @@ impl Waits {
 
     pub fn rows(&self, thread: ThreadId, range: TimeRange) -> impl Iterator<Item = Row> {
         self.lanes.get(&thread).into_iter().flat_map(move |lane| lane.rows(range))
+    }
+
+    /// Its rows are for [`read`](Self::read).
+    pub fn lane(&self, thread: ThreadId) -> Option<&Lane> {
+        self.lanes.get(&thread)
     }
 
     pub fn read(&self, row: &Row) -> Wait {

@@ -61,6 +61,9 @@ pub struct RecordArgs {
     /// Also record the stack at which each thread leaves its CPU, to weigh by the time it stays off
     #[arg(long, help_heading = "Events")]
     off_cpu: bool,
+    /// Record the result of every long wait, even while that slows frequent system calls
+    #[arg(long, help_heading = "Events")]
+    wait_results: bool,
     /// Add the target's context switches to the events of -e; this needs no privilege
     #[arg(long, help_heading = "Events")]
     switch_events: bool,
@@ -124,6 +127,7 @@ impl RecordArgs {
         let dwarf = CallGraph::Dwarf { stack_bytes: None };
         options.call_graph = self.call_graph.or(self.stacks.then_some(dwarf));
         options.off_cpu = self.off_cpu;
+        options.wait_results = self.wait_results;
         options.switch_events = self.switch_events;
         options.kernel_functions = self.kernel_functions;
         options.payloads = self.payloads;

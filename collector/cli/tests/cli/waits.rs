@@ -4,6 +4,7 @@ use std::io::Write;
 use std::process::Stdio;
 
 use ringscope_engine::Loader;
+use ringscope_model::store::Class;
 use ringscope_model::{CodeKind, Model, SocketRole, StackId, ThreadId, Wait, WaitEnding};
 use rustix::process::Signal;
 
@@ -107,7 +108,8 @@ fn bpf_tells_the_call_the_resource_the_result_and_the_waker() {
         return;
     }
     let sandbox = sandbox();
-    let printed = sandbox.ringscope(&format!("record {BPF} {KINDS}")).succeeds().stdout;
+    let printed =
+        sandbox.ringscope(&format!("record {BPF} --wait-results {KINDS}")).succeeds().stdout;
     let recorded = check_kinds(&sandbox, &printed);
     for (function, result) in [("on_pipe", 7), ("on_tcp", 7), ("on_epoll", 1), ("on_futex", 0)] {
         let wait = recorded.under(function);
@@ -122,8 +124,8 @@ fn bpf_tells_the_call_the_resource_the_result_and_the_waker() {
     assert!(waker.contains(&"hrtimer_wakeup") && !waker.contains(&"do_idle"), "{waker:?}");
 
     for (thread, wait) in recorded.all() {
-        assert!(wait.range.len_ns() >= 1_000_000);
         let state = recorded.0.states(thread).unwrap().row_at(wait.range.start).unwrap();
+        assert!(state.len_ns() >= 1_000_000 || state.class != Class::Sleeping, "{wait:?}");
         let is_within = state.range().clip(wait.range) == wait.range;
         assert!(!state.class.is_blocked() || is_within, "{state:?} {wait:?}");
     }

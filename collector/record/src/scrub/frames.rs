@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use ringscope_protocol::payload::{KernelCalls, Payload, Readings, Trace2};
 use ringscope_protocol::probe::{Sites, Steps, Totals};
 use ringscope_protocol::profile::{StackSamples, StackTable};
-use ringscope_protocol::waits::Waits;
+use ringscope_protocol::waits::{Throttling, Waits};
 use serde_json::Value;
 
 use super::names::is_secret_name;
@@ -69,6 +69,12 @@ impl Scrub for Waits {
                 text(&mut resource.peer_address);
             }
         })
+    }
+}
+
+impl Scrub for Throttling {
+    fn scrubbed(&self) -> Cow<'_, Self> {
+        copy(self, |frame| _ = text(&mut frame.cgroup))
     }
 }
 

@@ -76,7 +76,9 @@ impl Collector {
                 return;
             }
             if has_ring {
-                lock(shared).read_ring(now_ns());
+                let mut collector = lock(shared);
+                collector.ring.iter_mut().for_each(|ring| ring.govern(now_ns()));
+                collector.read_ring(now_ns());
             } else {
                 let before = cpu_time();
                 let mut collector = lock(shared);

@@ -4,17 +4,19 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use ringscope_bpf::{FileFacts, WaitHead, WaitRecord};
-use ringscope_protocol::waits::{Resource, ResourceKind, SocketRole, WaitEnding};
+use ringscope_protocol::waits::{Resource, ResourceKind, SocketRole, WaitCondition, WaitEnding};
 use ringscope_stacks::{RawStack, UserRegisters};
 use rustc_hash::FxHashMap;
 use rustix::fs::FileType;
 
 use super::calls::{Call, Subject, polled_operation};
 use super::evidence::{Departure, Evidence, Findings, ThreadIds};
-use super::resource;
+use super::{resource, tcp};
 
 /// How long a wait is kept back for the result of its system call.
 const RETURN_NS: u64 = 2_000_000_000;
+/// The same for the file of a page fault. A fault that was not a major one never tells it.
+const FAULT_NS: u64 = 100_000_000;
 /// Stacks from before a sleep that are kept for its end.
 const MAX_DEPARTURES: usize = 512;
 const PIPEFS_MAGIC: u32 = 0x5049_5045;
@@ -57,7 +59,10 @@ impl Joiner {
 
     /// Gives up on the results of the calls that take long after a wait, or with `u64::MAX` of all.
     pub fn expire(&mut self, now_ns: u64, findings: &mut Findings) {
-        let is_old = |waits: &mut Vec<(WaitHead, _)>| waits[0].0.end_ns + RETURN_NS < now_ns;
+        let is_old = |waits: &mut Vec<(WaitHead, _)>| {
+            let first: &WaitHead = &waits[0].0;
+            first.end_ns + if first.syscall < 0 { FAULT_NS } else { RETURN_NS } < now_ns
+        };
         let old = self.unreturned.extract_if(|_, waits| is_old(waits));
         findings.waits.extend(old.flat_map(|(_, waits)| waits).map(|(_, wait)| wait));
     }
@@ -89,6 +94,7 @@ impl Joiner {
                 _ => add_file(&mut wait, &record),
             }
         }
+        add_circumstances(&mut wait, &record);
         if head.flags & WaitHead::HAS_STACKS != 0 {
             let mut stack = stack_of(record);
             if let Some((_, before)) = departure {
@@ -97,7 +103,11 @@ impl Joiner {
             wait.stack = Some(Arc::new(stack));
         }
         if head.flags & WaitHead::WILL_RETURN != 0 {
-            self.unreturned.entry(head.tid).or_default().push((head, wait));
+            let waits = self.unreturned.entry(head.tid).or_default();
+            if waits.first().is_some_and(|(first, _)| first.registers != head.registers) {
+                findings.waits.extend(waits.drain(..).map(|(_, wait)| wait));
+            }
+            waits.push((head, wait));
         } else {
             // A page fault can come in the middle of a call, whose waits then keep their order.
             match self.unreturned.get_mut(&head.tid) {
@@ -123,14 +133,35 @@ impl Joiner {
     }
 }
 
+fn add_circumstances(wait: &mut Evidence, record: &WaitRecord<'_>) {
+    let (head, details) = (&record.head, &mut wait.details);
+    if head.has(WaitHead::FROZEN_V1 | WaitHead::FROZEN_V2) {
+        *details.resource = resource::freezer(head.pid, head.has(WaitHead::FROZEN_V1));
+    } else if head.has(WaitHead::STOPPED_BY_SIGNAL) {
+        (details.condition, wait.waker_stack) = (WaitCondition::StopSignal, None);
+        let signal = match head.result as i32 {
+            libc::SIGTSTP => "SIGTSTP",
+            libc::SIGTTIN => "SIGTTIN",
+            libc::SIGTTOU => "SIGTTOU",
+            _ => "SIGSTOP",
+        };
+        details.operation = signal.to_owned();
+    } else if head.has(WaitHead::RETRIES_LOCK) {
+        (details.condition, wait.waker_stack) = (WaitCondition::LockRetry, None);
+        add_file(wait, record);
+    }
+}
+
 fn add_return(wait: &mut Evidence, woken: &WaitHead, returned: &WaitRecord<'_>) {
     let head = &returned.head;
-    (wait.result, wait.details.has_result) = (head.result, true);
-    if let Some(stack) = wait.stack.as_mut().and_then(Arc::get_mut) {
+    (wait.result, wait.details.has_result) = (head.result, head.has(WaitHead::HAS_RESULT));
+    let stack = wait.stack.as_mut().filter(|_| !returned.user_stack.is_empty());
+    if let Some(stack) = stack.and_then(Arc::get_mut) {
         stack.bytes = returned.user_stack.to_vec();
         stack.is_cut_off = head.flags & WaitHead::COPY_IS_FULL != 0;
     }
     match call_of(woken).map(|call| call.subject()) {
+        _ if wait.details.resource.kind == ResourceKind::Cgroup => {}
         Some(Subject::PathFirst | Subject::PathSecond) if returned.name.len() > 1 => {
             let path = String::from_utf8_lossy(until_nul(returned.name));
             *wait.details.resource = resource::named(ResourceKind::File, path, 0);
@@ -165,6 +196,11 @@ fn add_file(wait: &mut Evidence, record: &WaitRecord<'_>) {
     let name = match file.filesystem {
         _ if FileType::from_raw_mode(file.mode) == FileType::Socket => {
             *wait.details.resource = socket(file, record.name);
+            if let Some(call) = call_of(&record.head)
+                && wait.details.resource.kind == ResourceKind::Tcp
+            {
+                tcp::diagnose(wait, call.subject(), file);
+            }
             return;
         }
         PIPEFS_MAGIC => format!("pipe:[{}]", file.inode),

@@ -5,6 +5,8 @@ use std::net::SocketAddr;
 use ringscope_protocol::waits::{Resource, ResourceKind, SocketRole};
 use rustix::fs::FileType;
 
+use crate::cgroup;
+
 pub fn named(kind: ResourceKind, name: impl Into<String>, id: u64) -> Resource {
     let mut resource = Resource::default();
     (resource.kind, resource.name, resource.id) = (kind, name.into(), id);
@@ -20,6 +22,12 @@ pub fn file(name: String, mode: u32, inode: u64) -> Resource {
         _ => ResourceKind::File,
     };
     named(kind, name, inode)
+}
+
+/// The cgroup in which `pid` is frozen.
+pub fn freezer(pid: u32, is_version_1: bool) -> Resource {
+    let path = cgroup::path_of(pid, is_version_1.then_some("freezer"));
+    named(ResourceKind::Cgroup, path.unwrap_or_default(), 0)
 }
 
 pub fn futex(address: u64) -> Resource {

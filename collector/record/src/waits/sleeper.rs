@@ -39,6 +39,12 @@ pub fn describe(thread: ThreadIds, sockets: &mut Sockets) -> Option<Evidence> {
         Some(stack) => stack.lines().filter_map(function_in_stack).collect(),
         None => read("wchan").filter(|function| function != "0").into_iter().collect(),
     };
+    let is_in = |function| evidence.kernel_functions.iter().any(|it| it == function);
+    let is_frozen = ["__refrigerator", "do_freezer_trap"].map(is_in);
+    if is_frozen.contains(&true) {
+        *evidence.details.resource = resource::freezer(thread.pid, is_frozen[0]);
+        return Some(evidence);
+    }
     let Some((call, registers)) = read("syscall").as_deref().and_then(parse_syscall) else {
         return Some(evidence);
     };

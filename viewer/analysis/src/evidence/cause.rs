@@ -25,6 +25,8 @@ pub enum CauseKind {
     /// Runnable, while the CPU that it was queued on was idle.
     CpuIdle,
     Unknown,
+    /// Runnable, while its cgroup had used up its CPU quota.
+    Throttled,
 }
 
 impl CauseKind {
@@ -39,6 +41,7 @@ impl CauseKind {
             Self::Io => "I/O",
             Self::CpuIdle => "CPU idle",
             Self::Unknown => "unknown",
+            Self::Throttled => "throttled",
         }
     }
 }
@@ -137,6 +140,8 @@ pub(crate) struct Cause {
     pub device: Option<u32>,
     /// Empty if there was none, or it is not known.
     pub syscall: StrId,
+    /// What the call was to do, or the signal. Empty if that is not known.
+    pub operation: StrId,
     /// Where the thread waited.
     pub stack: StackId,
 }
@@ -144,7 +149,7 @@ pub(crate) struct Cause {
 impl Cause {
     pub fn new(mechanism: &'static Mechanism) -> Self {
         let (resource, syscall, stack) = (Resource::Unknown, StrId::default(), StackId::EMPTY);
-        Self { mechanism, resource, holder: None, device: None, syscall, stack }
+        Self { mechanism, resource, holder: None, device: None, syscall, operation: syscall, stack }
     }
 
     pub fn with_holder(self, holder: ThreadId) -> Self {

@@ -19,4 +19,4 @@ pub(crate) use frames::{function_names, is_scheduler, kernel_depth, own_function
 pub(crate) use rows::RowCache;
 pub(crate) use site::{Site, ThreadRole};
 pub(crate) use sleep::Sleep;
-pub(crate) use sleep_reader::SleepReader;
+pub(crate) use sleep_reader::{LONG_WAIT_NS, SleepReader};

@@ -1,6 +1,6 @@
 //! All that a recording holds about one sleep.
 
-use ringscope_model::{LabelId, Model, ResourceKind, SocketRole, ThreadId, Wait};
+use ringscope_model::{LabelId, Model, ResourceKind, SocketRole, ThreadId, Wait, WaitCondition};
 
 use super::frames;
 use super::interrupts::{self, Role};
@@ -28,6 +28,10 @@ impl<'a> Sleep<'a> {
 
     pub fn operation(&self) -> &'a str {
         self.wait.map_or("", |wait| &self.model.strings[wait.details.operation])
+    }
+
+    pub fn condition(&self) -> WaitCondition {
+        self.wait.map_or(WaitCondition::None, |wait| wait.details.condition)
     }
 
     pub fn resource_kind(&self) -> ResourceKind {
@@ -59,6 +63,11 @@ impl<'a> Sleep<'a> {
         self.syscall().contains("poll") || self.syscall().contains("select")
     }
 
+    /// Linux delays an ACK by 40 ms, and up to two ticks more.
+    pub fn has_length_of_delayed_ack(&self) -> bool {
+        self.wait.is_some_and(|wait| (36_000_000..=52_000_000).contains(&wait.range.len_ns()))
+    }
+
     pub fn interrupt_role(&self) -> Option<Role> {
         self.interrupt.map(|label| interrupts::role(self.model, label))
     }
@@ -69,6 +78,8 @@ impl<'a> Sleep<'a> {
         const ETIMEDOUT: i64 = -110;
         match self.wait.and_then(|wait| wait.result) {
             Some(0) if self.is_polling() => true,
+            // The kernel's own sleeps have timers too, and the call goes on.
+            None if self.is_uninterruptible => false,
             Some(result) => [EAGAIN, ETIMEDOUT].contains(&result),
             None => self.interrupt_role() == Some(Role::Timer),
         }

@@ -3,8 +3,8 @@
 use ringscope_model::store::{Class, Row};
 use ringscope_model::time::{TimeNs, TimeRange};
 use ringscope_model::{
-    CpuId, CpuRun, LabelId, LabelKind, Model, ThreadId, ThreadState, Wait, WaitDetails,
-    WaitEvidence, WaitReason, Waker,
+    CpuId, CpuRun, LabelId, LabelKind, Model, ThreadId, ThreadState, Wait, WaitCondition,
+    WaitDetails, WaitEvidence, WaitReason, Waker,
 };
 use rustc_hash::FxHashMap;
 
@@ -16,6 +16,12 @@ use super::sleep::Sleep;
 
 /// Shorter sleeps have no system call or stack, so none is looked for.
 const MIN_WAIT_NS: i64 = 500_000;
+
+/// From this length on, every sleep has them.
+pub(crate) const LONG_WAIT_NS: i64 = 1_000_000;
+
+/// How far a sampled sleep speaks for its neighbours.
+const SAMPLE_REACH_NS: i64 = 40_000_000;
 
 /// What looking a wait up costs, counted in lookups of rows.
 const WAIT_WORK: u64 = 64;
@@ -30,7 +36,7 @@ pub(crate) struct SleepReader<'a> {
 }
 
 /// All of a sleep that decides its mechanism.
-type SleepKey = (Option<WaitDetails>, Option<LabelId>, [bool; 4]);
+type SleepKey = (Option<WaitDetails>, Option<LabelId>, [bool; 5]);
 
 pub(crate) struct Wakeup {
     /// When the waker was done. The rest of the sleep is the wakeup's way to the thread's CPU.
@@ -43,6 +49,11 @@ impl<'a> SleepReader<'a> {
         Self { model, rows: RowCache::default(), mechanisms: FxHashMap::default() }
     }
 
+    /// What a thread's states would have for `wait`, if they had anything.
+    pub fn row_of(wait: &Wait) -> Row {
+        Row { end: wait.range.end, class: Class::Sleeping, ..Row::instant(wait.range.start, 0, 0) }
+    }
+
     /// `row` is one of the thread's states.
     pub fn read(&mut self, thread: ThreadId, row: &Row) -> (Sleep<'a>, Wakeup) {
         let model = self.model;
@@ -53,7 +64,7 @@ impl<'a> SleepReader<'a> {
             Some(ThreadState::Waiting { cpu, reason: WaitReason::Woken(by), .. }) => (cpu, by),
             _ => (None, None),
         };
-        let wait = self.wait(thread, row);
+        let wait = self.wait(thread, row).or_else(|| self.sampled_wait(thread, row));
         let is_uninterruptible = row.class == Class::Uninterruptible;
         let (interrupt, is_io, device) = (None, false, None);
         let mut sleep = Sleep {
@@ -76,6 +87,8 @@ impl<'a> SleepReader<'a> {
             }
         }
         match waker {
+            _ if [WaitCondition::StopSignal, WaitCondition::LockRetry]
+                .contains(&sleep.condition()) => {}
             Some(Waker::Thread(waker)) => sleep.waker = Some(waker),
             Some(Waker::Interrupt { label, cpu }) if sleep.waker.is_none() => {
                 // A wait's own evidence knows better whether the packet came over loopback.
@@ -94,20 +107,38 @@ impl<'a> SleepReader<'a> {
         Some(wait)
     }
 
+    /// Of short uninterruptible sleeps, only some have evidence. The others take the nearest one's.
+    fn sampled_wait(&mut self, thread: ThreadId, sleep: &Row) -> Option<Wait> {
+        if sleep.class != Class::Uninterruptible || sleep.len_ns() >= LONG_WAIT_NS {
+            return None;
+        }
+        let lane = self.model.waits.lane(thread)?;
+        let near = self.rows.starting_from(lane, sleep.start - SAMPLE_REACH_NS).iter();
+        let near = near.take_while(|row| row.start < sleep.end + SAMPLE_REACH_NS);
+        let short = near.filter(|row| row.len_ns() < LONG_WAIT_NS);
+        let nearest = short.min_by_key(|row| row.start.abs_diff(sleep.start))?;
+        Some(Wait { range: sleep.range(), waker: None, ..self.model.waits.read(nearest) })
+    }
+
     pub fn cause(&mut self, sleep: &Sleep<'_>) -> Cause {
         let details = sleep.wait.map(|wait| wait.details);
-        let flags =
-            [sleep.is_uninterruptible, sleep.is_io, sleep.waker.is_some(), sleep.has_timed_out()];
+        let flags = [
+            sleep.is_uninterruptible,
+            sleep.is_io,
+            sleep.waker.is_some(),
+            sleep.has_timed_out(),
+            sleep.has_length_of_delayed_ack(),
+        ];
         let known = self.mechanisms.entry((details, sleep.interrupt, flags));
         let mechanism = *known.or_insert_with(|| mechanisms::of_sleep(sleep));
-        let WaitDetails { syscall, resource, stack, .. } = details.unwrap_or_default();
+        let WaitDetails { syscall, operation, resource, stack, .. } = details.unwrap_or_default();
         let resource = match sleep.interrupt {
             _ if !self.model.strings[resource.name].is_empty() => Resource::Named(resource.name),
             Some(label) if *mechanism == woken::BY_INTERRUPT => Resource::Interrupt(label),
             _ => Resource::Unknown,
         };
         let holder = sleep.waker.filter(|_| mechanism.waker != WakerRole::None);
-        Cause { mechanism, resource, holder, device: sleep.device, syscall, stack }
+        Cause { mechanism, resource, holder, device: sleep.device, syscall, operation, stack }
     }
 
     pub fn wait_evidence(

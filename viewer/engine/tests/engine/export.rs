@@ -156,6 +156,7 @@ fn an_excerpt_keeps_waits_addresses_and_build_ids() {
             .map(|text| model.strings.intern(text));
     let (kind, role) = (ResourceKind::Tcp, SocketRole::Accepted);
     let details = WaitDetails {
+        condition: ringscope_model::WaitCondition::Nagle,
         syscall,
         operation,
         resource: Resource { kind, name, id: 4711, role, local_address, peer_address },

@@ -9,8 +9,7 @@ use ringscope_model::Model;
 use crate::scenario::{load, load_files, record};
 
 fn late_failures_in(model: &Model, filter: &Filter, deadline: &str) -> String {
-    let mut options = Options::default();
-    options.deadlines = vec![deadline.parse().unwrap()];
+    let options = Options { deadlines: vec![deadline.parse().unwrap()], ..Options::default() };
     let results = late::report(model, filter, &options).deadlines;
     deadline_failures(model, filter, &options.deadlines, &results).join("\n")
 }
@@ -59,8 +58,7 @@ fn a_gap_over_the_thread_fails_a_deadline_unless_it_is_outside_the_window() {
     for middle in ["100000 0 disable\n190000 0 enable", "190000 0 lost 7"] {
         let model = load(&cycles(middle));
         assert!(late_failures(&model, "app=5ms").contains("may have missed"), "{middle}");
-        let mut later = Filter::default();
-        later.from_ns = Some(200_000_000);
+        let later = Filter { from_ns: Some(200_000_000), ..Filter::default() };
         assert_eq!(late_failures_in(&model, &later, "app=5ms"), "", "{middle}");
     }
 }

@@ -99,8 +99,7 @@ fn a_region_selects_the_samples_inside_its_spans_once() {
     let track = &mut model.tracks[track];
     [15, 18].into_iter().for_each(|us| _ = track.enter(time(us), region, None));
     [25, 35].into_iter().for_each(|us| track.leave(time(us)));
-    let mut selection = Selection::default();
-    selection.region = Some(region);
+    let selection = Selection { region: Some(region), ..Selection::default() };
     assert_snapshot!(tree(&model, &selection, &[], false), @"main 2/0, .a 2/1, ..a 1/0, ...b 1/1");
 }
 
@@ -122,8 +121,7 @@ fn a_wait_weighs_as_long_as_it_lies_in_the_window() {
     // The second wait has no sample, so the others share its time.
     sample(&mut model, Measure::OffCpu, &[(21, "main nap"), (89, "main read")]);
     let weighed = |weight, from_us: i64| {
-        let mut filter = Filter::default();
-        filter.from_ns = Some(from_us * 1000);
+        let filter = Filter { from_ns: Some(from_us * 1000), ..Filter::default() };
         tree(&model, &Selection::new(filter, weight), &[], false)
     };
     assert_snapshot!(weighed(Weight::OffCpu, 0), @"main 60000/0, .nap 48000/48000, .read 12000/12000");

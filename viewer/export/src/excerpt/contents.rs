@@ -118,8 +118,16 @@ fn wait_evidence(evidence: WaitEvidence) -> SavedWaitEvidence {
 fn wait(definer: &mut Definer<'_>, wait: Wait) -> SavedWait {
     // Every field is named, so that a new one cannot be forgotten.
     let Wait { range: _, result, waker, details } = wait;
-    let WaitDetails { syscall, operation, resource, ending, stack, stack_is_borrowed, waker_stack } =
-        details;
+    let WaitDetails {
+        syscall,
+        operation,
+        resource,
+        ending,
+        stack,
+        stack_is_borrowed,
+        waker_stack,
+        condition,
+    } = details;
     let Resource { kind, name, id, role, local_address, peer_address } = resource;
     table!(SavedWait {
         result,
@@ -136,6 +144,7 @@ fn wait(definer: &mut Definer<'_>, wait: Wait) -> SavedWait {
         socket_role: role.0,
         local_address: definer.text(local_address),
         peer_address: definer.text(peer_address),
+        condition: condition.0,
     })
 }
 

@@ -5,9 +5,10 @@ use std::io::{self, Write};
 use ringscope_analysis::report::{self, Filter};
 use ringscope_model::store::{Class, Row};
 use ringscope_model::time::TimeRange;
-use ringscope_model::{CounterShare, Event, Measure, Model, TrackKind};
+use ringscope_model::{CounterShare, Event, Measure, Model, Throttling, TrackKind};
 use ringscope_protocol::excerpt::{
     RowColumns, RowKind, SavedCpu, SavedDiagnostic, SavedFlow, SavedGap, SavedLane, SavedMeasure,
+    SavedThrottling,
 };
 use ringscope_protocol::{table, varint};
 use rustc_hash::FxHashMap;
@@ -193,6 +194,21 @@ impl ExcerptWriter<'_> {
             let reason = tables::gap_reason(gap.reason);
             self.definer.excerpt.gaps.push(table!(SavedGap { source, cpu, range, reason }));
             self.count_bytes(TABLE_BYTES)?;
+        }
+        for throttling in model.throttlings.all() {
+            let kept =
+                throttling.threads.iter().filter(|&&it| self.filter.allows_thread(model, it));
+            let Some(range) = within(throttling.range).filter(|_| kept.clone().next().is_some())
+            else {
+                continue;
+            };
+            let Throttling { cgroup, quota_ns, period_ns, mean_ns, .. } = *throttling;
+            let threads: Vec<u32> = kept.map(|&thread| self.definer.thread(thread)).collect();
+            let (cgroup, len_bytes) = (self.definer.text(cgroup), size_of_val(&threads[..]));
+            let saved =
+                table!(SavedThrottling { range, cgroup, quota_ns, period_ns, mean_ns, threads });
+            self.definer.excerpt.throttlings.get_or_insert_default().push(saved);
+            self.count_bytes(TABLE_BYTES + len_bytes)?;
         }
         for diagnostic in model.diagnostics.all() {
             self.definer.excerpt.diagnostics.push(table!(SavedDiagnostic {

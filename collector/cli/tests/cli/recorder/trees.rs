@@ -39,7 +39,7 @@ fn a_child_of_another_user_is_left_out_by_name() {
     let sandbox = sandbox();
     let script = "exec 3<&0; ./seeks <&3 & \
                   exec setpriv --reuid=65534 --regid=65534 --clear-groups sh -c 'echo changed; exec cat'";
-    let seeker = Seeker::start(sandbox.command("sh").args(["-c", &script]));
+    let seeker = Seeker::start(sandbox.command("sh").args(["-c", script]));
     seeker.process.stdout_line("changed");
     let arguments = format!("record -e cpu-clock --duration 10ms -p {}", seeker.process.child.id());
     let run = sandbox.unprivileged(&arguments).succeeds();

@@ -3,6 +3,8 @@
 use crate::evidence::{CauseKind, Mechanism};
 use crate::words;
 
+const QUOTAS_UNKNOWN: &str = " This file does not tell of CPU quotas, which look the same.";
+
 pub(crate) static IDLE_CPU: Mechanism = Mechanism {
     reason: "idle",
     kind: CauseKind::CpuIdle,
@@ -14,8 +16,9 @@ pub(crate) static IDLE_CPU: Mechanism = Mechanism {
         remarks.notes.extend(shares.largest_if_notable().map(|share| {
             format!(
                 "Nothing else ran{}. A CPU is that slow to start a task when it leaves a deep idle \
-                 state, when a hypervisor holds it back, or when the task is throttled.",
-                words::on_cpus(&share.cpus)
+                 state, or when a hypervisor holds it back.{}",
+                words::on_cpus(&share.cpus),
+                if shares.model.waits.is_empty() { QUOTAS_UNKNOWN } else { "" }
             )
         }));
     },

@@ -10,8 +10,10 @@ pub(crate) mod interrupted;
 mod kernel_lock;
 mod lock;
 mod memory;
+mod network;
 mod pipe;
 pub(crate) mod preempted;
+pub(crate) mod quota;
 pub(crate) mod running;
 mod runtime;
 mod socket;
@@ -37,6 +39,7 @@ const RECOGNISED: &[&[&Mechanism]] = &[
     runtime::ALL,
     lock::ALL,
     child::ALL,
+    network::ALL,
     socket::ALL,
     pipe::ALL,
     timer::ALL,

@@ -1,6 +1,6 @@
 //! Sockets. The end that accepted waits for requests, and the end that connected for replies.
 
-use ringscope_model::SocketRole;
+use ringscope_model::{SocketRole, WaitCondition};
 
 use crate::evidence::{Mechanism, Purpose, Sleep, WakerRole};
 
@@ -8,7 +8,9 @@ pub(super) const ALL: &[&Mechanism] = &[&CONNECT, &FULL, &REQUEST, &TIMEOUT, &RE
 
 static CONNECT: Mechanism = Mechanism {
     reason: "connect",
-    explains: |sleep| sleep.syscall() == "connect",
+    explains: |sleep| {
+        sleep.syscall() == "connect" || sleep.condition() == WaitCondition::Connecting
+    },
     waker: WakerRole::Followed,
     describe: |it| {
         format!("waiting to connect{}{}", it.resource_after("to"), it.holder_after("of"))
@@ -74,5 +76,5 @@ static EMPTY: Mechanism = Mechanism {
 };
 
 fn is_client(sleep: &Sleep<'_>) -> bool {
-    sleep.socket_role() == SocketRole::Connected
+    sleep.socket_role() == SocketRole::Connected && sleep.condition() != WaitCondition::Unasked
 }

@@ -15,7 +15,7 @@ use ringscope_model::{
 use super::children::Children;
 use super::stacks::SampleLanes;
 use crate::evidence::mechanisms::{
-    idle_cpu, interrupted, preempted, running, timer, unknown, woken,
+    idle_cpu, interrupted, preempted, quota, running, timer, unknown, woken,
 };
 use crate::evidence::{Cause, CauseKind, Chain, Resource, SleepReader, WakerRole, interrupts};
 
@@ -127,7 +127,18 @@ impl<'a> Walker<'a> {
             Some(states) => self.sleeps.rows.at(states, rest.start),
             None => (None, rest.end),
         };
-        let rest = up_to(rest, until);
+        let mut rest = up_to(rest, until);
+        if row.is_none_or(|row| row.class == Class::Unknown)
+            && let Some(wait) =
+                self.model.waits.of(thread, rest).find(|it| it.range.end > rest.start)
+        {
+            // The evidence of a wait vouches for a sleep whose beginning was not recorded.
+            if wait.range.start <= rest.start {
+                let sleep = SleepReader::row_of(&wait);
+                return self.asleep(chain, &sleep, up_to(rest, sleep.end));
+            }
+            rest = up_to(rest, wait.range.start);
+        }
         let Some(row) = row else { return self.unseen(chain, rest) };
         match ThreadState::from_row(&row) {
             ThreadState::Running { cpu, priority, .. } => {
@@ -136,7 +147,12 @@ impl<'a> Walker<'a> {
             }
             ThreadState::Waiting { cpu, reason, .. } => {
                 let (cpu, rest) = self.queue(thread, &row, cpu, rest);
-                Step::Take(self.waiting(thread, cpu, rest, reason != WaitReason::Preempted))
+                let mut piece = self.waiting(thread, cpu, rest, reason != WaitReason::Preempted);
+                let is_cpu_idle = *piece.cause.mechanism == idle_cpu::IDLE_CPU;
+                if let Some(cause) = quota::cause(self.model, thread, row.range(), is_cpu_idle) {
+                    (piece.cause, piece.priority) = (cause, None);
+                }
+                Step::Take(piece)
             }
             ThreadState::Sleeping | ThreadState::Uninterruptible => self.asleep(chain, &row, rest),
             ThreadState::Unknown => match self.announced_child(thread, rest.start) {

@@ -227,7 +227,7 @@ impl Finder {
             score.add(other);
         }
         self.spans.conclude(model, &mut candidates);
-        self.stalls.conclude(victims, &mut candidates);
+        self.stalls.conclude(model, victims, &mut candidates);
         let window = self.filter.search_range(model);
         candidates.retain(|it| {
             let is_asked_for =

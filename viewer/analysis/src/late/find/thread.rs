@@ -46,6 +46,7 @@ pub(super) struct ThreadWatch {
 
 struct Series {
     woke: Option<TimeNs>,
+    last_cycle: Option<Cycle>,
     period: PeriodWatch,
     /// One for each of the thread's deadlines.
     scores: Vec<Score>,
@@ -55,6 +56,7 @@ impl ThreadWatch {
     pub fn new(thread: ThreadId, deadlines: Vec<(usize, i64)>, min_delay_ns: Option<i64>) -> Self {
         let series = |regularity| Series {
             woke: None,
+            last_cycle: None,
             period: PeriodWatch::new(regularity),
             scores: vec![Score::default(); deadlines.len()],
         };
@@ -99,7 +101,7 @@ impl ThreadWatch {
             }
             ThreadState::Waiting { is_whole: true, .. } => self.take_delay(row.range()),
             ThreadState::Sleeping => self.first_sleep = self.first_sleep.or(Some(row.start)),
-            ThreadState::Unknown => self.break_off(),
+            ThreadState::Unknown => self.break_off(row.range()),
             _ => {}
         }
         let last = self.last.replace(row);
@@ -119,6 +121,9 @@ impl ThreadWatch {
         if by_timer {
             self.timed.wake(self.thread, &self.deadlines, slept, row.start, by_timer);
             self.first_sleep = None;
+        } else if waker.is_none() {
+            // The wakeup that is missing may have been the timer's.
+            self.timed.woke = None;
         }
     }
 
@@ -139,11 +144,15 @@ impl ThreadWatch {
         }
     }
 
-    /// Nothing is known after the last row, so the cycles under way end there.
-    fn break_off(&mut self) {
+    /// Nothing is known of `gap`, so the cycles under way end there if it could hide their end.
+    fn break_off(&mut self, gap: TimeRange) {
+        let was_awake = self.last.is_some_and(|last| last.class != Class::Sleeping);
         for is_timed in [false, true] {
             let cut = self.cut_cycle(is_timed, false);
             let series = if is_timed { &mut self.timed } else { &mut self.woken };
+            if was_awake && series.spans(gap) {
+                continue;
+            }
             if let Some((range, is_whole)) = cut {
                 check(&mut series.scores, self.thread, &self.deadlines, range, is_whole);
                 series.period.add_cut(self.thread, range, is_timed);
@@ -220,6 +229,15 @@ impl ThreadWatch {
 }
 
 impl Series {
+    /// Whether `gap` is too short for a sleep, or the smaller part of a cycle that has overrun.
+    fn spans(&self, gap: TimeRange) -> bool {
+        self.woke.zip(self.last_cycle).is_some_and(|(woke, last)| {
+            let worked_ns = gap.start - woke;
+            gap.len_ns() < (last.next - last.slept) / 2
+                || (worked_ns > 2 * (last.next - last.woke) && gap.len_ns() < worked_ns / 4)
+        })
+    }
+
     #[inline]
     fn wake(
         &mut self,
@@ -230,7 +248,8 @@ impl Series {
         by_timer: bool,
     ) {
         if let Some((woke, slept)) = self.woke.replace(time).zip(slept) {
-            self.period.add(thread, Cycle { woke, slept, next: time, by_timer });
+            self.period
+                .add(thread, *self.last_cycle.insert(Cycle { woke, slept, next: time, by_timer }));
             check(&mut self.scores, thread, deadlines, TimeRange::new(woke, slept), true);
         }
     }

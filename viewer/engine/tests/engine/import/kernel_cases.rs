@@ -136,7 +136,7 @@ fn a_task_that_ftrace_filters_out_has_no_delay() {
         format!("{task} [000] 1.{ms:03}: sched_switch: {prev} [120] {state} ==> {next} [120]\n")
     };
     let cycle = |start: u32| {
-        let (from, to) = if start % 200 == 0 { ("a:2", "b:3") } else { ("c:4", "a:2") };
+        let (from, to) = if start.is_multiple_of(200) { ("a:2", "b:3") } else { ("c:4", "a:2") };
         switch(start, from, "R", "app:1") + &switch(start + 1, "app:1", "S", to)
     };
     let model = load(&(0..9).map(|index| cycle(100 * index)).collect::<String>());

@@ -9,8 +9,10 @@ use super::thread;
 use crate::scenario::{START_NS, load, record_frames};
 
 fn findings(model: &Model, deadlines: &[&str]) -> String {
-    let mut options = Options::default();
-    options.deadlines = deadlines.iter().map(|text| text.parse().unwrap()).collect();
+    let options = Options {
+        deadlines: deadlines.iter().map(|text| text.parse().unwrap()).collect(),
+        ..Options::default()
+    };
     let report = late::report(model, &Filter::default(), &options);
     let results = report.deadlines.into_iter().map(|result| result.text);
     results
@@ -157,8 +159,7 @@ fn findings_that_follow_a_growing_recording_end_up_the_same() {
     }
     loader.end(input).unwrap();
     loader.finish().unwrap();
-    let mut options = Options::default();
-    options.deadlines = query.deadlines.clone();
+    let options = Options { deadlines: query.deadlines.clone(), ..Options::default() };
     let whole = late::report(loader.model(), &Filter::default(), &options);
     assert_eq!(whole.deadlines[0].misses, 1);
     let ask = |round| GetFindings { round, is_final: true, ..query.clone() }.answer(loader.model());
@@ -177,8 +178,7 @@ fn old_findings_of_a_growing_recording_are_explained_only_once() {
         script += &format!("{} 0 switch 10 S 20\n", start + 3000);
     }
     let model = load(&(script + &cycle(9_000_000, 10, 100)));
-    let mut options = Options::default();
-    options.deadlines = vec!["loop=2ms".parse().unwrap()];
+    let options = Options { deadlines: vec!["loop=2ms".parse().unwrap()], ..Options::default() };
     let whole = late::report(&model, &Filter::default(), &options);
     let slices = |is_final| {
         let query = GetFindings { deadlines: options.deadlines.clone(), round: 0, is_final };

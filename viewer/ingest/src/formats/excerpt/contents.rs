@@ -3,7 +3,7 @@
 use ringscope_model::store::{BlobId, Class, Row};
 use ringscope_model::{
     CpuRun, Event, FieldValue, Left, Model, Resource, ResourceKind, SocketRole, Strings,
-    ThreadState, Wait, WaitDetails, WaitEnding, WaitEvidence, WaitReason, Waker,
+    ThreadState, Wait, WaitCondition, WaitDetails, WaitEnding, WaitEvidence, WaitReason, Waker,
 };
 use ringscope_protocol::excerpt::{
     Departure, DetailColumns, FieldKind, RowContents, RowKind, SavedField, SavedSpan, SavedState,
@@ -137,6 +137,7 @@ fn wait(saved: &SavedWait, ids: &ExcerptIds, strings: &mut Strings) -> Option<Wa
         stack: ids.stack(saved.stack)?,
         stack_is_borrowed: saved.stack_is_borrowed,
         waker_stack: ids.stack(saved.waker_stack)?,
+        condition: WaitCondition(saved.condition),
     };
     let waker = saved.waker.and_then(|waker| ids.threads.get(waker));
     Some(Wait { range: Default::default(), result: saved.result, waker, details })

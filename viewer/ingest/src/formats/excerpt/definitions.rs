@@ -4,11 +4,13 @@ use std::mem::take;
 
 use ringscope_model::limits::MAX_CPUS;
 use ringscope_model::{
-    Cpu, Flow, FrameName, Gap, Model, Owner, Process, Source, SourceId, Thread, TrackId, TrackKind,
+    Cpu, Flow, FrameName, Gap, Model, Owner, Process, Source, SourceId, Thread, Throttling,
+    TrackId, TrackKind,
 };
 use ringscope_protocol::excerpt::{
     Excerpt, OwnerKind, SavedCpu, SavedDiagnostic, SavedFlow, SavedFrame, SavedGap, SavedLabel,
-    SavedProcess, SavedSource, SavedStack, SavedThread, SavedTrack, SavedTrackKind,
+    SavedProcess, SavedSource, SavedStack, SavedThread, SavedThrottling, SavedTrack,
+    SavedTrackKind,
 };
 
 use super::ids::ExcerptIds;
@@ -34,6 +36,7 @@ pub fn define_all(
     reader.each(&excerpt.tracks, DefinitionReader::track);
     reader.each(&excerpt.flows, DefinitionReader::flow);
     reader.each(&excerpt.gaps, DefinitionReader::gap);
+    reader.each(excerpt.throttlings.as_deref().unwrap_or_default(), DefinitionReader::throttling);
     reader.each(&excerpt.diagnostics, DefinitionReader::diagnostic);
     reader.skipped
 }
@@ -183,6 +186,18 @@ impl DefinitionReader<'_> {
             range: self.ids.range(&saved.range),
             reason: tables::gap_reason(saved.reason)?,
         });
+        Some(())
+    }
+
+    fn throttling(&mut self, saved: &SavedThrottling) -> Option<()> {
+        let threads: Vec<_> =
+            saved.threads.iter().map(|&id| self.ids.threads.get(id)).collect::<Option<_>>()?;
+        let source = self.model.tasks.process_of(*threads.first()?).source;
+        let SavedThrottling { quota_ns, period_ns, mean_ns, .. } = *saved;
+        let (range, cgroup) =
+            (self.ids.range(&saved.range), self.model.strings.intern(&saved.cgroup));
+        let throttling = Throttling { range, cgroup, quota_ns, period_ns, mean_ns, threads };
+        self.model.throttlings.add(source, throttling);
         Some(())
     }
 

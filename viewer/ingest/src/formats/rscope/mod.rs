@@ -12,6 +12,7 @@ mod schemas;
 mod stack_table;
 mod stacks;
 mod status;
+mod throttlings;
 mod unordered;
 mod waits;
 

@@ -15,6 +15,7 @@ use super::kernel_calls::KernelCallsReader;
 use super::probe::ProbeReader;
 use super::readings::ReadingsReader;
 use super::stacks::StacksReader;
+use super::throttlings::ThrottlingReader;
 use crate::formats::excerpt::ExcerptReader;
 use crate::formats::trace2::Trace2Reader;
 
@@ -22,6 +23,7 @@ fn readers() -> Vec<Box<dyn FrameReader>> {
     vec![
         Box::<ReadingsReader>::default(),
         Box::<StacksReader>::default(),
+        Box::new(ThrottlingReader),
         Box::<Trace2Reader>::default(),
         Box::<ProbeReader>::default(),
         Box::<KernelCallsReader>::default(),

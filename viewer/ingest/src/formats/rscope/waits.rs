@@ -57,5 +57,6 @@ fn intern(model: &mut Model, stacks: &StackIds, details: &wire::WaitDetails) -> 
         stack,
         stack_is_borrowed: details.stack_is_borrowed,
         waker_stack,
+        condition: details.condition,
     }
 }

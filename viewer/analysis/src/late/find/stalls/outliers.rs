@@ -1,10 +1,11 @@
 //! Which of a role's longest waits and stretches of work stand out from the rest.
 
-use ringscope_model::StrId;
+use ringscope_model::store::Class;
+use ringscope_model::{StrId, ThreadId};
 use rustc_hash::FxHashSet;
 
 use super::history::{MIN_STALL_NS, RoleHistory, SiteHistory};
-use crate::evidence::{Purpose, Site};
+use crate::evidence::{Purpose, Site, SleepReader};
 use crate::late::candidate::{Anomaly, Candidate};
 
 /// From this length on, being held up is a stall whatever is usual.
@@ -55,6 +56,27 @@ pub(super) fn outliers(role: &RoleHistory, around: &Surroundings<'_>, found: &mu
         let busy = role.long_busy_stretches.longest().into_iter();
         found.extend(busy.filter_map(|it| long_stretch(min_ns, it)));
     }
+}
+
+/// A sleep from before the recording has evidence, but is not among the thread's states.
+pub(super) fn held_up_from_the_start(
+    sleeps: &mut SleepReader<'_>,
+    thread: ThreadId,
+) -> Option<Candidate> {
+    let model = sleeps.model;
+    let wait = model.waits.of(thread, model.range()).next()?;
+    let middle = wait.range.start + wait.range.len_ns() / 2;
+    let state = model.states(thread).and_then(|states| states.row_at(middle));
+    if wait.range.len_ns() < PLAIN_STALL_NS || state.is_some_and(|it| it.class != Class::Unknown) {
+        return None;
+    }
+    let sleep = sleeps.read(thread, &SleepReader::row_of(&wait)).0;
+    let anomaly = Anomaly::LongWait { usual_ns: None };
+    (sleeps.cause(&sleep).mechanism.purpose == Purpose::HeldUp).then_some(Candidate {
+        thread,
+        range: wait.range,
+        anomaly,
+    })
 }
 
 fn long_wait(

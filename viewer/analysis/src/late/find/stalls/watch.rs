@@ -1,21 +1,18 @@
 //! Reads the states of all threads into the histories of their roles.
 
 use ringscope_model::store::{Class, Row};
-use ringscope_model::{Model, ThreadId};
+use ringscope_model::{Model, ThreadId, WaitCondition};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::confirm;
 use super::history::{MIN_STALL_NS, RoleHistory};
-use super::outliers::{Surroundings, outliers};
+use super::outliers::{Surroundings, held_up_from_the_start, outliers};
 use super::stretch::Stretch;
-use crate::evidence::{Purpose, Resource, Site, SleepReader, ThreadRole};
+use crate::evidence::{LONG_WAIT_NS, Purpose, Resource, Site, SleepReader, ThreadRole};
 use crate::late::candidate::{Anomaly, Candidate};
 use crate::late::explain::Explanation;
 use crate::late::find::victims::Victims;
 use crate::late::find::worst::Worst;
-
-/// From this length on, a sleep has evidence of its site.
-const LONG_SLEEP_NS: i64 = 1_000_000;
 
 #[derive(Default)]
 pub(in crate::late::find) struct StallWatch {
@@ -55,7 +52,7 @@ impl StallWatch {
             role.seen_ns = role.seen_ns.saturating_add(ns);
             role.cycles += u64::from(row.class == Class::Sleeping);
             let is_idle = match (row.class, &mut progress.stretch) {
-                (Class::Sleeping | Class::Uninterruptible, _) if ns >= LONG_SLEEP_NS => {
+                (Class::Sleeping | Class::Uninterruptible, _) if ns >= LONG_WAIT_NS => {
                     self.sleep_count += u64::from(is_watched);
                     self.take_long_sleep(sleeps, victims, thread, &row, &mut progress)
                 }
@@ -106,7 +103,11 @@ impl StallWatch {
         row: &Row,
         progress: &mut Progress,
     ) -> bool {
-        let (sleep, ns) = (sleeps.read(thread, row).0, row.len_ns());
+        let sleep = sleeps.read(thread, row).0;
+        // A condition may hold for only a part of the sleep.
+        let conditional = sleep.wait.filter(|_| sleep.condition() != WaitCondition::None);
+        let range = conditional.map_or(row.range(), |wait| wait.range.clip(row.range()));
+        let ns = range.len_ns();
         let cause = sleeps.cause(&sleep);
         let (site, purpose) = (Site::of(&sleep, &cause), cause.mechanism.purpose);
         let resource = match cause.resource {
@@ -122,7 +123,7 @@ impl StallWatch {
         history.lengths.add(ns);
         history.visits += u64::from(progress.last_site.replace(site) != Some(site));
 
-        let wait = Candidate { thread, range: row.range(), anomaly: Anomaly::Selected };
+        let wait = Candidate { thread, range, anomaly: Anomaly::Selected };
         if victims.may_stall(thread) {
             self.longest_sleeps.add(wait);
         }
@@ -149,7 +150,10 @@ impl StallWatch {
         false
     }
 
-    pub fn conclude(&self, victims: &Victims<'_>, found: &mut Vec<Candidate>) {
+    pub fn conclude(&self, model: &Model, victims: &Victims<'_>, found: &mut Vec<Candidate>) {
+        let (mut sleeps, threads) = (SleepReader::new(model), model.waits.threads());
+        let threads = threads.filter(|&thread| victims.may_stall(thread));
+        found.extend(threads.filter_map(|thread| held_up_from_the_start(&mut sleeps, thread)));
         let watched = || self.watched.iter().map(|&role| &self.roles[role]);
         let around = Surroundings {
             served: &watched().flat_map(|role| &role.served).copied().collect(),

@@ -96,7 +96,7 @@ fn color(kind: CauseKind, palette: &Palette) -> String {
     let color = match kind {
         CauseKind::Running => palette.state(Class::Running),
         CauseKind::Preempted => palette.state(Class::Preempted),
-        CauseKind::CpuIdle => palette.state(Class::Runnable),
+        CauseKind::CpuIdle | CauseKind::Throttled => palette.state(Class::Runnable),
         CauseKind::Io => palette.state(Class::Uninterruptible),
         CauseKind::Irq => palette.emphasis,
         CauseKind::Softirq => palette.mark,
