@@ -42,7 +42,8 @@ class Postgres(Connection):
 
     def exchange(self, kind: bytes, body: bytes) -> None:
         self.socket.sendall(kind + struct.pack("!I", len(body) + 4) + body)
-        while (kind := self.reader.read(1)) != b"Z":
+        while kind != b"Z":
+            kind = self.reader.read(1)
             text = self.reader.read(struct.unpack("!I", self.reader.read(4))[0] - 4)
             if kind == b"E":
                 raise ConnectionError(repr(text))

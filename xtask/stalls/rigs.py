@@ -56,7 +56,7 @@ def nginx(lab: Lab, upstream: int = 9) -> Rig:
         daemon off; user root; pid nginx.pid; error_log stderr; events {{}}
         http {{ access_log off; keepalive_requests 1000000; server {{
             listen 127.0.0.1:{port}; root .;
-            location /api {{ proxy_pass http://127.0.0.1:{upstream}; }}
+            location /api {{ proxy_http_version 1.1; proxy_pass http://127.0.0.1:{upstream}; }}
             location /zipped/ {{
                 alias ./; gzip on; gzip_comp_level 9; gzip_types *; output_buffers 1 64m;
             }}

@@ -1,8 +1,10 @@
 """The stalls. Each function sets a rig up, and returns it with the action that stalls it."""
 
+import ctypes
 import os
 import signal
 import socket
+import struct
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -134,7 +136,7 @@ def python_lock(lab: Lab) -> Planted:
     return asks(rigs.python(lab), "hold")
 
 
-@stall("reporter", "timer")
+@stall("lock", "reporter", "timer")
 def java_monitor(lab: Lab) -> Planted:
     return asks(rigs.java(lab), "hold")
 
@@ -193,6 +195,29 @@ def full_accept_queue(lab: Lab) -> Planted:
     port, rig = listener.getsockname()[1], rigs.python(lab)
     lab.enter_context(socket.create_connection(("127.0.0.1", port)))
     return rig, briefly(lambda: rig.queued.append(f"connect {port}"), listener.accept)
+
+
+@stall("retransmission", "127.0.0.1")
+def lost_packet(lab: Lab) -> Planted:
+    rig = rigs.redis(lab)
+    client = Connection(rig.address)
+    rig.ask = client.line
+    # A socket filter of one instruction, which drops every packet.
+    drop = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0))
+    attach, detach = 26, 27
+
+    def plant() -> None:
+        program = struct.pack("HP", 1, ctypes.addressof(drop))
+        client.socket.setsockopt(socket.SOL_SOCKET, attach, program)
+        time.sleep(0.1)
+        client.socket.setsockopt(socket.SOL_SOCKET, detach, 0)
+
+    return rig, plant
+
+
+@stall("mmap lock", "python3")
+def mmap_lock(lab: Lab) -> Planted:
+    return asks(rigs.python(lab), "populate")
 
 
 @stall("Nagle|delayed ACK")
@@ -271,7 +296,7 @@ def compression(lab: Lab) -> Planted:
     return rig, lambda: other.socket.sendall(request)
 
 
-@stall("GIL")
+@stall("GIL held by python3")
 def gil(lab: Lab) -> Planted:
     return asks(rigs.python(lab), "crunch")
 

@@ -114,6 +114,9 @@ static __always_inline int on_task(enum kind kind, u64 *arguments, u32 next_cpu)
     }
     if (kind == KIND_WAKING)
         waits_on_waking(arguments, task, slot.time_ns, context);
+    /* Some kernels leave events out. This does nothing after a waking that was seen. */
+    if (kind == KIND_WAKEUP)
+        waits_on_waking(arguments, task, slot.time_ns, UNSEEN_WAKER);
     return end_run(cpu, &slot);
 }
 

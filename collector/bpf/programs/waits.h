@@ -60,6 +60,8 @@ enum {
     /* With these two, `waker_ids` are the sender's or the holder's. */
     STOPPED_BY_SIGNAL = 128,
     RETRIES_LOCK = 256,
+    /* It also stands in for a context of interrupts. */
+    UNSEEN_WAKER = 512,
 };
 
 /* src/waits.rs has the same struct. What is not used at its end is not sent. */
@@ -338,7 +340,7 @@ static __always_inline void add_circumstances(struct wait_record *record, struct
         if (state & TASK_INTERRUPTIBLE && bpf_core_field_exists(task->frozen) &&
             BPF_CORE_READ_BITFIELD_PROBED(task, frozen))
             record->flags |= FROZEN_V2;
-    } else if (record->flags & BY_INTERRUPT && state & TASK_INTERRUPTIBLE &&
+    } else if (record->flags & BY_INTERRUPT && !(state & TASK_UNINTERRUPTIBLE) &&
                (note = note_of(REFUSED_LOCK, task->pid)) &&
                record->start_ns - note->time_ns < RETRY_NS) {
         record->flags |= RETRIES_LOCK;
@@ -371,7 +373,7 @@ static __noinline void send_woken(void *context, struct task_struct *task, u64 s
     bool has_stacks = deserves_stacks(mix(site, state), task->tgid, now_ns - start_ns, now_ns,
                                       ring_is_over(RING_BYTES / 2) ? NULL : &cpu->stacks);
 
-    if (has_stacks && (waker_ids || !is_by_thread))
+    if (has_stacks && interrupts != UNSEEN_WAKER && (waker_ids || !is_by_thread))
         send_waker(context, ids, waker_ids, now_ns);
 
     struct wait_record *record = draft(IN_SCHEDULER, WOKEN, ids);
@@ -382,7 +384,8 @@ static __noinline void send_woken(void *context, struct task_struct *task, u64 s
     record->start_ns = start_ns;
     record->end_ns = now_ns;
     record->site = mix(mix(site, state), task->tgid);
-    record->flags = (has_stacks ? HAS_STACKS : 0) | (is_by_thread ? 0 : BY_INTERRUPT);
+    record->flags = (has_stacks ? HAS_STACKS : 0) | (is_by_thread ? 0 : BY_INTERRUPT) |
+                    (interrupts & UNSEEN_WAKER);
     if (has_user)
         read_registers(record, registers);
     /* It was stopped or frozen on its way out of a call. x86 has -ENOSYS in place of a result. */

@@ -89,6 +89,7 @@ impl WaitHead {
     /// With this and the next, the waker's ids are the sender's or the holder's.
     pub const STOPPED_BY_SIGNAL: u16 = 128;
     pub const RETRIES_LOCK: u16 = 256;
+    pub const UNSEEN_WAKER: u16 = 512;
 
     pub fn has(&self, flag: u16) -> bool {
         self.flags & flag != 0

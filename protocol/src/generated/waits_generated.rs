@@ -21,7 +21,7 @@ pub const ENUM_VALUES_WAIT_ENDING: [WaitEnding; 4] = [
 pub struct WaitEnding(pub u8);
 #[allow(non_upper_case_globals)]
 impl WaitEnding {
-  /// It was read from /proc, which does not show the end.
+  /// It was read from /proc, which does not show the end, or the kernel left its waker out.
   pub const Unseen: Self = Self(0);
   /// A thread woke it, directly or with a packet over loopback.
   pub const Thread: Self = Self(1);

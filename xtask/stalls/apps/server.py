@@ -1,6 +1,7 @@
 """A threaded server of lines. Each line names what to do before the answer."""
 
 import contextlib
+import ctypes
 import fcntl
 import mmap
 import os
@@ -48,6 +49,15 @@ def act(command: str, argument: str) -> None:
         memory = mmap.mmap(-1, 400 << 20, flags=mmap.MAP_PRIVATE)
         memory.madvise(mmap.MADV_NOHUGEPAGE)
         memory[::PAGE] = bytes(len(memory) // PAGE)
+    elif command == "populate":
+        # Unlike the mmap module, ctypes lets go of the GIL.
+        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | mmap.MAP_POPULATE
+        arguments = (None, 600 << 20, mmap.PROT_WRITE, flags, -1, 0)
+        filler = threading.Thread(target=ctypes.CDLL(None).mmap, args=arguments)
+        filler.start()
+        while filler.is_alive():
+            mmap.mmap(-1, PAGE).close()
+            time.sleep(0.001)
     elif command == "log":
         os.write(os.open(argument, os.O_WRONLY), bytes(200_000))
     elif command == "run":

@@ -202,7 +202,8 @@ impl Recipient for Sampler {
             if self.mappings.is_held_command(wait.thread.pid, wait.asleep_ns.end) {
                 continue;
             }
-            let is_member = |thread| self.mappings.is_member(thread, wait.asleep_ns.end);
+            let end_ns = wait.asleep_ns.end;
+            let is_member = |thread| self.mappings.is_member(thread, end_ns);
             let is_wanted = is_member(wait.thread) || wait.is_asked_for;
             // The recorder lets the command go, and takes what it sends.
             if wait.waker.is_some_and(|it| it.pid == std::process::id() && !is_member(it)) {
@@ -213,6 +214,10 @@ impl Recipient for Sampler {
             }
             match (self.waited_for.as_ref().map(lock), is_wanted) {
                 (Some(mut others), true) => others.follow(&wait, &mut released),
+                (Some(mut others), false) if wait.waker.is_some_and(is_member) => {
+                    others.offer_client(wait, &mut released);
+                    continue;
+                }
                 (Some(mut others), false) => {
                     others.offer_wait(wait, &mut released);
                     continue;

@@ -59,6 +59,18 @@ impl WaitedFor {
         self.follow_all(edge.into_iter().collect(), released);
     }
 
+    /// Another thread waited like this for one of the target's, as its clients do. Unless the target
+    /// has waited for it too, that wait is all that is kept of it, without its stack.
+    pub fn offer_client(&mut self, mut wait: Evidence, released: &mut Released) {
+        if self.threads.get(&wait.thread).is_some_and(|thread| thread.wanted.is_some()) {
+            let edge = (wait.thread, wait.asleep_ns.clone(), MAX_DEPTH);
+            self.follow_all(vec![edge], released);
+        } else {
+            (wait.stack, wait.site) = (None, None);
+        }
+        released.waits.push(wait);
+    }
+
     pub fn offer_sample(&mut self, thread: ThreadIds, sample: HeldSample, out: &mut Released) {
         self.offer(thread, Held::Sample(sample), out);
     }

@@ -80,8 +80,11 @@ impl Joiner {
             waker_stack: waker_stack.map(|(_, stack)| stack),
             ..Evidence::default()
         };
-        let is_interrupt = head.flags & WaitHead::BY_INTERRUPT != 0;
-        wait.details.ending = if is_interrupt { WaitEnding::Interrupt } else { WaitEnding::Thread };
+        wait.details.ending = match head.has(WaitHead::BY_INTERRUPT) {
+            _ if head.has(WaitHead::UNSEEN_WAKER) => WaitEnding::Unseen,
+            true => WaitEnding::Interrupt,
+            false => WaitEnding::Thread,
+        };
         if let Some(call) = call_of(&head) {
             wait.details.syscall = call.name();
             wait.details.operation = call.operation().to_owned();

@@ -57,6 +57,8 @@ pub(crate) struct Mechanism {
     /// Running time is of this kind if most of its samples are below functions that begin so.
     pub runs_in: &'static [&'static str],
     pub waker: WakerRole,
+    /// Its sleeps time out and are repeated, until the holder ends the last.
+    pub is_repeated: bool,
     /// A run of these in a chain is told as one, "through" the threads in between.
     pub is_transitive: bool,
     /// Words that can follow a duration, or "which was".
@@ -73,6 +75,7 @@ impl Mechanism {
         explains: |_| false,
         runs_in: &[],
         waker: WakerRole::None,
+        is_repeated: false,
         is_transitive: false,
         describe: |phrase| phrase.cause.mechanism.reason.to_owned(),
         remark: |_, _| {},
@@ -264,9 +267,9 @@ impl Phrase<'_> {
         after("in", self.cause.syscall_name(self.model))
     }
 
-    /// " in run_batch": the program's innermost function. A link of a chain has no room for it.
+    /// " in run_batch": where the program waited. A link of a chain has no room for it.
     pub fn in_function(&self) -> String {
-        let function = frames::own_functions(self.model, self.cause.stack).next();
+        let function = frames::waiting_function(self.model, self.cause.stack);
         after("in", function.filter(|_| !self.shares.is_empty()))
     }
 

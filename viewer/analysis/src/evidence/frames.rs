@@ -8,6 +8,8 @@ const SYSTEM_MODULES: [&str; 6] = ["libc.", "libc-", "libpthread", "ld-", "[vdso
 /// Kernel functions that put any task to sleep, whatever for.
 const SCHEDULER: [&str; 5] = ["__schedule", "schedule", "io_schedule", "bpf_", "__bpf_"];
 
+const MAX_WRAPPERS: usize = 5;
+
 /// Innermost first.
 pub(crate) fn function_names(model: &Model, stack: StackId) -> impl Iterator<Item = &str> {
     model.stacks.walk(stack).map(|frame| model.function_name(frame.function))
@@ -25,12 +27,27 @@ pub(super) fn user_functions(model: &Model, stack: StackId) -> impl Iterator<Ite
 }
 
 /// The same without the C library's.
-pub(crate) fn own_functions(model: &Model, stack: StackId) -> impl Iterator<Item = &str> {
+pub(super) fn own_functions(model: &Model, stack: StackId) -> impl Iterator<Item = &str> {
     let is_own = move |frame: &&Frame| {
         let module = model.function_module(frame.function);
         is_named_user_code(model, frame) && !SYSTEM_MODULES.iter().any(|it| module.starts_with(it))
     };
     model.stacks.walk(stack).filter(is_own).map(|frame| model.function_name(frame.function))
+}
+
+/// The program's innermost function that does more than wait, or else its innermost.
+pub(crate) fn waiting_function(model: &Model, stack: StackId) -> Option<&str> {
+    let is_wrapper = |name| has_word(name, &["wait", "timedwait", "poll", "park", "futex"]);
+    let mut near = own_functions(model, stack).take(MAX_WRAPPERS);
+    near.find(|&name| !is_wrapper(name)).or_else(|| own_functions(model, stack).next())
+}
+
+/// Whether `name`, in snake or camel case, has one of `words`. "clock" and "block" are no "lock".
+pub(super) fn has_word(name: &str, words: &[&str]) -> bool {
+    let name = name.split(['(', '<']).next().unwrap_or(name).as_bytes();
+    let is_one_word = |a: &u8, b: &u8| a.is_ascii_alphabetic() && b.is_ascii_lowercase();
+    name.chunk_by(is_one_word)
+        .any(|it| words.iter().any(|word| it.eq_ignore_ascii_case(word.as_bytes())))
 }
 
 /// The kernel functions that chose to sleep or were busy, innermost first.
@@ -57,4 +74,19 @@ fn is_named_user_code(model: &Model, frame: &Frame) -> bool {
 
 fn kind(model: &Model, frame: &Frame) -> CodeKind {
     model.stacks.functions()[frame.function].kind
+}
+
+#[cfg(test)]
+mod tests {
+    use super::has_word;
+
+    #[test]
+    fn a_lock_is_a_whole_word() {
+        for name in ["__lll_lock_wait", "LWLockAcquire", "XactLockTableWait", "Mutex::lock()"] {
+            assert!(has_word(name, &["lock"]), "{name}");
+        }
+        for name in ["clock_nanosleep", "BlockingQueue", "unlock", "wait(std::unique_lock&)"] {
+            assert!(!has_word(name, &["lock"]), "{name}");
+        }
+    }
 }

@@ -29,10 +29,18 @@ const WAIT_WORK: u64 = 64;
 /// A device's soft interrupt begins at most this long after its hard one.
 const DEVICE_LEAD_NS: i64 = 50_000;
 
+const HANDOVER_NS: i64 = 300_000;
+
+/// A thread that tries again runs for less than this in between.
+const MAX_RETRY_NS: i64 = 1_000_000;
+const MAX_RETRY_ROWS: u64 = 4096;
+
 pub(crate) struct SleepReader<'a> {
     pub model: &'a Model,
     pub rows: RowCache,
     mechanisms: FxHashMap<SleepKey, &'static Mechanism>,
+    /// By thread: a series of its timed waits, and who ended the last.
+    retries: FxHashMap<ThreadId, (TimeRange, Option<ThreadId>)>,
 }
 
 /// All of a sleep that decides its mechanism.
@@ -46,7 +54,12 @@ pub(crate) struct Wakeup {
 
 impl<'a> SleepReader<'a> {
     pub fn new(model: &'a Model) -> Self {
-        Self { model, rows: RowCache::default(), mechanisms: FxHashMap::default() }
+        Self {
+            model,
+            rows: RowCache::default(),
+            mechanisms: FxHashMap::default(),
+            retries: FxHashMap::default(),
+        }
     }
 
     /// What a thread's states would have for `wait`, if they had anything.
@@ -141,6 +154,33 @@ impl<'a> SleepReader<'a> {
         Cause { mechanism, resource, holder, device: sleep.device, syscall, operation, stack }
     }
 
+    /// For a `sleep` on a lock that timed out and was repeated: who ended the last of the series.
+    pub fn releaser(&mut self, thread: ThreadId, sleep: &Row) -> Option<ThreadId> {
+        if let Some((_, found)) = self.retries.get(&thread).filter(|it| it.0.contains(sleep.start))
+        {
+            return *found;
+        }
+        let states = self.model.states(thread)?;
+        let (first, mut series, mut found) = (states.index_at(sleep.start), sleep.range(), None);
+        for row in states.rows_by_index(first..first + MAX_RETRY_ROWS) {
+            self.rows.work += 1;
+            match ThreadState::from_row(&row) {
+                ThreadState::Waiting {
+                    reason: WaitReason::Woken(Some(Waker::Thread(by))), ..
+                } => {
+                    found = Some(by);
+                    break;
+                }
+                ThreadState::Running { .. } if row.len_ns() > MAX_RETRY_NS => break,
+                _ => series.end = row.end,
+            }
+        }
+        let is_sibling =
+            |&it: &ThreadId| self.model.tasks[it].process == self.model.tasks[thread].process;
+        self.retries.insert(thread, (series, found.filter(is_sibling)));
+        self.retries[&thread].1
+    }
+
     pub fn wait_evidence(
         &mut self,
         thread: ThreadId,
@@ -161,11 +201,15 @@ impl<'a> SleepReader<'a> {
             return None;
         }
         let interrupts = model.tracks[model.cpus[cpu].interrupts?].lane();
-        let start = self.rows.at(interrupts, time).0?.start;
+        // A thread on another CPU is woken a moment after that interrupt has ended.
+        let lately = self.rows.starting_from(interrupts, time - HANDOVER_NS).iter();
+        let lately =
+            lately.take_while(|row| row.start <= time).filter(|row| row.label() == Some(label));
+        let start = lately.last().copied().or_else(|| self.rows.at(interrupts, time).0)?.start;
         let before = interrupts.rows(TimeRange::new(start - DEVICE_LEAD_NS, start));
         let is_hard = |label| model.labels[label].kind == LabelKind::HardIrq;
         let mut hard = before.filter_map(|row| row.label()).filter(|&label| is_hard(label));
-        let run = self.rows.at(model.tracks[model.cpus[cpu].runs?].lane(), time).0?;
+        let run = self.rows.at(model.tracks[model.cpus[cpu].runs?].lane(), start).0?;
         let thread = CpuRun::from_row(&run)?.thread;
         let is_from_device = hard.any(|label| interrupts::number(model, label).is_some());
         (!is_from_device && !interrupts::is_served_by(model, thread)).then_some(thread)

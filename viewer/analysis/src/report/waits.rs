@@ -12,7 +12,7 @@ use super::kind::{Report, ReportKind};
 use super::request::Request;
 use crate::distribution::Distribution;
 use crate::evidence::{
-    Cause, Purpose, Site, SleepReader, ThreadRole, function_names, own_functions,
+    Cause, Purpose, Site, SleepReader, ThreadRole, function_names, waiting_function,
 };
 use crate::filter::Filter;
 use crate::table::ColumnType::{Count, Duration, Name, Text};
@@ -45,7 +45,7 @@ struct SiteStats {
     max_ns: i64,
     /// Innermost first.
     frames: Vec<String>,
-    /// The program's own innermost one.
+    /// The program's own function that waited.
     function: Option<String>,
     tid: u32,
     max_start_ns: i64,
@@ -118,7 +118,7 @@ fn stats(model: &Model, mut sums: Sums, is_client: bool) -> SiteStats {
         p99_ns: sums.lengths.percentile_ns(0.99),
         max_ns: range.len_ns(),
         frames: function_names(model, cause.stack).map(str::to_owned).collect(),
-        function: own_functions(model, cause.stack).next().map(str::to_owned),
+        function: waiting_function(model, cause.stack).map(str::to_owned),
         tid: model.tasks[thread].tid,
         max_start_ns: range.start - model.range().start,
         link: model.tasks[thread].states.map(|track| Link { track, range: Some(range) }),

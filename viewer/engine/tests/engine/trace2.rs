@@ -191,9 +191,7 @@ fn a_summary_is_the_total_of_its_shares() {
     let (shares, summary) = (shares.collect::<String>(), counter("summary", 2_125_430));
     for script in [shares.clone() + &summary, summary + &shares, shares] {
         let model = load(&log(&script));
-        let [counter] = model.totals.counters() else {
-            panic!("{:?}", model.totals.counters())
-        };
+        let [counter] = model.totals.counters() else { panic!("{:?}", model.totals.counters()) };
         assert_eq!((counter.total, counter.threads.len(), counter.pid), (2_125_430.into(), 11, 7));
         assert_eq!(counter.threads[10].value, 193_220);
     }

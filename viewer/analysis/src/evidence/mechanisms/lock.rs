@@ -2,6 +2,7 @@
 
 use ringscope_model::ResourceKind;
 
+use crate::evidence::frames::has_word;
 use crate::evidence::{Mechanism, Phrase, Purpose, Sleep, WakerRole};
 
 pub(super) const ALL: &[&Mechanism] = &[&LOCK_OR_QUEUE, &LOCK];
@@ -42,30 +43,7 @@ fn is_taking_a_lock(sleep: &Sleep<'_>) -> bool {
             && sleep.user_functions().take(NEAR_FRAMES).any(is_locking))
 }
 
-/// Whether `name`, in snake or camel case, has one of `words`. "clock" and "block" are no "lock".
-fn has_word(name: &str, words: &[&str]) -> bool {
-    let name = name.split(['(', '<']).next().unwrap_or(name).as_bytes();
-    let is_one_word = |a: &u8, b: &u8| a.is_ascii_alphabetic() && b.is_ascii_lowercase();
-    name.chunk_by(is_one_word)
-        .any(|it| words.iter().any(|word| it.eq_ignore_ascii_case(word.as_bytes())))
-}
-
 fn describe(it: &Phrase<'_>) -> String {
     let futex = if it.cause.syscall_name(it.model) == Some("futex") { " (futex)" } else { "" };
     format!("waiting{} for a lock{futex}{}", it.in_function(), it.holder_after("held by"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::has_word;
-
-    #[test]
-    fn a_lock_is_a_whole_word() {
-        for name in ["__lll_lock_wait", "LWLockAcquire", "XactLockTableWait", "Mutex::lock()"] {
-            assert!(has_word(name, &["lock"]), "{name}");
-        }
-        for name in ["clock_nanosleep", "BlockingQueue", "unlock", "wait(std::unique_lock&)"] {
-            assert!(!has_word(name, &["lock"]), "{name}");
-        }
-    }
 }

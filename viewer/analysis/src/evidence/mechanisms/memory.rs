@@ -10,6 +10,7 @@ pub(super) const ALL: &[&Mechanism] = &[
     &SWAP,
     &BUSY_SWAP,
     &MAJOR_FAULT,
+    &BUSY_MAJOR_FAULT,
     &COPY_ON_WRITE,
     &FIRST_TOUCH,
 ];
@@ -90,6 +91,13 @@ static MAJOR_FAULT: Mechanism = Mechanism {
         remarks.advise(shares, advice);
     },
     ..Mechanism::DEFAULT
+};
+
+static BUSY_MAJOR_FAULT: Mechanism = Mechanism {
+    reason: "file faults",
+    runs_in: &["filemap_fault"],
+    describe: |_| "running page faults on a mapped file".to_owned(),
+    ..BUSY
 };
 
 static COPY_ON_WRITE: Mechanism = Mechanism {

@@ -15,7 +15,7 @@ mod pipe;
 pub(crate) mod preempted;
 pub(crate) mod quota;
 pub(crate) mod running;
-mod runtime;
+pub(crate) mod runtime;
 mod socket;
 mod stopped;
 pub(crate) mod timer;

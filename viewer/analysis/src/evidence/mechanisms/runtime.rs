@@ -4,13 +4,18 @@ use ringscope_model::ResourceKind;
 
 use crate::evidence::{CauseKind, Mechanism, Sleep, WakerRole};
 
-pub(super) const ALL: &[&Mechanism] = &[&GIL, &SAFEPOINT, &STOPPED_WORLD, &COLLECTING];
+pub(super) const ALL: &[&Mechanism] = &[&GIL, &MONITOR, &SAFEPOINT, &STOPPED_WORLD, &COLLECTING];
 
-static GIL: Mechanism = Mechanism {
+pub(crate) static GIL: Mechanism = Mechanism {
     reason: "GIL",
     explains: is_taking_the_gil,
+    is_repeated: true,
     waker: WakerRole::Followed,
     describe: |it| format!("waiting for Python's GIL{}", it.holder_after("held by")),
+    remark: |shares, remarks| {
+        let advice = "Only one Python thread runs at a time. Move that work to another process.";
+        remarks.advise(shares, advice);
+    },
     ..Mechanism::DEFAULT
 };
 
@@ -31,11 +36,20 @@ fn is_taking_the_gil(sleep: &Sleep<'_>) -> bool {
             .is_some_and(|name| CALLERS.iter().any(|it| name.starts_with(it)))
 }
 
+static MONITOR: Mechanism = Mechanism {
+    reason: "monitor",
+    explains: |sleep| sleep.is_in(&["ObjectMonitor::enter"]) && !sleep.is_in(&[SAFEPOINT_BLOCK]),
+    is_repeated: true,
+    waker: WakerRole::Followed,
+    describe: |it| format!("waiting for a lock (a Java monitor){}", it.holder_after("held by")),
+    ..Mechanism::DEFAULT
+};
+
+const SAFEPOINT_BLOCK: &str = "SafepointSynchronize::block";
+
 static SAFEPOINT: Mechanism = Mechanism {
     reason: "safepoint",
-    explains: |sleep| {
-        sleep.is_in(&["SafepointSynchronize::block", "VMThread::execute", "VMThread::wait_until"])
-    },
+    explains: |sleep| sleep.is_in(&[SAFEPOINT_BLOCK, "VMThread::execute", "VMThread::wait_until"]),
     waker: WakerRole::Followed,
     describe: |it| format!("waiting at a JVM safepoint{}", it.holder_after("for")),
     ..Mechanism::DEFAULT

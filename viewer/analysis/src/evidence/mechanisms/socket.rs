@@ -48,7 +48,7 @@ static TIMEOUT: Mechanism = Mechanism {
     reason: "timeout",
     purpose: Purpose::Reply,
     explains: |sleep| is_client(sleep) && sleep.has_timed_out(),
-    describe: |it| format!("waiting{} for a reply, until it timed out", it.resource_after("on")),
+    describe: |it| format!("waiting for a reply{} until it timed out", it.resource_after("on")),
     ..Mechanism::DEFAULT
 };
 
@@ -58,7 +58,7 @@ static REPLY: Mechanism = Mechanism {
     explains: is_client,
     waker: WakerRole::Followed,
     describe: |it| {
-        format!("waiting{} for a reply{}", it.resource_after("on"), it.holder_after("from"))
+        format!("waiting for a reply{}{}", it.holder_after("from"), it.resource_after("on"))
     },
     ..Mechanism::DEFAULT
 };

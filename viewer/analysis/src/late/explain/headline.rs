@@ -22,14 +22,17 @@ pub(super) fn text(model: &Model, about: &Candidate, groups: &[Vec<&Share>]) -> 
     let wait = sentence::own_wait(model, top);
     let headline = match wait.strip_prefix("waiting") {
         Some(what_for) => format!("{who} waited {took}{what_for}{}", usually(about)),
-        None => format!("{who} was {wait} for {took}{}", usually(about)),
+        None => format!("{who} was held up for {took}{}, {wait}", usually(about)),
     };
     match top[0].chain.holders().next() {
         None => format!("{headline}."),
         Some(peer) => {
             let causes =
                 sentence::causes(groups, about.len_ns(), |it| sentence::of_peer(model, it));
-            format!("{headline}: {} spent {causes}.", words::task(model, peer))
+            format!(
+                "{headline}: {} spent {causes}.",
+                sentence::holder_name(model, &top[0].chain, peer)
+            )
         }
     }
 }

@@ -122,7 +122,7 @@ fn through(names: &[String]) -> String {
 }
 
 /// With its tid if an earlier thread of the chain has the same name.
-fn holder_name(model: &Model, chain: &Chain, holder: ThreadId) -> String {
+pub(super) fn holder_name(model: &Model, chain: &Chain, holder: ThreadId) -> String {
     let mut earlier =
         [chain.victim].into_iter().chain(chain.holders()).take_while(|&it| it != holder);
     let name = words::task(model, holder);

@@ -15,7 +15,7 @@ use ringscope_model::{
 use super::children::Children;
 use super::stacks::SampleLanes;
 use crate::evidence::mechanisms::{
-    idle_cpu, interrupted, preempted, quota, running, timer, unknown, woken,
+    idle_cpu, interrupted, preempted, quota, running, runtime, timer, unknown, woken,
 };
 use crate::evidence::{Cause, CauseKind, Chain, Resource, SleepReader, WakerRole, interrupts};
 
@@ -264,7 +264,13 @@ impl<'a> Walker<'a> {
         }
         let rest = up_to(rest, wakeup.sent);
         sleep.is_io |= self.samples.slept_for_io(&mut self.sleeps.rows, thread, row);
-        let cause = self.sleeps.cause(&sleep);
+        let mut cause = self.sleeps.cause(&sleep);
+        if cause.mechanism.is_repeated && cause.holder.is_none() {
+            cause.holder = self.sleeps.releaser(thread, row);
+        }
+        if *cause.mechanism == runtime::GIL {
+            cause.holder = self.running_sibling(thread, cause.holder, rest.start).or(cause.holder);
+        }
         // A parent that polls for its child is woken by timers, and a recording may have no wakers.
         let has_no_waker = sleep.waker.is_none() && sleep.interrupt.is_none();
         if (has_no_waker || *cause.mechanism == timer::TIMER)
@@ -282,6 +288,23 @@ impl<'a> Walker<'a> {
             Some(_) => Step::Follow(cause, rest.end),
             None => Step::Take(Piece::new(rest, cause)),
         }
+    }
+
+    /// Another thread of the process that is on a CPU at `time`: `likely`, if that is one. The GIL
+    /// passes from waiter to waiter, so the one that hands it over need not have kept it long.
+    fn running_sibling(
+        &mut self,
+        thread: ThreadId,
+        likely: Option<ThreadId>,
+        time: TimeNs,
+    ) -> Option<ThreadId> {
+        let model = self.model;
+        let lanes = model.cpus.values().filter_map(|cpu| Some(model.tracks[cpu.runs?].lane()));
+        let runs = lanes.filter_map(|lane| self.sleeps.rows.at(lane, time).0);
+        let running = runs.filter_map(|row| Some((CpuRun::from_row(&row)?.thread, row.len_ns())));
+        let siblings =
+            running.filter(|&(it, _)| model.tasks[it].process == model.tasks[thread].process);
+        siblings.max_by_key(|&(it, ns)| (Some(it) == likely, ns)).map(|(it, _)| it)
     }
 
     fn awaited_child(

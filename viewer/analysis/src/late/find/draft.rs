@@ -15,6 +15,9 @@ use crate::late::{Incident, IncidentKind, Pattern};
 /// For each incident that may be listed, so many candidates are explained whatever that costs.
 const TRIES_FOR_EACH: usize = 2;
 
+/// Of the like threads that stall at one moment, one may be the others' cause.
+const TRIES_FOR_A_MOMENT: usize = 3;
+
 /// Further ones are explained for their patterns, until that has cost this many lookups, and one
 /// more for every `ROWS_FOR_A_LOOKUP` rows that the search has read.
 const PATTERN_WORK: u64 = 200_000;
@@ -109,7 +112,8 @@ impl Draft {
         }
         // All clients of a server that stalls wait together.
         let alike = is_stall.then(|| self.stalls.get(&ThreadRole::of(model, about.thread)));
-        if alike.flatten().is_some_and(|alike| alike.iter().any(|other| other.covers(&about))) {
+        let together = alike.flatten().into_iter().flatten().filter(|other| other.covers(&about));
+        if together.count() >= TRIES_FOR_A_MOMENT {
             return false;
         }
         self.tries_left = self.tries_left.saturating_sub(1);

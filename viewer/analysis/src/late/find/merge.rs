@@ -2,6 +2,7 @@
 
 use ringscope_model::time::TimeNs;
 
+use crate::evidence::Purpose;
 use crate::late::IncidentKind;
 use crate::late::candidate::{Anomaly, Candidate};
 use crate::late::explain::Explanation;
@@ -66,6 +67,12 @@ pub(super) fn keep_outermost(mut explained: Vec<Explanation>) -> Vec<Explanation
         let tells_it =
             |outer: &Explanation| outer.about.covers(&inner.about) && tells(outer, &inner);
         match inner.about.kind() {
+            IncidentKind::Stall
+                if let Some(outer) = stalls.iter_mut().find(|outer| tells_it(outer))
+                    && says_more(&inner, outer) =>
+            {
+                *outer = inner
+            }
             IncidentKind::Stall if stalls.iter().chain(&others).any(tells_it) => {}
             IncidentKind::Delay | IncidentKind::MissedPeriod if stalls.iter().any(tells_it) => {}
             _ if is_stall(&inner) => stalls.push(inner),
@@ -74,6 +81,16 @@ pub(super) fn keep_outermost(mut explained: Vec<Explanation>) -> Vec<Explanation
     }
     others.append(&mut stalls);
     others
+}
+
+/// Of two stalls that are nearly as long, the one further from their cause is the victim. A wait
+/// that is known to be no idleness is surer than one that may be.
+fn says_more(inner: &Explanation, outer: &Explanation) -> bool {
+    let merit = |it: &Explanation| {
+        let top = &it.shares[0];
+        (top.own_wait().mechanism.purpose != Purpose::Unclear, top.chain.links.len())
+    };
+    inner.about.len_ns() > outer.about.len_ns() / 4 * 3 && merit(inner) > merit(outer)
 }
 
 fn tells(outer: &Explanation, inner: &Explanation) -> bool {

@@ -216,11 +216,18 @@ impl Finder {
     fn conclude(&self, model: &Model, victims: &Victims<'_>) -> (Draft, LateReport) {
         let (mut candidates, mut scores) = (Vec::new(), self.span_scores.clone());
         let mut others = vec![Score::default(); scores.len()];
+        let floor_ns = self.stalls.delay_floor_ns(victims);
         for (&thread, watch) in &self.threads {
             let (is_bystander, min_ns) = (victims.is_bystander(thread), self.options.min_delay_ns);
             let is_target = model.tasks.process_of(thread).is_target || !victims.has_target;
             let scores = if is_target { &mut scores } else { &mut others };
-            watch.conclude(model, is_bystander, min_ns, &mut candidates, scores);
+            watch.conclude(
+                model,
+                (is_bystander, floor_ns(thread)),
+                min_ns,
+                &mut candidates,
+                scores,
+            );
         }
         // A name means the recorded command's threads, and others only if it has none of that name.
         for (score, other) in scores.iter_mut().zip(&others).filter(|pair| pair.0.checked == 0) {

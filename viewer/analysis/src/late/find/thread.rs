@@ -175,11 +175,12 @@ impl ThreadWatch {
         Some((TimeRange::new(series.woke?, end), is_whole))
     }
 
-    /// Adds what was found to `candidates`, and to the `scores` of all deadlines.
+    /// Adds what was found to `candidates`, and to the `scores` of all deadlines. In a program that
+    /// serves requests, a delay must reach `serving_floor_ns` unless the thread keeps time.
     pub fn conclude(
         &self,
         model: &Model,
-        is_bystander: bool,
+        (is_bystander, serving_floor_ns): (bool, i64),
         min_delay_ns: Option<i64>,
         candidates: &mut Vec<Candidate>,
         scores: &mut [Score],
@@ -205,8 +206,11 @@ impl ThreadWatch {
                 ORDINARY_NS
             }
         };
+        let period_ns = self.timed.last_cycle.map_or(i64::MAX, |it| it.next - it.woke);
+        let keeps_time = self.real_time_since.is_some() || (is_timed && period_ns <= BYSTANDER_NS);
+        let floor_ns = if keeps_time { 0 } else { serving_floor_ns };
         let is_long = |delay: &Candidate| {
-            delay.len_ns() >= min_delay_ns.unwrap_or_else(|| threshold_ns(delay))
+            delay.len_ns() >= min_delay_ns.unwrap_or_else(|| threshold_ns(delay).max(floor_ns))
         };
         candidates.extend(self.delays.longest().into_iter().filter(is_long));
         // Daemons and kernel threads fall into a rhythm and out of it for reasons of their own.

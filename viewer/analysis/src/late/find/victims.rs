@@ -101,7 +101,9 @@ impl<'a> Victims<'a> {
         };
         let idle_ns = about.expected_ns().unwrap_or(0).saturating_mul(IDLE_PERIODS).max(IDLE_NS);
         let was_asked_for = self.model.tasks.process_of(about.thread).is_target || self.is_narrowed;
-        match top.own_wait().mechanism.purpose {
+        let mut purposes =
+            top.chain.links.iter().chain([&top.cause]).map(|it| it.mechanism.purpose);
+        match purposes.find(|&it| it != Purpose::Unclear).unwrap_or(Purpose::Unclear) {
             Purpose::Work => true,
             Purpose::HeldUp | Purpose::Reply => false,
             _ => top.kind() == CauseKind::Blocked && (!was_asked_for || about.len_ns() > idle_ns),

@@ -1,10 +1,11 @@
 //! Whether a thread was held up in an unusually long wait, or only had nothing to do.
 
-use ringscope_model::store::Class;
+use ringscope_model::store::{Class, Row};
 use ringscope_model::time::TimeRange;
-use ringscope_model::{Model, ThreadId};
+use ringscope_model::{Model, ThreadId, ThreadState, WaitReason, Waker};
 
 use super::history::RoleHistory;
+use crate::evidence::interrupts::{self, Role};
 use crate::evidence::{CauseKind, Purpose, Share};
 use crate::late::explain::Explanation;
 
@@ -42,9 +43,12 @@ pub(super) fn was_held_up<'a>(
             match cause.mechanism.purpose {
                 Purpose::Work => return false,
                 Purpose::HeldUp => return true,
+                Purpose::Child if !std::ptr::eq(cause, share.own_wait()) => return true,
                 // A peer that often sleeps there is keeping its own pace.
                 Purpose::Timer => {
-                    return history(share.subject()).is_some_and(|peer| peer.is_rare(cause));
+                    let is_beyond_peer = share.chain.links.len() > 1;
+                    return (is_beyond_peer && first.mechanism.purpose == Purpose::Reply)
+                        || history(share.subject()).is_some_and(|peer| peer.is_rare(cause));
                 }
                 Purpose::Reply | Purpose::Child | Purpose::Unclear => {}
             }
@@ -55,7 +59,7 @@ pub(super) fn was_held_up<'a>(
         && shares.iter().filter(holds_up).map(|it| it.ns).sum::<i64>() > about.len_ns() / 2
 }
 
-/// Whether `peer` was woken between the wakeup of `thread` and its next `sleep`.
+/// Whether `thread`, or a packet, woke `peer` in the burst of work before its `sleep`.
 fn has_woken(model: &Model, thread: ThreadId, sleep: TimeRange, peer: ThreadId) -> bool {
     let Some((own, peers)) = model.states(thread).zip(model.states(peer)) else { return false };
     let index = own.index_at(sleep.start);
@@ -63,5 +67,13 @@ fn has_woken(model: &Model, thread: ThreadId, sleep: TimeRange, peer: ThreadId) 
     let burst = before.take_while(|row| row.class != Class::Sleeping).last();
     let since =
         TimeRange::new(burst.map_or(sleep.start, |row| row.start), sleep.start + DELIVERY_NS);
-    peers.rows(since).any(|row| row.class == Class::Runnable && row.start > since.start)
+    let is_its_doing = |row: &Row| match ThreadState::from_row(row) {
+        ThreadState::Waiting { reason: WaitReason::Woken(waker), .. } => match waker {
+            Some(Waker::Thread(waker)) => waker == thread,
+            Some(Waker::Interrupt { label, .. }) => interrupts::role(model, label) == Role::Other,
+            None => true,
+        },
+        _ => false,
+    };
+    peers.rows(since).any(|row| row.start > since.start && is_its_doing(&row))
 }

@@ -1,7 +1,7 @@
 //! What is usual for the threads of one role.
 
 use ringscope_model::time::{TimeNs, TimeRange};
-use ringscope_model::{StrId, ThreadId};
+use ringscope_model::{StackId, StrId, ThreadId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::histogram::LogHistogram;
@@ -12,6 +12,8 @@ use crate::late::find::worst::Longest;
 
 /// Nothing shorter is a stall.
 pub(super) const MIN_STALL_NS: i64 = 10_000_000;
+
+const MIN_REQUESTS: u64 = 10;
 
 #[derive(Default)]
 pub(super) struct RoleHistory {
@@ -65,6 +67,12 @@ impl RoleHistory {
         self.waits_for(Purpose::Work)
     }
 
+    /// It has had requests, and not just a listening socket.
+    pub fn is_busy_server(&self) -> bool {
+        let of_work = self.sites.iter().filter(|(site, _)| site.mechanism.purpose == Purpose::Work);
+        of_work.map(|(_, history)| history.lengths.count).sum::<u64>() >= MIN_REQUESTS
+    }
+
     pub fn is_client(&self) -> bool {
         self.waits_for(Purpose::Reply)
     }
@@ -79,6 +87,11 @@ impl RoleHistory {
             (site.mechanism, site.syscall, site.stack)
                 == (cause.mechanism, cause.syscall, cause.stack)
         });
-        same.map(|(_, history)| history.lengths.count).sum::<u64>() * 10 <= self.cycles
+        same.map(|(_, history)| history.lengths.count).sum::<u64>() <= (self.cycles / 10).max(1)
+    }
+
+    /// Whether it waits for requests with this stack too, as an event loop does.
+    pub fn takes_work_at(&self, stack: StackId) -> bool {
+        self.sites.keys().any(|site| site.stack == stack && site.mechanism.purpose == Purpose::Work)
     }
 }

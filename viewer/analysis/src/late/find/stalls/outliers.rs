@@ -29,11 +29,9 @@ pub(super) fn outliers(role: &RoleHistory, around: &Surroundings<'_>, found: &mu
     let (is_server, is_client) = (role.is_server(), role.is_client());
     let is_background = !is_server && !is_client && around.has_local_clients;
     for (site, history) in &role.sites {
-        if is_background && site.mechanism.purpose == Purpose::HeldUp {
-            continue;
-        }
-        let concerned = history.longest.iter().filter(|(resource, _)| {
-            resource.is_none_or(|resource| around.served.contains(&resource))
+        let concerned = history.longest.iter().filter(|(resource, _)| match resource {
+            Some(resource) => around.served.contains(resource),
+            None => !(is_background && site.mechanism.purpose == Purpose::HeldUp),
         });
         let waits = concerned.flat_map(|(_, longest)| longest.longest());
         found.extend(waits.filter_map(|wait| long_wait(role, site, history, wait)));

@@ -1,6 +1,8 @@
 //! Reads the states of all threads into the histories of their roles.
 
+use ringscope_model::limits::MAX_WAKER_CHAIN;
 use ringscope_model::store::{Class, Row};
+use ringscope_model::time::TimeNs;
 use ringscope_model::{Model, ThreadId, WaitCondition};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -137,12 +139,19 @@ impl StallWatch {
         }
         let is_unusual =
             history.visits * 10 < role.cycles && history.lengths.count * 2 < role.cycles;
+        // A server that waits for a program that it has just started is in the middle of a request.
+        let awaits_child = progress.stretch.is_some_and(|stretch| {
+            let is_new = |it| is_started_by(sleeps.model, thread, it, stretch.start);
+            sleep.waker.is_some_and(is_new) && role.is_server() && !role.takes_work_at(cause.stack)
+        });
         match (purpose, &mut progress.stretch) {
             (_, None) => return purpose != Purpose::HeldUp && !sleep.is_uninterruptible,
             (Purpose::Timer, Some(stretch)) if is_unusual && sleep.syscall().ends_with("sleep") => {
                 stretch.pause(ns);
             }
-            (_, Some(stretch)) if purpose == Purpose::HeldUp || sleep.is_uninterruptible => {
+            (_, Some(stretch))
+                if purpose == Purpose::HeldUp || sleep.is_uninterruptible || awaits_child =>
+            {
                 stretch.blocked_ns += ns;
             }
             _ => return true,
@@ -162,8 +171,32 @@ impl StallWatch {
         self.roles.iter().for_each(|role| outliers(role, &around, found));
     }
 
+    /// From how long a thread's wait for a CPU matters to a program that serves requests. Clients
+    /// on this machine show what they felt, and nobody waits for a thread that serves nothing.
+    pub fn delay_floor_ns(&self, victims: &Victims<'_>) -> impl Fn(ThreadId) -> i64 + use<'_> {
+        let watched = || self.watched.iter().map(|&role| &self.roles[role]);
+        let serves = victims.has_target && watched().any(RoleHistory::is_busy_server);
+        let has_local_clients = watched().any(|role| role.has_local_clients);
+        move |thread| {
+            let role = self.threads.get(&thread).map(|it| &self.roles[it.role]);
+            match role.is_some_and(RoleHistory::is_server) && !has_local_clients {
+                _ if !serves => 0,
+                true => MIN_STALL_NS / 2,
+                false => 2 * MIN_STALL_NS,
+            }
+        }
+    }
+
     pub fn was_held_up(&self, model: &Model, explanation: &Explanation) -> bool {
         let history = |thread| self.threads.get(&thread).map(|it| &self.roles[it.role]);
         confirm::was_held_up(model, explanation, history)
     }
+}
+
+/// Whether `other` is of a process that descends from `thread`, and began after `since`.
+fn is_started_by(model: &Model, thread: ThreadId, other: ThreadId, since: TimeNs) -> bool {
+    let creator =
+        |&it: &ThreadId| model.tasks[it].creator.filter(|_| model.tasks[it].born > Some(since));
+    model.tasks[other].process != model.tasks[thread].process
+        && std::iter::successors(Some(other), creator).take(MAX_WAKER_CHAIN).any(|it| it == thread)
 }
