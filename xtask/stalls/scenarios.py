@@ -186,6 +186,8 @@ def slow_upstream(lab: Lab) -> Planted:
     retry(lambda: Connection(port).http("/api"))
     rig = rigs.nginx(lab, port)
     rig.usual = "/api"
+    page = f"http://127.0.0.1:{rig.address}/"
+    lab.start("curl", "-s", "--rate", "50/s", f"{page}?[1-1000]")
     return asks(rig, "/api/report")
 
 

@@ -24,3 +24,12 @@ sync_on() {
     taskset -c "$1" sh -c 'for call in $(seq "$0"); do sync; done' "$2"
 }
 
+
+# Makes cgroup/job, in version 2, for as long as the script runs.
+new_cgroup() {
+    mkdir cgroup
+    mount -t cgroup2 none cgroup
+    trap 'rmdir cgroup/job; umount cgroup' EXIT
+    echo +cpu +memory > cgroup/cgroup.subtree_control
+    mkdir cgroup/job
+}

@@ -223,6 +223,7 @@ pub fn wrapped() -> Vec<Vec<u8>> {
     let text = "main;parse;read_[k] 3\r\nmain;parse 2\r\n".repeat(3);
     let mut gzip = GzEncoder::new(Vec::new(), flate2::Compression::fast());
     gzip.write_all(text.as_bytes()).unwrap();
-    let wide = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let wide =
+        "\u{feff}".encode_utf16().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect();
     vec![gzip.finish().unwrap(), zstd::encode_all(text.as_bytes(), 1).unwrap(), wide]
 }

@@ -108,8 +108,13 @@ fn spans_and_calls_that_are_too_deep_are_counted() {
     (0..1030).for_each(|_| run.push(1, Step::Enter(u32::MAX)));
     steps.runs.push(run);
     let files = [
-        format!("[{}", r#"{"ph":"B","ts":1,"name":"a"},"#.repeat(1030)).into_bytes(),
-        format!("[{}", r#"{"ph":"b","ts":1,"name":"a","id":1},"#.repeat(1030)).into_bytes(),
+        format!(r#"[{}{{"ph":"i","ts":2}}"#, r#"{"ph":"B","ts":1,"name":"a"},"#.repeat(1030))
+            .into_bytes(),
+        format!(
+            r#"[{}{{"ph":"i","ts":2}}"#,
+            r#"{"ph":"b","ts":1,"name":"a","id":1},"#.repeat(1030)
+        )
+        .into_bytes(),
         "a-1 [000] 1.0: tracing_mark_write: B|1|a\n".repeat(1030).into_bytes(),
         " 0) | a() {\n".repeat(1030).into_bytes(),
         (1..1030).map(region).collect::<String>().into_bytes(),

@@ -132,6 +132,19 @@ fn bpf_tells_the_call_the_resource_the_result_and_the_waker() {
 }
 
 #[test]
+fn frequent_system_calls_cost_the_results_of_waits_and_nothing_else() {
+    if !has_privilege() {
+        return;
+    }
+    let sandbox = sandbox();
+    let script = "dd if=/dev/zero of=/dev/null bs=1 count=500000; sleep 0.5; ./waits kinds";
+    let mut recorder = sandbox.ringscope(&format!("record {BPF} -z0 -- sh -c"));
+    let recorded = check_kinds(&sandbox, &recorder.arg(script).succeeds().stdout);
+    let wait = recorded.under("on_pipe");
+    assert_eq!((wait.result, wait.details.ending), (None, WaitEnding::Thread));
+}
+
+#[test]
 fn proc_tells_the_call_and_the_resource_without_privilege() {
     let sandbox = sandbox();
     let printed = sandbox.unprivileged(&format!("record {KINDS}")).succeeds().stdout;
@@ -230,7 +243,7 @@ fn a_sleep_outside_any_call_has_its_stack() {
     sandbox.ringscope(&format!("record {BPF} -- ./waits stopped")).succeeds();
     let recorded = Recorded::open(&sandbox, "recording.rscope");
     let wait = recorded.under("do_signal_stop");
-    assert_eq!((&recorded.describe(&wait)[..], wait.result), ("", None));
+    assert_eq!((&recorded.describe(&wait)[..], wait.result), ("SIGSTOP", None));
     assert!(recorded.functions(wait.details.stack).contains(&"main") && wait.waker.is_some());
 }
 

@@ -19,4 +19,4 @@ pub(crate) use frames::{function_names, is_scheduler, kernel_depth, waiting_func
 pub(crate) use rows::RowCache;
 pub(crate) use site::{Site, ThreadRole};
 pub(crate) use sleep::Sleep;
-pub(crate) use sleep_reader::{LONG_WAIT_NS, SleepReader};
+pub(crate) use sleep_reader::{LONG_WAIT_NS, MAX_BURST_ROWS, SleepReader};

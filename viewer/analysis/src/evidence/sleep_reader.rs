@@ -31,6 +31,9 @@ const DEVICE_LEAD_NS: i64 = 50_000;
 
 const HANDOVER_NS: i64 = 300_000;
 
+/// The rows that are searched for the start of a burst of work.
+pub(crate) const MAX_BURST_ROWS: u64 = 16;
+
 /// A thread that tries again runs for less than this in between.
 const MAX_RETRY_NS: i64 = 1_000_000;
 const MAX_RETRY_ROWS: u64 = 4096;
@@ -152,6 +155,16 @@ impl<'a> SleepReader<'a> {
         };
         let holder = sleep.waker.filter(|_| mechanism.waker != WakerRole::None);
         Cause { mechanism, resource, holder, device: sleep.device, syscall, operation, stack }
+    }
+
+    /// That of the thread's last sleep that ended by `time`, if it has evidence.
+    pub fn last_cause_before(&mut self, thread: ThreadId, time: TimeNs) -> Option<Cause> {
+        let states = self.model.states(thread)?;
+        let index = states.index_at(time);
+        self.rows.work += WAIT_WORK;
+        let mut before = states.rows_by_index(index.saturating_sub(MAX_BURST_ROWS)..index).rev();
+        let sleep = self.read(thread, &before.find(|row| row.class == Class::Sleeping)?).0;
+        sleep.is_polling().then(|| self.cause(&sleep))
     }
 
     /// For a `sleep` on a lock that timed out and was repeated: who ended the last of the series.

@@ -7,6 +7,7 @@ mod kprobes;
 mod numa;
 mod paranoid;
 mod schedstats;
+mod stalls;
 mod waits;
 
 use super::case::Case;
@@ -21,5 +22,8 @@ pub const ALL: &[(&str, Case)] = &[
     ("numa", numa::CASE),
     ("paranoid", paranoid::CASE),
     ("schedstats", schedstats::CASE),
+    ("stall-dirty-pages", stalls::DIRTY_PAGES),
+    ("stall-memory", stalls::MEMORY),
+    ("stall-quota", stalls::QUOTA),
     ("waits", waits::CASE),
 ];

@@ -7,11 +7,20 @@ pub const CASE: Case = Case { script: SCRIPT, check };
 
 const SCRIPT: &str = "
 mkfifo fifo
+mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug
 ringscope record --scheduler-source bpf -o bpf -- sh -c '(sleep 4; echo late) > fifo & cat fifo; wait'
+# So many calls that the hook on their returns gives way to a kprobe.
+ringscope record -o busy -- sh -c 'dd if=/dev/zero of=/dev/null bs=1 count=100000
+    cat /sys/kernel/debug/kprobes/list > kprobes; (sleep 1; echo late) > fifo & cat fifo; wait'
 ";
 
 fn check(outcome: &Outcome) -> Result<()> {
-    let report = outcome.report("waits bpf")?;
+    ensure!(outcome.text("kprobes")?.contains("finish_task_switch"), "the hook on returns stayed");
+    ["bpf", "busy"].into_iter().try_for_each(|file| check_fifo(outcome, file))
+}
+
+fn check_fifo(outcome: &Outcome, file: &str) -> Result<()> {
+    let report = outcome.report(&format!("waits {file}"))?;
     let mut waits = report["waits"].as_array().into_iter().flatten();
     let is_found = waits.any(|wait| {
         wait["name"] == "cat"

@@ -17,7 +17,9 @@ use super::stacks::SampleLanes;
 use crate::evidence::mechanisms::{
     idle_cpu, interrupted, preempted, quota, running, runtime, timer, unknown, woken,
 };
-use crate::evidence::{Cause, CauseKind, Chain, Resource, SleepReader, WakerRole, interrupts};
+use crate::evidence::{
+    Cause, CauseKind, Chain, Purpose, Resource, SleepReader, WakerRole, interrupts,
+};
 
 /// The lookups after which a walk takes the rest from the lane's sums: some tenths of a second.
 const MAX_WORK: u64 = 4_000_000;
@@ -122,7 +124,7 @@ impl<'a> Walker<'a> {
     }
 
     fn step(&mut self, chain: &Chain, rest: TimeRange) -> Step {
-        let thread = chain.last();
+        let (thread, needed_at) = (chain.last(), rest.end);
         let (row, until) = match self.model.states(thread) {
             Some(states) => self.sleeps.rows.at(states, rest.start),
             None => (None, rest.end),
@@ -135,7 +137,7 @@ impl<'a> Walker<'a> {
             // The evidence of a wait vouches for a sleep whose beginning was not recorded.
             if wait.range.start <= rest.start {
                 let sleep = SleepReader::row_of(&wait);
-                return self.asleep(chain, &sleep, up_to(rest, sleep.end));
+                return self.asleep(chain, &sleep, up_to(rest, sleep.end), needed_at);
             }
             rest = up_to(rest, wait.range.start);
         }
@@ -154,7 +156,9 @@ impl<'a> Walker<'a> {
                 }
                 Step::Take(piece)
             }
-            ThreadState::Sleeping | ThreadState::Uninterruptible => self.asleep(chain, &row, rest),
+            ThreadState::Sleeping | ThreadState::Uninterruptible => {
+                self.asleep(chain, &row, rest, needed_at)
+            }
             ThreadState::Unknown => match self.announced_child(thread, rest.start) {
                 Some((died, child)) if may_follow(chain, child) => {
                     Step::follow(child, died.min(rest.end))
@@ -256,7 +260,8 @@ impl<'a> Walker<'a> {
         piece
     }
 
-    fn asleep(&mut self, chain: &Chain, row: &Row, rest: TimeRange) -> Step {
+    /// The thread before it in the chain waits until `needed_at`.
+    fn asleep(&mut self, chain: &Chain, row: &Row, rest: TimeRange, needed_at: TimeNs) -> Step {
         let thread = chain.last();
         let (mut sleep, wakeup) = self.sleeps.read(thread, row);
         if wakeup.sent <= rest.start {
@@ -265,6 +270,14 @@ impl<'a> Walker<'a> {
         let rest = up_to(rest, wakeup.sent);
         sleep.is_io |= self.samples.slept_for_io(&mut self.sleeps.rows, thread, row);
         let mut cause = self.sleeps.cause(&sleep);
+        // An event loop serves others meanwhile. What the reply needed is what woke it last.
+        if sleep.is_polling()
+            && matches!(cause.mechanism.purpose, Purpose::Work | Purpose::Timer)
+            && chain.links.last().is_some_and(|link| link.mechanism.purpose == Purpose::Reply)
+            && let Some(last) = self.sleeps.last_cause_before(thread, needed_at)
+        {
+            cause = last;
+        }
         if cause.mechanism.is_repeated && cause.holder.is_none() {
             cause.holder = self.sleeps.releaser(thread, row);
         }

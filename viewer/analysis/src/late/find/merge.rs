@@ -2,7 +2,7 @@
 
 use ringscope_model::time::TimeNs;
 
-use crate::evidence::Purpose;
+use crate::evidence::{Purpose, Share};
 use crate::late::IncidentKind;
 use crate::late::candidate::{Anomaly, Candidate};
 use crate::late::explain::Explanation;
@@ -95,10 +95,13 @@ fn says_more(inner: &Explanation, outer: &Explanation) -> bool {
 
 fn tells(outer: &Explanation, inner: &Explanation) -> bool {
     let mut large = outer.shares.iter().take_while(|share| share.ns >= inner.about.len_ns() / 10);
-    let root = inner.shares.first().map(|share| (share.subject(), share.cause.mechanism));
+    let top = inner.shares.first();
+    let root = top.map(|share| (share.subject(), share.cause.mechanism));
     large.any(|share| {
         share.chain.contains(inner.about.thread)
-            || (inner.about.kind() == IncidentKind::Stall
-                && root == Some((share.subject(), share.cause.mechanism)))
+            || match inner.about.kind() {
+                IncidentKind::Stall => root == Some((share.subject(), share.cause.mechanism)),
+                _ => top.and_then(Share::culprit) == Some(share.subject()),
+            }
     })
 }

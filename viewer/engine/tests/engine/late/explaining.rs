@@ -189,7 +189,7 @@ fn a_wakeup_that_is_slow_to_arrive_is_not_the_wakers_fault() {
         5000 0 switch 0 R 10");
     assert_snapshot!(told, @r"
     4 ms of app: 3 ms runnable while CPU 0 was idle; 1 ms waiting for waker, which was running.
-    Nothing else ran on CPU 0. A CPU is that slow to start a task when it leaves a deep idle state, when a hypervisor holds it back, or when the task is throttled.
+    Nothing else ran on CPU 0. A CPU is that slow to start a task when it leaves a deep idle state, or when a hypervisor holds it back. This file does not tell of CPU quotas, which look the same.
     ");
 }
 

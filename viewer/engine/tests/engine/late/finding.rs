@@ -63,6 +63,21 @@ fn each_way_to_miss_a_period_is_one_finding() {
 }
 
 #[test]
+fn a_missing_wakeup_invents_no_miss() {
+    let unseen = "100010 0 switch 20 R 10\n101000 0 switch 10 S 20\n";
+    assert_eq!(findings(&load(&periodic(unseen, 110_000)), &[]), "");
+}
+
+#[test]
+fn a_missing_switch_does_not_split_a_miss() {
+    let odd = "100000 0 irq arch_timer\n100000 0 wake 10 0\n100000 0 irq_exit
+        100010 0 switch 20 R 10\n424000 0 switch 10 R 20\n424100 0 switch 10 R 20
+        424200 0 switch 20 R 10\n815000 0 switch 10 S 20\n";
+    let found = findings(&load(&periodic(odd, 820_000)), &[]);
+    assert!(found.starts_with("loop took 715 ms and missed") && !found.contains('\n'), "{found}");
+}
+
+#[test]
 fn a_loop_that_runs_out_of_work_has_missed_nothing() {
     let idle = "100000 0 irq arch_timer\n100000 0 wake 10 0\n100000 0 irq_exit
         100010 0 switch 20 R 10\n101000 0 switch 10 S 20

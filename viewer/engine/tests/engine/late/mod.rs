@@ -2,6 +2,7 @@
 
 mod explaining;
 mod finding;
+mod stalls;
 mod sums;
 
 use ringscope_analysis::late::Incident;

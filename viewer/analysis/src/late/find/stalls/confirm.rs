@@ -6,14 +6,11 @@ use ringscope_model::{Model, ThreadId, ThreadState, WaitReason, Waker};
 
 use super::history::RoleHistory;
 use crate::evidence::interrupts::{self, Role};
-use crate::evidence::{CauseKind, Purpose, Share};
+use crate::evidence::{CauseKind, MAX_BURST_ROWS, Purpose, Share};
 use crate::late::explain::Explanation;
 
 /// A request may still be on its way this long after its sender has gone to sleep.
 const DELIVERY_NS: i64 = 500_000;
-
-/// The rows that are searched for the start of the burst before a sleep.
-const MAX_BURST_ROWS: u64 = 16;
 
 pub(super) fn was_held_up<'a>(
     model: &Model,
@@ -44,10 +41,10 @@ pub(super) fn was_held_up<'a>(
                 Purpose::Work => return false,
                 Purpose::HeldUp => return true,
                 Purpose::Child if !std::ptr::eq(cause, share.own_wait()) => return true,
-                // A peer that often sleeps there is keeping its own pace.
+                // A peer that often sleeps there keeps its own pace, unless its replies are quick.
                 Purpose::Timer => {
-                    let is_beyond_peer = share.chain.links.len() > 1;
-                    return (is_beyond_peer && first.mechanism.purpose == Purpose::Reply)
+                    let is_unusual = share.chain.links.len() > 1 || about.expected_ns().is_some();
+                    return (is_unusual && first.mechanism.purpose == Purpose::Reply)
                         || history(share.subject()).is_some_and(|peer| peer.is_rare(cause));
                 }
                 Purpose::Reply | Purpose::Child | Purpose::Unclear => {}

@@ -1,0 +1,138 @@
+//! Stalls of a client and its server, whose requests come at irregular times.
+
+use insta::assert_snapshot;
+use ringscope_analysis::late::{self, LateReport, Options};
+use ringscope_analysis::report::Filter;
+use ringscope_model::store::Class;
+use ringscope_model::time::TimeRange;
+use ringscope_model::{
+    Model, Resource, ResourceKind, SocketRole, SourceId, Throttling, Wait, WaitCondition,
+    WaitDetails,
+};
+
+use super::thread;
+use crate::scenario::{START_NS, load};
+
+const CLIENT: u32 = 10;
+const SERVER: u32 = 20;
+
+/// For each pair of µs, the client rests for the first and is then served for the second.
+fn conversation(requests: impl IntoIterator<Item = (u64, u64)>) -> String {
+    let mut script =
+        "task 10 client\ntask 20 server target\n0 0 switch 10 S 0\n0 1 switch 20 S 0\n".to_owned();
+    let mut time = 0;
+    for (rest, work) in requests {
+        let (asks, replies) = (time + rest, time + rest + 20 + work);
+        let (sent, woken) = (asks + 10, replies + 10);
+        let (taken, resumes) = (sent + 1, replies + 1);
+        script += &format!(
+            "{asks} 0 irq arch_timer\n{asks} 0 wake 10 0\n{asks} 0 irq_exit\n{asks} 0 switch 0 R 10
+            {sent} 0 wake 20 1\n{taken} 1 switch 0 R 20\n{sent} 0 switch 10 S 0
+            {replies} 1 wake 10 0\n{replies} 1 switch 20 S 0\n{resumes} 0 switch 0 R 10
+            {woken} 0 switch 10 S 0\n{woken} 0 flush\n"
+        );
+        time = woken;
+    }
+    script
+}
+
+/// Requests of 1 ms, but for those that `odd` gives a rest and a length.
+fn requests(count: u64, odd: impl Fn(u64) -> Option<(u64, u64)>) -> Model {
+    let usual = |n: u64| (1500 + n * n * 7919 % 9000, 1000);
+    load(&conversation((0..count).map(|n| odd(n).unwrap_or(usual(n)))))
+}
+
+/// Adds what the recorder would say of each sleep on the connection.
+fn with_evidence(mut model: Model, condition: WaitCondition) -> Model {
+    let [syscall, name] = ["read", "TCP 10.0.0.1:80"].map(|text| model.strings.intern(text));
+    for (tid, role) in [(CLIENT, SocketRole::Connected), (SERVER, SocketRole::Accepted)] {
+        let id = thread(&model, tid);
+        let rows = model.states(id).unwrap().rows(model.range());
+        let sleeps: Vec<_> = rows.filter(|row| row.class == Class::Sleeping).collect();
+        // Every other sleep of the client is its rest.
+        for row in sleeps.iter().skip(1).step_by(if tid == CLIENT { 2 } else { 1 }) {
+            let resource = Resource { kind: ResourceKind::Tcp, name, role, ..Resource::default() };
+            let is_odd = tid == CLIENT && row.len_ns() > 10_000_000;
+            let condition = if is_odd { condition } else { WaitCondition::None };
+            let details = WaitDetails { syscall, resource, condition, ..WaitDetails::default() };
+            let wait = Wait { range: row.range(), details, ..Wait::default() };
+            model.waits.add(&model.store().clone(), id, &wait);
+        }
+    }
+    model
+}
+
+fn report(model: &Model) -> LateReport {
+    late::report(model, &Filter::default(), &Options::default())
+}
+
+fn texts(model: &Model) -> String {
+    report(model).incidents.into_iter().map(|it| it.text).collect::<Vec<_>>().join("\n")
+}
+
+fn one_slow_request() -> Model {
+    requests(100, |n| (n == 60).then_some((2000, 20_000)))
+}
+
+#[test]
+fn one_request_of_20_ms_among_those_of_1_ms_is_found() {
+    let model = with_evidence(one_slow_request(), WaitCondition::None);
+    assert_snapshot!(texts(&model), @"client waited 20 ms for a reply from server on TCP 10.0.0.1:80 (usually 1 ms): server spent 20 ms running.");
+}
+
+#[test]
+fn wakeups_alone_find_it_too() {
+    assert_snapshot!(texts(&one_slow_request()), @"client waited 20 ms for server (usually 1 ms): server spent 20 ms running.");
+}
+
+#[test]
+fn an_idle_spell_is_no_stall_and_is_told_as_examined() {
+    let model = requests(100, |n| (n == 60).then_some((3_000_000, 1000)));
+    assert_eq!(texts(&model), "");
+    let report = report(&with_evidence(model, WaitCondition::None));
+    assert!(report.incidents.is_empty());
+    assert!(
+        report.examined.ends_with("3 s of server, waiting for its client client."),
+        "{}",
+        report.examined
+    );
+}
+
+#[test]
+fn requests_that_are_all_slow_are_no_stall() {
+    let model = requests(100, |n| Some((2000 + n * n * 7919 % 90_000, 30_000)));
+    assert_eq!(texts(&with_evidence(model, WaitCondition::None)), "");
+}
+
+#[test]
+fn a_condition_of_the_connection_is_the_cause() {
+    let model = with_evidence(one_slow_request(), WaitCondition::Retransmitted);
+    assert_snapshot!(texts(&model), @"client waited 20 ms on TCP 10.0.0.1:80 for the TCP retransmission of a lost packet.");
+}
+
+#[test]
+fn a_pattern_counts_more_stalls_than_are_listed() {
+    let model = requests(3000, |n| (n % 20 == 10).then_some((2000, 20_000 + n)));
+    let report = report(&with_evidence(model, WaitCondition::None));
+    let [pattern] = &report.patterns[..] else { panic!("{:?}", report.patterns) };
+    assert_eq!((pattern.count, report.incidents.len()), (150, 100));
+    assert_eq!(pattern.worst_ns, report.incidents[0].duration_ns);
+}
+
+#[test]
+fn a_quota_is_blamed_in_place_of_a_bystander_or_an_idle_cpu() {
+    let mut model = load(
+        "task 10 job target\ntask 20 bystander prio=139\n0 0 switch 0 R 10
+        20000 0 switch 10 R 20\n60000 0 switch 20 S 0\n100000 0 switch 0 R 10\n110000 0 switch 10 S 0",
+    );
+    let throttling = Throttling {
+        range: TimeRange::new(START_NS as i64, START_NS as i64 + 110_000_000),
+        cgroup: model.strings.intern("/batch"),
+        quota_ns: 20_000_000,
+        period_ns: 100_000_000,
+        mean_ns: 80_000_000,
+        threads: vec![thread(&model, 10)],
+    };
+    model.throttlings.add(SourceId::default(), throttling);
+    assert_snapshot!(texts(&model), @"job was 80 ms late: 80 ms throttled by the CPU quota of cgroup /batch (20 ms in every 100 ms).");
+}
