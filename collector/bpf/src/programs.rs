@@ -91,7 +91,7 @@ impl Programs {
         }
         let (object, cpus) = (Arc::new(Mutex::new(object)), settings.cpus.clone());
         let attach_hooks = |waits: &WaitSettings| {
-            WaitHooks::attach(&object, &memory, &cpus, &types, waits.always_has_results)
+            WaitHooks::attach(&object, &memory, &cpus, &types, waits.has_results)
         };
         let wait_hooks = settings.waits.map(attach_hooks).transpose()?;
         Ok(Self { object, wait_hooks, memory, cpus, tracepoints })

@@ -41,7 +41,7 @@ enum Link {
 pub struct WaitHooks {
     object: Arc<Mutex<Ebpf>>,
     memory: Arc<Memory>,
-    /// `None` if the hook on returns stays.
+    /// `None` if the present hook stays.
     link: Option<Link>,
     /// By CPU: its calls so far, and how many more it may make.
     budgets: Vec<(u64, u64)>,
@@ -55,9 +55,10 @@ impl WaitHooks {
         memory: &Arc<Memory>,
         cpus: &CpuSet,
         types: &Btf,
-        always_has_results: bool,
+        has_results: Option<bool>,
     ) -> Result<Self, Error> {
-        let object = &mut *shared.lock().expect("no other thread has it yet");
+        let mut guard = shared.lock().expect("no other thread has it yet");
+        let object = &mut *guard;
         let failed = |name, error| Error::failed(&format!("attach to {name}"), error);
         attach(object, "netif_rx", types).map_err(|error| failed("netif_rx", error))?;
         for name in NOTES {
@@ -75,13 +76,19 @@ impl WaitHooks {
             outcome => outcome.map_err(|error| failed(RESUME, error))?,
         }
         let link = attach(object, RETURN, types).map_err(|error| failed(RETURN, error))?;
-        Ok(Self {
+        drop(guard);
+        let mut hooks = Self {
             object: shared.clone(),
             memory: memory.clone(),
-            link: (!always_has_results).then_some(Link::Return(link)),
+            link: Some(Link::Return(link)),
             budgets: vec![(0, BURST_CALLS); memory.cpus.len()],
             since_ns: ringscope_perf::now_ns(),
-        })
+        };
+        if has_results == Some(false) {
+            hooks.swap();
+        }
+        hooks.link.take_if(|_| has_results.is_some());
+        Ok(hooks)
     }
 
     /// Changes between the two hooks, if it is time to.

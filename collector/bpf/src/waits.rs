@@ -22,8 +22,8 @@ pub struct WaitSettings {
     pub long_wait_ns: u64,
     /// Also samples stacks as threads leave their CPUs, for whatever reason.
     pub samples_departures: bool,
-    /// Hooks the return of system calls however frequent they are.
-    pub always_has_results: bool,
+    /// Whether the return of system calls is hooked. With `None`, while they are not frequent.
+    pub has_results: Option<bool>,
     /// A process whose waits get no records, or 0.
     pub ignored_pid: u32,
     /// By a call's number: the `enum subject` that says where to find what it waits for.
@@ -34,7 +34,7 @@ impl WaitSettings {
     pub(crate) const OFF: Self = Self {
         long_wait_ns: 0,
         samples_departures: false,
-        always_has_results: false,
+        has_results: None,
         ignored_pid: 0,
         syscall_subjects: [0; SYSCALLS],
     };

@@ -52,9 +52,9 @@ pub struct Options {
     pub call_graph: Option<CallGraph>,
     /// Also records the stack at which each of the target's threads leaves its CPU.
     pub off_cpu: bool,
-    /// Records the result of each long wait, also while system calls are so frequent that this
-    /// slows the machine.
-    pub wait_results: bool,
+    /// Whether long waits get their results, which slows every system call of the machine. Unless
+    /// this is set, they do while those are not frequent.
+    pub wait_results: Option<bool>,
     /// Adds the target's context-switch records to `events`.
     pub switch_events: bool,
     /// Events to count and read at intervals, as [`ringscope_perf::parse_events`] takes them.
@@ -125,7 +125,7 @@ impl Default for Options {
             period: None,
             call_graph: None,
             off_cpu: false,
-            wait_results: false,
+            wait_results: None,
             switch_events: false,
             counters: Vec::new(),
             interval: None,

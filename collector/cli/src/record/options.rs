@@ -61,9 +61,9 @@ pub struct RecordArgs {
     /// Also record the stack at which each thread leaves its CPU, to weigh by the time it stays off
     #[arg(long, help_heading = "Events")]
     off_cpu: bool,
-    /// Record the result of every long wait, even while that slows frequent system calls
-    #[arg(long, help_heading = "Events")]
-    wait_results: bool,
+    /// Record the results of long waits: on or off [default: while system calls are not frequent]
+    #[arg(long, value_name = "ON|OFF", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true, help_heading = "Events")]
+    wait_results: Option<bool>,
     /// Add the target's context switches to the events of -e; this needs no privilege
     #[arg(long, help_heading = "Events")]
     switch_events: bool,

@@ -109,7 +109,7 @@ fn bpf_tells_the_call_the_resource_the_result_and_the_waker() {
     }
     let sandbox = sandbox();
     let printed =
-        sandbox.ringscope(&format!("record {BPF} --wait-results {KINDS}")).succeeds().stdout;
+        sandbox.ringscope(&format!("record {BPF} --wait-results on {KINDS}")).succeeds().stdout;
     let recorded = check_kinds(&sandbox, &printed);
     for (function, result) in [("on_pipe", 7), ("on_tcp", 7), ("on_epoll", 1), ("on_futex", 0)] {
         let wait = recorded.under(function);

@@ -33,7 +33,7 @@ pub fn bpf_settings(setup: &Setup<'_>) -> Option<WaitSettings> {
     setup.options.cpus.is_none().then(|| WaitSettings {
         long_wait_ns: LONG_WAIT.as_nanos() as u64,
         samples_departures: setup.options.off_cpu,
-        always_has_results: setup.options.wait_results,
+        has_results: setup.options.wait_results,
         ignored_pid: if is_target { 0 } else { own_pid },
         syscall_subjects: std::array::from_fn(|number| calls::subject(number as u32) as u8),
     })

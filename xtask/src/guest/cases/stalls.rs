@@ -7,7 +7,7 @@ pub const QUOTA: Case = Case {
     script: "
 new_cgroup
 echo 10000 100000 > cgroup/job/cpu.max
-ringscope record -o out -- sh -c 'echo $$ > cgroup/job/cgroup.procs; exec timeout 4 yes' > /dev/null || :
+ringscope record -o out -- sh -c 'echo $$ > cgroup/job/cgroup.procs; exec timeout 3 yes' > /dev/null || :
 ",
     check: |outcome| {
         let report = outcome.report("late out")?;
@@ -25,7 +25,7 @@ new_cgroup
 echo 6M > cgroup/job/memory.high
 mkswap /dev/vda
 swapon /dev/vda
-ringscope record -o out -- sh -c 'echo $$ > cgroup/job/cgroup.procs; exec dd if=/dev/zero of=/dev/null bs=12M count=3'
+ringscope record -o out -- sh -c 'echo $$ > cgroup/job/cgroup.procs; exec dd if=/dev/zero of=/dev/null bs=7M count=2'
 swapoff /dev/vda
 ",
     check: |outcome| has_reasons(outcome, &["swap", "reclaim"]),

@@ -5,18 +5,19 @@ use anyhow::{Result, ensure};
 
 pub const CASE: Case = Case { script: SCRIPT, check };
 
+/// Without results, this kernel needs a kprobe for the user's stack.
 const SCRIPT: &str = "
 mkfifo fifo
-mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug
-ringscope record --scheduler-source bpf -o bpf -- sh -c '(sleep 4; echo late) > fifo & cat fifo; wait'
-# So many calls that the hook on their returns gives way to a kprobe.
-ringscope record -o busy -- sh -c 'dd if=/dev/zero of=/dev/null bs=1 count=100000
-    cat /sys/kernel/debug/kprobes/list > kprobes; (sleep 1; echo late) > fifo & cat fifo; wait'
+mount -t debugfs none /sys/kernel/debug
+for results in on off; do
+    ringscope record --scheduler-source bpf --wait-results $results -o $results -- \\
+        sh -c 'cat /sys/kernel/debug/kprobes/list > kprobes; (sleep 2; echo late) > fifo & cat fifo; wait'
+done
 ";
 
 fn check(outcome: &Outcome) -> Result<()> {
     ensure!(outcome.text("kprobes")?.contains("finish_task_switch"), "the hook on returns stayed");
-    ["bpf", "busy"].into_iter().try_for_each(|file| check_fifo(outcome, file))
+    ["on", "off"].into_iter().try_for_each(|file| check_fifo(outcome, file))
 }
 
 fn check_fifo(outcome: &Outcome, file: &str) -> Result<()> {

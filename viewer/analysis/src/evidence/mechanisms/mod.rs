@@ -55,12 +55,24 @@ pub(super) fn of_sleep(sleep: &Sleep<'_>) -> &'static Mechanism {
     recognised().find(|it| (it.explains)(sleep)).unwrap_or(&unknown::BLOCKED)
 }
 
-/// What a thread was busy with, by its samples.
-pub(crate) fn of_samples(model: &Model, samples: &[(StackId, u64)]) -> &'static Mechanism {
-    let all: u64 = samples.iter().map(|(_, count)| count).sum();
-    let has_most = |mechanism: &&Mechanism| {
-        let own = samples.iter().filter(|it| frames::has_any(model, it.0, mechanism.runs_in));
-        own.map(|(_, count)| count).sum::<u64>() > (all / 2).max(2)
-    };
-    recognised().filter(|it| !it.runs_in.is_empty()).find(has_most).unwrap_or(&running::RUNNING)
+/// What a thread was busy with, by its samples. What has under a fifth of them is plain running.
+pub(crate) fn of_samples(
+    model: &Model,
+    mut samples: Vec<(StackId, u64)>,
+) -> Vec<(&'static Mechanism, Vec<(StackId, u64)>)> {
+    let count = |samples: &[(StackId, u64)]| samples.iter().map(|(_, count)| count).sum::<u64>();
+    let (min_count, mut parts) = ((count(&samples) / 5).max(3), Vec::new());
+    for mechanism in recognised().filter(|it| !it.runs_in.is_empty()) {
+        let (own, others): (Vec<_>, _) =
+            samples.iter().partition(|it| frames::has_any(model, it.0, mechanism.runs_in));
+        if count(&own) >= min_count {
+            parts.push((mechanism, own));
+            samples = others;
+        }
+    }
+    match parts.last_mut() {
+        Some((_, last)) if count(&samples) < min_count => last.append(&mut samples),
+        _ => parts.push((&running::RUNNING, samples)),
+    }
+    parts
 }
