@@ -18,6 +18,7 @@ pub const NGINX: Program = ("nginx", "nginx-light");
 pub const POSTGRES: Program = ("pg_ctlcluster", "postgresql");
 pub const REDIS: Program = ("redis-server", "redis-server");
 pub const PERF: Program = ("perf", "linux-perf");
+pub const STRACE: Program = ("strace", "strace");
 pub const UFTRACE: Program = ("uftrace", "uftrace");
 
 pub const FOR_TESTS: &[Program] = &[
@@ -33,16 +34,22 @@ pub const FOR_TESTS: &[Program] = &[
     ("cyclictest", "rt-tests"),
     ("firefox-esr", "firefox-esr"),
     ("git", "git"),
+    ("go", "golang-go"),
     ("ip", "iproute2"),
     ("ld.lld", "lld"),
     LLVM_STRIP,
+    NGINX,
+    ("make", "make"),
     ("npx", "npm"),
     ("openssl", "openssl"),
     PERF,
+    POSTGRES,
     ("python3", "python3"),
     ("pip3", "python3-pip"),
+    REDIS,
     ("script", "bsdutils"),
     ("setpriv", "util-linux"),
+    STRACE,
     ("sudo", "sudo"),
     ("taskset", "util-linux"),
     UFTRACE,

@@ -63,7 +63,10 @@ struct task_struct {
     struct files_struct *files;
     int prio;
     struct sched_entity se;
+    struct mm_struct *mm;
+    struct signal_struct *signal;
     int exit_state;
+    int exit_code;
     int pid;
     int tgid;
     struct task_struct *group_leader;

@@ -6,7 +6,10 @@
 #include "context.h"
 #include "ids.h"
 #include "kernel.h"
+#include "processes.h"
 #include "ring.h"
+#include "stretches.h"
+#include "syscalls.h"
 #include "waits.h"
 
 /* The helpers that read the kernel's memory need a licence that is compatible with the GPL. */

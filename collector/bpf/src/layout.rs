@@ -40,6 +40,9 @@ pub struct Switch {
 pub struct Slot(pub [AtomicU64; RECORD_BYTES / 8]);
 
 #[repr(C)]
+pub struct Word(pub AtomicU64);
+
+#[repr(C)]
 pub struct Cpu {
     pub enabled: AtomicU32,
     pub first_slot: AtomicU32,

@@ -17,6 +17,8 @@ mod layout;
 mod mapping;
 mod programs;
 mod ring;
+mod target;
+mod target_records;
 mod tracepoint;
 mod wait_hooks;
 mod waits;
@@ -26,6 +28,11 @@ pub use error::Error;
 pub use expander::Expander;
 pub use programs::{Programs, Settings};
 pub use ring::Ring;
+pub use target::{
+    CALL_NUMBERS, CallResource, FILE_KEYS, SyscallSettings, TargetMembers, TargetRing, TargetRings,
+    TargetSettings,
+};
+pub use target_records::{CallRecord, MAX_ARGUMENT_BYTES, ProcessRecord, StretchRecord};
 pub use tracepoint::Tracepoint;
 pub use waits::{FileFacts, WaitHead, WaitRecord, WaitRing, WaitSettings};
 pub use wakeups::Wakeups;

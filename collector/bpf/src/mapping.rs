@@ -11,7 +11,7 @@ use aya::maps::{Map, MapError};
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 
 use crate::error::Error;
-use crate::layout::{Cpu, Slot};
+use crate::layout::{Cpu, Slot, Word};
 
 /// An element that the kernel may write at any time.
 ///
@@ -23,6 +23,8 @@ pub unsafe trait Shared: Sync {}
 unsafe impl Shared for Cpu {}
 // SAFETY: see the struct.
 unsafe impl Shared for Slot {}
+// SAFETY: see the struct.
+unsafe impl Shared for Word {}
 
 pub struct Mapping<T: Shared>(NonNull<[T]>);
 

@@ -17,6 +17,7 @@ use crate::kernel_types::PerCpuVariables;
 use crate::layout::RECORD_BYTES;
 use crate::mapping::Mapping;
 use crate::ring::{Memory, Ring};
+use crate::target::{TargetGlobals, TargetRings, TargetSettings};
 use crate::tracepoint::{Fields, Tracepoint};
 use crate::wait_hooks::WaitHooks;
 use crate::waits::{WaitRing, WaitSettings};
@@ -43,6 +44,8 @@ pub struct Settings<'a> {
     pub ring_bytes: usize,
     /// With `None`, waits get no evidence.
     pub waits: Option<&'a WaitSettings>,
+    /// With `None`, nothing is recorded of the target alone.
+    pub target: Option<&'a TargetSettings>,
 }
 
 /// The programs, attached and switched off. Dropping this unloads them.
@@ -52,15 +55,14 @@ pub struct Programs {
     memory: Arc<Memory>,
     cpus: CpuSet,
     tracepoints: Vec<Tracepoint>,
+    target: Option<TargetRings>,
 }
 
 impl Programs {
     /// Fits the programs to the running kernel, and attaches them.
     pub fn load(settings: &Settings<'_>) -> Result<Self, Error> {
         check_machine()?;
-        let btf = std::fs::read(KERNEL_BTF).map_err(|_| {
-            Error::Unsupported("the kernel was built without CONFIG_DEBUG_INFO_BTF")
-        })?;
+        let btf = read_btf()?;
         let slots = settings.ring_bytes.div_ceil(RECORD_BYTES).next_power_of_two();
         let slot_bits = slots.ilog2().max(MIN_SLOT_BITS);
         // aya parses the kernel's types for itself, which takes as long as all the rest.
@@ -89,12 +91,33 @@ impl Programs {
                 }
             }
         }
+        let target = settings.target.map(|it| it.attach(&mut object, &types)).transpose()?;
         let (object, cpus) = (Arc::new(Mutex::new(object)), settings.cpus.clone());
         let attach_hooks = |waits: &WaitSettings| {
             WaitHooks::attach(&object, &memory, &cpus, &types, waits.has_results)
         };
         let wait_hooks = settings.waits.map(attach_hooks).transpose()?;
-        Ok(Self { object, wait_hooks, memory, cpus, tracepoints })
+        Ok(Self { object, wait_hooks, memory, cpus, tracepoints, target })
+    }
+
+    /// Attaches the target's programs without the scheduler's. They run while the first value lives.
+    pub fn load_for_target(
+        target: &TargetSettings,
+    ) -> Result<(impl Send + use<>, TargetRings), Error> {
+        check_machine()?;
+        let btf = read_btf()?;
+        let cpus = &CpuSet::online().map_err(|error| Error::failed("list the CPUs", error))?;
+        let settings = Settings { cpus, ring_bytes: 0, waits: None, target: Some(target) };
+        let mut object = load_object(&btf, &settings, MIN_SLOT_BITS)?;
+        let types = Btf::parse(&btf, Endianness::default())
+            .map_err(|error| Error::failed("read the kernel's BTF", error))?;
+        let rings = target.attach(&mut object, &types)?;
+        Ok((object, rings))
+    }
+
+    /// Can be taken once.
+    pub fn take_target(&mut self) -> Option<TargetRings> {
+        self.target.take()
     }
 
     /// Those that this kernel has.
@@ -145,6 +168,11 @@ fn check_machine() -> Result<(), Error> {
     (may(CapabilitySet::BPF) && may(CapabilitySet::PERFMON)).then_some(()).ok_or(Error::Denied)
 }
 
+fn read_btf() -> Result<Vec<u8>, Error> {
+    let lacking = |_| Error::Unsupported("the kernel was built without CONFIG_DEBUG_INFO_BTF");
+    std::fs::read(KERNEL_BTF).map_err(lacking)
+}
+
 fn load_object(btf: &[u8], settings: &Settings<'_>, slot_bits: u32) -> Result<Ebpf, Error> {
     let (cpus, waits) = (settings.cpus, settings.waits.unwrap_or(&WaitSettings::OFF));
     let no_variables = || Error::Unsupported("the kernel's BTF lacks its per-CPU variables");
@@ -168,7 +196,12 @@ fn load_object(btf: &[u8], settings: &Settings<'_>, slot_bits: u32) -> Result<Eb
     let slots = u32::try_from((cpus.len() as u64) << slot_bits)
         .map_err(|_| Error::Unsupported("the rings are too large for one BPF array"))?;
 
-    EbpfLoader::new()
+    let mut globals = TargetGlobals::default();
+    let mut loader = EbpfLoader::new();
+    if let Some(target) = settings.target {
+        target.configure(&mut loader, &mut globals);
+    }
+    { loader }
         .verifier_log_level(VerifierLogLevel::DEBUG | VerifierLogLevel::STATS)
         .map_max_entries("rs_cpus", cpus.iter().max().unwrap_or(0) + 1)
         .map_max_entries("rs_records", slots)

@@ -128,7 +128,12 @@ fn tracepoints() -> Result<(), Obstacle> {
 fn bpf() -> Result<(), Obstacle> {
     // The programs are of no use without perf events, which name the tasks.
     own_commands()?;
-    let settings = ringscope_bpf::Settings { cpus: &CpuSet::online()?, ring_bytes: 0, waits: None };
+    let settings = ringscope_bpf::Settings {
+        cpus: &CpuSet::online()?,
+        ring_bytes: 0,
+        waits: None,
+        target: None,
+    };
     ringscope_bpf::Programs::load(&settings).map(drop).map_err(|error| match error {
         ringscope_bpf::Error::Denied => Obstacle::Denied(format!("{error}; run with sudo")),
         ringscope_bpf::Error::Forbidden => Obstacle::Denied(error.to_string()),

@@ -13,6 +13,7 @@ use ringscope_model::format;
 use ringscope_model::store::{Spill, Store};
 use ringscope_model::{Diagnostic, DiagnosticKind, Model};
 
+use crate::binaries::LocalBinaries;
 use crate::inputs::Input;
 use crate::progress::Progress;
 use crate::terminal::note;
@@ -38,6 +39,15 @@ pub fn load(
     while feeder.feed()? {
         on_growth(feeder.loader.model())?;
     }
+    Ok(feeder.loader.into_model())
+}
+
+/// Reads recordings without drawing on the terminal, which something else is using.
+pub fn load_silently(model: Model, inputs: &[Input]) -> Result<Model> {
+    let mut feeder =
+        Feeder::new(model, inputs.iter().collect(), Box::new(LocalBinaries::new(None, None)))?;
+    feeder.progress = None;
+    while feeder.feed()? {}
     Ok(feeder.loader.into_model())
 }
 

@@ -17,6 +17,8 @@ use crate::tracefs;
 
 const GROUP_PREFIX: &str = "ringscope_";
 
+static NEXT: AtomicU32 = AtomicU32::new(0);
+
 /// A kprobe or uprobe in tracefs, which is removed on drop. Its events must be closed by then.
 #[derive(Debug)]
 pub(crate) struct DynamicEvent {
@@ -32,8 +34,6 @@ impl DynamicEvent {
 
     /// Defines `KIND:PLACE [ARGUMENT...]`, with arguments in the kernel's own notation.
     pub fn define(text: &str) -> Result<Self, Error> {
-        static NEXT: AtomicU32 = AtomicU32::new(0);
-
         // The kernel would take what follows a line break for a second command.
         if text.contains(char::is_control) {
             return Err(Error::invalid(text, "a kprobe or uprobe is written on one line"));
@@ -78,6 +78,38 @@ impl DynamicEvent {
                 ),
             }),
         }
+    }
+}
+
+impl DynamicEvent {
+    /// Defines one event of many uprobes, or with `is_return` uretprobes. Each is a file and
+    /// `OFFSET[(SEMAPHORE)] [ARGUMENT...]`, and all have arguments of the same names and types.
+    pub fn define_uprobes(
+        name: &str,
+        is_return: bool,
+        probes: &[(&File, String)],
+    ) -> Result<Self, Error> {
+        let control_file = "uprobe_events";
+        let path = tracefs::root()?.join(control_file);
+        remove_leftovers(control_file);
+        let group = format!("{GROUP_PREFIX}{}", std::process::id());
+        let event = format!("event_{}", NEXT.fetch_add(1, Ordering::Relaxed));
+        let defined = Self { control_file, group, event };
+        let letter = if is_return { 'r' } else { 'p' };
+        for (file, probe) in probes {
+            let Self { group, event, .. } = &defined;
+            let command =
+                format!("{letter}:{group}/{event} /proc/self/fd/{}:{probe}", file.as_raw_fd());
+            send(&path, &command).map_err(|error| match error.kind() {
+                ErrorKind::PermissionDenied => Error::Denied {
+                    action: format!("define the uprobes of {name}"),
+                    remedy: "run with sudo".to_owned(),
+                },
+                _ if !path.exists() => Error::unsupported(name, "the kernel has no uprobes"),
+                _ => Error::io(format!("define the uprobe {probe} for {name}"), error),
+            })?;
+        }
+        Ok(defined)
     }
 }
 

@@ -44,6 +44,8 @@ pub mod cpu_time;
 #[doc(hidden)]
 pub mod launch;
 #[doc(hidden)]
+pub mod pidfd;
+#[doc(hidden)]
 pub mod tracefs;
 #[doc(hidden)]
 pub mod unit_costs;
@@ -63,3 +65,5 @@ pub use names::{EventKind, list_events, parse_events};
 pub use perf_event_open_sys::bindings as sys;
 pub use ring::Ring;
 pub use schema::Schema;
+#[doc(hidden)]
+pub use text::nearest;

@@ -100,6 +100,17 @@ impl Schema {
         Ok(Self { name, dynamic_event: Some(Arc::new(dynamic_event)), ..schema })
     }
 
+    /// One event of many uprobes, or with `is_return` uretprobes. Each is a file and, in the kernel's
+    /// notation, `OFFSET[(SEMAPHORE)] [ARGUMENT...]`. All have arguments of the same names and types.
+    #[doc(hidden)]
+    pub fn from_uprobes(
+        name: &str,
+        is_return: bool,
+        probes: &[(&std::fs::File, String)],
+    ) -> Result<Self, Error> {
+        Self::from_dynamic_event(name, DynamicEvent::define_uprobes(name, is_return, probes)?)
+    }
+
     pub(crate) fn on_cpus(self, cpus: Option<CpuSet>) -> Self {
         Self { cpus, ..self }
     }

@@ -14,7 +14,7 @@ pub(crate) fn parse_number(text: &str) -> Option<u64> {
 }
 
 /// Up to three of `known` that the user may have meant by `name`, the likeliest first.
-pub(crate) fn nearest(name: &str, known: impl Iterator<Item = String>) -> Vec<String> {
+pub fn nearest(name: &str, known: impl Iterator<Item = String>) -> Vec<String> {
     fn without_system(name: &str) -> &str {
         name.split_once(':').map_or(name, |(_, event)| event)
     }

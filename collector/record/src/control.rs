@@ -11,6 +11,9 @@ use crate::threads::lock;
 /// Called once with the outcome of a request, on whichever thread completes it.
 pub type Reply<T> = Box<dyn FnOnce(Result<T, Error>) + Send + Sync>;
 
+/// The files of a snapshot that is only in memory.
+pub type Draft = Vec<Arc<std::fs::File>>;
+
 /// What the coordinator is asked or told.
 pub enum Request {
     SetEnabled(bool, Reply<()>),
@@ -18,6 +21,7 @@ pub enum Request {
     /// Answered with the finished part's path.
     Rotate(Reply<PathBuf>),
     Snapshot(Reply<PathBuf>),
+    Draft(Reply<Draft>),
     /// Rotates or takes a snapshot, whichever this recording does.
     Trigger,
     Status(Reply<Summary>),
@@ -92,6 +96,10 @@ impl Control {
         lock(&self.kept).push(Box::new(guard));
     }
 
+    pub(crate) fn draft(&self) -> Result<Draft, Error> {
+        self.ask(Request::Draft)
+    }
+
     pub(crate) fn send(&self, request: Request) {
         let _ = self.requests.send(request);
     }
@@ -100,8 +108,13 @@ impl Control {
         &self,
         request: impl FnOnce(Reply<T>) -> Request,
     ) -> Result<T, Error> {
-        let (answer, answered) = mpsc::channel();
-        self.send(request(Box::new(move |outcome| drop(answer.send(outcome)))));
-        answered.recv().unwrap_or_else(|_| Err(Error::refused("the recording has ended")))
+        answer_of(|reply| self.send(request(reply)))
     }
+}
+
+/// Waits for the reply that `send` passes on.
+pub fn answer_of<T: Send + 'static>(send: impl FnOnce(Reply<T>)) -> Result<T, Error> {
+    let (answer, answered) = mpsc::channel();
+    send(Box::new(move |outcome| drop(answer.send(outcome))));
+    answered.recv().unwrap_or_else(|_| Err(Error::refused("the recording has ended")))
 }

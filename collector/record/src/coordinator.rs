@@ -2,6 +2,7 @@
 //!
 //! Until the end it never waits for the output, so a stalled disk cannot make it deaf.
 
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,7 +14,7 @@ use ringscope_protocol::payload::NoteKind;
 
 use crate::control::{Reply, Request};
 use crate::control_socket::ControlSocket;
-use crate::entry::{Cut, Entry};
+use crate::entry::{Cut, CutPurpose, Entry};
 use crate::error::Error;
 use crate::notice::Notice;
 use crate::options::Options;
@@ -26,6 +27,8 @@ use crate::target::{Target, Who};
 const TARGET_CHECK: Duration = Duration::from_millis(200);
 /// How often to look whether a trigger that had to wait can go ahead.
 const TRIGGER_CHECK: Duration = Duration::from_millis(10);
+/// An `Instant` can hold this much more.
+const LONGEST_DELAY: Duration = Duration::from_secs(1 << 32);
 
 pub struct Coordinator {
     options: Options,
@@ -35,6 +38,8 @@ pub struct Coordinator {
     context: Context,
     sources: Vec<Box<dyn Source>>,
     enabled: bool,
+    /// Triggers and requests for snapshots that wait for `--snapshot-after`, and until when.
+    delayed: VecDeque<(Instant, Option<Reply<PathBuf>>)>,
     trigger_waits: bool,
     trigger_runs: Arc<AtomicBool>,
 }
@@ -55,6 +60,7 @@ impl Coordinator {
             socket,
             context,
             sources: Vec::new(),
+            delayed: VecDeque::new(),
             trigger_waits: false,
             trigger_runs: Arc::default(),
         }
@@ -77,8 +83,12 @@ impl Coordinator {
         let stop_reply = loop {
             let checks =
                 [is_attached.then_some(TARGET_CHECK), self.trigger_waits.then_some(TRIGGER_CHECK)];
-            let wake_at =
-                [end_at, switch_at].into_iter().chain(checks.map(from_now)).flatten().min();
+            let delayed_at = self.delayed.front().map(|&(at, _)| at);
+            let wake_at = [end_at, switch_at, delayed_at]
+                .into_iter()
+                .chain(checks.map(from_now))
+                .flatten()
+                .min();
             let timeout =
                 wake_at.map_or(Duration::MAX, |at| at.saturating_duration_since(Instant::now()));
             match inbox.recv_timeout(timeout) {
@@ -90,6 +100,7 @@ impl Coordinator {
             if is_due(end_at) || self.target.has_ended() {
                 break None;
             }
+            self.release_delayed(|at| is_due(Some(at)));
             if is_due(switch_at) {
                 switch_at = from_now(self.options.switch_every);
                 self.trigger_waits = true;
@@ -98,6 +109,7 @@ impl Coordinator {
                 self.trigger();
             }
         };
+        self.release_delayed(|_| true);
         if self.trigger_waits {
             self.trigger();
         }
@@ -141,8 +153,12 @@ impl Coordinator {
             Request::Rotate(reply) | Request::Snapshot(reply) if is_stalled => {
                 reply(Err(stalled()))
             }
-            Request::Rotate(reply) | Request::Snapshot(reply) => self.cut(reply),
-            Request::Trigger => self.trigger_waits = true,
+            Request::Draft(reply) if is_stalled => reply(Err(stalled())),
+            Request::Draft(reply) => self.cut(CutPurpose::Draft(reply)),
+            Request::Rotate(reply) => self.cut(CutPurpose::Part(reply)),
+            Request::Snapshot(reply) => self.delay(Some(reply)),
+            Request::Trigger if self.delayed.iter().any(|(_, reply)| reply.is_none()) => {}
+            Request::Trigger => self.delay(None),
             Request::Status(reply) => {
                 let duration = Duration::from_nanos(now_ns() - self.context.start_ns);
                 reply(Ok(Summary { duration, enabled: self.enabled, ..self.writer.totals() }));
@@ -175,23 +191,38 @@ impl Coordinator {
         Ok(())
     }
 
+    fn delay(&mut self, reply: Option<Reply<PathBuf>>) {
+        let delay = self.options.snapshot_after.unwrap_or_default().min(LONGEST_DELAY);
+        self.delayed.push_back((Instant::now() + delay, reply));
+        self.release_delayed(|at| at <= Instant::now());
+    }
+
+    fn release_delayed(&mut self, is_due: impl Fn(Instant) -> bool) {
+        while let Some((_, reply)) = self.delayed.pop_front_if(|(at, _)| is_due(*at)) {
+            match reply {
+                Some(reply) => self.cut(CutPurpose::Part(reply)),
+                None => self.trigger_waits = true,
+            }
+        }
+    }
+
     fn trigger(&mut self) {
         self.trigger_waits = false;
         let (runs, notifier) = (self.trigger_runs.clone(), self.context.notifier.clone());
-        self.cut(Box::new(move |outcome| {
+        self.cut(CutPurpose::Part(Box::new(move |outcome| {
             runs.store(false, Ordering::Relaxed);
             if let Err(error) = outcome {
                 notifier.say(format!("{error}; the recording goes on"));
             }
-        }));
+        })));
     }
 
     /// Has the writer rotate or take a snapshot, once all that happened until now has reached it.
-    fn cut(&mut self, reply: Reply<PathBuf>) {
+    fn cut(&mut self, purpose: CutPurpose) {
         for source in &mut self.sources {
             source.flush();
         }
-        let cut = Cut::new(reply);
+        let cut = Cut::new(purpose);
         self.sources.iter().for_each(|source| source.pass_on(&cut));
         self.context.inlet.pass_on(cut);
     }

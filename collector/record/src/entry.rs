@@ -8,7 +8,7 @@ use ringscope_protocol::batch::BatchTotals;
 use ringscope_protocol::frame::EncodedFrame;
 use ringscope_protocol::payload::{NoteKind, Schema, Status, Stream, Watermark};
 
-use crate::control::Reply;
+use crate::control::{Draft, Reply};
 use crate::queue;
 use crate::task_table::TaskEvent;
 
@@ -93,14 +93,19 @@ impl Entry {
 /// A request to rotate or take a snapshot. A copy follows the data through every reader's queues,
 /// and the writer acts when the last copy arrives.
 #[derive(Clone)]
-pub struct Cut(Arc<Reply<PathBuf>>);
+pub struct Cut(Arc<CutPurpose>);
+
+pub enum CutPurpose {
+    Part(Reply<PathBuf>),
+    Draft(Reply<Draft>),
+}
 
 impl Cut {
-    pub fn new(reply: Reply<PathBuf>) -> Self {
-        Self(Arc::new(reply))
+    pub fn new(purpose: CutPurpose) -> Self {
+        Self(Arc::new(purpose))
     }
 
-    pub fn arrive(self) -> Option<Reply<PathBuf>> {
+    pub fn arrive(self) -> Option<CutPurpose> {
         Arc::into_inner(self.0)
     }
 }
@@ -108,6 +113,8 @@ impl Cut {
 pub enum Item {
     Entry(Entry),
     Cut(Cut),
+    /// Makes a snapshot of a draft.
+    Keep(Draft, Reply<PathBuf>),
     End(u64),
 }
 
@@ -136,6 +143,10 @@ impl Inlet {
 
     pub fn pass_on(&self, cut: Cut) {
         self.0.send_now(Item::Cut(cut), 0);
+    }
+
+    pub fn keep(&self, draft: Draft, reply: Reply<PathBuf>) {
+        self.0.send_now(Item::Keep(draft, reply), 0);
     }
 
     pub fn is_full(&self) -> bool {

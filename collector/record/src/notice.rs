@@ -17,6 +17,8 @@ pub enum Notice {
     Opened(PathBuf),
     /// A part or a snapshot is complete, and the recording goes on.
     Finished(PathBuf),
+    /// What the snapshot that was just finished shows, in the words of the explainer.
+    Explained(String),
     /// Nothing more is recorded. What is on its way is still being named and written.
     Finishing,
 }

@@ -10,7 +10,9 @@ use std::time::Duration;
 use ringscope_perf::CpuSet;
 
 use crate::batch::Batch;
+use crate::explainer::Explainer;
 use crate::probe_options::{Functions, OnFull};
+use crate::span_request::SpanRequest;
 use crate::trace2_options::Trace2Listen;
 
 /// The settings of one recording. Start from the default, which records the scheduler on all CPUs.
@@ -41,6 +43,12 @@ pub struct Options {
 
     /// With none, the most useful set that this user is allowed.
     pub events: Vec<EventRequest>,
+    /// Events beside those, which leave the default set in place.
+    pub added_events: Vec<EventRequest>,
+    /// Functions and pairs of USDT probes whose calls become regions.
+    pub spans: Vec<SpanRequest>,
+    /// Records the target's system calls whose names match one of these globs.
+    pub syscalls: Vec<String>,
     /// Where the scheduler and interrupt events of that default set come from.
     pub scheduler_source: SchedulerSource,
     /// Samples a second, for the events that are no tracepoints.
@@ -98,9 +106,16 @@ pub struct Options {
     pub switch_every: Option<Duration>,
     /// The same whenever one of these events occurs. They are recorded too.
     pub switch_event: Option<String>,
-    /// The same whenever a region with this name, or `category:name`, lasts longer than this.
+    /// The same whenever a cycle of a thread or a region with this name, or `category:name`, lasts longer than this.
     pub deadlines: Vec<(String, Duration)>,
-    /// Deletes the oldest parts or snapshots beyond this number.
+    /// With `overwrite`, takes a snapshot when a thread of the target stalls for this long.
+    pub snapshot_on_stall: Option<Duration>,
+    /// How long to go on recording between a trigger and its snapshot.
+    pub snapshot_after: Option<Duration>,
+    /// Tells a stall from idleness. Without one, every suspected stall keeps its snapshot.
+    pub explainer: Option<Explainer>,
+    /// Deletes the oldest parts or snapshots beyond this number. Where stalls or deadlines take
+    /// snapshots, the default is 32.
     pub switch_max_files: Option<NonZeroUsize>,
     /// Listens here for [`send_command`](crate::send_command).
     pub control_socket: Option<PathBuf>,
@@ -120,6 +135,9 @@ impl Default for Options {
             cgroup: None,
             duration: None,
             events: Vec::new(),
+            added_events: Vec::new(),
+            spans: Vec::new(),
+            syscalls: Vec::new(),
             scheduler_source: SchedulerSource::default(),
             frequency_hz: None,
             period: None,
@@ -147,6 +165,9 @@ impl Default for Options {
             switch_every: None,
             switch_event: None,
             deadlines: Vec::new(),
+            snapshot_on_stall: None,
+            snapshot_after: None,
+            explainer: None,
             switch_max_files: None,
             control_socket: None,
         }
@@ -160,7 +181,11 @@ impl Options {
             || self.switch_bytes.is_some()
             || self.switch_every.is_some()
             || self.switch_event.is_some()
-            || !self.deadlines.is_empty()
+            || self.watches_latency()
+    }
+
+    pub(crate) fn watches_latency(&self) -> bool {
+        self.snapshot_on_stall.is_some() || !self.deadlines.is_empty()
     }
 }
 

@@ -143,6 +143,7 @@ impl Prepared {
             flush_interval: flush_interval(&options, &output),
             control: control.clone(),
             meter: Arc::default(),
+            misses: Arc::default(),
             inlet: notifier.inlet.clone(),
             notifier,
             next_stream: Arc::new(AtomicU32::new(layout.first_free_stream())),

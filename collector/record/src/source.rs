@@ -16,6 +16,7 @@ use ringscope_protocol::payload::StreamKind;
 use crate::command::Launch;
 use crate::control::Control;
 use crate::cost::Meter;
+use crate::deadlines::Misses;
 use crate::entry::{Cut, Entry, Inlet};
 use crate::error::Error;
 use crate::layout::Layout;
@@ -89,6 +90,7 @@ pub struct Context {
     pub notifier: Notifier,
     /// For what a source makes the kernel do. Its threads are counted anyway.
     pub meter: Arc<Meter>,
+    pub misses: Arc<Misses>,
     pub(crate) inlet: Inlet,
     pub(crate) next_stream: Arc<AtomicU32>,
     pub(crate) compression_level: i32,

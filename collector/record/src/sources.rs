@@ -4,7 +4,11 @@ use crate::batch::Receive;
 use crate::error::Error;
 use crate::kernel::{Kernel, Plan};
 use crate::source::{Setup, Source};
-use crate::{counters, function_tracer, probe, profile, quotas, trace2, waits};
+use crate::target_programs::{self, TargetPrograms};
+use crate::{
+    counters, function_tracer, probe, processes, profile, quotas, spans, stalls, syscalls, trace2,
+    waits,
+};
 
 /// Makes the sources that `setup.options` ask for. One that feeds another comes before it: they
 /// are started from the last to the first, and all else happens in this order.
@@ -15,7 +19,18 @@ pub fn prepare(
     // Waits are part of the default set, and a program that takes the records itself gets none.
     let has_waits = setup.options.events.is_empty() && receive.is_none();
     let bpf_waits = waits::bpf_settings(setup).filter(|_| has_waits);
-    let mut plan = Plan::new(setup.options, setup.target, setup.notifier, bpf_waits.as_ref())?;
+    let spans = spans::prepare(setup)?;
+    let of_target = target_programs::settings(setup, syscalls::settings(setup.options)?);
+    let (options, bpf_target) = (setup.options, Some(&of_target).filter(|_| receive.is_none()));
+    let mut plan =
+        Plan::new(options, setup.target, setup.notifier, bpf_waits.as_ref(), bpf_target)?;
+    let loaded = plan.bpf.as_mut().and_then(|bpf| bpf.programs.take_target());
+    let (programs, rings) = TargetPrograms::prepare(setup, &of_target, loaded)?.unzip();
+    let (process_ring, calls, stretch_ring) = match rings {
+        Some(it) => (Some(it.processes), it.syscalls.zip(Some(it.members)), it.stretches),
+        None => (None, None, None),
+    };
+    let processes = processes::prepare(process_ring, has_waits, &mut plan.task_listener)?;
     let bpf = plan.bpf.as_mut().filter(|_| bpf_waits.is_some());
     let wait_ring = bpf.map(|bpf| bpf.take_waits()).transpose()?;
     if let Some(receive) = receive {
@@ -31,6 +46,11 @@ pub fn prepare(
         counters::prepare(setup)?,
         probe::prepare(setup)?,
         function_tracer::prepare(setup)?,
+        programs,
+        processes,
+        calls.map(|(ring, members)| syscalls::prepare(setup, ring, members)),
+        spans,
+        stalls::prepare(setup, stretch_ring),
     ];
     let kernel: Box<dyn Source> = Box::new(Kernel::new(plan, setup));
     Ok([kernel].into_iter().chain(others.into_iter().flatten()).collect())

@@ -13,6 +13,7 @@ mod kallsyms;
 mod kept_file;
 mod maps;
 mod open;
+pub mod probes;
 mod processes;
 mod space;
 mod symbol_table;

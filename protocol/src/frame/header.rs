@@ -32,6 +32,8 @@ impl FrameKind {
     pub const KERNEL_CALLS: Self = Self(40);
     pub const JSON_EXCERPT: Self = Self(41);
     pub const EXCERPT: Self = Self(42);
+    pub const SPANS: Self = Self(50);
+    pub const PROCESS_CHANGES: Self = Self(51);
 }
 
 /// How a payload is stored.

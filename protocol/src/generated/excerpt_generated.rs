@@ -4887,6 +4887,8 @@ impl<'a> SavedProcess<'a> {
   pub const VT_PARENT: ::flatbuffers::VOffsetT = 12;
   pub const VT_IS_TARGET: ::flatbuffers::VOffsetT = 14;
   pub const VT_IS_RECORDER: ::flatbuffers::VOffsetT = 16;
+  pub const VT_COMMAND_LINES: ::flatbuffers::VOffsetT = 18;
+  pub const VT_EXIT_STATUS: ::flatbuffers::VOffsetT = 20;
 
   #[inline]
   pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
@@ -4898,6 +4900,8 @@ impl<'a> SavedProcess<'a> {
     args: &'args SavedProcessArgs<'args>
   ) -> ::flatbuffers::WIPOffset<SavedProcess<'bldr>> {
     let mut builder = SavedProcessBuilder::new(_fbb);
+    if let Some(x) = args.exit_status { builder.add_exit_status(x); }
+    if let Some(x) = args.command_lines { builder.add_command_lines(x); }
     if let Some(x) = args.parent { builder.add_parent(x); }
     if let Some(x) = args.name { builder.add_name(x); }
     builder.add_pid(args.pid);
@@ -4919,6 +4923,10 @@ impl<'a> SavedProcess<'a> {
     let parent = self.parent();
     let is_target = self.is_target();
     let is_recorder = self.is_recorder();
+    let command_lines = self.command_lines().map(|x| {
+      x.iter().map(|t| t.unpack()).collect()
+    });
+    let exit_status = self.exit_status();
     SavedProcessT {
       id,
       source,
@@ -4927,6 +4935,8 @@ impl<'a> SavedProcess<'a> {
       parent,
       is_target,
       is_recorder,
+      command_lines,
+      exit_status,
     }
   }
 
@@ -4980,6 +4990,21 @@ impl<'a> SavedProcess<'a> {
     // which contains a valid value in this slot
     unsafe { self._tab.get::<bool>(SavedProcess::VT_IS_RECORDER, Some(false)).unwrap()}
   }
+  #[inline]
+  pub fn command_lines(&self) -> Option<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedCommandLine<'a>>>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedCommandLine>>>>(SavedProcess::VT_COMMAND_LINES, None)}
+  }
+  /// As `wait` gives it.
+  #[inline]
+  pub fn exit_status(&self) -> Option<i32> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<i32>(SavedProcess::VT_EXIT_STATUS, None)}
+  }
 }
 
 impl ::flatbuffers::Verifiable for SavedProcess<'_> {
@@ -4995,6 +5020,8 @@ impl ::flatbuffers::Verifiable for SavedProcess<'_> {
      .visit_field::<u32>("parent", Self::VT_PARENT, false)?
      .visit_field::<bool>("is_target", Self::VT_IS_TARGET, false)?
      .visit_field::<bool>("is_recorder", Self::VT_IS_RECORDER, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SavedCommandLine>>>>("command_lines", Self::VT_COMMAND_LINES, false)?
+     .visit_field::<i32>("exit_status", Self::VT_EXIT_STATUS, false)?
      .finish();
     Ok(())
   }
@@ -5007,6 +5034,8 @@ pub struct SavedProcessArgs<'a> {
     pub parent: Option<u32>,
     pub is_target: bool,
     pub is_recorder: bool,
+    pub command_lines: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SavedCommandLine<'a>>>>>,
+    pub exit_status: Option<i32>,
 }
 impl<'a> Default for SavedProcessArgs<'a> {
   #[inline]
@@ -5019,6 +5048,8 @@ impl<'a> Default for SavedProcessArgs<'a> {
       parent: None,
       is_target: false,
       is_recorder: false,
+      command_lines: None,
+      exit_status: None,
     }
   }
 }
@@ -5057,6 +5088,14 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedProcessBuilder<'a, 'b, A
     self.fbb_.push_slot::<bool>(SavedProcess::VT_IS_RECORDER, is_recorder, false);
   }
   #[inline]
+  pub fn add_command_lines(&mut self, command_lines: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<SavedCommandLine<'b >>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedProcess::VT_COMMAND_LINES, command_lines);
+  }
+  #[inline]
+  pub fn add_exit_status(&mut self, exit_status: i32) {
+    self.fbb_.push_slot_always::<i32>(SavedProcess::VT_EXIT_STATUS, exit_status);
+  }
+  #[inline]
   pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedProcessBuilder<'a, 'b, A> {
     let start = _fbb.start_table();
     SavedProcessBuilder {
@@ -5082,6 +5121,8 @@ impl ::core::fmt::Debug for SavedProcess<'_> {
       ds.field("parent", &self.parent());
       ds.field("is_target", &self.is_target());
       ds.field("is_recorder", &self.is_recorder());
+      ds.field("command_lines", &self.command_lines());
+      ds.field("exit_status", &self.exit_status());
       ds.finish()
   }
 }
@@ -5095,6 +5136,8 @@ pub struct SavedProcessT {
   pub parent: Option<u32>,
   pub is_target: bool,
   pub is_recorder: bool,
+  pub command_lines: Option<alloc::vec::Vec<SavedCommandLineT>>,
+  pub exit_status: Option<i32>,
 }
 impl Default for SavedProcessT {
   fn default() -> Self {
@@ -5106,6 +5149,8 @@ impl Default for SavedProcessT {
       parent: None,
       is_target: false,
       is_recorder: false,
+      command_lines: None,
+      exit_status: None,
     }
   }
 }
@@ -5124,6 +5169,10 @@ impl SavedProcessT {
     let parent = self.parent;
     let is_target = self.is_target;
     let is_recorder = self.is_recorder;
+    let command_lines = self.command_lines.as_ref().map(|x|{
+      let w: alloc::vec::Vec<_> = x.iter().map(|t| t.pack(_fbb)).collect();_fbb.create_vector(&w)
+    });
+    let exit_status = self.exit_status;
     SavedProcess::create(_fbb, &SavedProcessArgs{
       id,
       source,
@@ -5132,6 +5181,187 @@ impl SavedProcessT {
       parent,
       is_target,
       is_recorder,
+      command_lines,
+      exit_status,
+    })
+  }
+}
+pub enum SavedCommandLineOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+pub struct SavedCommandLine<'a> {
+  pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for SavedCommandLine<'a> {
+  type Inner = SavedCommandLine<'a>;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+  }
+}
+
+impl<'a> SavedCommandLine<'a> {
+  pub const VT_SINCE_NS: ::flatbuffers::VOffsetT = 4;
+  pub const VT_ARGUMENTS: ::flatbuffers::VOffsetT = 6;
+  pub const VT_KIND: ::flatbuffers::VOffsetT = 8;
+
+  #[inline]
+  pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+    SavedCommandLine { _tab: table }
+  }
+  #[allow(unused_mut)]
+  pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
+    _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+    args: &'args SavedCommandLineArgs<'args>
+  ) -> ::flatbuffers::WIPOffset<SavedCommandLine<'bldr>> {
+    let mut builder = SavedCommandLineBuilder::new(_fbb);
+    builder.add_since_ns(args.since_ns);
+    if let Some(x) = args.arguments { builder.add_arguments(x); }
+    builder.add_kind(args.kind);
+    builder.finish()
+  }
+
+  pub fn unpack(&self) -> SavedCommandLineT {
+    let since_ns = self.since_ns();
+    let arguments = {
+      let x = self.arguments();
+      x.iter().map(|s| alloc::string::ToString::to_string(s)).collect()
+    };
+    let kind = self.kind();
+    SavedCommandLineT {
+      since_ns,
+      arguments,
+      kind,
+    }
+  }
+
+  #[inline]
+  pub fn since_ns(&self) -> i64 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<i64>(SavedCommandLine::VT_SINCE_NS, Some(0)).unwrap()}
+  }
+  #[inline]
+  pub fn arguments(&self) -> ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<&'a str>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<&'a str>>>>(SavedCommandLine::VT_ARGUMENTS, None).unwrap()}
+  }
+  /// A `ProcessChangeKind` of processes.fbs.
+  #[inline]
+  pub fn kind(&self) -> u8 {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<u8>(SavedCommandLine::VT_KIND, Some(0)).unwrap()}
+  }
+}
+
+impl ::flatbuffers::Verifiable for SavedCommandLine<'_> {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.visit_table(pos)?
+     .visit_field::<i64>("since_ns", Self::VT_SINCE_NS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<&'_ str>>>>("arguments", Self::VT_ARGUMENTS, true)?
+     .visit_field::<u8>("kind", Self::VT_KIND, false)?
+     .finish();
+    Ok(())
+  }
+}
+pub struct SavedCommandLineArgs<'a> {
+    pub since_ns: i64,
+    pub arguments: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<&'a str>>>>,
+    pub kind: u8,
+}
+impl<'a> Default for SavedCommandLineArgs<'a> {
+  #[inline]
+  fn default() -> Self {
+    SavedCommandLineArgs {
+      since_ns: 0,
+      arguments: None, // required field
+      kind: 0,
+    }
+  }
+}
+
+pub struct SavedCommandLineBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+  fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+  start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SavedCommandLineBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_since_ns(&mut self, since_ns: i64) {
+    self.fbb_.push_slot::<i64>(SavedCommandLine::VT_SINCE_NS, since_ns, 0);
+  }
+  #[inline]
+  pub fn add_arguments(&mut self, arguments: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , ::flatbuffers::ForwardsUOffset<&'b  str>>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SavedCommandLine::VT_ARGUMENTS, arguments);
+  }
+  #[inline]
+  pub fn add_kind(&mut self, kind: u8) {
+    self.fbb_.push_slot::<u8>(SavedCommandLine::VT_KIND, kind, 0);
+  }
+  #[inline]
+  pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> SavedCommandLineBuilder<'a, 'b, A> {
+    let start = _fbb.start_table();
+    SavedCommandLineBuilder {
+      fbb_: _fbb,
+      start_: start,
+    }
+  }
+  #[inline]
+  pub fn finish(self) -> ::flatbuffers::WIPOffset<SavedCommandLine<'a>> {
+    let o = self.fbb_.end_table(self.start_);
+    self.fbb_.required(o, SavedCommandLine::VT_ARGUMENTS,"arguments");
+    ::flatbuffers::WIPOffset::new(o.value())
+  }
+}
+
+impl ::core::fmt::Debug for SavedCommandLine<'_> {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+    let mut ds = f.debug_struct("SavedCommandLine");
+      ds.field("since_ns", &self.since_ns());
+      ds.field("arguments", &self.arguments());
+      ds.field("kind", &self.kind());
+      ds.finish()
+  }
+}
+#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedCommandLineT {
+  pub since_ns: i64,
+  pub arguments: alloc::vec::Vec<alloc::string::String>,
+  pub kind: u8,
+}
+impl Default for SavedCommandLineT {
+  fn default() -> Self {
+    Self {
+      since_ns: 0,
+      arguments: Default::default(),
+      kind: 0,
+    }
+  }
+}
+impl SavedCommandLineT {
+  pub fn pack<'b, A: ::flatbuffers::Allocator + 'b>(
+    &self,
+    _fbb: &mut ::flatbuffers::FlatBufferBuilder<'b, A>
+  ) -> ::flatbuffers::WIPOffset<SavedCommandLine<'b>> {
+    let since_ns = self.since_ns;
+    let arguments = Some({
+      let x = &self.arguments;
+      let w: alloc::vec::Vec<_> = x.iter().map(|s| _fbb.create_string(s)).collect();_fbb.create_vector(&w)
+    });
+    let kind = self.kind;
+    SavedCommandLine::create(_fbb, &SavedCommandLineArgs{
+      since_ns,
+      arguments,
+      kind,
     })
   }
 }

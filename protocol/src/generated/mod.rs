@@ -9,6 +9,10 @@ pub mod json_excerpt_generated;
 #[rustfmt::skip]
 pub mod probe_generated;
 #[rustfmt::skip]
+pub mod processes_generated;
+#[rustfmt::skip]
+pub mod spans_generated;
+#[rustfmt::skip]
 pub mod profile_generated;
 #[rustfmt::skip]
 pub mod kernel_calls_generated;

@@ -7,6 +7,7 @@ mod evidence;
 mod filter;
 pub mod gate;
 pub mod late;
+mod process_path;
 pub mod profile;
 pub mod report;
 pub mod table;

@@ -5,6 +5,7 @@
 mod arena;
 mod cache;
 mod clock;
+mod command_line;
 mod details;
 mod diagnostics;
 pub mod escape;
@@ -41,6 +42,7 @@ pub use arena::{
 };
 pub use cache::AnalysisCache;
 pub use clock::TimelineClock;
+pub use command_line::{CommandLine, ProcessChangeKind};
 pub use details::{CALLER_FIELD, CALLER_FILE_FIELD, CONTINUED_FIELD, DetailStore, Details};
 pub use diagnostics::{Diagnostic, DiagnosticKind, Diagnostics};
 pub use events::{Event, EventCursor, EventLogs, MergedEvents};
@@ -51,6 +53,7 @@ pub use model::Model;
 pub use names::{Label, LabelKind, Labels, Strings};
 pub use nesting::NestedSpan;
 pub use number::Number;
+pub use ringscope_protocol::spans::{BYTES_FIELD, ERROR_FIELD, RESOURCE_FIELD};
 pub use samples::{Measure, SampledEvent, Samples};
 pub use scheduling::{CpuRun, Left, Priority, ThreadState, WaitReason, Waker};
 pub use source::{CpuPlace, EventSettings, Host, RecordingCost, Source};
@@ -59,7 +62,7 @@ pub use tasks::{Cpu, Process, Tasks, Thread};
 pub use throttlings::{Throttling, Throttlings};
 pub use totals::{CounterShare, CounterTotal, ProgramTotals, TimerTotal};
 pub use tracepoint_hits::{EVENTS_TRACK, TracepointHit};
-pub use track::{Owner, TREE_TRACK, Track, TrackKind, Tracks, Unit};
+pub use track::{Owner, PROCESS_TREE_TRACK, TREE_TRACK, Track, TrackKind, Tracks, Unit};
 pub use wait_evidence::{WaitEvidence, WaitEvidenceLanes};
 pub use waits::{
     Resource, ResourceKind, SocketRole, Wait, WaitCondition, WaitDetails, WaitEnding, Waits,

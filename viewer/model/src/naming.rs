@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use rustc_hash::FxBuildHasher;
 
 use crate::store::{Class, Row};
-use crate::{CpuRun, Model, Owner, ThreadId, Track, TrackKind, Unit};
+use crate::{CommandLine, CpuRun, Model, Owner, ProcessId, ThreadId, Track, TrackKind, Unit};
 
 /// Between the parts of a label that can be cut short at any of them.
 pub const PART_SEPARATOR: &str = " · ";
@@ -77,13 +77,20 @@ pub fn owner_parts(model: &Model, owner: Owner) -> (String, String) {
         Owner::Machine(_) => ("Machine".into(), String::new()),
         Owner::Cpu(cpu) => (format!("CPU {}", model.cpus[cpu].number), String::new()),
         Owner::Process(process) => {
-            let process = &model.tasks[process];
-            (or(&model.strings[process.name], "Process"), id(process.pid))
+            (or(&process_name(model, process), "Process"), id(model.tasks[process].pid))
         }
         Owner::Thread(thread) => {
             (or(model.thread_name(thread), "Thread"), id(model.tasks[thread].tid))
         }
     }
+}
+
+/// What it does, such as `cc1 parser.c`, or else the name that the kernel has for it.
+pub fn process_name(model: &Model, process: ProcessId) -> String {
+    let process = &model.tasks[process];
+    let name =
+        process.command_lines.last().map(CommandLine::short_name).filter(|it| !it.is_empty());
+    name.unwrap_or_else(|| model.strings[process.name].to_owned())
 }
 
 /// Such as `git 4012`.

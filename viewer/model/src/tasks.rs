@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut};
 
 use crate::time::{TimeNs, TimeRange};
-use crate::{Arena, ProcessId, SourceId, StrId, ThreadId, TrackId};
+use crate::{Arena, CommandLine, ProcessChangeKind, ProcessId, SourceId, StrId, ThreadId, TrackId};
 
 #[derive(Clone, Debug, Default)]
 pub struct Process {
@@ -15,6 +15,10 @@ pub struct Process {
     pub is_target: bool,
     /// It is ringscope itself.
     pub is_recorder: bool,
+    /// Oldest first.
+    pub command_lines: Vec<CommandLine>,
+    /// As `wait` gives it.
+    pub exit_status: Option<i32>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -33,6 +37,21 @@ pub struct Thread {
     pub creator: Option<ThreadId>,
     /// `None` until the scheduler is seen to do something with it.
     pub states: Option<TrackId>,
+}
+
+impl Process {
+    /// What it last ran by `exec`. For a fork that ran nothing, its newest title or its parent's line.
+    pub fn command_line(&self) -> Option<&CommandLine> {
+        let executed = self.command_lines.iter().rfind(|it| it.kind == ProcessChangeKind::Executed);
+        executed.or(self.command_lines.last())
+    }
+
+    /// As a shell gives it: 128 plus the number of a signal that killed it.
+    pub fn exit_code(&self) -> Option<i32> {
+        self.exit_status.map(|status| {
+            if status & 0x7f == 0 { status >> 8 & 0xff } else { 128 + (status & 0x7f) }
+        })
+    }
 }
 
 impl Thread {
@@ -68,6 +87,19 @@ pub struct Tasks {
 }
 
 impl Tasks {
+    /// The threads of each process, by the process's index.
+    pub fn threads_by_process(&self) -> Vec<Vec<ThreadId>> {
+        let mut threads = vec![Vec::new(); self.processes.len()];
+        self.threads.iter().for_each(|(id, thread)| threads[thread.process.0 as usize].push(id));
+        threads
+    }
+
+    /// From the birth of the first of `threads` to the death of the last, within `window`.
+    pub fn life_of(&self, threads: &[ThreadId], window: TimeRange) -> Option<TimeRange> {
+        let lives = threads.iter().map(|&thread| self.threads[thread].life_in(window));
+        lives.filter(|life| !life.is_empty()).reduce(TimeRange::hull)
+    }
+
     pub fn add_process(&mut self, process: Process) -> ProcessId {
         self.processes.push(process)
     }

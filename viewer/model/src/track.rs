@@ -13,6 +13,8 @@ use crate::{Arena, CpuId, LabelId, ProcessId, SourceId, StrId, ThreadId, TrackId
 
 /// The name of the track that shows which Git process started which.
 pub const TREE_TRACK: &str = "Git processes";
+/// The same for all processes of the target.
+pub const PROCESS_TREE_TRACK: &str = "Process tree";
 
 /// Says what a row's `value` and `aux` mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -13,6 +13,7 @@ mod slowdown;
 mod start_stop;
 mod storm;
 mod table;
+mod unmodified;
 mod viewer;
 
 use crate::process::{Run, command, is_root};
@@ -42,6 +43,9 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("storm", storm::system_calls),
     ("probe", probe::operations),
     ("functions", probe::function_calls),
+    ("span", unmodified::span),
+    ("syscalls", unmodified::system_calls),
+    ("processes", unmodified::processes),
     ("gates", gates::growth),
     ("start-stop", start_stop::empty_command),
     ("profile", profile::python),

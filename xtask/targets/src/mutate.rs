@@ -8,6 +8,7 @@ use ringscope_protocol::frame::{
 use ringscope_protocol::payload::{Batch, Payload, Trace2};
 use ringscope_protocol::perf::{Records, TimeLayout};
 use ringscope_protocol::probe::Steps;
+use ringscope_protocol::spans::Spans;
 use ringscope_protocol::varint;
 
 use crate::records::ATTR_BYTES;
@@ -111,6 +112,7 @@ impl Mutator {
             }
             (10.., FrameKind::EXCERPT) => payload = self.rebuilt(&payload, Self::excerpt)?,
             (6.., FrameKind::PROBE_STEPS) => payload = self.rebuilt(&payload, Self::steps)?,
+            (6.., FrameKind::SPANS) => payload = self.rebuilt(&payload, Self::spans)?,
             (6.., FrameKind::TRACE2) => {
                 payload =
                     self.rebuilt(&payload, |this, it: &mut Trace2| this.string(&mut it.lines))?
@@ -173,6 +175,14 @@ impl Mutator {
             (1, Some(run)) => self.varints(&mut run.deltas_ns),
             _ => self.shuffle(&mut steps.runs),
         }
+    }
+
+    fn spans(&mut self, spans: &mut Spans) {
+        let Spans { track_indexes, site_indexes, depths, pauses_ns, lengths_ns, results, .. } =
+            spans;
+        let columns = [track_indexes, site_indexes, depths, pauses_ns, lengths_ns, results];
+        let chosen = self.below(columns.len());
+        columns.into_iter().skip(chosen).take(1).for_each(|column| self.varints(column));
     }
 
     /// perf records from `start` on.

@@ -4,7 +4,17 @@ use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use ringscope_record::EventRequest;
 
-pub struct EventArgs(pub Vec<EventRequest>);
+pub struct EventArgs(Vec<EventRequest>);
+
+impl EventArgs {
+    /// Those that replace the default set, and those with a `+`, which add to it.
+    pub fn split(self) -> (Vec<EventRequest>, Vec<EventRequest>) {
+        let (mut added, replacing): (Vec<_>, _) =
+            self.0.into_iter().partition(|it| it.names.starts_with('+'));
+        added.iter_mut().for_each(|it| it.names = it.names[1..].replace(",+", ","));
+        (replacing, added)
+    }
+}
 
 impl clap::Args for EventArgs {
     fn augment_args(command: Command) -> Command {
@@ -12,7 +22,7 @@ impl clap::Args for EventArgs {
             |name| Arg::new(name).long(name).action(ArgAction::Append).help_heading("Events");
         let event = repeated("event").short('e').value_name("EVENT").help(
             "Record these events alone: sched:sched_switch, 'irq:*', cpu-clock, \
-             '{cycles,instructions}', kprobe:FUNCTION, uprobe:FILE:FUNCTION",
+             '{cycles,instructions}', kprobe:FUNCTION, uprobe:FILE:FUNCTION. +EVENT adds to the default set instead",
         );
         let filter = repeated("filter")
             .value_name("EXPR")

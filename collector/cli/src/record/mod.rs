@@ -5,6 +5,7 @@ mod options;
 mod output;
 mod probes;
 mod session;
+mod snapshots;
 pub mod values;
 
 pub use options::{RecordArgs, TRACE2_RELAY};

@@ -3,7 +3,9 @@
 use super::events::EventArgs;
 use super::probes::ProbeArgs;
 use super::values;
-use ringscope_record::{CallGraph, CpuSet, Options, SchedulerSource, Threads, Trace2Listen};
+use ringscope_record::{
+    CallGraph, CpuSet, Options, SchedulerSource, SpanRequest, Threads, Trace2Listen,
+};
 use std::ffi::OsString;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
@@ -42,6 +44,14 @@ pub struct RecordArgs {
 
     #[command(flatten)]
     events: EventArgs,
+    /// Record each call of a function as a region, or the time between two USDT probes; repeatable.
+    /// FUNCTION may be a glob, and `ringscope list FILE:` prints what there is
+    #[arg(long, help_heading = "Events", value_name = "FILE:FUNCTION|FILE:PROVIDER:BEGIN,END")]
+    span: Vec<SpanRequest>,
+    /// Record the target's system calls, with their files, sockets and results: all, or those that match
+    #[arg(long, help_heading = "Events", value_name = "GLOB", num_args = 0..=1, require_equals = true)]
+    #[arg(value_delimiter = ',', default_missing_value = "*")]
+    syscalls: Vec<String>,
     /// Where the default scheduler and interrupt events come from; auto takes BPF where it works
     #[arg(long, help_heading = "Events", value_name = "auto|bpf|perf", default_value = "auto")]
     scheduler_source: SchedulerSource,
@@ -120,7 +130,9 @@ impl RecordArgs {
         options.cpus = self.cpu;
         options.cgroup = self.cgroup;
         options.duration = self.duration;
-        options.events = self.events.0;
+        (options.events, options.added_events) = self.events.split();
+        options.spans = self.span;
+        options.syscalls = self.syscalls;
         options.scheduler_source = self.scheduler_source;
         options.frequency_hz = self.freq;
         options.period = self.count;

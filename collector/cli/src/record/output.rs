@@ -1,7 +1,7 @@
 //! The options that say where a recording goes.
 
-use super::probes;
 use super::values::{self, Switch};
+use super::{probes, snapshots};
 use anyhow::Result;
 use clap::error::ErrorKind;
 use ringscope_record::{Options, Output};
@@ -33,10 +33,19 @@ pub struct OutputArgs {
     /// Start a new part, or with --overwrite take a snapshot, whenever this event occurs
     #[arg(long, value_name = "EVENT")]
     switch_output_event: Option<String>,
-    /// With --overwrite, take a snapshot whenever a region of this name lasts longer; repeatable
+    /// With --overwrite, take a snapshot whenever a region of this name, or a cycle of such a thread,
+    /// lasts longer; repeatable
     #[arg(long, value_name = "NAME=TIME", value_parser = probes::deadline, requires = "overwrite")]
     deadline: Vec<(String, Duration)>,
-    /// Keep only the newest N parts or snapshots
+    /// With --overwrite, take a snapshot when a thread of the target is held up, or busy with one piece
+    /// of work, for this long
+    #[arg(long, value_name = "TIME", value_parser = values::duration, requires = "overwrite")]
+    snapshot_on_stall: Option<Duration>,
+    /// Go on recording for this long between a trigger and its snapshot [default: 100ms after a stall
+    /// or a missed deadline]
+    #[arg(long, value_name = "TIME", value_parser = values::time, requires = "overwrite")]
+    snapshot_after: Option<Duration>,
+    /// Keep only the newest N parts or snapshots [default: 32 with --snapshot-on-stall or --deadline]
     #[arg(long, value_name = "N")]
     switch_max_files: Option<NonZeroUsize>,
 }
@@ -48,6 +57,9 @@ impl OutputArgs {
         options.overwrite = self.overwrite;
         options.switch_event = self.switch_output_event;
         options.deadlines = self.deadline;
+        options.snapshot_on_stall = self.snapshot_on_stall;
+        options.snapshot_after = self.snapshot_after;
+        options.explainer = Some(snapshots::explainer(options));
         options.switch_max_files = self.switch_max_files;
         for switch in self.switch_output {
             options.switch_on_request = true;

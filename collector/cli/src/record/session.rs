@@ -54,7 +54,7 @@ pub fn record_steered(
     let prepared = Recording::prepare(options, output, move |notice| {
         on_notice(&notice);
         match notice {
-            Notice::Message(message) => note!("{message}"),
+            Notice::Message(message) | Notice::Explained(message) => note!("{message}"),
             Notice::Finished(path) => note!("wrote {}", path.display()),
             Notice::Finishing => finishing.iter().for_each(|it| _ = it.send(Event::Finishing)),
             _ => {}

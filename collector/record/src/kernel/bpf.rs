@@ -3,7 +3,7 @@
 use std::os::fd::AsFd;
 
 use ringscope_bpf::{
-    self as bpf, Expander, Programs, Settings, Tracepoint, WaitRing, WaitSettings,
+    self as bpf, Expander, Programs, Settings, TargetSettings, Tracepoint, WaitRing, WaitSettings,
 };
 use ringscope_protocol::payload::{Loss, Schema};
 use ringscope_protocol::perf::Records;
@@ -27,6 +27,7 @@ impl BpfEvents {
         options: &Options,
         target: &Target,
         waits: Option<&WaitSettings>,
+        of_target: Option<&TargetSettings>,
     ) -> Result<Result<Self, String>, Error> {
         let is_required = options.scheduler_source == SchedulerSource::Bpf;
         if options.scheduler_source == SchedulerSource::Perf {
@@ -39,7 +40,8 @@ impl BpfEvents {
             return if is_required { Err(Error::Conflict(conflict)) } else { Ok(Err(reason)) };
         }
         let ring_bytes = ring_size::of_bpf(options, target.cpus.len());
-        let loaded = Programs::load(&Settings { cpus: &target.cpus, ring_bytes, waits });
+        let loaded =
+            Programs::load(&Settings { cpus: &target.cpus, ring_bytes, waits, target: of_target });
         match loaded.map_err(|error| format!("BPF cannot be used: {error}")) {
             Ok(programs) => Ok(Ok(Self { programs, triggers: Vec::new() })),
             Err(reason) if is_required => Err(Error::refused(reason)),

@@ -22,7 +22,7 @@ use ringscope_protocol::payload::{Schema, Stream, StreamKind};
 use ringscope_protocol::perf::TimeLayout;
 use ringscope_protocol::profile::STACK_TWIN_PREFIX;
 
-pub use open::allow_descriptors;
+pub use open::{OpenEvent, RingEvents, allow_descriptors, on_cpu, on_tasks};
 pub use packer::REORDER_NS;
 pub use plan::{Pace, Plan, Planned, RingKind, set_rate, switch_records};
 pub use tap::Tap;
@@ -37,7 +37,6 @@ use crate::source::{Context, Setup, Source};
 use crate::target::{Target, Who};
 use crate::threads::{self, Bell, Watcher, lock};
 use crate::{output, queue};
-use open::OpenEvent;
 use pacer::Pacer;
 use packer::{BatchOutput, Packer, StreamPacker, Writers};
 use placement::{Placement, Topology};

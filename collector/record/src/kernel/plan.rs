@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ringscope_bpf::WaitSettings;
+use ringscope_bpf::{TargetSettings, WaitSettings};
 use ringscope_perf::{self as perf, CpuSet, Event, Schema, Scope, parse_events, sys};
 
 use super::bpf::BpfEvents;
@@ -13,6 +13,7 @@ use crate::host;
 use crate::notice::Notifier;
 use crate::options::{EventRequest, Options};
 use crate::target::{Target, Who};
+use crate::task_news::TaskListener;
 
 /// Without the first of these, the others are not tried.
 const SCHEDULER: [&str; 4] =
@@ -39,6 +40,8 @@ pub struct Plan {
     pub event_tap: Option<Arc<dyn Tap>>,
     /// The same for the rings of samples.
     pub sample_tap: Option<Arc<dyn Tap>>,
+    /// Hears of the target's processes from the rings of mappings.
+    pub task_listener: Option<TaskListener>,
     /// Events opened as a trial. They stay open for now, since closing a tracepoint is slow.
     pub(super) trials: Vec<Event>,
 }
@@ -109,8 +112,9 @@ impl Plan {
         target: &Target,
         notifier: &Notifier,
         waits: Option<&WaitSettings>,
+        of_target: Option<&TargetSettings>,
     ) -> Result<Self, Error> {
-        let (bpf, bpf_reason) = match BpfEvents::load(options, target, waits)? {
+        let (bpf, bpf_reason) = match BpfEvents::load(options, target, waits, of_target)? {
             Ok(bpf) => (Some(bpf), "they cost least".to_owned()),
             Err(reason) => (None, reason),
         };
@@ -122,6 +126,7 @@ impl Plan {
             sample_ring_bytes: None,
             event_tap: None,
             sample_tap: None,
+            task_listener: None,
             trials,
         };
         if options.events.is_empty()
@@ -129,7 +134,7 @@ impl Plan {
         {
             plan.add_rest_of_default_set(notifier);
         }
-        for request in &options.events {
+        for request in options.events.iter().chain(&options.added_events) {
             plan.add_request(request, options, notifier)?;
         }
         if options.switch_events
@@ -176,6 +181,12 @@ impl Plan {
         self.sample_tap.clone_from(&self.event_tap);
     }
 
+    /// Whether the default set has the tracepoint of this name.
+    fn records_for_all(&self, name: &str) -> bool {
+        self.bpf.as_ref().is_some_and(|bpf| bpf.find(name).is_some())
+            || self.events.iter().any(|event| event.all_tasks && event.schema.name() == name)
+    }
+
     fn add_request(
         &mut self,
         request: &EventRequest,
@@ -185,6 +196,15 @@ impl Plan {
         for members in parse_events(&request.names)? {
             let group = (members.len() > 1).then_some(self.events.len());
             for mut schema in members {
+                if group.is_none() && self.records_for_all(schema.name()) {
+                    if request.filter.is_some() {
+                        notifier.say(format!(
+                            "{} is in the default set, which takes no --filter",
+                            schema.name()
+                        ));
+                    }
+                    continue;
+                }
                 if let Some(filter) = &request.filter {
                     schema.set_filter(filter);
                 }

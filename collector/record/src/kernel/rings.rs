@@ -42,7 +42,7 @@ pub fn make(
     let wanted_bytes = |cpu, kind| match kind {
         RingKind::Mappings => default_bytes.min(MODEST_BYTES * 2) / 4,
         _ if !target.cpus.contains(cpu) => MODEST_BYTES,
-        RingKind::Events if plan.bpf.is_some() => {
+        RingKind::Events if plan.bpf.is_some() && options.added_events.is_empty() => {
             asked_bytes.unwrap_or(default_bytes.min(MODEST_BYTES * 2))
         }
         RingKind::Events | RingKind::Bpf => asked_bytes.unwrap_or(default_bytes),

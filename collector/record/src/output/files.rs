@@ -11,8 +11,12 @@ use ringscope_perf::user::User;
 
 use super::replace::Replacement;
 use crate::command::as_user;
+use crate::control::Draft;
 use crate::error::Error;
 use crate::options::{Options, Output};
+
+/// Where stalls and deadlines take snapshots, which nobody may be there to remove.
+const DEFAULT_MAX_SNAPSHOTS: usize = 32;
 
 /// The empty files of one part.
 pub struct Opened {
@@ -55,7 +59,9 @@ impl Files {
         owner: Option<User>,
         reader_count: usize,
     ) -> Result<(Self, Opened, Replacement), Error> {
-        let max_parts = options.switch_max_files.map_or(usize::MAX, usize::from);
+        let is_unattended = options.overwrite && options.watches_latency();
+        let default = if is_unattended { DEFAULT_MAX_SNAPSHOTS } else { usize::MAX };
+        let max_parts = options.switch_max_files.map_or(default, usize::from);
         let (parts, last) = Default::default();
         let mut files = Self { base: None, reader_count: None, owner, max_parts, parts, last };
         let base = match output {
@@ -91,6 +97,19 @@ impl Files {
             (None, None) => base.with_added_extension(time),
         };
         self.open(path)
+    }
+
+    /// Files in memory, as many as a part has.
+    pub fn create_draft(&self) -> Result<(Opened, Draft), Error> {
+        let create = |_| {
+            rustix::fs::memfd_create("snapshot", rustix::fs::MemfdFlags::CLOEXEC)
+                .map(|fd| Arc::new(fd.into()))
+        };
+        let draft: Result<Draft, _> = (0..self.reader_count.unwrap_or(1)).map(create).collect();
+        let draft = draft.map_err(|cause| Error::io("take a snapshot in memory", cause))?;
+        let open =
+            |file: &Arc<File>| OpenFile { path: None, sink: Box::new(file.clone()), file: None };
+        Ok((Opened { path: None, files: draft.iter().map(open).collect() }, draft))
     }
 
     /// Counts a part, and removes those beyond the limit. One that the user has moved is gone anyway.

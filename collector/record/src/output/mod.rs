@@ -9,7 +9,7 @@ mod part;
 mod replace;
 mod state;
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Seek};
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -20,7 +20,8 @@ use ringscope_protocol::payload::Loss;
 
 pub use history::bytes_per_cpu as history_bytes_per_cpu;
 
-use crate::entry::{Entry, Inlet, Item, Outlet};
+use crate::control::Draft;
+use crate::entry::{CutPurpose, Entry, Inlet, Item, Outlet};
 use crate::error::Error;
 use crate::layout::Layout;
 use crate::notice::Notice;
@@ -45,6 +46,10 @@ pub fn check(options: &Options, output: &Output) -> Result<(), Error> {
         "batches are handed over at once, so there is nothing to overwrite"
     } else if options.overwrite && options.switch_bytes.is_some() {
         "with --overwrite nothing is written, so --switch-output takes a time or `signal`"
+    } else if !options.overwrite && options.snapshot_on_stall.or(options.snapshot_after).is_some() {
+        "only a recording with --overwrite takes snapshots"
+    } else if options.snapshot_on_stall.is_some() && !options.events.is_empty() {
+        "a stall is found in the default events, which -e replaces; add to them with -e +EVENT"
     } else if options.switch_max_files.is_some() && !can_switch {
         "--switch-max-files needs --switch-output, --switch-output-event or --overwrite"
     } else if options.switch_every.is_some_and(|interval| interval.is_zero()) {
@@ -148,11 +153,12 @@ impl WriterThread {
         for item in outlet {
             match item {
                 Item::Entry(entry) => self.store(entry)?,
-                Item::Cut(cut) => {
-                    if let Some(reply) = cut.arrive() {
-                        reply(self.cut()?);
-                    }
-                }
+                Item::Cut(cut) => match cut.arrive() {
+                    Some(CutPurpose::Part(reply)) => reply(self.cut()?),
+                    Some(CutPurpose::Draft(reply)) => reply(self.draft()),
+                    None => {}
+                },
+                Item::Keep(draft, reply) => reply(self.keep(&draft)),
                 Item::End(end_ns) => {
                     self.latest_ns = self.latest_ns.max(end_ns);
                     break;
@@ -206,6 +212,43 @@ impl WriterThread {
             Entry::Batch { lost, .. } | Entry::Lost(lost) => *lost,
             _ => 0,
         }
+    }
+
+    /// Takes a snapshot into memory.
+    fn draft(&mut self) -> Result<Draft, Error> {
+        let Mode::Overwrite { history, .. } = &self.mode else {
+            return Err(Error::refused("only a recording with --overwrite takes snapshots"));
+        };
+        let (opened, draft) = self.files.create_draft()?;
+        let (state, latest_ns) = (&self.state, self.latest_ns);
+        self.framer.uncounted(|framer| {
+            history.write(opened, state, framer)?.end(latest_ns, true, framer)
+        })?;
+        Ok(draft)
+    }
+
+    fn keep(&mut self, draft: &Draft) -> Result<PathBuf, Error> {
+        let (mut next, replacement) = self.files.create_next()?;
+        let path = next.path.clone().expect("only files have a next part");
+        let mut len_bytes = 0;
+        for (to, from) in next.files.iter_mut().zip(draft) {
+            let copied =
+                (&**from).rewind().and_then(|()| std::io::copy(&mut &**from, &mut to.sink));
+            len_bytes +=
+                copied.map_err(|cause| Error::io(format!("write {}", path.display()), cause))?;
+        }
+        replacement.commit();
+        let mut totals = lock(&self.totals);
+        (totals.files, totals.written_bytes) = (totals.files + 1, totals.written_bytes + len_bytes);
+        totals.path = Some(path.clone());
+        drop(totals);
+        self.files.add_part(&path);
+        next.files
+            .into_iter()
+            .filter_map(|file| file.path)
+            .for_each(|it| (self.host)(Notice::Opened(it)));
+        (self.host)(Notice::Finished(path.clone()));
+        Ok(path)
     }
 
     /// Rotates or takes a snapshot. After the inner error the recording can go on.

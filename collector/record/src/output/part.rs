@@ -43,6 +43,15 @@ pub struct Framer {
 }
 
 impl Framer {
+    /// Runs `write` for a part that may never be kept, so later ones must not depend on it.
+    pub fn uncounted<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
+        let own_totals = std::mem::take(&mut self.totals);
+        let sequences = self.sequences.clone();
+        let outcome = write(self);
+        (self.totals, self.sequences) = (own_totals, sequences);
+        outcome
+    }
+
     pub fn new(
         options: &Options,
         layout: &Layout,

@@ -108,12 +108,10 @@ impl Collector {
         if is_due(&mut self.flush_at, self.flush_interval) || self.processes.is_empty() {
             self.send();
         }
-        let awaits_trigger = self.outbox.deadlines.trigger_if_due(now);
         match records {
             BUSY_RECORDS.. => SLEEP_WHEN_BUSY,
             1.. => SLEEP_WHEN_ACTIVE,
             0 if !self.processes.is_empty() || self.rendezvous.expects_more() => SLEEP_WHEN_IDLE,
-            0 if awaits_trigger => SEARCH_INTERVAL,
             0 => self.search_at.saturating_duration_since(now),
         }
     }

@@ -4,7 +4,6 @@
 //! cost them a system call.
 
 mod collector;
-mod deadlines;
 mod discovery;
 mod functions;
 mod outbox;

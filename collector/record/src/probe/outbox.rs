@@ -6,11 +6,11 @@ use std::ops::RangeInclusive;
 use ringscope_protocol::payload::{Readings, Series};
 use ringscope_protocol::probe::{Run, Steps, Totals};
 
-use super::deadlines::Deadlines;
 use super::functions::FunctionNames;
 use super::sites::Sites;
 use super::tally::Tally;
 use super::timebase::Timebase;
+use crate::deadlines::Deadlines;
 use crate::options::Options;
 use crate::probe_options::Functions;
 use crate::source::{Context, Emitter};
@@ -77,7 +77,7 @@ impl Outbox {
         Self {
             timebase,
             sites: Sites::new(names),
-            deadlines: Deadlines::new(&options.deadlines, context),
+            deadlines: Deadlines::new(&options.deadlines, &context.misses),
             tally: Tally::default(),
             is_enabled: !options.start_disabled,
             start_ns: context.start_ns,
@@ -172,7 +172,6 @@ impl Outbox {
 
     pub fn finish(&mut self) {
         self.send();
-        self.deadlines.finish();
         for message in self.tally.messages(self.functions.as_ref()) {
             self.context.notifier.say(message);
         }

@@ -212,7 +212,10 @@ impl Encoder {
                     && kind == SpanBufferKind::Regions
                     && !self.is_muted
                 {
-                    outbox.deadlines.check(site, self.last_ns - start_ns, &outbox.sites);
+                    outbox.deadlines.check(site, start_ns..self.last_ns, |site| {
+                        let site = outbox.sites.get(site);
+                        (&site.category, &site.name)
+                    });
                 }
             }
             shared::Step::Unwound => {

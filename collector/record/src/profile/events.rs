@@ -31,7 +31,9 @@ const MODEST_RING_BYTES: usize = 512 << 10;
 /// Adds to the plan what a profile needs. Returns false if nothing is sampled.
 pub fn plan(setup: &Setup<'_>, plan: &mut Plan, has_bpf_waits: bool) -> Result<bool, Error> {
     let options = setup.options;
-    if options.events.is_empty() {
+    // A clock or a counter that was added by name takes the place of the default one.
+    let is_default = |it: &Planned| matches!(it.schema.name(), "cpu-clock" | "cycles");
+    if options.events.is_empty() && !plan.events.iter().any(is_default) {
         add_default_event(setup, plan);
     }
     if options.off_cpu && options.call_graph == Some(CallGraph::None) {

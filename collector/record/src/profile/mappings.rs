@@ -17,6 +17,7 @@ use super::other_maps::OtherMaps;
 use crate::kernel::allow_descriptors;
 use crate::notice::Notifier;
 use crate::procfs;
+use crate::task_news::TaskListener;
 use crate::threads::{Bell, WORKER_PRIORITY, lock};
 use crate::waits::ThreadIds;
 
@@ -43,6 +44,7 @@ struct State {
     processes: Processes,
     members: Members,
     others: OtherMaps,
+    listener: Option<TaskListener>,
     is_scanned: bool,
     rescanned: HashSet<u32>,
     /// Records that are not applied yet.
@@ -52,11 +54,12 @@ struct State {
 }
 
 impl Mappings {
-    pub fn new(expects_others: bool) -> Self {
+    pub fn new(expects_others: bool, listener: Option<TaskListener>) -> Self {
         let state = State {
             processes: Processes::new(Files::of_running_processes()),
             members: Members::default(),
             others: OtherMaps::default(),
+            listener,
             is_scanned: false,
             rescanned: HashSet::new(),
             bytes: Vec::new(),
@@ -210,6 +213,11 @@ impl State {
             SideRecord::Fork(change) | SideRecord::Exit(change) => change.pid,
             _ => return,
         };
+        if let Some(listener) = &self.listener
+            && self.members.contains(ThreadIds { pid, tid: pid }, time_ns)
+        {
+            listener.tell(time_ns, record);
+        }
         if self.members.follows(pid) {
             self.processes.apply(time_ns, record);
         } else {

@@ -51,7 +51,7 @@ pub fn prepare(
         return Ok(None);
     }
     let (namer, work) = queue::bounded(NAMER_QUEUE_BYTES);
-    let mappings = Arc::new(Mappings::new(has_bpf_waits));
+    let mappings = Arc::new(Mappings::new(has_bpf_waits, plan.task_listener.take()));
     let shared = plan.events.iter().filter(|event| event.is_shared);
     let shared = shared.map(|event| event.schema.name().to_owned()).collect();
     let has_departures = has_bpf_waits && setup.options.off_cpu;

@@ -4,7 +4,9 @@ use std::borrow::Cow;
 
 use ringscope_protocol::payload::{KernelCalls, Payload, Readings, Trace2};
 use ringscope_protocol::probe::{Sites, Steps, Totals};
+use ringscope_protocol::processes::ProcessChanges;
 use ringscope_protocol::profile::{StackSamples, StackTable};
+use ringscope_protocol::spans::Spans;
 use ringscope_protocol::waits::{Throttling, Waits};
 use serde_json::Value;
 
@@ -75,6 +77,28 @@ impl Scrub for Waits {
 impl Scrub for Throttling {
     fn scrubbed(&self) -> Cow<'_, Self> {
         copy(self, |frame| _ = text(&mut frame.cgroup))
+    }
+}
+
+impl Scrub for Spans {
+    fn scrubbed(&self) -> Cow<'_, Self> {
+        copy(self, |frame| {
+            let fields = frame.sites.iter_mut().flat_map(|site| &mut site.fields);
+            fields.filter_map(|field| field.text.as_mut()).for_each(|value| _ = text(value));
+        })
+    }
+}
+
+impl Scrub for ProcessChanges {
+    fn scrubbed(&self) -> Cow<'_, Self> {
+        copy(self, |frame| {
+            for change in &mut frame.changes {
+                match &mut change.arguments[..] {
+                    [title] => text(title),
+                    arguments => command_line(arguments),
+                };
+            }
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::names::{is_name_character, is_secret_name};
+use super::sql;
 
 /// How issuers begin their tokens, and the least length of what follows.
 const TOKEN_PREFIXES: [(&str, usize); 20] = [
@@ -53,6 +54,7 @@ pub fn secrets(text: &str, reading: Reading) -> Vec<Range<usize>> {
             [b':', ..] => named_value(text, at, reading).or_else(|| bare_password(text, at)),
             [b'=', ..] => named_value(text, at, reading),
             [b'-', b'-', b'-', b'-', b'-', b'B', ..] => private_key(text, at),
+            [b'\'' | b'"' | b'$', ..] => sql::password(text, at),
             [b'A'..=b'z', ..] if at == 0 || !is_name_character(bytes[at - 1].into()) => {
                 issued_token(text, at)
             }

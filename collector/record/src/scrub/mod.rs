@@ -11,6 +11,7 @@ mod payloads;
 mod programs;
 mod redact;
 mod shell;
+mod sql;
 #[cfg(test)]
 mod tests;
 

@@ -195,27 +195,29 @@ fn add_file(wait: &mut Evidence, record: &WaitRecord<'_>) {
     if file.polled_events != 0 {
         wait.details.operation = polled_operation(file.polled_events).to_owned();
     }
+    *wait.details.resource = resource_of_file(file, record.name);
+    if let Some(call) = call_of(&record.head)
+        && wait.details.resource.kind == ResourceKind::Tcp
+    {
+        tcp::diagnose(wait, call.subject(), file);
+    }
+}
+
+/// `name` is that of a [`WaitRecord`].
+pub fn resource_of_file(file: &FileFacts, name: &[u8]) -> Resource {
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let name = match file.filesystem {
-        _ if FileType::from_raw_mode(file.mode) == FileType::Socket => {
-            *wait.details.resource = socket(file, record.name);
-            if let Some(call) = call_of(&record.head)
-                && wait.details.resource.kind == ResourceKind::Tcp
-            {
-                tcp::diagnose(wait, call.subject(), file);
-            }
-            return;
-        }
+        _ if FileType::from_raw_mode(file.mode) == FileType::Socket => return socket(file, name),
         PIPEFS_MAGIC => format!("pipe:[{}]", file.inode),
-        ANON_INODE_FS_MAGIC => format!("anon_inode:{}", text(until_nul(record.name))),
+        ANON_INODE_FS_MAGIC => format!("anon_inode:{}", text(until_nul(name))),
         _ => {
             let start = if file.is_path_whole != 0 { "" } else { "..." };
-            let parts = record.name.rsplit(|&byte| byte == 0).filter(|part| !part.is_empty());
+            let parts = name.rsplit(|&byte| byte == 0).filter(|part| !part.is_empty());
             let path: String = parts.map(|part| format!("/{}", text(part))).collect();
             format!("{start}{}", if path.is_empty() { "/" } else { &path })
         }
     };
-    *wait.details.resource = resource::file(name, file.mode, file.inode);
+    resource::file(name, file.mode, file.inode)
 }
 
 fn socket(file: &FileFacts, name: &[u8]) -> Resource {

@@ -21,8 +21,10 @@ use crate::error::Error;
 use crate::source::{Context, Setup, Source};
 use crate::target::Who;
 use crate::threads::{self, Bell, lock};
+pub use calls::{Subject, subject};
 use collector::{Collector, LONG_WAIT};
 pub use evidence::{Departure, Evidence, Findings, Recipient, ThreadIds};
+pub use joiner::resource_of_file;
 
 /// What BPF is to do for this recording. A thread that is seen on some CPUs only would seem to sleep
 /// while it is on the others.

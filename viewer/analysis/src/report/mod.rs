@@ -8,11 +8,13 @@ mod counters;
 mod incident;
 mod kind;
 mod late;
+mod processes;
 mod profile;
 mod regions;
 mod request;
 mod sched;
 mod summary;
+mod syscalls;
 mod waits;
 mod why;
 
@@ -41,6 +43,8 @@ pub static REPORTS: &[ReportKind] = &[
     regions::KIND,
     profile::KIND,
     calls::KIND,
+    syscalls::KIND,
+    processes::KIND,
 ];
 
 pub fn find(name: &str) -> Option<ReportKind> {

@@ -131,6 +131,8 @@ pub fn regions_table<'a>(regions: impl IntoIterator<Item = &'a RegionStats>) -> 
         .column("p99", Milliseconds, |it| if_closed(it, it.p99_ns))
         .column("Max", Milliseconds, |it| if_closed(it, it.max_ns))
         .column("Category", Text, |it| &it.category)
-        .when_empty("No regions. They come from Git's Trace2 and from the probe library.")
+        .when_empty(
+            "No regions. They come from `record --span`, Git's Trace2 and the probe library.",
+        )
         .finish()
 }

@@ -1,11 +1,13 @@
 //! The groups in which tracks are shown.
 
-use ringscope_model::{Model, Owner, ProcessId, SourceId, TREE_TRACK, Track, TrackId, TrackKind};
+use ringscope_model::{
+    Model, Owner, PROCESS_TREE_TRACK, ProcessId, SourceId, TREE_TRACK, Track, TrackId, TrackKind,
+};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum GroupKey {
-    /// Git's processes, each below the one that ran it.
+    /// The target's processes, or Git's, each below the one that ran it.
     Tree(SourceId),
     Cpus(SourceId),
     Machine(SourceId),
@@ -44,7 +46,9 @@ pub struct TrackInfo {
 
 pub(super) fn group_key(model: &Model, track: &Track) -> GroupKey {
     match track.owner {
-        Owner::Machine(source) if &model.strings[track.name] == TREE_TRACK => {
+        Owner::Machine(source)
+            if matches!(&model.strings[track.name], TREE_TRACK | PROCESS_TREE_TRACK) =>
+        {
             GroupKey::Tree(source)
         }
         Owner::Machine(source) => GroupKey::Machine(source),

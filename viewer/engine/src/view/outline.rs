@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use ringscope_model::{Gap, LabelKind, Model, Owner, Track, TrackId, TrackKind, naming};
+use ringscope_model::{
+    Gap, LabelKind, Model, Owner, TREE_TRACK, Track, TrackId, TrackKind, naming,
+};
 use serde::{Deserialize, Serialize};
 
 use super::groups::{Group, GroupKey, TrackInfo, group_key};
@@ -88,7 +90,10 @@ fn group(model: &Model, key: GroupKey, mut members: Vec<(TrackId, &Track)>) -> G
     let tracks =
         infos.map(|(place, &(id, track))| track_info(model, id, track, place == 0)).collect();
     let (source, (name, detail), recorded) = match key {
-        GroupKey::Tree(source) => (source, ("Git".into(), String::new()), false),
+        GroupKey::Tree(source) => {
+            let is_git = members.iter().all(|(_, track)| &model.strings[track.name] == TREE_TRACK);
+            (source, (if is_git { "Git" } else { "Processes" }.into(), String::new()), false)
+        }
         GroupKey::Cpus(source) => (source, ("CPUs".into(), owner_count.to_string()), false),
         GroupKey::Machine(source) => {
             (source, naming::owner_parts(model, Owner::Machine(source)), false)

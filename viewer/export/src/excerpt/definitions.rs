@@ -2,11 +2,12 @@
 
 use ringscope_model::time::TimeNs;
 use ringscope_model::{
-    FrameId, LabelId, Model, Owner, ProcessId, StackId, StrId, ThreadId, TrackId, TrackKind,
+    CommandLine, FrameId, LabelId, Model, Owner, ProcessId, StackId, StrId, ThreadId, TrackId,
+    TrackKind,
 };
 use ringscope_protocol::excerpt::{
-    EarlierName, Excerpt, OwnerKind, SavedFrame, SavedLabel, SavedProcess, SavedStack, SavedThread,
-    SavedTrack, SavedTrackKind,
+    EarlierName, Excerpt, OwnerKind, SavedCommandLine, SavedFrame, SavedLabel, SavedProcess,
+    SavedStack, SavedThread, SavedTrack, SavedTrackKind,
 };
 use ringscope_protocol::table;
 use rustc_hash::FxHashSet;
@@ -110,10 +111,25 @@ impl<'a> Definer<'a> {
                 parent: process.parent.map(|parent| parent.0),
                 is_target: process.is_target,
                 is_recorder: process.is_recorder,
+                command_lines: Some(
+                    process.command_lines.iter().map(|it| self.command_line(it)).collect()
+                ),
+                exit_status: process.exit_status,
             });
             self.excerpt.processes.push(saved);
         }
         id.0
+    }
+
+    fn command_line(&mut self, line: &CommandLine) -> SavedCommandLine {
+        let arguments: Vec<String> = line.arguments().map(str::to_owned).collect();
+        self.len_bytes +=
+            TABLE_BYTES + arguments.iter().map(|it| it.len() + size_of::<u64>()).sum::<usize>();
+        table!(SavedCommandLine {
+            since_ns: line.since - self.origin,
+            arguments,
+            kind: line.kind.0
+        })
     }
 
     pub fn label(&mut self, id: LabelId) -> u32 {

@@ -82,13 +82,15 @@ impl ExcerptWriter<'_> {
     /// In their own order, so that parents come before their children.
     fn threads(&mut self) -> io::Result<()> {
         let (model, filter) = (self.model, self.filter);
-        for (id, thread) in
-            model.tasks.threads().iter().filter(|(id, _)| filter.allows_thread(model, *id))
-        {
+        let threads =
+            || model.tasks.threads().iter().filter(|(id, _)| filter.allows_thread(model, *id));
+        for (id, thread) in threads() {
             if !thread.life_in(self.window).is_empty() {
                 self.definer.thread(id);
                 self.count_bytes(0)?;
             }
+        }
+        for (id, _) in threads() {
             let window = self.window;
             let waits = model.waits.rows(id, window).map(|row| {
                 let kept = row.range().clip(window);

@@ -81,7 +81,14 @@ impl TaskTracker {
         self.holder_at(model, newest, time)
     }
 
-    /// The same for the kernel's id alone.
+    /// The process that had this local id at `time`, if one is known.
+    pub fn process_at(&mut self, model: &Model, pid: u32, time: TimeNs) -> Option<ProcessId> {
+        let newest = self.by_local_tid.get(pid)?;
+        let process = model.tasks[self.holder_at(model, newest, time)].process;
+        (model.tasks[process].pid == pid).then_some(process)
+    }
+
+    /// As [`thread_at`](Self::thread_at), for the kernel's id alone.
     pub fn kernel_thread_at(&mut self, model: &mut Model, tid: u32, time: TimeNs) -> ThreadId {
         let newest = self.kernel(model, tid);
         self.holder_at(model, newest, time)

@@ -2,6 +2,7 @@
 
 mod process;
 mod sdk;
+mod servers;
 mod viewer;
 
 pub use process::{Finished, Run, Running, wait_until};

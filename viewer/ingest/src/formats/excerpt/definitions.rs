@@ -4,8 +4,8 @@ use std::mem::take;
 
 use ringscope_model::limits::MAX_CPUS;
 use ringscope_model::{
-    Cpu, Flow, FrameName, Gap, Model, Owner, Process, Source, SourceId, Thread, Throttling,
-    TrackId, TrackKind,
+    CommandLine, Cpu, Flow, FrameName, Gap, Model, Owner, Process, ProcessChangeKind, Source,
+    SourceId, Thread, Throttling, TrackId, TrackKind,
 };
 use ringscope_protocol::excerpt::{
     Excerpt, OwnerKind, SavedCpu, SavedDiagnostic, SavedFlow, SavedFrame, SavedGap, SavedLabel,
@@ -85,6 +85,16 @@ impl DefinitionReader<'_> {
             parent: saved.parent.and_then(|parent| ids.processes.get(parent)),
             is_target: saved.is_target,
             is_recorder: saved.is_recorder,
+            command_lines: (saved.command_lines.iter().flatten())
+                .map(|it| {
+                    CommandLine::new(
+                        ids.time(it.since_ns),
+                        ProcessChangeKind(it.kind),
+                        &it.arguments,
+                    )
+                })
+                .collect(),
+            exit_status: saved.exit_status,
         };
         ids.processes.insert(saved.id, model.tasks.add_process(process));
         Some(())

@@ -13,7 +13,9 @@ use ringscope_protocol::frame::{Frame, FrameHeader};
 use super::frame_reader::{FrameContext, FrameReader, note_unreadable};
 use super::kernel_calls::KernelCallsReader;
 use super::probe::ProbeReader;
+use super::processes::ProcessesReader;
 use super::readings::ReadingsReader;
+use super::spans::SpansReader;
 use super::stacks::StacksReader;
 use super::throttlings::ThrottlingReader;
 use crate::formats::excerpt::ExcerptReader;
@@ -27,6 +29,8 @@ fn readers() -> Vec<Box<dyn FrameReader>> {
         Box::<Trace2Reader>::default(),
         Box::<ProbeReader>::default(),
         Box::<KernelCallsReader>::default(),
+        Box::<SpansReader>::default(),
+        Box::<ProcessesReader>::default(),
         Box::<ExcerptReader>::default(),
     ]
 }

@@ -1,0 +1,13 @@
+//! Where to put uprobes: a file's functions with the instructions that leave them, and its USDT probes.
+
+mod code;
+mod exits;
+mod file;
+mod frames;
+mod functions;
+mod usdt;
+
+pub use exits::{Exit, ExitKind};
+pub use file::{ProbeFile, ProbeFileError};
+pub use functions::ProbedFunction;
+pub use usdt::{UsdtArgument, UsdtProbe};
