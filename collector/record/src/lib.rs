@@ -54,6 +54,7 @@ mod profile;
 mod queue;
 mod quotas;
 mod recording;
+mod return_addresses;
 mod scrub;
 mod source;
 mod sources;

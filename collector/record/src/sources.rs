@@ -1,5 +1,7 @@
 //! The list of all sources.
 
+use std::sync::Arc;
+
 use crate::batch::Receive;
 use crate::error::Error;
 use crate::kernel::{Kernel, Plan};
@@ -19,7 +21,8 @@ pub fn prepare(
     // Waits are part of the default set, and a program that takes the records itself gets none.
     let has_waits = setup.options.events.is_empty() && receive.is_none();
     let bpf_waits = waits::bpf_settings(setup).filter(|_| has_waits);
-    let spans = spans::prepare(setup)?;
+    let returns = Arc::default();
+    let spans = spans::prepare(setup, &returns)?;
     let of_target = target_programs::settings(setup, syscalls::settings(setup.options)?);
     let (options, bpf_target) = (setup.options, Some(&of_target).filter(|_| receive.is_none()));
     let mut plan =
@@ -36,7 +39,8 @@ pub fn prepare(
     if let Some(receive) = receive {
         plan.hand_over_all(receive);
     }
-    let (profile, sampler) = profile::prepare(setup, &mut plan, wait_ring.is_some())?.unzip();
+    let (profile, sampler) =
+        profile::prepare(setup, &mut plan, wait_ring.is_some(), returns)?.unzip();
     let sampler = sampler.filter(|_| has_waits);
     let others = [
         sampler.clone().and_then(quotas::prepare),

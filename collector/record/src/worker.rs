@@ -78,6 +78,12 @@ impl<C: Collect> Worker<C> {
         Ok(Self { collector, stop, thread: Some(thread) })
     }
 
+    /// A function that collects at once, on the thread that calls it.
+    pub fn prompter(&self) -> impl Fn() + Send + Sync + use<C> {
+        let collector = Arc::downgrade(&self.collector);
+        move || collector.upgrade().into_iter().for_each(|it| _ = lock(&it).collect())
+    }
+
     pub fn flush(&self) {
         lock(&self.collector).deliver_all();
     }

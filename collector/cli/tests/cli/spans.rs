@@ -40,24 +40,27 @@ fn every_way_to_leave_a_function_ends_its_region() {
     if !has_privilege() {
         return;
     }
-    let sandbox = Sandbox::new();
-    sandbox.compile("calls", &["-O2"]);
-    let wanted = ["leaf", "descend", "jumper", "tail_*", "choose", "spin"]
-        .map(|name| format!("--span ./calls:{name}"));
-    let run = sandbox.ringscope(&format!("{RECORD} {} ./calls", wanted.join(" "))).succeeds();
-    assert_eq!(run.stdout, "done\n");
-    assert_eq!(
-        counts(&sandbox),
-        "choose 10 0, descend 40 0, jumper 10 5, leaf 30 0, spin 10 0, tail_direct 10 0, tail_library 10 0, tail_pointer 10 0"
-    );
-    // The time of a tail call belongs to the function that made it.
-    let spans = spans(&sandbox, "recording.rscope");
-    let named = |name: &'static str| spans.iter().filter(move |it| it["name"] == name);
-    for name in ["tail_direct", "tail_pointer", "tail_library"] {
-        assert!(
-            named(name).all(|outer| named("leaf").filter(|it| lies_within(it, outer)).count() == 1),
-            "{name}"
+    // The second build refers to a coroutine's function, and so gets no return probes.
+    for (flags, whole_tails) in [(&["-O2"][..], 3), (&["-O2", "-Wl,-u,swapcontext"], 1)] {
+        let sandbox = Sandbox::new();
+        sandbox.compile("calls", flags);
+        let wanted = ["leaf", "descend", "jumper", "tail_*", "choose", "spin"]
+            .map(|name| format!("--span ./calls:{name}"));
+        let run = sandbox.ringscope(&format!("{RECORD} {} ./calls", wanted.join(" "))).succeeds();
+        assert_eq!(run.stdout, "done\n");
+        assert_eq!(run.stderr.contains("timed up to that jump"), whole_tails < 3, "{}", run.stderr);
+        assert_eq!(
+            counts(&sandbox),
+            "choose 10 0, descend 1000 0, jumper 10 5, leaf 30 0, spin 10 0, \
+             tail_direct 10 0, tail_library 10 0, tail_pointer 10 0"
         );
+        // The time of a tail call belongs to the function that made it.
+        let spans = spans(&sandbox, "recording.rscope");
+        let named = |name: &'static str| spans.iter().filter(move |it| it["name"] == name);
+        for name in &["tail_direct", "tail_pointer", "tail_library"][..whole_tails] {
+            let leaves = |outer| named("leaf").filter(|it| lies_within(it, outer)).count();
+            assert!(named(name).all(|outer| leaves(outer) == 1), "{name}");
+        }
     }
 }
 
@@ -197,6 +200,19 @@ fn redis_commands_become_regions_that_deadlines_and_excerpts_know() {
     assert_eq!(
         (&late["deadlines"][0]["misses"], &late["incidents"][0]["span"]),
         (&1.into(), &"redis-server:debugCommand".into())
+    );
+    // The wait's stack passes the place whose return address a probe had replaced.
+    let waits = sandbox.report("waits");
+    let has = |wait: &Value, function: &str| {
+        wait["frames"].as_array().unwrap().contains(&function.into())
+    };
+    assert!(
+        waits["waits"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|it| has(it, "debugCommand") && has(it, "aeMain")),
+        "{waits:#}"
     );
     sandbox.ringscope("export --format rscope -o excerpt").succeeds();
     assert_eq!(

@@ -105,7 +105,7 @@ int main(int count, char **arguments)
     } else {
         for (volatile int i = 0; i < 10; i++) {
             int pair[] = {2, 1}, left = 5;
-            descend(4);
+            descend(100);
             if (!setjmp(escape))
                 jumper(i);
             tail_direct();

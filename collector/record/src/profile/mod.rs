@@ -24,6 +24,7 @@ use rustix::process::{Pid, getpriority_process, setpriority_process};
 use crate::error::Error;
 use crate::kernel::Plan;
 use crate::queue;
+use crate::return_addresses::ReturnAddresses;
 use crate::source::{Context, Setup, Source};
 use crate::target::Target;
 use crate::threads::{self, Bell};
@@ -45,6 +46,7 @@ pub fn prepare(
     setup: &Setup<'_>,
     plan: &mut Plan,
     has_bpf_waits: bool,
+    returns: Arc<ReturnAddresses>,
 ) -> Result<Option<Prepared>, Error> {
     // A program that takes the records itself gets them as the kernel wrote them.
     if plan.sample_tap.is_some() || !events::plan(setup, plan, has_bpf_waits)? {
@@ -55,8 +57,14 @@ pub fn prepare(
     let shared = plan.events.iter().filter(|event| event.is_shared);
     let shared = shared.map(|event| event.schema.name().to_owned()).collect();
     let has_departures = has_bpf_waits && setup.options.off_cpu;
-    let sampler =
-        Sampler::new(mappings.clone(), namer.clone(), shared, has_bpf_waits, has_departures);
+    let sampler = Sampler::new(
+        mappings.clone(),
+        namer.clone(),
+        shared,
+        has_bpf_waits,
+        has_departures,
+        returns,
+    );
     let sampler = Arc::new(sampler);
     plan.sample_tap = Some(sampler.clone());
     let (work, stop) = (Some(work), Bell::new()?);

@@ -19,6 +19,7 @@ use super::work::{Stack, UnwoundSample, UnwoundWait, Work};
 use crate::entry::Cut;
 use crate::kernel::Tap;
 use crate::queue;
+use crate::return_addresses::ReturnAddresses;
 use crate::threads::lock;
 use crate::waits::{Departure, Evidence, Findings, Recipient, ThreadIds};
 
@@ -39,6 +40,7 @@ pub struct Sampler {
     /// By CPU.
     watermarks_ns: Mutex<HashMap<u32, u64>>,
     lost_waits: AtomicU64,
+    returns: Arc<ReturnAddresses>,
 }
 
 impl Sampler {
@@ -48,6 +50,7 @@ impl Sampler {
         shared_events: Vec<String>,
         knows_wakers: bool,
         has_departures: bool,
+        returns: Arc<ReturnAddresses>,
     ) -> Self {
         let (events, watermarks_ns, lost_waits) = Default::default();
         let waited_for = knows_wakers.then(Mutex::default);
@@ -60,6 +63,7 @@ impl Sampler {
             has_departures,
             watermarks_ns,
             lost_waits,
+            returns,
         }
     }
 
@@ -71,6 +75,11 @@ impl Sampler {
         row.weight = sample.period.unwrap_or(event.attr.period);
         let user_address = sample.ip.filter(|ip| ip >> 63 == 0);
         let space = self.mappings.space(row.pid, row.time_ns, user_address);
+        let sp = x86_stack_pointer(sample, event.attr.sample_regs_user);
+        let restored =
+            sp.and_then(|sp| self.returns.restore(row.pid, time_ns, sp, sample.user_stack));
+        let sample = &mut { *sample };
+        sample.user_stack = restored.as_deref().unwrap_or(sample.user_stack);
         let mut places = Vec::new();
         let ending = UNWINDER
             .with_borrow_mut(|unwinder| unwinder.unwind(sample, &event.attr, &space, &mut places));
@@ -79,6 +88,11 @@ impl Sampler {
 
     fn unwind(&self, stack: &RawStack, pid: Option<u32>, time_ns: u64) -> Stack {
         let user = pid.zip(stack.user);
+        let restored =
+            user.and_then(|(pid, user)| self.returns.restore(pid, time_ns, user.sp, &stack.bytes));
+        let restored =
+            restored.map(|bytes| RawStack { bytes, kernel: stack.kernel.clone(), ..*stack });
+        let stack = restored.as_ref().unwrap_or(stack);
         let space = user.map(|(pid, user)| self.mappings.space(pid, time_ns, Some(user.ip)));
         let (space, mut places) = (space.unwrap_or_default(), Vec::new());
         let ending = UNWINDER.with_borrow_mut(|it| it.unwind_raw(stack, &space, &mut places));
@@ -236,6 +250,12 @@ impl Recipient for Sampler {
             self.namer.send_now(work, len_bytes);
         }
     }
+}
+
+/// Only that architecture gets return probes.
+fn x86_stack_pointer(sample: &Sample<'_>, register_mask: u64) -> Option<u64> {
+    const SP_BIT: u64 = 1 << 7;
+    sample.user_regs.iter().nth((register_mask & (SP_BIT - 1)).count_ones() as usize)
 }
 
 fn origin(sample: &Sample<'_>) -> (ThreadIds, u64) {

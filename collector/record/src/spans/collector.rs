@@ -13,6 +13,7 @@ use super::pairing::Pairing;
 use super::sites::Site;
 use crate::kernel::RingEvents;
 use crate::procfs;
+use crate::return_addresses::ReturnAddresses;
 use crate::worker::Collect;
 
 /// A ring with less room than this may have refused a record.
@@ -34,6 +35,7 @@ pub struct HitCollector {
     decoder: HitDecoder,
     sites: Vec<Site>,
     pairing: Pairing,
+    returns: Arc<ReturnAddresses>,
     ignored_pid: Option<u32>,
     /// When recording was last switched off, until the pairing has passed that time; else 0.
     switched_ns: Arc<AtomicU64>,
@@ -51,6 +53,7 @@ impl HitCollector {
         decoder: HitDecoder,
         sites: Vec<Site>,
         pairing: Pairing,
+        returns: Arc<ReturnAddresses>,
         ignored_pid: Option<u32>,
         switched_ns: Arc<AtomicU64>,
     ) -> Self {
@@ -60,6 +63,7 @@ impl HitCollector {
             decoder,
             sites,
             pairing,
+            returns,
             ignored_pid,
             switched_ns,
             bytes,
@@ -113,6 +117,11 @@ impl Collect for HitCollector {
         let read_ns = now_ns();
         self.waiting.sort_by_key(|hit| hit.time_ns);
         let ready = self.waiting.partition_point(|hit| hit.time_ns <= until_ns);
+        let calls = self.waiting[..ready].iter().filter(|hit| hit.return_address != 0);
+        self.returns.add(
+            calls.map(|it| (it.pid, it.stack as u64, it.time_ns, it.return_address)),
+            until_ns,
+        );
         let first_ns = self.waiting.first().map_or(until_ns, |hit| hit.time_ns);
         let mut switched_ns = Some(switched_ns).filter(|&ns| ns > 0);
         for hit in self.waiting.drain(..ready) {

@@ -6,7 +6,7 @@ use ringscope_perf::{CpuSet, Schema, Scope, sys};
 use ringscope_protocol::perf::{EventDecoder, Record};
 use ringscope_protocol::spans::SpanField;
 use ringscope_protocol::tracepoint::Field;
-use ringscope_stacks::probes::UsdtArgument;
+use ringscope_stacks::probes::{ProbeFile, UsdtArgument};
 
 use super::sites::{Role, Site, Sites};
 use crate::error::Error;
@@ -25,6 +25,8 @@ pub struct Hit {
     pub goroutine: u64,
     /// Lower in a callee than in its caller. In Go, whose stacks move, it counts from the stack's top.
     pub stack: i64,
+    /// What lies on top of the stack, where a return probe may replace that; else 0.
+    pub return_address: u64,
     pub fields: Vec<SpanField>,
 }
 
@@ -33,7 +35,7 @@ pub fn define(sites: &Sites) -> Result<Vec<Schema>, Error> {
     let mut events = BTreeMap::<_, Vec<_>>::new();
     for (site, index) in sites.sites.iter().zip(0..) {
         let file = &sites.files[site.file];
-        let fields = fields(site, index, file.is_x86);
+        let fields = fields(site, index, file);
         let semaphore = match site.role {
             Role::Usdt { semaphore: Some(offset), .. } => format!("({offset:#x})"),
             _ => String::new(),
@@ -41,7 +43,7 @@ pub fn define(sites: &Sites) -> Result<Vec<Schema>, Error> {
         let fetches: String =
             fields.iter().map(|(name, fetch)| format!(" {name}={fetch}")).collect();
         let names: Vec<_> = fields.into_iter().map(|(name, _)| name).collect();
-        let probes = events.entry((matches!(site.role, Role::TailReturn), names)).or_default();
+        let probes = events.entry((matches!(site.role, Role::Return), names)).or_default();
         probes.push((&file.file, format!("{:#x}{semaphore}{fetches}", site.offset)));
     }
     let define = |((is_return, _), probes): ((bool, _), Vec<_>)| {
@@ -65,15 +67,18 @@ pub fn bind_to_tasks(schemas: &mut [Schema]) -> bool {
 }
 
 /// Each name, and how the kernel fetches it.
-fn fields(site: &Site, index: u32, is_x86: bool) -> Vec<(String, String)> {
+fn fields(site: &Site, index: u32, file: &ProbeFile) -> Vec<(String, String)> {
     let mut fields = vec![
         ("site".to_owned(), format!("\\{index}:u32")),
         ("stack".to_owned(), "%sp:u64".to_owned()),
     ];
     if site.is_go {
-        let goroutine = if is_x86 { "%r14" } else { "%x28" };
+        let goroutine = if file.is_x86 { "%r14" } else { "%x28" };
         fields.push(("goroutine".to_owned(), format!("{goroutine}:u64")));
         fields.push(("top".to_owned(), format!("+8({goroutine}):u64")));
+    }
+    if site.reads_return_address {
+        fields.push(("caller".to_owned(), "+0(%sp):u64".to_owned()));
     }
     for (number, argument) in wanted_arguments(&site.role) {
         fields.push((format!("number{number}"), format!("{}:u64", argument.fetch)));
@@ -127,6 +132,7 @@ impl HitDecoder {
         let (index, stack) = (number()? as u32, number()?);
         let site = sites.get(index as usize)?;
         let (goroutine, top) = if site.is_go { (number()? as u64, number()?) } else { (0, 0) };
+        let return_address = if site.reads_return_address { number()? as u64 } else { 0 };
         let prefix =
             if matches!(site.role, Role::Usdt { begins: false, .. }) { "end_" } else { "" };
         let mut arguments = Vec::new();
@@ -151,6 +157,7 @@ impl HitDecoder {
             site: index,
             goroutine,
             stack: stack.wrapping_sub(top),
+            return_address,
             fields: arguments,
         })
     }

@@ -20,6 +20,7 @@ use crate::deadlines::Deadlines;
 use crate::error::Error;
 use crate::kernel::{self, OpenEvent, Planned, RingEvents};
 use crate::notice::Notifier;
+use crate::return_addresses::ReturnAddresses;
 use crate::source::{Context, Setup, Source};
 use crate::span_writer::SpanWriter;
 use crate::target::{Target, Who};
@@ -34,7 +35,10 @@ use sites::Sites;
 const RING_BYTES: usize = 8 << 20;
 const ALL_RINGS_BYTES: usize = 256 << 20;
 
-pub fn prepare(setup: &Setup<'_>) -> Result<Option<Box<dyn Source>>, Error> {
+pub fn prepare(
+    setup: &Setup<'_>,
+    returns: &Arc<ReturnAddresses>,
+) -> Result<Option<Box<dyn Source>>, Error> {
     let (options, target) = (setup.options, setup.target);
     if options.spans.is_empty() {
         return Ok(None);
@@ -60,6 +64,7 @@ pub fn prepare(setup: &Setup<'_>) -> Result<Option<Box<dyn Source>>, Error> {
         decoder: Some(HitDecoder::new(&schemas)?),
         planned: schemas.into_iter().map(Planned::new).collect(),
         sites,
+        returns: returns.clone(),
         rings: Vec::new(),
         ring_bytes: options.ring_bytes.filter(|_| !options.overwrite).unwrap_or(default_bytes),
         _anchors: anchors,
@@ -86,6 +91,7 @@ struct Spans {
     sites: Sites,
     planned: Vec<Planned>,
     decoder: Option<HitDecoder>,
+    returns: Arc<ReturnAddresses>,
     rings: Vec<CpuRing>,
     ring_bytes: usize,
     /// Events of all tasks that stay disabled, and only keep the breakpoints in place.
@@ -136,6 +142,7 @@ impl Source for Spans {
 
     fn start(&mut self, context: &Context) -> Result<(), Error> {
         let Sites { spans, sites, .. } = std::mem::take(&mut self.sites);
+        let has_return_probes = spans.iter().any(|span| span.has_return_probe);
         let deadlines = Deadlines::new(&self.deadlines, &context.misses);
         let pairing = Pairing::new(spans, SpanWriter::new(context.open_stream(), false), deadlines);
         let (rings, decoder) =
@@ -145,10 +152,14 @@ impl Source for Spans {
             decoder,
             sites,
             pairing,
+            self.returns.clone(),
             self.ignored_pid,
             self.switched_ns.clone(),
         );
-        self.worker = Some(Worker::start("spans", collector, context.flush_interval)?);
+        let worker = self.worker.insert(Worker::start("spans", collector, context.flush_interval)?);
+        if has_return_probes {
+            self.returns.connect(worker.prompter());
+        }
         if self.is_enabled && !self.waits_for_exec { self.switch(true) } else { Ok(()) }
     }
 

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::events::Hit;
 use super::sites::{CodeRole, Role, Site, Span};
 use crate::deadlines::Deadlines;
+use crate::return_addresses::is_trampoline;
 use crate::span_writer::{SpanWriter, TrackKey, text_field};
 
 /// Calls that lie deeper are counted as lost.
@@ -104,7 +105,7 @@ impl Pairing {
         self.too_deep += u64::from(stack.open.len() >= MAX_DEPTH);
         match &site.role {
             Role::Code(role) => stack.take_code(hit, role, output),
-            Role::TailReturn => {
+            Role::Return => {
                 stack.leave(hit.stack - RETURN_ADDRESS_BYTES, time_ns, output, |_| true)
             }
             Role::Usdt { span, begins: true, .. } => {
@@ -179,7 +180,8 @@ impl Pairing {
 
 impl Stack {
     fn take_code(&mut self, hit: Hit, role: &CodeRole, output: &mut SpanOutput) {
-        let (stack, time_ns) = (hit.stack, hit.time_ns);
+        let (stack, time_ns, is_replaced) =
+            (hit.stack, hit.time_ns, is_trampoline(hit.return_address));
         self.abandon_while(output, |open| open.stack < stack);
         let top = self.open.last_mut().filter(|open| open.stack == stack);
         let restarted =
@@ -189,7 +191,8 @@ impl Stack {
                 let caller = &spans[open.span as usize];
                 open.span != span
                     && !open.has_jumped
-                    && (caller.has_return_probe || caller.ends_within.contains(&role.within))
+                    && ((caller.has_return_probe && is_replaced)
+                        || caller.ends_within.contains(&role.within))
             };
             while self
                 .open
@@ -207,10 +210,9 @@ impl Stack {
         if let Some(open) = self.open.last_mut().filter(|open| open.stack == stack) {
             open.is_restarting = role.restarts == Some(open.span);
         }
-        if role.returns {
-            self.leave(stack, time_ns, output, |span| {
-                span.has_return_probe || span.ends_within.contains(&role.within)
-            });
+        // A span whose return address is replaced ends a moment later, with its return probe.
+        if role.returns && !is_replaced {
+            self.leave(stack, time_ns, output, |span| span.ends_within.contains(&role.within));
         }
     }
 

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use glob::Pattern;
 use ringscope_perf::nearest;
-use ringscope_stacks::probes::{ExitKind, ProbeFile, ProbedFunction, UsdtArgument, UsdtProbe};
+use ringscope_stacks::probes::{
+    ExitKind, ProbeFile, ProbePoints, ProbedFunction, UsdtArgument, UsdtProbe,
+};
 
 use crate::error::Error;
 use crate::notice::Notifier;
@@ -21,7 +23,7 @@ pub struct Span {
     pub name: String,
     /// The code, by its first addresses, whose `ret` can end a call.
     pub ends_within: Vec<u64>,
-    /// It may go on in unknown code, until a return probe fires.
+    /// A call may end with a return probe.
     pub has_return_probe: bool,
 }
 
@@ -31,6 +33,7 @@ pub struct Site {
     pub file: usize,
     pub offset: u64,
     pub is_go: bool,
+    pub reads_return_address: bool,
     pub role: Role,
 }
 
@@ -47,8 +50,8 @@ pub struct CodeRole {
 
 pub enum Role {
     Code(CodeRole),
-    /// A return probe, on a tail call of unknown code.
-    TailReturn,
+    /// A return probe.
+    Return,
     Usdt {
         span: u32,
         begins: bool,
@@ -168,22 +171,22 @@ impl Sites {
         } else if function.is_go && (probed.has_old_go || function.symbol.ends_with(".abi0")) {
             return Err("its goroutine cannot be told in assembly code, nor before Go 1.18");
         }
-        let exits = probed
-            .exits(function)
+        let ProbePoints { entry, exits } = probed
+            .probe_points(function)
             .ok_or("its code cannot be decoded with certainty, so a probe might corrupt it")?;
         let span = self.spans.len() as u32;
         let entry =
-            self.code_role(file, start, start, function.is_go).ok_or("it lies outside the file")?;
+            self.code_role(file, entry, start, function.is_go).ok_or("it lies outside the file")?;
         // It has several names, or was asked for twice.
         if entry.enters.is_some() {
             return Ok(true);
         }
         entry.enters = Some(span);
         for exit in &exits {
-            if exit.kind == ExitKind::JumpWithReturnProbe {
+            if exit.kind == ExitKind::ReturnProbe {
                 self.site(file, exit.address, true)
                     .into_iter()
-                    .for_each(|site| site.role = Role::TailReturn);
+                    .for_each(|site| site.role = Role::Return);
             } else if let Some(role) =
                 self.code_role(file, exit.address, exit.within, function.is_go)
             {
@@ -192,12 +195,16 @@ impl Sites {
                 role.restarts = role.restarts.or((exit.kind == ExitKind::Restart).then_some(span));
             }
         }
-        let ends_within: BTreeSet<u64> = exits.iter().map(|exit| exit.within).collect();
+        let ends_within: BTreeSet<u64> = exits
+            .iter()
+            .filter(|it| it.kind != ExitKind::ReturnProbe)
+            .map(|exit| exit.within)
+            .collect();
         self.spans.push(Span {
             category: category.to_owned(),
             name: function.name.clone(),
             ends_within: ends_within.into_iter().collect(),
-            has_return_probe: exits.iter().any(|exit| exit.kind == ExitKind::JumpWithReturnProbe),
+            has_return_probe: exits.iter().any(|exit| exit.kind == ExitKind::ReturnProbe),
         });
         Ok(exits.iter().all(|exit| exit.kind != ExitKind::Jump))
     }
@@ -218,7 +225,9 @@ impl Sites {
         within: u64,
         is_go: bool,
     ) -> Option<&mut CodeRole> {
+        let reads_return_address = self.files[file].allows_return_probes;
         let site = self.site(file, address, false)?;
+        site.reads_return_address = reads_return_address;
         let Role::Code(role) = &mut site.role else { return None };
         (site.is_go, role.within) = (site.is_go || is_go, within);
         Some(role)
@@ -240,7 +249,12 @@ impl Sites {
                 let semaphore = probe.semaphore.and_then(|address| probed.offset_of(address));
                 let arguments = probe.arguments.iter().take(MAX_ARGUMENTS).cloned().collect();
                 let role = Role::Usdt { span, begins, semaphore, arguments };
-                Some(Site { file, offset: probed.offset_of(probe.address)?, is_go: false, role })
+                Some(Site {
+                    file,
+                    offset: probed.offset_of(probe.address)?,
+                    role,
+                    ..Site::default()
+                })
             };
             let known = sites.len();
             sites.extend(probed.probes.iter().filter(is_meant).filter_map(site));

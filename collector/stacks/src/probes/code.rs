@@ -2,7 +2,13 @@
 
 use std::ops::Range;
 
-use iced_x86::{Decoder, DecoderOptions, Mnemonic, OpKind};
+use iced_x86::{Decoder, DecoderOptions, Mnemonic, OpKind, Register};
+
+/// Instructions that an entry's probe may follow.
+const PROLOGUE: [Mnemonic; 9] = {
+    use Mnemonic::{Cmp, Endbr64, Lea, Mov, Movsxd, Movzx, Nop, Test, Xor};
+    [Cmp, Endbr64, Lea, Mov, Movsxd, Movzx, Nop, Test, Xor]
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Branch {
@@ -14,7 +20,13 @@ pub enum Branch {
     ThroughSlot,
 }
 
+#[derive(Default)]
 pub struct Code {
+    /// The functions that it calls directly.
+    pub calls: Vec<u64>,
+    /// The first instruction that the kernel can emulate, if every call passes it once before the stack
+    /// pointer moves. Any other costs a probe a second trap, which is slow in a virtual machine.
+    pub cheap_entry: Option<u64>,
     pub branches: Vec<(u64, Branch)>,
     /// Whether any instruction pushes, or makes room on the stack.
     pub moves_stack: bool,
@@ -22,7 +34,7 @@ pub struct Code {
 
 /// `None` if `bytes` may hold anything but instructions, since a probe would then corrupt it.
 pub fn decode_x86_64(bytes: &[u8], addresses: &Range<u64>) -> Option<Code> {
-    let (mut code, mut starts) = (Code { branches: Vec::new(), moves_stack: false }, Vec::new());
+    let (mut code, mut starts, mut is_prologue) = (Code::default(), Vec::new(), true);
     for instruction in Decoder::with_ip(64, bytes, addresses.start, DecoderOptions::NONE) {
         let reads_own_body = instruction.is_ip_rel_memory_operand()
             && (addresses.start + 1..addresses.end).contains(&instruction.ip_rel_memory_address());
@@ -30,15 +42,28 @@ pub fn decode_x86_64(bytes: &[u8], addresses: &Range<u64>) -> Option<Code> {
             return None;
         }
         starts.push(instruction.ip());
+        let is_emulated = instruction.op0_kind() == OpKind::NearBranch64
+            || (instruction.mnemonic() == Mnemonic::Push
+                && instruction.op0_kind() == OpKind::Register);
+        if is_prologue && is_emulated {
+            code.cheap_entry = Some(instruction.ip());
+        }
+        is_prologue &= PROLOGUE.contains(&instruction.mnemonic())
+            && instruction.op0_register() != Register::RSP;
         let branch = match (instruction.mnemonic(), instruction.op0_kind()) {
             (Mnemonic::Ret, _) => Branch::Return,
-            (Mnemonic::Call, _) => continue,
+            (Mnemonic::Call, kind) => {
+                code.calls.extend(
+                    (kind == OpKind::NearBranch64).then(|| instruction.near_branch_target()),
+                );
+                continue;
+            }
             (_, OpKind::NearBranch64) => Branch::To(instruction.near_branch_target()),
             (Mnemonic::Jmp, _) if instruction.is_ip_rel_memory_operand() => Branch::ThroughSlot,
             (Mnemonic::Jmp, _) => Branch::Indirect,
             (mnemonic, _) => {
-                code.moves_stack |= mnemonic == Mnemonic::Push
-                    || instruction.op0_register() == iced_x86::Register::RSP;
+                code.moves_stack |=
+                    mnemonic == Mnemonic::Push || instruction.op0_register() == Register::RSP;
                 continue;
             }
         };
@@ -50,6 +75,14 @@ pub fn decode_x86_64(bytes: &[u8], addresses: &Range<u64>) -> Option<Code> {
             || (to > addresses.start && bytes[(to - 1 - addresses.start) as usize] == 0xf0)
     };
     let is_sound = |&(_, branch): &(u64, Branch)| !matches!(branch, Branch::To(to) if addresses.contains(&to) && !is_start(to));
+    let passes_again = |entry: u64, &(_, branch): &(u64, Branch)| match branch {
+        Branch::To(to) => (addresses.start + 1..=entry).contains(&to),
+        // A table may lead anywhere but before a push.
+        Branch::Indirect => code.branches.first().is_some_and(|&(first, _)| first <= entry),
+        _ => false,
+    };
+    code.cheap_entry =
+        code.cheap_entry.filter(|&entry| !code.branches.iter().any(|it| passes_again(entry, it)));
     code.branches.iter().all(is_sound).then_some(code)
 }
 
@@ -80,7 +113,7 @@ pub fn decode_arm64(bytes: &[u8], addresses: &Range<u64>) -> Option<Code> {
         };
         branches.push((at, branch));
     }
-    Some(Code { branches, moves_stack: true })
+    Some(Code { branches, moves_stack: true, ..Code::default() })
 }
 
 #[cfg(test)]

@@ -1,11 +1,13 @@
 //! A program or a library that is to be probed.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use object::{Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol};
+use rustc_hash::FxHashMap;
 
 use super::frames::Frames;
 use super::functions::{self, ProbedFunction};
@@ -13,15 +15,13 @@ use super::usdt::{self, UsdtProbe};
 use crate::debug_file;
 use crate::open::{Parsed, open_regular, parse, path_of};
 
-/// A program with one of these symbols may unwind or switch stacks, which a return probe would break.
-const STACK_CHANGERS: [&str; 6] = [
-    "__gxx_personality_v0",
-    "__cxa_throw",
-    "_Unwind_Resume",
-    "_Unwind_RaiseException",
-    "makecontext",
-    "swapcontext",
-];
+/// A program with a symbol that begins with one of these may switch stacks or read return addresses:
+/// for exceptions, coroutines, signals, or the collector of OCaml, Haskell, Lisp, Erlang or a JIT.
+const STACK_READERS: &str = "__gxx_personality __cxa_throw _Unwind_ unw_ makecontext swapcontext setcontext \
+    make_fcontext sigaltstack coroutine_transfer co_switch aco_ __morestack luaJIT_ caml_ hs_init \
+    call_into_lisp enif_ mono_ jl_";
+/// These versions of Linux make a system call in a return probe, for which a seccomp filter kills the process.
+const KERNELS_WITH_FILTERED_RETURN: [&str; 3] = ["6.11.", "6.12.", "6.13."];
 /// No compiler makes a larger function.
 const MAX_FUNCTION_BYTES: u64 = 16 << 20;
 
@@ -36,8 +36,10 @@ pub struct ProbeFile {
     /// Its Go code keeps no register for the goroutine.
     pub has_old_go: bool,
     /// It is a whole program, in which nothing shows that return addresses are ever looked at.
-    pub(super) allows_return_probes: bool,
+    pub allows_return_probes: bool,
     pub(super) frames: Frames,
+    /// What the function at an address calls, as far as that was needed.
+    pub(super) callees: RefCell<FxHashMap<u64, Vec<u64>>>,
     /// The sections of stubs that jump into libraries.
     pub(super) stubs: Vec<Range<u64>>,
     /// Addresses, and the offset in the file of the first.
@@ -93,16 +95,22 @@ impl ProbeFile {
         functions.sort_by(|a, b| (a.addresses.start, &a.name).cmp(&(b.addresses.start, &b.name)));
         functions.dedup_by(|a, b| (a.addresses.start, &a.name) == (b.addresses.start, &b.name));
 
-        let mut symbols =
-            elf.symbols().chain(elf.dynamic_symbols()).filter_map(|it| it.name().ok());
+        let symbols = elf.symbols().chain(elf.dynamic_symbols()).filter_map(|it| it.name().ok());
         let is_library =
             path.file_name().is_some_and(|name| name.to_string_lossy().contains(".so"));
-        let allows_return_probes = elf.section_by_name(".interp").is_some()
+        let readers: Vec<&str> = STACK_READERS.split(' ').collect();
+        let reads_stack = |name: &str| readers.iter().any(|it| name.starts_with(it));
+        let (kernel, is_x86) =
+            (rustix::system::uname(), elf.architecture() == Architecture::X86_64);
+        let allows_return_probes = is_x86
+            && elf.section_by_name(".interp").is_some()
             && !is_library
             && go.is_none()
             && elf.section_by_name(".gcc_except_table").is_none()
-            && !symbols
-                .any(|name| name.split('@').next().is_some_and(|it| STACK_CHANGERS.contains(&it)));
+            && !symbols.chain(functions.iter().map(|it| it.symbol.as_str())).any(reads_stack)
+            && !KERNELS_WITH_FILTERED_RETURN
+                .iter()
+                .any(|it| kernel.release().to_bytes().starts_with(it.as_bytes()));
         let stubs = elf
             .sections()
             .filter(|it| it.name().is_ok_and(|name| name.starts_with(".plt") || name == ".iplt"));
@@ -115,10 +123,11 @@ impl ProbeFile {
             functions,
             probes: usdt::probes(elf),
             has_all_symbols,
-            is_x86: elf.architecture() == Architecture::X86_64,
+            is_x86,
             has_old_go: go == Some(false),
             allows_return_probes,
             frames,
+            callees: RefCell::default(),
             stubs: stubs.map(|it| it.address()..it.address().saturating_add(it.size())).collect(),
             segments: elf.segments().map(segment).collect(),
         }

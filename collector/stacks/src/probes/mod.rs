@@ -7,7 +7,7 @@ mod frames;
 mod functions;
 mod usdt;
 
-pub use exits::{Exit, ExitKind};
+pub use exits::{Exit, ExitKind, ProbePoints};
 pub use file::{ProbeFile, ProbeFileError};
 pub use functions::ProbedFunction;
 pub use usdt::{UsdtArgument, UsdtProbe};
