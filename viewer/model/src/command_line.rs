@@ -21,6 +21,8 @@ const OPTIONS_WITH_VALUE: [&str; 12] = [
     "-main-file-name",
     "-x",
 ];
+/// A script that begins with one of these is no one command.
+const SHELL_WORDS: [&str; 9] = ["for", "while", "until", "if", "case", "cd", "set", "test", ":"];
 const MAX_NAME_CHARS: usize = 60;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,11 +52,15 @@ impl CommandLine {
             [shell, option, script, ..]
                 if shell.ends_with("sh") && option.starts_with('-') && option.ends_with('c') =>
             {
-                format!(
-                    "{} -c {}",
-                    file_name(shell),
-                    program_and_subject(&Vec::from_iter(script.split_whitespace()))
-                )
+                let words = Vec::from_iter(script.split_whitespace());
+                let is_plain =
+                    |first: &&str| !SHELL_WORDS.contains(first) && !first.contains(['=', '(', '{']);
+                let script = if words.first().is_some_and(is_plain) {
+                    program_and_subject(&words)
+                } else {
+                    words.join(" ")
+                };
+                format!("{} -c {script}", file_name(shell))
             }
             [title] if title.starts_with('/') => {
                 program_and_subject(&Vec::from_iter(title.split(' ')))
@@ -125,6 +131,7 @@ mod tests {
             ("make|-j8|-C|lib/", "make lib"),
             ("postgres: checkpointer", "postgres: checkpointer"),
             ("/usr/bin/redis-server 127.0.0.1:6379", "redis-server 127.0.0.1:6379"),
+            ("sh|-c|cd lib &&  make", "sh -c cd lib && make"),
             ("sleep|0.5", "sleep 0.5"),
         ] {
             let words: Vec<String> = line.split('|').map(str::to_owned).collect();
