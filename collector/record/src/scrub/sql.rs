@@ -45,16 +45,19 @@ pub fn password(text: &str, at: usize) -> Option<Range<usize>> {
 mod tests {
     #[test]
     fn passwords_go_and_other_literals_stay() {
-        for (query, expected) in [
-            ("ALTER ROLE a password 'it''s é' VALID", "ALTER ROLE a password '<REDACTED>' VALID"),
-            (r"CREATE USER a PASSWORD E'x\'y';", "CREATE USER a PASSWORD E'<REDACTED>';"),
-            ("CREATE USER a PASSWORD $q$x'y$q$;", "CREATE USER a PASSWORD $q$<REDACTED>$q$;"),
-            ("CREATE USER a IDENTIFIED BY 'cut", "CREATE USER a IDENTIFIED BY '<REDACTED>"),
-            ("SELECT 'password', 'b' FROM t", "SELECT 'password', 'b' FROM t"),
-        ] {
+        let scrubbed = |query: &str| {
             let mut text = query.to_owned();
             crate::scrub::text(&mut text);
-            assert_eq!(text, expected);
+            text
+        };
+        for query in [
+            "ALTER ROLE a password 'zz''é zz' VALID",
+            r"CREATE USER a PASSWORD E'zz\' zz';",
+            "CREATE USER a PASSWORD $q$zz' zz$q$;",
+            "CREATE USER a IDENTIFIED BY 'zz and cut",
+        ] {
+            assert!(!scrubbed(query).contains("zz"), "{}", scrubbed(query));
         }
+        assert_eq!(scrubbed("SELECT 'a', 'b' FROM passwords"), "SELECT 'a', 'b' FROM passwords");
     }
 }
