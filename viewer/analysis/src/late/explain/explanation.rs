@@ -23,15 +23,13 @@ impl Explanation {
     pub fn new(walker: &mut Walker<'_>, about: Candidate) -> Self {
         let (model, work_before, mut tally) = (walker.model, walker.work(), Tally::default());
         walker.walk(about.thread, about.range, |piece, chain| tally.add(model, piece, chain));
-        let mut shares = Vec::new();
-        for share in tally.into_shares() {
-            if *share.cause.mechanism == RUNNING {
-                let samples = walker.samples.during(share.subject(), &share.ranges);
-                shares.extend(split_running(model, &share, samples));
-            } else {
-                shares.push(share);
-            }
+        let (mut shares, mut parts) = (tally.into_shares(), Vec::new());
+        for share in shares.iter_mut().filter(|share| *share.cause.mechanism == RUNNING) {
+            let samples = walker.samples.during(share.subject(), &share.ranges);
+            parts.extend(split_running(model, share, samples));
+            *share = parts.pop().expect("a share has at least one part");
         }
+        shares.append(&mut parts);
         shares.sort_by_key(|share| Reverse(share.ns));
         Self { about, shares, work: walker.work() - work_before }
     }

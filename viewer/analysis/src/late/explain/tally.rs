@@ -12,12 +12,16 @@ use crate::evidence::{Cause, Chain, Share};
 const MAX_RANGES: usize = 4096;
 
 #[derive(Default)]
-pub(in crate::late) struct Tally(FxHashMap<(Cause, ThreadId), Share>);
+pub(in crate::late) struct Tally {
+    shares: Vec<Share>,
+    indices: FxHashMap<(Cause, ThreadId), usize>,
+}
 
 impl Tally {
     pub fn add(&mut self, model: &Model, piece: &Piece, chain: &Chain) {
         let key = (Cause { stack: StackId::EMPTY, ..piece.cause }, chain.last());
-        let share = self.0.entry(key).or_insert_with(|| Share {
+        let index = *self.indices.entry(key).or_insert(self.shares.len());
+        self.shares.resize_with(self.shares.len().max(index + 1), || Share {
             cause: piece.cause,
             ns: 0,
             queued_ns: 0,
@@ -29,7 +33,7 @@ impl Tally {
             priority: piece.priority,
             samples: Vec::new(),
         });
-        let ns = piece.range.len_ns();
+        let (share, ns) = (&mut self.shares[index], piece.range.len_ns());
         share.ns += ns;
         share.queued_ns += if piece.is_queued { ns } else { 0 };
         if let Some(number) = piece.cpu.map(|cpu| model.cpus[cpu].number)
@@ -48,9 +52,8 @@ impl Tally {
     }
 
     /// Largest first.
-    pub fn into_shares(self) -> Vec<Share> {
-        let mut shares: Vec<Share> = self.0.into_values().collect();
-        shares.sort_by_key(|share| (Reverse(share.ns), share.longest.start));
-        shares
+    pub fn into_shares(mut self) -> Vec<Share> {
+        self.shares.sort_by_cached_key(|share| (Reverse(share.ns), share.longest.start));
+        self.shares
     }
 }

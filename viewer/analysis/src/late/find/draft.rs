@@ -12,7 +12,8 @@ use crate::late::candidate::{Anomaly, Candidate};
 use crate::late::explain::{Explanation, Walker, describe};
 use crate::late::{Incident, IncidentKind, Pattern};
 
-/// For each incident that may be listed, so many candidates are explained whatever that costs.
+/// For each incident that may be listed, so many candidates are explained whatever that costs,
+/// until there are enough.
 const TRIES_FOR_EACH: usize = 2;
 
 /// Of the like threads that stall at one moment, one may be the others' cause.
@@ -33,6 +34,7 @@ pub(super) struct Draft {
     /// The stalls among those, by their thread's role.
     stalls: FxHashMap<ThreadRole, Vec<Candidate>>,
     unexplained: Vec<Candidate>,
+    max_incidents: usize,
     tries_left: usize,
     work_allowed: u64,
     /// The lookups that explaining has taken so far, and the same with those that the cache saved.
@@ -59,6 +61,7 @@ impl Draft {
             explained: Vec::new(),
             stalls: FxHashMap::default(),
             unexplained: Vec::new(),
+            max_incidents,
             tries_left: max_incidents.saturating_mul(TRIES_FOR_EACH),
             work_allowed: PATTERN_WORK + rows / ROWS_FOR_A_LOOKUP,
             work: 0,
@@ -105,7 +108,8 @@ impl Draft {
         if victims.section(&about) != Section::Target {
             return true;
         }
-        if self.tries_left == 0 && self.counted_work > self.work_allowed {
+        let has_enough = self.tries_left == 0 || self.explained.len() >= self.max_incidents;
+        if has_enough && self.counted_work > self.work_allowed {
             // Only its explanation shows whether a long wait was a stall.
             self.unexplained.extend((!is_stall).then_some(about));
             return false;
