@@ -32,6 +32,8 @@ QUIET_RIGS: list[Callable[[Lab], Rig]] = [
     rigs.nginx,
     rigs.python,
     rigs.node,
+    rigs.go,
+    rigs.java,
 ]
 RECORDING = "stall.rscope"
 

@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import struct
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -346,6 +347,32 @@ def table_lock(lab: Lab) -> Planted:
     rig = rigs.postgres(lab, tcp=True)
     other = Postgres(rig.address)
     return rig, lambda: other.query("begin; lock table stock; select pg_sleep(0.25); commit")
+
+
+@stall("lock", "postgres", "pg_sleep")
+def queue_behind_ddl(lab: Lab) -> Planted:
+    rig = rigs.postgres(lab)
+    reader, migration = psql(rig, "begin", "table stock", "select pg_sleep(0.5)"), psql(rig, "alter table stock add note text")
+
+    def plant() -> None:
+        first = threading.Thread(target=reader)
+        first.start()
+        time.sleep(0.2)
+        migration()
+        first.join()
+
+    return rig, plant
+
+
+@stall("waiting for its client", "timer")
+def slow_client(lab: Lab) -> Planted:
+    port = free_port()
+    serve = f"import http.server as h; h.HTTPServer(('127.0.0.1', {port}), h.SimpleHTTPRequestHandler).serve_forever()"
+    server = lab.start("/usr/bin/python3", "-c", serve)
+    retry(lambda: Connection(port).http("/"))
+    slow = f"exec 3<>/dev/tcp/127.0.0.1/{port}; sleep 0.3; printf 'GET /\\r\\n\\r\\n' >&3"
+    rig = Rig(lab, server.pid, port, lambda path: Connection(port).http(path), "/")
+    return rig, lambda: lab.run("bash", "-c", slow)
 
 
 @stall("postgres", "running")

@@ -237,8 +237,10 @@ impl StreamPacker {
             self.watermark_ns = self.watermark_ns.max(time_ns);
             return None;
         }
-        // Only the events know of a loss that no record follows.
-        self.losses.ring_was_full |= closed;
+        // Only the events know of a loss that no record follows. Where a ring of samples never
+        // filled, their count is of samples that the kernel withholds, as some sandboxes' do.
+        self.losses.ring_was_full |=
+            closed && !self.tap.as_ref().is_some_and(|it| it.stores_events());
         let has_batch =
             self.packer.totals().records + self.tapped_events > 0 || self.losses.ring_was_full;
         if has_batch {

@@ -7,7 +7,7 @@ use std::io::{self, IoSliceMut, Read};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -17,6 +17,7 @@ use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SocketAddrUnix,
     SocketFlags, SocketType,
 };
+use rustix::process::geteuid;
 use tempfile::TempDir;
 
 use crate::error::Error;
@@ -27,6 +28,10 @@ const BACKLOG: i32 = 4096;
 const MAX_SILENT: usize = 256;
 /// Leaves room for our own part within the 108 bytes of a socket's path.
 const MAX_PARENT_BYTES: usize = 64;
+
+const PREFIX: &str = "ringscope-probe-";
+/// A directory gets this once its socket listens.
+const LISTENING_MODE: u32 = 0o711;
 
 const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
 
@@ -54,8 +59,9 @@ impl Rendezvous {
     }
 
     fn create_in(parent: &Path, mut settings: Settings<'static>) -> io::Result<Self> {
+        remove_abandoned(parent);
         // Programs may change their user, so all can connect. Only those with the token are heard.
-        let dir = tempfile::Builder::new().prefix("ringscope-probe-").tempdir_in(parent)?;
+        let dir = tempfile::Builder::new().prefix(PREFIX).tempdir_in(parent)?;
         let mut token = [0; 8];
         File::open("/dev/urandom")?.read_exact(&mut token)?;
         settings.token = u64::from_le_bytes(token);
@@ -66,7 +72,7 @@ impl Rendezvous {
         net::listen(&listener, BACKLOG)?;
         fs::set_permissions(&socket, Permissions::from_mode(0o666))?;
 
-        fs::set_permissions(dir.path(), Permissions::from_mode(0o711))?;
+        fs::set_permissions(dir.path(), Permissions::from_mode(LISTENING_MODE))?;
         let socket = socket.to_string_lossy().into_owned();
         Ok(Self { settings, socket, listener, silent: VecDeque::new(), _dir: dir })
     }
@@ -138,6 +144,24 @@ impl Rendezvous {
 impl AsFd for Rendezvous {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.listener.as_fd()
+    }
+}
+
+/// Those that this user's recorders left when they were killed.
+fn remove_abandoned(parent: &Path) {
+    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
+    for entry in entries.filter(|it| it.file_name().as_bytes().starts_with(PREFIX.as_bytes())) {
+        let is_ours = entry.metadata().is_ok_and(|it| {
+            it.is_dir() && it.mode() & 0o777 == LISTENING_MODE && it.uid() == geteuid().as_raw()
+        });
+        let socket = entry.path().join("socket");
+        let connect = || {
+            let probe = net::socket_with(AddressFamily::UNIX, SocketType::SEQPACKET, FLAGS, None)?;
+            net::connect(probe, &SocketAddrUnix::new(&socket)?)
+        };
+        if is_ours && connect() == Err(Errno::CONNREFUSED) {
+            let _ = fs::remove_file(&socket).and_then(|()| fs::remove_dir(entry.path()));
+        }
     }
 }
 

@@ -28,6 +28,8 @@ const TOKEN_PREFIXES: [(&str, usize); 20] = [
     ("xoxb-", 16),
     ("xoxp-", 16),
 ];
+const WEBHOOKS: [&str; 3] =
+    ["://hooks.slack.com/services/", "://discord.com/api/webhooks/", "://api.telegram.org/bot"];
 /// Bounds each search that starts anew at every separator.
 const MAX_SEARCH_BYTES: usize = 8192;
 
@@ -49,7 +51,7 @@ pub fn secrets(text: &str, reading: Reading) -> Vec<Range<usize>> {
             continue;
         }
         let secret = match &bytes[at..] {
-            [b':', b'/', b'/', ..] => url_user(text, at),
+            [b':', b'/', b'/', ..] => url_user(text, at).or_else(|| webhook(text, at)),
             [b':', b':', ..] => None,
             [b':', ..] => named_value(text, at, reading).or_else(|| bare_password(text, at)),
             [b'=', ..] => named_value(text, at, reading),
@@ -96,6 +98,15 @@ fn url_user(text: &str, at: usize) -> Option<Range<usize>> {
     let end = authority.rfind('@').or_else(|| url.rfind('@').filter(|_| has_open_password))?;
     let is_login_name = text[..at].ends_with("ssh") && !url[..end].contains(':');
     (!is_login_name).then_some(start..start + end)
+}
+
+/// The rest of the URL whose `://` is at `at`, if knowing that is all it takes to post there.
+fn webhook(text: &str, at: usize) -> Option<Range<usize>> {
+    let rest = WEBHOOKS.iter().find_map(|prefix| text[at..].strip_prefix(prefix))?;
+    let start = text.len() - rest.len();
+    let path =
+        ahead(text, start).split(|next: char| next.is_whitespace() || is_quote(&next)).next()?;
+    Some(start..start + path.len())
 }
 
 /// The password after the `:` at `at` in `user:password@host`, as a proxy is often given.

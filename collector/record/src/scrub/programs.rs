@@ -1,5 +1,7 @@
 //! Well-known programs that take a secret in an option whose name does not say so.
 
+use super::shell::Word;
+
 /// How an option holds its secret.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Holds {
@@ -124,3 +126,19 @@ pub static PROGRAMS: &[Program] = &[
     program("mc", &[("set", Arguments(4))]).after(&["alias"]),
     program("nmcli", &[("password", Arguments(1)), ("wifi-sec.psk", Arguments(1))]),
 ];
+
+/// What `writer` prints, if the command after it takes a secret from its input.
+pub fn piped_secrets<'a>(writer: &'a [Word], reader: &[Word]) -> &'a [Word] {
+    let has = |text: &str| reader.iter().any(|word| word.text.ends_with(text));
+    let takes_secret =
+        ["passwd", "password-stdin", "--with-token", "--passphrase-fd"].into_iter().any(has)
+            || (has("sudo") && has("-S"));
+    match writer {
+        [first, printed @ ..]
+            if takes_secret && ["echo", "printf"].contains(&first.text.trim_start_matches('!')) =>
+        {
+            printed
+        }
+        _ => &[],
+    }
+}

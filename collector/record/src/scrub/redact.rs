@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::inline::{self, Reading};
 use super::options::Scanner;
-use super::shell;
+use super::{programs, shell};
 
 /// What Git itself puts in the place of a password.
 pub const REDACTED: &str = "<REDACTED>";
@@ -41,7 +41,14 @@ fn in_command<'a>(words: impl Iterator<Item = &'a str>, depth: usize) -> Vec<Vec
 fn in_text(text: &str, reading: Reading, depth: usize) -> Vec<Range<usize>> {
     let mut secrets = inline::secrets(text, reading);
     if depth < MAX_QUOTING_DEPTH && text.contains([' ', '\t']) {
-        for words in shell::commands(text) {
+        let commands = shell::commands(text);
+        for pair in commands.windows(2) {
+            let piped = programs::piped_secrets(&pair[0], &pair[1]).iter();
+            secrets.extend(
+                piped.filter(|it| !it.text.is_empty()).map(|it| it.in_line(0..it.text.len())),
+            );
+        }
+        for words in commands {
             let found = in_command(words.iter().map(|word| word.text.as_str()), depth + 1);
             for (word, found) in words.iter().zip(found) {
                 secrets.extend(found.into_iter().map(|secret| word.in_line(secret)));

@@ -30,6 +30,12 @@ fn settings_and_headers_lose_their_values() {
 }
 
 #[test]
+fn piped_passwords_and_webhooks_are_secrets() {
+    check(&["sh", "-c", "echo «pw» | docker login -u a --password-stdin; echo hello | wc"]);
+    check(&["alias.x=!echo «bob:pw» | chpasswd", "https://hooks.slack.com/services/«T0/B0/x»"]);
+}
+
+#[test]
 fn a_line_of_shell_keeps_the_rest() {
     check(&["git -c 'http.extraHeader=«Authorization: Basic T»' fetch"]);
     check(&["git -c http.extraHeader=\"«X: T»\" fetch; GH_TOKEN=«T» git push"]);

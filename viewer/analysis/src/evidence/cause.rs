@@ -112,6 +112,8 @@ pub(crate) enum WakerRole {
 pub(crate) enum Purpose {
     /// A request. It is idle, however long that takes.
     Work,
+    /// Something to do, from its own program.
+    Spare,
     /// The time that it chose itself.
     Timer,
     /// The answer to its own request.
@@ -180,7 +182,7 @@ pub(crate) struct Chain {
 }
 
 impl Chain {
-    pub fn holders(&self) -> impl Iterator<Item = ThreadId> {
+    pub fn holders(&self) -> impl Iterator<Item = ThreadId> + Clone {
         self.links.iter().filter_map(|link| link.holder)
     }
 

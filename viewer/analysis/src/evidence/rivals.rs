@@ -1,5 +1,9 @@
 //! Words for the several tasks or interrupts that took a thread's CPU.
 
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+
 use super::cause::{Phrase, Share};
 use crate::words;
 
@@ -19,16 +23,20 @@ pub(super) fn name_largest(
     plural: &str,
     name: impl Fn(&Share) -> String,
 ) -> String {
-    let mut named: Vec<(String, usize)> = Vec::new();
-    let (mut others, mut others_ns) = (0, 0);
-    let total_ns = it.ns();
-    for share in it.shares {
-        let text = name(share);
-        let has_room = named.len() < MAX_NAMED && share.ns >= total_ns / NEGLIGIBLE;
-        match named.iter().position(|(known, _)| *known == text) {
-            Some(index) => named[index].1 += 1,
-            None if has_room || named.is_empty() => named.push((text, 1)),
-            None => (others, others_ns) = (others + 1, others_ns + share.ns),
+    // By name: the first place, the count and the time.
+    let mut sums: FxHashMap<String, (usize, usize, i64)> = FxHashMap::default();
+    for (place, share) in it.shares.iter().enumerate() {
+        let sum = sums.entry(name(share)).or_insert((place, 0, 0));
+        (sum.1, sum.2) = (sum.1 + 1, sum.2 + share.ns);
+    }
+    let mut sums: Vec<_> = sums.into_iter().collect();
+    sums.sort_unstable_by_key(|&(_, (place, _, ns))| (Reverse(ns), place));
+    let (mut named, mut others, mut others_ns, total_ns) = (Vec::new(), 0, 0, it.ns());
+    for (text, (_, count, ns)) in sums {
+        if named.is_empty() || (named.len() < MAX_NAMED && ns >= total_ns / NEGLIGIBLE) {
+            named.push((text, count));
+        } else {
+            (others, others_ns) = (others + count, others_ns + ns);
         }
     }
     let counted = |(text, count): (String, usize)| match count {

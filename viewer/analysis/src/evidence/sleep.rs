@@ -81,6 +81,8 @@ impl<'a> Sleep<'a> {
             // The kernel's own sleeps have timers too, and the call goes on.
             None if self.is_uninterruptible => false,
             Some(result) => [EAGAIN, ETIMEDOUT].contains(&result),
+            // A read of a pipe has no time limit, so that was a timer's signal.
+            None if self.resource_kind() == ResourceKind::Pipe && !self.is_polling() => false,
             None => self.interrupt_role() == Some(Role::Timer),
         }
     }

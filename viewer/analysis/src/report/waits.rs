@@ -108,7 +108,7 @@ fn stats(model: &Model, mut sums: Sums, is_client: bool) -> SiteStats {
         syscall: cause.syscall_name(model).map(str::to_owned),
         resource: cause.resource_name(model).map(str::to_owned),
         idle: match cause.mechanism.purpose {
-            Purpose::Work | Purpose::Timer => true,
+            Purpose::Work | Purpose::Spare | Purpose::Timer => true,
             Purpose::Unclear => !is_client,
             Purpose::Reply | Purpose::Child | Purpose::HeldUp => false,
         },
@@ -129,7 +129,13 @@ impl Report for WaitsReport {
     fn layout(&self, _: &Model, _: &Request) -> Layout {
         let place = |it: &SiteStats| {
             let function = it.function.as_ref().map(|name| format!("in {name}"));
-            let parts = [it.syscall.clone(), it.resource.clone(), function];
+            let is_repeated =
+                |call: &String| it.resource.as_ref().is_some_and(|it| it.starts_with(call));
+            let parts = [
+                it.syscall.clone().filter(|call| !is_repeated(call)),
+                it.resource.clone(),
+                function,
+            ];
             parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
         };
         let waits = Table::of("Waits", &self.waits)

@@ -98,6 +98,19 @@ fn a_killed_recorder_leaves_a_file_a_live_command_and_a_usable_socket_path() {
 }
 
 #[test]
+fn the_next_recorder_removes_the_socket_of_one_that_was_killed() {
+    let sandbox = sandbox();
+    let temporary = tempfile::tempdir_in("/tmp").unwrap();
+    let record = |script: &str| {
+        let mut recorder = sandbox.ringscope("record -e cpu-clock -- sh -c");
+        recorder.arg(script).env("TMPDIR", temporary.path()).run();
+        let names = std::fs::read_dir(temporary.path()).unwrap().map(|it| it.unwrap().file_name());
+        names.filter(|name| name.to_string_lossy().starts_with("ringscope-probe-")).count()
+    };
+    assert_eq!([record("kill -9 $PPID"), record("true")], [1, 0]);
+}
+
+#[test]
 fn a_full_disk_stops_the_recording_but_not_the_command() {
     if !has_privilege() || !has_program("unshare") {
         return;

@@ -8,6 +8,19 @@ use crate::evidence::{CauseKind, Mechanism, Phrase, frames};
 pub(crate) static RUNNING: Mechanism =
     Mechanism { reason: "running", kind: CauseKind::Running, describe, ..Mechanism::DEFAULT };
 
+/// All else is called from these, so they say nothing.
+const ENTRIES: [&str; 9] = [
+    "_start",
+    "__libc_start_",
+    "start_thread",
+    "clone3",
+    "entry_SYSCALL",
+    "do_syscall_64",
+    "x64_sys_call",
+    "el0",
+    "invoke_syscall",
+];
+
 fn describe(it: &Phrase<'_>) -> String {
     let model = it.model;
     let samples = &it.shares[0].samples;
@@ -40,6 +53,7 @@ fn innermost_in_most<'a, Names: Iterator<Item = &'a str>>(
         }
     }
     let half = (samples.iter().map(|(_, count)| count).sum::<u64>() / 2).max(2);
-    let in_most = by_name.into_iter().filter(|(_, sums)| sums.0 > half);
+    let is_entry = |name: &str| ENTRIES.iter().any(|it| name.starts_with(it));
+    let in_most = by_name.into_iter().filter(|(name, sums)| sums.0 > half && !is_entry(name));
     in_most.min_by_key(|&(name, sums)| (sums.1 * 1000 / sums.0, name)).map(|(name, _)| name)
 }

@@ -2,9 +2,10 @@
 
 use ringscope_model::ResourceKind;
 
-use crate::evidence::{CauseKind, Mechanism, Sleep, WakerRole};
+use crate::evidence::{CauseKind, Mechanism, Purpose, Sleep, WakerRole};
 
-pub(super) const ALL: &[&Mechanism] = &[&GIL, &MONITOR, &SAFEPOINT, &STOPPED_WORLD, &COLLECTING];
+pub(super) const ALL: &[&Mechanism] =
+    &[&GIL, &MONITOR, &SAFEPOINT, &STOPPED_WORLD, &SPARE, &COLLECTING];
 
 pub(crate) static GIL: Mechanism = Mechanism {
     reason: "GIL",
@@ -22,18 +23,13 @@ pub(crate) static GIL: Mechanism = Mechanism {
 /// The interpreter waits on a condition variable for nothing else, and a stripped one hides
 /// `take_gil`.
 fn is_taking_the_gil(sleep: &Sleep<'_>) -> bool {
-    const CALLERS: [&str; 5] = [
-        "take_gil",
-        "PyEval_RestoreThread",
-        "PyEval_AcquireThread",
-        "_PyEval_EvalFrame",
-        "_Py_HandlePending",
-    ];
+    const CALLERS: [&str; 4] =
+        ["PyEval_RestoreThread", "PyEval_AcquireThread", "_PyEval_EvalFrame", "_Py_HandlePending"];
     let mut callers = sleep.user_functions().skip_while(|name| !name.contains("cond_timedwait"));
+    let caller = callers.find(|name| !name.contains("cond_timedwait"));
     sleep.resource_kind() == ResourceKind::Futex
-        && callers
-            .find(|name| !name.contains("cond_timedwait"))
-            .is_some_and(|name| CALLERS.iter().any(|it| name.starts_with(it)))
+        && (sleep.is_in(&["take_gil"])
+            || caller.is_some_and(|name| CALLERS.iter().any(|it| name.starts_with(it))))
 }
 
 static MONITOR: Mechanism = Mechanism {
@@ -62,6 +58,16 @@ static STOPPED_WORLD: Mechanism = Mechanism {
     },
     waker: WakerRole::Followed,
     describe: |it| format!("stopped for Go's garbage collection{}", it.holder_after("by")),
+    ..Mechanism::DEFAULT
+};
+
+static SPARE: Mechanism = Mechanism {
+    reason: "spare thread",
+    purpose: Purpose::Spare,
+    explains: |sleep| sleep.is_in(&["runtime.stopm", "runtime.sysmon", "runtime.templateThread"]),
+    waker: WakerRole::Followed,
+    is_transitive: true,
+    describe: |it| format!("idle in Go's scheduler{}", it.holder_after("until woken by")),
     ..Mechanism::DEFAULT
 };
 

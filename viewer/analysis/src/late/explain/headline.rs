@@ -14,7 +14,8 @@ use crate::words;
 pub(super) fn text(model: &Model, about: &Candidate, groups: &[Vec<&Share>]) -> String {
     let Some(top) = groups.first() else { return format!("{}.", headline(model, about)) };
     if !matches!(about.anomaly, Anomaly::LongWait { .. }) {
-        let causes = sentence::causes(groups, about.len_ns(), |it| sentence::phrase(model, it));
+        let causes =
+            sentence::causes(model, groups, about.len_ns(), |it| sentence::phrase(model, it));
         return format!("{}: {causes}.", headline(model, about));
     }
     // All causes begin with the victim's one wait, which is told once.
@@ -28,7 +29,7 @@ pub(super) fn text(model: &Model, about: &Candidate, groups: &[Vec<&Share>]) -> 
         None => format!("{headline}."),
         Some(peer) => {
             let causes =
-                sentence::causes(groups, about.len_ns(), |it| sentence::of_peer(model, it));
+                sentence::causes(model, groups, about.len_ns(), |it| sentence::of_peer(model, it));
             format!(
                 "{headline}: {} spent {causes}.",
                 sentence::holder_name(model, &top[0].chain, peer)

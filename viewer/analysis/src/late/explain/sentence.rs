@@ -38,6 +38,7 @@ pub(super) fn groups(shares: &[Share]) -> Vec<Vec<&Share>> {
 
 /// "2.9 ms preempted by a and b on CPU 1, 300 µs running"
 pub(super) fn causes(
+    model: &Model,
     groups: &[Vec<&Share>],
     total_ns: i64,
     phrase: impl Fn(&[&Share]) -> String,
@@ -45,11 +46,28 @@ pub(super) fn causes(
     let named = groups.iter().take(MAX_NAMED).enumerate();
     let named =
         named.take_while(|(index, group)| *index == 0 || sum(group) >= total_ns / NEGLIGIBLE);
-    let (mut parts, mut rest_ns) = (Vec::new(), total_ns);
-    for (_, group) in named {
+    let (mut told, mut rest_ns) = (Vec::<(String, i64)>::new(), total_ns);
+    for (index, group) in named {
         rest_ns -= sum(group);
-        parts.push(format!("{} {}", words::duration(sum(group)), phrase(group)));
+        // A long chain is told once.
+        let (chain, subject) = (&group[0].chain, group[0].subject());
+        let is_told =
+            chain.links.len() > 1 && groups[..index].iter().any(|it| it[0].subject() == subject);
+        let text = match is_told {
+            true => format!(
+                "with {} {}",
+                holder_name(model, chain, subject),
+                from_link(model, group, chain.links.len())
+            ),
+            false => phrase(group),
+        };
+        match told.iter_mut().find(|(known, _)| *known == text) {
+            Some((_, ns)) => *ns += sum(group),
+            None => told.push((text, sum(group))),
+        }
     }
+    let mut parts: Vec<String> =
+        told.iter().map(|(text, ns)| format!("{} {text}", words::duration(*ns))).collect();
     if rest_ns > total_ns / NOTICEABLE {
         parts.push(format!("{} in smaller causes", words::duration(rest_ns)));
     }
@@ -121,13 +139,22 @@ fn through(names: &[String]) -> String {
     }
 }
 
-/// With its tid if an earlier thread of the chain has the same name.
+/// With its tid if an earlier thread of the chain has the same name, or else with its program if
+/// that is new.
 pub(super) fn holder_name(model: &Model, chain: &Chain, holder: ThreadId) -> String {
     let mut earlier =
         [chain.victim].into_iter().chain(chain.holders()).take_while(|&it| it != holder);
     let name = words::task(model, holder);
-    if earlier.any(|it| model.thread_name(it) == name) {
+    let (process, program) =
+        (model.tasks[holder].process, &model.strings[model.tasks.process_of(holder).name]);
+    if earlier.clone().any(|it| model.thread_name(it) == name) {
         format!("{name} {}", model.tasks[holder].tid)
+    } else if !["", &name].contains(&program)
+        && !model.tasks.process_of(holder).is_recorder
+        && earlier.all(|it| model.tasks[it].process != process)
+        && model.tasks[holder].tid != model.tasks.process_of(holder).pid
+    {
+        format!("{name} of {program}")
     } else {
         name
     }

@@ -23,7 +23,7 @@ pub(super) fn merge(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
         let mut kept: Vec<Candidate> = Vec::new();
         for candidate in &*of_moment {
             let shared_ns = |other: &Candidate| other.range.clip(candidate.range).len_ns();
-            let is_covered = || kept.iter().any(|other| other.covers(candidate));
+            let is_covered = || kept.iter().any(|other| hides(other, candidate));
             if candidate.kind() == IncidentKind::MissedDeadline || !is_covered() {
                 if candidate.kind() == IncidentKind::MissedPeriod {
                     kept.retain(|other| {
@@ -43,6 +43,13 @@ pub(super) fn merge(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
         merged.append(&mut kept);
     }
     merged
+}
+
+/// A stall is a moment of its own, if it is only a small part of a missed period.
+fn hides(outer: &Candidate, inner: &Candidate) -> bool {
+    let is_apart =
+        (outer.kind(), inner.kind()) == (IncidentKind::MissedPeriod, IncidentKind::Stall);
+    outer.covers(inner) && (!is_apart || inner.len_ns() > outer.len_ns() / 4)
 }
 
 fn precedence(candidate: &Candidate) -> u8 {
@@ -65,7 +72,7 @@ pub(super) fn keep_outermost(mut explained: Vec<Explanation>) -> Vec<Explanation
     let (mut stalls, mut others): (Vec<Explanation>, Vec<Explanation>) = Default::default();
     for inner in explained {
         let tells_it =
-            |outer: &Explanation| outer.about.covers(&inner.about) && tells(outer, &inner);
+            |outer: &Explanation| hides(&outer.about, &inner.about) && tells(outer, &inner);
         match inner.about.kind() {
             IncidentKind::Stall
                 if let Some(outer) = stalls.iter_mut().find(|outer| tells_it(outer))
@@ -100,7 +107,11 @@ fn tells(outer: &Explanation, inner: &Explanation) -> bool {
     large.any(|share| {
         share.chain.contains(inner.about.thread)
             || match inner.about.kind() {
-                IncidentKind::Stall => root == Some((share.subject(), share.cause.mechanism)),
+                // One that is further from the cause suffered what the other merely set off.
+                IncidentKind::Stall => {
+                    root == Some((share.subject(), share.cause.mechanism))
+                        && top.is_some_and(|top| top.chain.links.len() <= share.chain.links.len())
+                }
                 _ => top.and_then(Share::culprit) == Some(share.subject()),
             }
     })

@@ -12,6 +12,9 @@ use crate::late::candidate::{Anomaly, Candidate};
 /// Cycles that are judged at once, with as many more to show what is usual.
 const BATCH: usize = 128;
 
+/// A long cycle with more wakeups, after which the rhythm does not return, was other work.
+const MAX_LAST_WAKEUPS: u64 = 16;
+
 /// From one wakeup to the next.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Cycle {
@@ -21,6 +24,8 @@ pub(super) struct Cycle {
     pub next: TimeNs,
     /// Whether a timer ended that sleep.
     pub by_timer: bool,
+    /// How often it was woken in between.
+    pub wakeups: u64,
 }
 
 impl Cycle {
@@ -94,9 +99,12 @@ impl PeriodWatch {
     }
 
     /// Takes the `work` of a cycle whose end is not known, if that alone makes it a long one.
-    pub fn add_cut(&mut self, thread: ThreadId, work: TimeRange, by_timer: bool) {
+    pub fn add_cut(&mut self, thread: ThreadId, work: TimeRange, by_timer: bool, wakeups: u64) {
         if self.pending.last().is_some_and(|last| work.len_ns() > last.len_ns()) {
-            self.add(thread, Cycle { woke: work.start, slept: work.end, next: work.end, by_timer });
+            self.add(
+                thread,
+                Cycle { woke: work.start, slept: work.end, next: work.end, by_timer, wakeups },
+            );
         }
     }
 
@@ -160,7 +168,7 @@ impl UsualCycle {
             cycle.busy_ns() > period_ns || cycle.busy_ns() - self.busy_ns >= period_ns / 2;
         // After a sleep that is merely long, only the return of the rhythm shows that it was due.
         let resumes = later.iter().take(4).any(|cycle| self.fits(cycle));
-        if overran && (resumes || cycle.by_timer) {
+        if overran && (resumes || (cycle.by_timer && cycle.wakeups <= MAX_LAST_WAKEUPS)) {
             return Some((TimeRange::new(cycle.woke, cycle.slept), Anomaly::Overrun { period_ns }));
         }
         // A thread may choose a longer sleep. It did not if it woke off its beat and then on it.

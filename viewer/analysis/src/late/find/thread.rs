@@ -2,11 +2,14 @@
 
 use ringscope_model::store::{Class, Row};
 use ringscope_model::time::{TimeNs, TimeRange};
-use ringscope_model::{Model, Priority, ThreadId, ThreadState, WaitReason, Waker};
+use ringscope_model::{
+    Model, Priority, ResourceKind, ThreadId, ThreadState, Wait, WaitReason, Waker,
+};
 
 use super::period::{ANY_WAKEUPS, Cycle, PeriodWatch, TIMERS};
 use super::worst::{Longest, Score};
 use crate::evidence::interrupts::{self, Role};
+use crate::evidence::{Purpose, SleepReader};
 use crate::late::Deadline;
 use crate::late::candidate::{Anomaly, Candidate};
 use crate::words;
@@ -47,6 +50,8 @@ pub(super) struct ThreadWatch {
 struct Series {
     woke: Option<TimeNs>,
     last_cycle: Option<Cycle>,
+    /// Within the present cycle.
+    wakeups: u64,
     period: PeriodWatch,
     /// One for each of the thread's deadlines.
     scores: Vec<Score>,
@@ -57,6 +62,7 @@ impl ThreadWatch {
         let series = |regularity| Series {
             woke: None,
             last_cycle: None,
+            wakeups: 0,
             period: PeriodWatch::new(regularity),
             scores: vec![Score::default(); deadlines.len()],
         };
@@ -124,6 +130,8 @@ impl ThreadWatch {
         } else if waker.is_none() {
             // The wakeup that is missing may have been the timer's.
             self.timed.woke = None;
+        } else {
+            self.timed.wakeups += 1;
         }
     }
 
@@ -155,7 +163,7 @@ impl ThreadWatch {
             }
             if let Some((range, is_whole)) = cut {
                 check(&mut series.scores, self.thread, &self.deadlines, range, is_whole);
-                series.period.add_cut(self.thread, range, is_timed);
+                series.period.add_cut(self.thread, range, is_timed, series.wakeups);
             }
             series.woke = None;
         }
@@ -213,8 +221,9 @@ impl ThreadWatch {
             delay.len_ns() >= min_delay_ns.unwrap_or_else(|| threshold_ns(delay).max(floor_ns))
         };
         candidates.extend(self.delays.longest().into_iter().filter(is_long));
-        // Daemons and kernel threads fall into a rhythm and out of it for reasons of their own.
-        if !is_bystander || (self.real_time_since.is_some() && is_timed) {
+        // Daemons, kernel threads and the housekeeping of a server fall into a rhythm and out of it
+        // for reasons of their own.
+        if (!is_bystander && floor_ns == 0) || (self.real_time_since.is_some() && is_timed) {
             let missed = findings.missed.longest().into_iter();
             candidates.extend(missed.filter(|miss| miss.len_ns() >= threshold_ns(miss)));
         }
@@ -223,7 +232,11 @@ impl ThreadWatch {
     fn add_scores(&self, model: &Model, is_timed: bool, all: &mut [Score]) {
         let mut scores = if is_timed { &self.timed } else { &self.woken }.scores.clone();
         let has_died = model.tasks[self.thread].died.is_some();
-        if let Some((range, is_whole)) = self.cut_cycle(is_timed, has_died) {
+        let cut = self.cut_cycle(is_timed, has_died);
+        if let Some((mut range, is_whole)) = cut {
+            if is_timed && let Some(end) = end_of_needed_waits(model, self.thread, range.end) {
+                range.end = end;
+            }
             check(&mut scores, self.thread, &self.deadlines, range, is_whole);
         }
         for (score, &(index, _)) in scores.iter().zip(&self.deadlines) {
@@ -251,12 +264,29 @@ impl Series {
         time: TimeNs,
         by_timer: bool,
     ) {
+        let wakeups = std::mem::take(&mut self.wakeups);
         if let Some((woke, slept)) = self.woke.replace(time).zip(slept) {
-            self.period
-                .add(thread, *self.last_cycle.insert(Cycle { woke, slept, next: time, by_timer }));
+            self.period.add(
+                thread,
+                *self.last_cycle.insert(Cycle { woke, slept, next: time, by_timer, wakeups }),
+            );
             check(&mut self.scores, thread, deadlines, TimeRange::new(woke, slept), true);
         }
     }
+}
+
+/// What follows a thread's last cycle is no part of it, but for its waits for data or a lock.
+fn end_of_needed_waits(model: &Model, thread: ThreadId, since: TimeNs) -> Option<TimeNs> {
+    let mut sleeps = SleepReader::new(model);
+    let is_needed = |wait: &Wait| {
+        let sleep = sleeps.read(thread, &SleepReader::row_of(wait)).0;
+        let purpose = sleeps.cause(&sleep).mechanism.purpose;
+        matches!(purpose, Purpose::HeldUp | Purpose::Reply)
+            || (purpose == Purpose::Unclear
+                && (sleep.is_on_socket() || sleep.resource_kind() == ResourceKind::Pipe))
+    };
+    let waits = model.waits.of(thread, TimeRange::new(since, model.range().end));
+    waits.take_while(is_needed).last().map(|wait| wait.range.end.max(since))
 }
 
 fn check(

@@ -104,7 +104,7 @@ impl<'a> Victims<'a> {
         let mut purposes =
             top.chain.links.iter().chain([&top.cause]).map(|it| it.mechanism.purpose);
         match purposes.find(|&it| it != Purpose::Unclear).unwrap_or(Purpose::Unclear) {
-            Purpose::Work => true,
+            Purpose::Work | Purpose::Spare => true,
             Purpose::HeldUp | Purpose::Reply => false,
             _ => top.kind() == CauseKind::Blocked && (!was_asked_for || about.len_ns() > idle_ns),
         }

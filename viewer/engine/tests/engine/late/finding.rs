@@ -3,7 +3,9 @@ use ringscope_analysis::late::{self, Options};
 use ringscope_analysis::report::Filter;
 use ringscope_engine::Loader;
 use ringscope_engine::view::{GetFindings, Query};
-use ringscope_model::{LabelKind, Model, Owner, TrackKind};
+use ringscope_model::{
+    LabelKind, Model, Owner, Resource, ResourceKind, TrackKind, Wait, WaitDetails,
+};
 
 use super::thread;
 use crate::scenario::{START_NS, load, record_frames};
@@ -60,6 +62,29 @@ fn each_way_to_miss_a_period_is_one_finding() {
     assert_snapshot!(missed(cycle(100_000, 10, 25_000)), @"loop took 25 ms and missed its 10 ms period: 25 ms running.");
     assert_snapshot!(missed(cycle(100_000, 24_000, 1000)), @"loop was 24 ms late and missed its 10 ms period: 24 ms queued behind other (nice 10) on CPU 0.");
     assert_snapshot!(missed(cycle(124_000, 10, 1000)), @"loop woke 24 ms late for its 10 ms period: 24 ms asleep on a timer.");
+}
+
+#[test]
+fn a_loop_that_turns_to_other_work_has_missed_nothing() {
+    let exchange = |time: u64| {
+        format!("{time} 0 wake 10 0\n{time} 0 switch 20 R 10\n{} 0 switch 10 S 20\n", time + 50)
+    };
+    let work: String = (0..500).map(|n| exchange(3_200_000 + n * n)).collect();
+    let script = periodic("", 100_000) + &work + &cycle(3_500_000, 10, 1000);
+    assert_eq!(findings(&load(&script), &[]), "");
+}
+
+#[test]
+fn a_last_cycle_that_hangs_on_a_pipe_misses_its_deadline() {
+    let mut model = load(&(periodic("", 100_000) + "5000000 0 end"));
+    let id = thread(&model, 10);
+    let range = model.states(id).unwrap().rows(model.range()).last().unwrap().range();
+    assert!(findings(&model, &["loop=200ms"]).starts_with("loop met"));
+
+    let resource = Resource { kind: ResourceKind::Pipe, ..Resource::default() };
+    let details = WaitDetails { resource, ..WaitDetails::default() };
+    model.waits.add(&model.store().clone(), id, &Wait { range, details, ..Wait::default() });
+    assert!(findings(&model, &["loop=200ms"]).starts_with("loop missed its 200 ms deadline 1 of"));
 }
 
 #[test]

@@ -29,15 +29,27 @@ pub(super) fn was_held_up<'a>(
             let is_server = |thread| history(thread).is_some_and(RoleHistory::is_server);
             let is_client = |thread| history(thread).is_some_and(RoleHistory::is_client);
             let is_outsider = !model.tasks.process_of(about.thread).is_target;
+            let is_sibling =
+                |peer: ThreadId| model.tasks[peer].process == model.tasks[about.thread].process;
             first.holder.is_some_and(|peer| match is_server(peer) {
+                // A server's workers wake it with their results, and then wait for more to do.
+                true if is_sibling(peer) => false,
                 true => has_asked || is_outsider,
                 false => has_asked && !is_client(peer),
             })
         }
     };
     let holds_up = |share: &&Share| {
+        let mut owes_reply = false;
         for cause in share.chain.links.iter().chain([&share.cause]) {
-            match cause.mechanism.purpose {
+            let purpose = cause.mechanism.purpose;
+            let is_on_one_client = || {
+                let call = cause.syscall_name(model).unwrap_or_default();
+                call == "poll" || call.starts_with("read") || call.starts_with("recv")
+            };
+            match purpose {
+                // It cannot answer anybody while it reads from a slow client.
+                Purpose::Work if owes_reply && is_on_one_client() => return true,
                 Purpose::Work => return false,
                 Purpose::HeldUp => return true,
                 Purpose::Child if !std::ptr::eq(cause, share.own_wait()) => return true,
@@ -47,8 +59,9 @@ pub(super) fn was_held_up<'a>(
                     return (is_unusual && first.mechanism.purpose == Purpose::Reply)
                         || history(share.subject()).is_some_and(|peer| peer.is_rare(cause));
                 }
-                Purpose::Reply | Purpose::Child | Purpose::Unclear => {}
+                Purpose::Reply | Purpose::Child | Purpose::Spare | Purpose::Unclear => {}
             }
+            owes_reply = purpose == Purpose::Reply;
         }
         first.mechanism.purpose == Purpose::Reply || share.kind() != CauseKind::Blocked
     };

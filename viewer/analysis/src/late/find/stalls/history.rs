@@ -49,7 +49,7 @@ impl RoleHistory {
     pub fn add_stretch(&mut self, thread: ThreadId, stretch: &Stretch, end: TimeNs) {
         let ns = end - stretch.start;
         // A gap may hide the sleep that ended it.
-        if stretch.unknown_ns > ns / 4 || !stretch.is_work(|| self.is_server()) {
+        if stretch.unknown_ns > ns / 4 {
             return;
         }
         self.stretches.add(ns);

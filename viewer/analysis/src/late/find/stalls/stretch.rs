@@ -30,9 +30,9 @@ impl Stretch {
 
     /// A server that pauses keeps its clients waiting. Another thread may have meant to rest,
     /// unless it kept retrying.
-    pub fn is_work(&self, is_server: impl FnOnce() -> bool) -> bool {
+    pub fn is_work(&self, is_server: bool) -> bool {
         self.first_pause_ns.is_none_or(|first_ns| {
-            (self.pauses >= MIN_PAUSES && first_ns <= MAX_FIRST_PAUSE_NS) || is_server()
+            (self.pauses >= MIN_PAUSES && first_ns <= MAX_FIRST_PAUSE_NS) || is_server
         })
     }
 }

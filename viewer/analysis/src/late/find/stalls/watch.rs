@@ -35,6 +35,8 @@ struct Progress {
     /// `None` before the first wakeup: what a thread does as it starts is like nothing else.
     stretch: Option<Stretch>,
     last_site: Option<Site>,
+    /// It has waited for a request. Not all threads of a role need have.
+    has_served: bool,
 }
 
 impl StallWatch {
@@ -77,6 +79,7 @@ impl StallWatch {
             if is_idle
                 && is_watched
                 && let Some(stretch) = progress.stretch.replace(Stretch::new(row.end))
+                && stretch.is_work(progress.has_served)
             {
                 self.roles[progress.role].add_stretch(thread, &stretch, row.start);
             }
@@ -92,7 +95,7 @@ impl StallWatch {
                     self.roles.push(RoleHistory::default());
                     self.roles.len() - 1
                 });
-            Progress { role, stretch: None, last_site: None }
+            Progress { role, stretch: None, last_site: None, has_served: false }
         })
     }
 
@@ -118,6 +121,7 @@ impl StallWatch {
         };
         let role = &mut self.roles[progress.role];
         if purpose == Purpose::Work {
+            progress.has_served = true;
             role.served.extend(resource);
             role.has_local_clients |= sleep.waker.is_some();
         }
@@ -129,7 +133,8 @@ impl StallWatch {
         if victims.may_stall(thread) {
             self.longest_sleeps.add(wait);
         }
-        if ns >= MIN_STALL_NS && !matches!(purpose, Purpose::Work | Purpose::Timer) {
+        if ns >= MIN_STALL_NS && !matches!(purpose, Purpose::Work | Purpose::Spare | Purpose::Timer)
+        {
             let is_concerned = victims.may_stall(thread)
                 || (purpose != Purpose::HeldUp
                     && sleep.waker.is_some_and(|it| victims.may_stall(it)));
@@ -142,7 +147,9 @@ impl StallWatch {
         // A server that waits for a program that it has just started is in the middle of a request.
         let awaits_child = progress.stretch.is_some_and(|stretch| {
             let is_new = |it| is_started_by(sleeps.model, thread, it, stretch.start);
-            sleep.waker.is_some_and(is_new) && role.is_server() && !role.takes_work_at(cause.stack)
+            sleep.waker.is_some_and(is_new)
+                && progress.has_served
+                && !role.takes_work_at(cause.stack)
         });
         match (purpose, &mut progress.stretch) {
             (_, None) => return purpose != Purpose::HeldUp && !sleep.is_uninterruptible,
