@@ -135,7 +135,9 @@ pub fn piped_secrets<'a>(writer: &'a [Word], reader: &[Word]) -> &'a [Word] {
             || (has("sudo") && has("-S"));
     match writer {
         [first, printed @ ..]
-            if takes_secret && ["echo", "printf"].contains(&first.text.trim_start_matches('!')) =>
+            if takes_secret
+                && ["echo", "printf"]
+                    .contains(&first.text.rsplit('!').next().unwrap_or_default()) =>
         {
             printed
         }
