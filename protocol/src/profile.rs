@@ -36,10 +36,12 @@ pub fn advice(root: StackRoot, stack_bytes: u32) -> String {
             -fno-omit-frame-pointer and record with --call-graph fp"
             .to_owned(),
         StackRoot::NoFramePointer => {
-            "some code has no frame pointers; record with --call-graph dwarf".to_owned()
+            "some code has no frame pointers; record with --call-graph dwarf \
+            if it was compiled ahead of time, and start Java with -XX:+PreserveFramePointer"
+                .to_owned()
         }
-        _ => "some code has no unwind information; build with -fasynchronous-unwind-tables, or \
-            record with --call-graph fp"
+        _ => "some code has neither unwind information nor frame pointers; build it with \
+            -fasynchronous-unwind-tables, or start Java with -XX:+PreserveFramePointer"
             .to_owned(),
     };
     format!("stacks were cut short: {why}")

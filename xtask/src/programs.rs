@@ -36,6 +36,7 @@ pub const FOR_TESTS: &[Program] = &[
     ("git", "git"),
     ("go", "golang-go"),
     ("ip", "iproute2"),
+    ("javac", "default-jdk-headless"),
     ("ld.lld", "lld"),
     LLVM_STRIP,
     NGINX,

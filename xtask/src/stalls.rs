@@ -40,10 +40,13 @@ pub fn lint() -> Result<()> {
     if !tools.join("mypy").exists() {
         command("pip3", &format!("install --quiet {LINTERS} --target")).arg(&tools).read()?;
     }
-    let dir = workspace_dir().join("xtask/stalls");
-    for check in ["format --check --no-cache", "check --no-cache"] {
-        command(tools.join("bin/ruff"), check).current_dir(&dir).run()?;
+    for dir in ["xtask/stalls", "collector/cli/tests/workloads/languages"] {
+        let dir = workspace_dir().join(dir);
+        for check in ["format --check --no-cache", "check --no-cache"] {
+            command(tools.join("bin/ruff"), check).current_dir(&dir).run()?;
+        }
+        let mut mypy = command("python3", "-m mypy --strict . --cache-dir");
+        mypy.arg(tools.join("cache")).env("PYTHONPATH", &tools).current_dir(&dir).run()?;
     }
-    let mut mypy = command("python3", "-m mypy --strict . --cache-dir");
-    mypy.arg(tools.join("cache")).env("PYTHONPATH", &tools).current_dir(&dir).run()
+    Ok(())
 }

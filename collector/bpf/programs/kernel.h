@@ -15,6 +15,7 @@ typedef long long __s64, s64;
 #include <bpf/bpf_core_read.h>
 
 enum {
+    BPF_MAP_TYPE_HASH = 1,
     BPF_MAP_TYPE_ARRAY = 2,
     BPF_MAP_TYPE_PERCPU_ARRAY = 6,
     BPF_MAP_TYPE_LRU_HASH = 9,

@@ -13,6 +13,7 @@
 #include "files.h"
 #include "ids.h"
 #include "kernel.h"
+#include "python.h"
 #include "wait_rates.h"
 
 /* A sleep of at least this length is long. With 0, all that follows is left out. */
@@ -218,6 +219,7 @@ __noinline int send_wait(struct wait_record *record, u64 with_user_stack)
         u64 skipped = record->sp & (PAGE_BYTES - 1), page = record->sp - skipped;
         u64 first = PAGE_BYTES - skipped;
 
+        python_send_stack(PYTHON_OF_WAIT, record->sp);
         /* A page at a time, since a read fails as a whole at the top of the stack. */
         barrier_var(first);
         if (first > PAGE_BYTES ||

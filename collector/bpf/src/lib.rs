@@ -16,6 +16,7 @@ mod kernel_types;
 mod layout;
 mod mapping;
 mod programs;
+mod python;
 mod ring;
 mod target;
 mod target_records;
@@ -27,6 +28,7 @@ mod wakeups;
 pub use error::Error;
 pub use expander::Expander;
 pub use programs::{Programs, Settings};
+pub use python::{PythonInterpreter, PythonRecord, PythonRing};
 pub use ring::Ring;
 pub use target::{
     CALL_NUMBERS, CallResource, FILE_KEYS, SyscallSettings, TargetMembers, TargetRing, TargetRings,

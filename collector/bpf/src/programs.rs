@@ -16,6 +16,7 @@ use crate::error::Error;
 use crate::kernel_types::PerCpuVariables;
 use crate::layout::RECORD_BYTES;
 use crate::mapping::Mapping;
+use crate::python::PythonRing;
 use crate::ring::{Memory, Ring};
 use crate::target::{TargetGlobals, TargetRings, TargetSettings};
 use crate::tracepoint::{Fields, Tracepoint};
@@ -146,6 +147,11 @@ impl Programs {
         self.object.lock().expect("nothing panics while it has the object")
     }
 
+    /// Can be taken once.
+    pub fn take_python(&mut self) -> Result<PythonRing, Error> {
+        PythonRing::take_from(&mut self.object())
+    }
+
     /// While they are off, the programs return at once.
     pub fn set_enabled(&self, enabled: bool) {
         for cpu in self.cpus.iter() {
@@ -205,6 +211,7 @@ fn load_object(btf: &[u8], settings: &Settings<'_>, slot_bits: u32) -> Result<Eb
         .verifier_log_level(VerifierLogLevel::DEBUG | VerifierLogLevel::STATS)
         .map_max_entries("rs_cpus", cpus.iter().max().unwrap_or(0) + 1)
         .map_max_entries("rs_records", slots)
+        .map_max_entries("rs_py_stacks", PythonRing::ring_bytes(cpus.len()))
         .override_global("slot_bits", &slot_bits, true)
         .override_global("wakeup_bits", &(slot_bits - 2).min(MAX_WAKEUP_BITS), true)
         .override_global("is_x86", &u8::from(is_x86), true)

@@ -77,6 +77,9 @@ impl Binaries for LocalBinaries {
         let Some(machine) = &mut self.machine else { return unwound };
         let space = machine.processes.space(sample.origin.pid.unwrap_or(0), 0);
         let ending = machine.unwinder.unwind(sample, attr, space, &mut machine.places);
+        machine
+            .symbolizer
+            .date_generated_code(&mut machine.places, sample.origin.time_ns.unwrap_or(u64::MAX));
         for place in machine.places.drain(..) {
             let index = machine.code_indices.entry(place.key()).or_insert_with(|| {
                 let named = machine.symbolizer.name(&place);

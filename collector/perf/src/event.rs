@@ -135,6 +135,13 @@ impl Event {
         self.check("disable", unsafe { ioctls::DISABLE(self.fd(), 0) })
     }
 
+    /// Has a BPF program run at each of its samples. An event takes one program, once.
+    pub fn run_program(&self, program: BorrowedFd<'_>) -> Result<(), Error> {
+        let program = program.as_raw_fd().cast_unsigned();
+        // SAFETY: the request takes a descriptor by value, and both are open.
+        self.check("give a program to", unsafe { ioctls::SET_BPF(self.fd(), program) })
+    }
+
     /// Reads the event's totals.
     pub fn read(&mut self) -> Result<Count, Error> {
         let data = self.counter.read_full();

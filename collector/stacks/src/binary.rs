@@ -8,8 +8,10 @@ use std::sync::OnceLock;
 use object::{Object, ObjectSegment};
 
 use crate::debug_file;
+use crate::jvm::TableSymbols;
 use crate::kept_file::{KeptFile, Use};
 use crate::open::{parse, path_of};
+use crate::python::{self, Build};
 use crate::unwind_table::UnwindTable;
 
 /// The code at an entry point calls what never returns within this many bytes.
@@ -39,6 +41,8 @@ pub(crate) struct Elf {
     build_id: Vec<u8>,
     debug_file: Option<KeptFile>,
     unwind_table: OnceLock<Option<UnwindTable>>,
+    pub python: Option<Build>,
+    pub jvm: Option<TableSymbols>,
 }
 
 impl Elf {
@@ -55,6 +59,8 @@ impl Elf {
                 build_id: parsed.build_id().ok().flatten().unwrap_or_default().to_vec(),
                 debug_file: debug_file::find(parsed, path, root),
                 unwind_table: OnceLock::new(),
+                python: python::is_candidate(parsed, path).then(|| Build::find(parsed)).flatten(),
+                jvm: path.ends_with("libjvm.so").then(|| TableSymbols::find(parsed)).flatten(),
                 file: KeptFile::new(&file, path, ways)?,
             })
         })?;
@@ -109,6 +115,17 @@ impl Elf {
             let offset = offsets.start.checked_add(address.checked_sub(*start)?)?;
             offsets.contains(&offset).then_some(offset)
         })
+    }
+
+    /// What is added to its addresses in a process that has these `offsets` of its code at `start`.
+    pub fn bias(&self, start: u64, offsets: Range<u64>) -> Option<u64> {
+        // A mapping begins and ends with whole pages, which other segments may share.
+        let middle = offsets.start.midpoint(offsets.end);
+        Some(
+            start
+                .wrapping_add(middle - offsets.start)
+                .wrapping_sub(self.address_from_offset(middle)?),
+        )
     }
 
     pub fn is_at_entry(&self, address: u64) -> bool {

@@ -82,6 +82,18 @@ impl Files {
         }
     }
 
+    pub(crate) fn are_running(&self) -> bool {
+        self.symfs.is_none()
+    }
+
+    /// The paths that may lead to a file of this process.
+    pub(crate) fn ways_to(&self, pid: u32, path: &Path) -> Vec<PathBuf> {
+        match &self.symfs {
+            Some(symfs) => vec![rooted(symfs, path)],
+            None => vec![rooted(format!("/proc/{pid}/root").as_ref(), path), path.to_owned()],
+        }
+    }
+
     pub(crate) fn binary(&mut self, origin: &Origin<'_>) -> Arc<Binary> {
         let mapping = origin.mapping;
         let path = mapping.path.strip_suffix(b" (deleted)").unwrap_or(mapping.path);

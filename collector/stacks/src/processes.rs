@@ -1,6 +1,9 @@
 //! Each process's mappings over time, so that a sample that is read late still meets its own.
 
 use std::collections::VecDeque;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::Arc;
 
 use ringscope_protocol::perf::{Mapping, SideRecord};
@@ -8,7 +11,9 @@ use rustc_hash::FxHashMap;
 
 use crate::files::{Files, Origin};
 use crate::jit::JitCode;
+use crate::jvm::{Jvm, TableSymbols};
 use crate::maps::parse_maps_line;
+use crate::python::Interpreter;
 use crate::space::{AddressSpace, Code, Region};
 
 /// A thread still runs for a moment after its exit was reported, and is sampled then.
@@ -129,6 +134,13 @@ impl Processes {
             process.tids.push(mapping.pid);
         }
         let latest = process.history.back().map_or(&self.empty, |(_, space)| space);
+        let path = Path::new(OsStr::from_bytes(mapping.path));
+        // A runtime maps its jitdump only to tell where that is.
+        if is_jitdump(path) {
+            let jit = process.jit.get_or_insert_with(|| Arc::new(self.files.jit(mapping.pid)));
+            jit.dump.get_or_init(|| self.files.ways_to(mapping.pid, path));
+            return;
+        }
         let region = if is_jit(mapping.path) {
             // A compiler reports its region again each time that it makes a page executable.
             let is_known = latest.region(addresses.start).is_some_and(|old| {
@@ -148,9 +160,35 @@ impl Processes {
             process.history.push_back((time_ns, latest.clone()));
         }
         if let Some((_, space)) = process.history.back_mut() {
-            Arc::make_mut(space).map(region);
+            let space = Arc::make_mut(space);
+            if self.files.are_running() {
+                note_runtime(space, &region, mapping.pid);
+            }
+            space.map(region);
         }
     }
+}
+
+/// Notes an interpreter or a JVM in the region's file.
+fn note_runtime(space: &mut AddressSpace, region: &Region, pid: u32) -> Option<()> {
+    let Code::Binary(binary) = &region.code else { return None };
+    let (elf, addresses) = (binary.elf.as_ref()?, &region.addresses);
+    let offsets = region.offset..region.offset.checked_add(addresses.end - addresses.start)?;
+    let bias = elf.bias(addresses.start, offsets)?;
+    if let Some(build) = &elf.python {
+        let loaded = |it: Interpreter| Interpreter { head: it.head.wrapping_add(bias), ..it };
+        space.python = Some((build.minor, build.interpreter.map(loaded)));
+    }
+    if let Some(tables) = elf.jvm.filter(|_| cfg!(target_arch = "x86_64") && space.jvm.is_none()) {
+        let [fields, types] = [tables.fields, tables.types].map(|it| it.wrapping_add(bias));
+        space.jvm = Jvm::new(pid, TableSymbols { fields, types }).map(Arc::new);
+    }
+    Some(())
+}
+
+fn is_jitdump(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_bytes();
+    name.starts_with(b"jit-") && name.ends_with(b".dump")
 }
 
 fn is_jit(path: &[u8]) -> bool {

@@ -3,13 +3,19 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::binary::Binary;
+use crate::binary::{Binary, Elf};
 use crate::jit::JitCode;
+use crate::jvm::Jvm;
+use crate::named_code::NamedCode;
+use crate::python::Interpreter;
 
 /// Executable mappings, sorted and without overlaps.
 #[derive(Clone, Default)]
 pub struct AddressSpace {
     regions: Vec<Region>,
+    /// With its minor version; the interpreter is `None` if that is not known.
+    pub(crate) python: Option<(u16, Option<Interpreter>)>,
+    pub(crate) jvm: Option<Arc<Jvm>>,
 }
 
 #[derive(Clone)]
@@ -25,6 +31,7 @@ pub(crate) enum Code {
     Kernel,
     Binary(Arc<Binary>),
     Jit(Arc<JitCode>),
+    Named(Arc<NamedCode>),
     Unmapped,
 }
 
@@ -32,17 +39,21 @@ pub(crate) enum Code {
 #[derive(Clone)]
 pub struct Place {
     pub(crate) code: Code,
-    /// In the file, for a binary; otherwise the address.
+    /// In the file, for a binary; the line, in named code; otherwise the address.
     pub(crate) offset: u64,
 }
 
 /// Equal for equal places, and holds no file open.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct PlaceKey(u64, u64);
+pub struct PlaceKey(pub(crate) u64, u64);
 
 impl Place {
     pub(crate) fn in_kernel(address: u64) -> Self {
         Self { code: Code::Kernel, offset: address }
+    }
+
+    pub(crate) fn named(code: &Arc<NamedCode>, line: u32) -> Self {
+        Self { code: Code::Named(code.clone()), offset: line.into() }
     }
 
     pub fn key(&self) -> PlaceKey {
@@ -51,12 +62,42 @@ impl Place {
             Code::Kernel => 1,
             Code::Binary(binary) => binary.id << 2 | 2,
             Code::Jit(jit) => jit.id << 2 | 3,
+            Code::Named(named) => named.id << 2,
         };
         PlaceKey(code, self.offset)
     }
 
     pub fn is_in_kernel(&self) -> bool {
         matches!(self.code, Code::Kernel)
+    }
+
+    /// Its runtime named it, so it is in no file.
+    pub fn is_named_by_runtime(&self) -> bool {
+        matches!(self.code, Code::Named(_))
+    }
+
+    pub fn awaits_name(&self) -> bool {
+        matches!(self.code, Code::Jit(_))
+    }
+
+    /// For generated code that has no name yet, what would give it one.
+    pub fn naming_advice(&self) -> Option<String> {
+        if let Code::Jit(code) = &self.code { Some(code.advice()) } else { None }
+    }
+
+    pub(crate) fn elf(&self) -> Option<&Elf> {
+        if let Code::Binary(binary) = &self.code { binary.elf.as_ref() } else { None }
+    }
+
+    pub(crate) fn is_in_python(&self) -> bool {
+        self.elf().is_some_and(|elf| elf.python.is_some())
+    }
+
+    pub(crate) fn is_in_python_loop(&self) -> bool {
+        let is_in = |elf: &Elf| {
+            Some(elf.python.as_ref()?.eval.contains(&elf.address_from_offset(self.offset)?))
+        };
+        self.elf().and_then(is_in) == Some(true)
     }
 
     pub(crate) fn is_mapped(&self) -> bool {
@@ -73,6 +114,11 @@ impl AddressSpace {
             },
             None => Place { code: Code::Unmapped, offset: address },
         }
+    }
+
+    /// The interpreter that the process has loaded, or the minor version of one that cannot be read.
+    pub fn python(&self) -> Option<Result<Interpreter, u16>> {
+        self.python.map(|(minor, interpreter)| interpreter.ok_or(minor))
     }
 
     pub fn covers(&self, address: u64) -> bool {

@@ -9,19 +9,20 @@ use blazesym::symbolize::{self, CodeInfo, Input, Sym};
 use rustc_hash::FxHashMap;
 
 use crate::binary::{Binary, Elf};
-use crate::jit::{JitCode, JitMap};
+use crate::jit::{JIT, JitCode, JitMap};
 use crate::kallsyms::KernelSymbols;
+use crate::named_code::{NamedCode, NamedLine};
 use crate::space::{Code, Place};
 
 /// The module of the kernel's own code.
 pub const KERNEL: &str = "[kernel]";
-const JIT: &str = "[jit]";
 const UNKNOWN: &str = "[unknown]";
 /// A longer name is cut. Templates can demangle to megabytes.
 const MAX_NAME_BYTES: usize = 2048;
 /// Where the frame pointers of a thread end, if they are all there.
 #[rustfmt::skip]
-const ROOT_FUNCTIONS: [&str; 9] = [
+const ROOT_FUNCTIONS: [&str; 13] = [
+    "clone", "clone3", "__clone", "__clone3",
     "_start", "__libc_start_main", "__libc_start_call_main", "libc_start_main_stage2", "main",
     "start_thread", "thread_start", "_dl_start_user", "runtime.goexit.abi0",
 ];
@@ -70,6 +71,12 @@ impl Named {
             || (!self.has_name && C_LIBRARIES.iter().any(|name| self.module.starts_with(name)))
     }
 
+    fn by_runtime(code: &NamedCode, line: u32) -> Self {
+        let mut named = Self::new(&shortened(&code.module), CodeKind::Jit, Some(&code.function), 0);
+        (named.frames[0].file, named.frames[0].line) = (shortened(&code.file), line);
+        named
+    }
+
     fn new(module: &str, kind: CodeKind, function: Option<&str>, offset: u64) -> Self {
         let has_name = function.is_some();
         let function = function.map_or_else(|| format!("{module}+{offset:#x}"), shortened);
@@ -92,6 +99,33 @@ impl Symbolizer {
         Self { kernel: kallsyms.map(KernelSymbols::open), binaries, jit_maps }
     }
 
+    /// What runtimes have written about their code is read again when it is next needed.
+    pub fn expect_new_code(&mut self) {
+        self.jit_maps.values_mut().for_each(|(_, map)| map.is_stale = true);
+    }
+
+    /// Replaces each place in generated code by the function that was there at that time, if its
+    /// runtime has told.
+    pub fn date_generated_code(&mut self, places: &mut [Place], time_ns: u64) {
+        for place in places {
+            if let Code::Jit(code) = &place.code
+                && let Some((named, line)) = self.name_generated(code, place.offset, time_ns)
+            {
+                *place = Place::named(&named, line);
+            }
+        }
+    }
+
+    fn name_generated(
+        &mut self,
+        code: &Arc<JitCode>,
+        address: u64,
+        time_ns: u64,
+    ) -> Option<NamedLine> {
+        let new = || (Arc::downgrade(code), JitMap::new());
+        self.jit_maps.entry(code.id).or_insert_with(new).1.name(code, address, time_ns)
+    }
+
     /// Each call looks the place up anew, so remember the result by [`Place::key`].
     pub fn name(&mut self, place: &Place) -> Named {
         let offset = place.offset;
@@ -108,15 +142,11 @@ impl Symbolizer {
                 }
             }
             Code::Binary(binary) => self.name_in_binary(binary, offset),
-            Code::Jit(code) => {
-                let new = || (Arc::downgrade(code), JitMap::default());
-                let (_, map) = self.jit_maps.entry(code.id).or_insert_with(new);
-                map.refresh(code);
-                Named {
-                    address: offset,
-                    ..Named::new(JIT, CodeKind::Jit, map.name(offset), offset)
-                }
-            }
+            Code::Jit(code) => match self.name_generated(code, offset, 0) {
+                Some((named, line)) => Named::by_runtime(&named, line),
+                None => Named { address: offset, ..Named::new(JIT, CodeKind::Jit, None, offset) },
+            },
+            Code::Named(named) => Named::by_runtime(named, offset as u32),
             Code::Unmapped => Named::new(UNKNOWN, CodeKind::User, Some(UNKNOWN), 0),
         }
     }

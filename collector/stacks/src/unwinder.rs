@@ -61,7 +61,7 @@ pub enum Ending {
     CopyTooSmall,
     /// The way to a caller is not known.
     NoUnwindInfo,
-    /// The kernel followed frame pointers as far as it could. Only the outermost function can tell
+    /// Frame pointers were followed as far as they led. Only the outermost function can tell
     /// whether that was the root: see [`Named::is_root`](crate::Named::is_root).
     FramePointers,
 }
@@ -109,6 +109,7 @@ pub struct Unwinder {
     aarch64: CacheAarch64,
     /// For code without a table, through which frame pointers are the only way.
     no_table: UnwindTable,
+    stack_pointers: Vec<u64>,
 }
 
 enum Registers {
@@ -116,11 +117,25 @@ enum Registers {
     Aarch64(UnwindRegsAarch64),
 }
 
+impl Registers {
+    fn sp(&self) -> u64 {
+        match self {
+            Self::X86_64(registers) => registers.sp(),
+            Self::Aarch64(registers) => registers.sp(),
+        }
+    }
+}
+
 impl Unwinder {
     /// Without an architecture, copied stacks are not unwound.
     pub fn new(arch: Option<Arch>) -> Self {
-        let (x86_64, aarch64, no_table) = Default::default();
-        Self { arch, x86_64, aarch64, no_table }
+        let (x86_64, aarch64, no_table, stack_pointers) = Default::default();
+        Self { arch, x86_64, aarch64, no_table, stack_pointers }
+    }
+
+    /// Those of the last stack's places in user space. Empty unless a copy was unwound.
+    pub fn stack_pointers(&self) -> &[u64] {
+        &self.stack_pointers
     }
 
     /// Appends the sample's places, innermost first. A caller's place lies in its call instruction.
@@ -132,6 +147,7 @@ impl Unwinder {
         places: &mut Vec<Place>,
     ) -> Ending {
         let first = places.len();
+        self.stack_pointers.clear();
         let has_user_chain = push_call_chain(sample, space, places);
         if places.len() == first {
             // Every architecture that is recorded keeps its kernel in the upper half.
@@ -160,6 +176,7 @@ impl Unwinder {
         space: &AddressSpace,
         places: &mut Vec<Place>,
     ) -> Ending {
+        self.stack_pointers.clear();
         places.extend(stack.kernel.iter().map(|address| Place::in_kernel(address.wrapping_sub(1))));
         let Some(registers) = stack.user else { return Ending::Whole };
         let is_64_bit = registers.sp > u32::MAX.into();
@@ -184,21 +201,40 @@ impl Unwinder {
             None => return Ending::NoUnwindInfo,
         };
         let stack = copy.bytes;
-        let mut read_stack = |address: u64| {
+        let read_word = |address: u64| {
             let at = address.checked_sub(sp).and_then(|at| usize::try_from(at).ok());
             let word = at.and_then(|at| stack.get(at..)?.first_chunk());
-            word.copied().map(u64::from_le_bytes).ok_or(())
+            word.copied().map(u64::from_le_bytes).ok_or(address)
         };
-        let (mut address, mut is_caller) = (ip, false);
+        let mut read_stack = |address| read_word(address).map_err(drop);
+        let (mut address, mut is_caller, mut has_guessed) = (ip, false, false);
         for _ in 0..MAX_FRAMES {
             let place = space.place(address.wrapping_sub(is_caller.into()));
             if !place.is_mapped() {
                 break;
             }
-            let elf = match &place.code {
-                Code::Binary(binary) => binary.elf.as_ref(),
-                _ => None,
-            };
+            let (frame_sp, is_generated) = (registers.sp(), matches!(place.code, Code::Jit(_)));
+            if let (Some(jvm), true, Registers::X86_64(now)) =
+                (&space.jvm, is_generated, &mut registers)
+                && let Some((names, caller)) =
+                    jvm.step([address, frame_sp, now.bp()], is_caller, read_word, |it| {
+                        space.covers(it)
+                    })
+            {
+                places.extend(names.iter().map(|(named, line)| Place::named(named, *line)));
+                self.stack_pointers.extend(names.iter().map(|_| frame_sp));
+                match caller {
+                    Ok([ip, sp, fp]) if sp > frame_sp => *now = UnwindRegsX86_64::new(ip, sp, fp),
+                    Err(at) if copy.is_cut_off && at > sp && is_near(sp, at) => {
+                        return Ending::CopyTooSmall;
+                    }
+                    _ => break,
+                }
+                (address, is_caller) = (now.ip(), true);
+                continue;
+            }
+            has_guessed |= is_generated;
+            let elf = place.elf();
             let own_address = elf.and_then(|elf| elf.address_from_offset(place.offset));
             let table = own_address.and(elf).and_then(|elf| elf.unwind_table());
             let (table, lookup) = (table.unwrap_or(&self.no_table), own_address.unwrap_or(address));
@@ -222,9 +258,12 @@ impl Unwinder {
             let is_at_entry = elf.is_some_and(|elf| elf.is_at_entry(lookup));
             let is_described = elf.is_some();
             places.push(place);
+            self.stack_pointers.push(frame_sp);
             match step {
                 Ok(Some(caller)) if !is_at_entry || space.covers(caller) => address = caller,
                 _ if is_at_entry => return Ending::Whole,
+                // Past generated code without frame pointers, any zero looks like the root.
+                Ok(None) if is_described && has_guessed => return Ending::FramePointers,
                 Ok(None) if is_described => return Ending::Whole,
                 Err(Error::CouldNotReadStack(at)) if copy.is_cut_off && is_near(sp, at) => {
                     return Ending::CopyTooSmall;

@@ -100,7 +100,12 @@ fn exports(&Question { model, ref filter, choice, .. }: &Question<'_>) {
 fn profiles(question @ &Question { model, ref filter, choice, .. }: &Question<'_>) {
     let weight = [Weight::Samples, Weight::OnCpu, Weight::OffCpu, Weight::Wall][choice % 4];
     let selection = Selection::new(filter.clone(), weight);
-    let parts = ProfileParts { tree: true, lines: true, inverted: choice.is_multiple_of(3) };
+    let parts = ProfileParts {
+        tree: true,
+        lines: true,
+        inverted: choice.is_multiple_of(3),
+        by_self: choice.is_multiple_of(2),
+    };
     black_box(report::profile(model, &selection, parts));
     let profile = weigh(model, &selection);
     export::write_folded(model, &profile, &mut sink()).unwrap();

@@ -28,11 +28,22 @@ struct ProfileArgs {
     /// Print the hottest source lines
     #[arg(long, conflicts_with = "tree")]
     lines: bool,
+    /// Order the functions by this column [default: children]
+    #[arg(long, value_name = "COLUMN", conflicts_with_all = ["tree", "inverted", "lines"])]
+    sort: Option<SortColumn>,
     #[command(flatten)]
     samples: SampleArgs,
     /// Leave out of the text what has a smaller share [default: 0.1, and 0.5 in a tree]
     #[arg(long, value_name = "PERCENT")]
     percent_limit: Option<f64>,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
+enum SortColumn {
+    #[value(alias = "total")]
+    Children,
+    #[value(name = "self")]
+    Own,
 }
 
 #[derive(clap::Args, Default, PartialEq)]
@@ -65,11 +76,16 @@ impl RequestArgs {
         if kind != "late" && late != LateArgs::default() {
             return misplaced("--deadline, --fail and --min-delay belong to `report late`\n");
         }
-        let ProfileArgs { tree, inverted, lines, samples, percent_limit } = profile;
+        let ProfileArgs { tree, inverted, lines, sort, samples, percent_limit } = profile;
         let mut request = Request {
             filter: narrowing.into_filter()?,
             samples: samples.choice(),
-            profile: ProfileParts { tree: tree || inverted, inverted, lines },
+            profile: ProfileParts {
+                tree: tree || inverted,
+                inverted,
+                lines,
+                by_self: sort == Some(SortColumn::Own),
+            },
             percent_limit,
             ..Request::default()
         };

@@ -25,7 +25,7 @@ use ringscope_protocol::profile::STACK_TWIN_PREFIX;
 pub use open::{OpenEvent, RingEvents, allow_descriptors, on_cpu, on_tasks};
 pub use packer::REORDER_NS;
 pub use plan::{Pace, Plan, Planned, RingKind, set_rate, switch_records};
-pub use tap::Tap;
+pub use tap::{ProgramTaker, Tap};
 
 use crate::entry::{Cut, Entry};
 use crate::error::Error;
@@ -255,6 +255,10 @@ impl Kernel {
     fn describe_to_taps(&self) {
         for tap in [&self.plan.event_tap, &self.plan.sample_tap].into_iter().flatten() {
             tap.describe(&self.schemas);
+        }
+        if let Some(tap) = &self.plan.sample_tap {
+            let slots = self.slots.iter().filter(|slot| slot.kind == RingKind::Samples);
+            tap.offer_events(slots.map(|slot| slot.events.program_taker()).collect());
         }
     }
 

@@ -9,6 +9,7 @@ use ringscope_protocol::perf::{RecordKind, Records};
 use rustix::process::{Resource, getrlimit, setrlimit};
 
 use super::plan::{Plan, Planned};
+use super::tap::ProgramTaker;
 use crate::error::Error;
 use crate::notice::Notifier;
 use crate::target::{Target, Who};
@@ -50,6 +51,18 @@ impl RingEvents {
             }
         }
         Some(losses)
+    }
+
+    /// Gives those that watch whole CPUs a program, for as long as they are open. One that has it
+    /// already refuses.
+    pub fn program_taker(&self) -> ProgramTaker {
+        let events = Arc::downgrade(&self.0);
+        Box::new(move |program| {
+            let Some(events) = events.upgrade() else { return };
+            for open in lock(&events).iter().filter(|open| open.is_cpu_wide) {
+                let _ = open.event.run_program(program);
+            }
+        })
     }
 
     pub fn has_trigger_in(&self, bytes: &[u8]) -> bool {

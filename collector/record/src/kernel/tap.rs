@@ -1,5 +1,6 @@
 //! Ring bytes for someone other than the file.
 
+use std::os::fd::BorrowedFd;
 use std::sync::{Arc, Mutex};
 
 use ringscope_perf::Ring;
@@ -9,6 +10,9 @@ use crate::batch::{Batch, Receive, Schemas};
 use crate::entry::Cut;
 use crate::threads::lock;
 
+/// Has some sampled events run a BPF program at each sample.
+pub type ProgramTaker = Box<dyn Fn(BorrowedFd<'_>) + Send>;
+
 /// Takes the records of some rings. Of those, the file then gets only losses and throttling.
 ///
 /// It is called on the packer threads. While it keeps one waiting, that one's rings fill up.
@@ -16,6 +20,9 @@ pub trait Tap: Send + Sync {
     /// Comes first, for the tap of the samples: the CPUs that have a ring of those, and the rings
     /// of mappings, which nobody else reads.
     fn connect(&self, _cpus: &[u32], _mapping_rings: Vec<Arc<Ring>>) {}
+
+    /// For the tap of the samples: comes whenever their events have been opened.
+    fn offer_events(&self, _events: Vec<ProgramTaker>) {}
 
     /// All schemas with their ids: before any record, and again when a CPU comes online.
     fn describe(&self, schemas: &[Schema]);

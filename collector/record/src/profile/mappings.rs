@@ -5,15 +5,17 @@
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ringscope_perf::{Ring, now_ns, sys, urgency};
 use ringscope_protocol::perf::{Record, Records, SideRecord, TimeLayout};
 use ringscope_stacks::{AddressSpace, Files, Processes};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::time::{ClockId, clock_gettime};
 
 use super::members::Members;
 use super::other_maps::OtherMaps;
+use super::python::PythonProcesses;
 use crate::kernel::allow_descriptors;
 use crate::notice::Notifier;
 use crate::procfs;
@@ -32,8 +34,15 @@ const LATE_NS: u64 = 600_000_000;
 /// The mappings of other processes are read one at a time with this pause, after the first pause.
 const OTHER_PAUSE: Duration = Duration::from_millis(1);
 const FIRST_OTHER_PAUSE: Duration = Duration::from_millis(30);
+/// Without BPF, Python's stacks are read this often, for at most one part in this many of a CPU.
+const PYTHON_PAUSE: Duration = Duration::from_millis(3);
+const PYTHON_SHARE_DIVISOR: u32 = 40;
 
 pub struct Mappings {
+    /// It is locked after `state`, if both are.
+    pub python: Mutex<PythonProcesses>,
+    /// Has the thread that follows look at `python`.
+    pub python_bell: Bell,
     /// Processes outside the target may need their stacks unwound.
     expects_others: bool,
     rings: OnceLock<Vec<Arc<Ring>>>,
@@ -54,7 +63,12 @@ struct State {
 }
 
 impl Mappings {
-    pub fn new(expects_others: bool, listener: Option<TaskListener>) -> Self {
+    pub fn new(
+        expects_others: bool,
+        listener: Option<TaskListener>,
+        python: PythonProcesses,
+        python_bell: Bell,
+    ) -> Self {
         let state = State {
             processes: Processes::new(Files::of_running_processes()),
             members: Members::default(),
@@ -66,7 +80,13 @@ impl Mappings {
             lost: 0,
             tidied_ns: 0,
         };
-        Self { expects_others, rings: OnceLock::new(), state: Mutex::new(state) }
+        Self {
+            python: python.into(),
+            python_bell,
+            expects_others,
+            rings: OnceLock::new(),
+            state: Mutex::new(state),
+        }
     }
 
     pub fn set_rings(&self, rings: Vec<Arc<Ring>>) {
@@ -98,7 +118,7 @@ impl Mappings {
         let scans_others =
             self.expects_others && procfs::is_ours() && !lock(&self.state).members.follows_all();
         let mut others = if scans_others { procfs::processes() } else { Vec::new() };
-        let mut other_pause = FIRST_OTHER_PAUSE;
+        let (mut other_pause, mut python_due) = (FIRST_OTHER_PAUSE, Instant::now());
         loop {
             self.catch_up();
             if !has_warned && lock(&self.state).lost > 0 {
@@ -107,14 +127,24 @@ impl Mappings {
                     "records of mappings were lost, so some stacks may lack names or be cut short",
                 );
             }
-            let mut fds = vec![PollFd::new(stop, PollFlags::IN)];
+            let python_pause = self.tend_python(&mut python_due, notifier);
+            let mut fds =
+                Vec::from([stop, &self.python_bell].map(|it| PollFd::new(it, PollFlags::IN)));
             fds.extend(self.rings().iter().map(|ring| PollFd::new(ring, PollFlags::IN)));
             std::thread::sleep(PAUSE);
             let has_rest = !lock(&self.state).bytes.is_empty();
             // Whatever ends the wait, the rings are read next.
-            let timeout = if has_rest { Duration::ZERO } else { other_pause };
-            let timeout = Timespec::try_from(timeout).ok();
-            let _ = poll(&mut fds, timeout.filter(|_| has_rest || !others.is_empty()).as_ref());
+            let pauses = [
+                has_rest.then_some(Duration::ZERO),
+                others.first().map(|_| other_pause),
+                python_pause,
+            ];
+            let timeout =
+                pauses.into_iter().flatten().min().and_then(|it| Timespec::try_from(it).ok());
+            let _ = poll(&mut fds, timeout.as_ref());
+            if !fds[1].revents().is_empty() {
+                self.python_bell.silence();
+            }
             if !fds[0].revents().is_empty() {
                 return;
             }
@@ -123,6 +153,19 @@ impl Mappings {
             others.pop().into_iter().for_each(|pid| state.others.complete(pid));
             other_pause = OTHER_PAUSE;
         }
+    }
+
+    /// Returns how soon Python's stacks are to be read again, if they are.
+    fn tend_python(&self, due: &mut Instant, notifier: &Notifier) -> Option<Duration> {
+        let (mut python, start) = (lock(&self.python), Instant::now());
+        python.new_notes().into_iter().for_each(|note| notifier.say(note));
+        if start >= *due {
+            let before = cpu_time();
+            python.read_running().then_some(())?;
+            let spent = cpu_time() - before;
+            *due = start + PYTHON_PAUSE.max(spent * PYTHON_SHARE_DIVISOR);
+        }
+        Some(*due - start)
     }
 
     /// Applies all that happened until now.
@@ -134,6 +177,7 @@ impl Mappings {
         let listed: Vec<_> = pids.into_iter().filter_map(list).collect();
         for (pid, maps, tids) in listed {
             state.processes.add_existing(pid, &maps, &tids);
+            lock(&self.python).follow(pid, state.processes.space(pid, u64::MAX));
             self.read_rings(&mut state.bytes);
         }
 
@@ -152,13 +196,14 @@ impl Mappings {
             match SideRecord::parse(record) {
                 _ if time_ns > until_ns => state.bytes.extend(record.bytes()),
                 Some(SideRecord::Lost { count }) => state.lost += count,
-                Some(side) => state.apply(time_ns, &side),
+                Some(side) => state.apply(time_ns, &side, &mut lock(&self.python)),
                 None => {}
             }
         }
         if state.lost > lost_before && procfs::is_ours() {
             state.members.find_children();
         }
+        lock(&self.python).catch_up();
     }
 
     /// `address` is where the process ran. If nothing is known to be there, `/proc` is asked: the
@@ -166,7 +211,11 @@ impl Mappings {
     pub fn space(&self, pid: u32, time_ns: u64, address: Option<u64>) -> Arc<AddressSpace> {
         let state = &mut *lock(&self.state);
         if !state.members.follows(pid) && procfs::is_ours() {
-            return state.others.space(pid, time_ns, &mut state.processes);
+            let space = state.others.space(pid, time_ns, &mut state.processes);
+            if space.python().is_some() && lock(&self.python).has_bpf() {
+                lock(&self.python).follow(pid, &space);
+            }
+            return space;
         }
         let space = state.processes.space(pid, time_ns);
         if address.is_some_and(|address| !space.covers(address))
@@ -175,6 +224,7 @@ impl Mappings {
             && let Some((_, maps, tids)) = list(pid)
         {
             state.processes.add_existing(pid, &maps, &tids);
+            lock(&self.python).follow(pid, state.processes.space(pid, u64::MAX));
         }
         state.processes.space(pid, time_ns).clone()
     }
@@ -189,6 +239,7 @@ impl Mappings {
             state.members.forget_before(time_ns);
             state.others.forget_before(time_ns);
             state.rescanned.clear();
+            lock(&self.python).forget_before(time_ns);
         }
         is_due
     }
@@ -205,7 +256,7 @@ impl Mappings {
 }
 
 impl State {
-    fn apply(&mut self, time_ns: u64, record: &SideRecord<'_>) {
+    fn apply(&mut self, time_ns: u64, record: &SideRecord<'_>, python: &mut PythonProcesses) {
         self.members.apply(time_ns, record);
         let pid = match *record {
             SideRecord::Mmap(mapping) => mapping.pid,
@@ -218,8 +269,16 @@ impl State {
         {
             listener.tell(time_ns, record);
         }
+        match *record {
+            SideRecord::Comm { exec: true, .. } => python.end(pid, time_ns),
+            SideRecord::Exit(change) if change.tid == pid => python.end(pid, time_ns),
+            _ => {}
+        }
         if self.members.follows(pid) {
             self.processes.apply(time_ns, record);
+            if matches!(record, SideRecord::Mmap(_) | SideRecord::Fork(_)) {
+                python.follow(pid, self.processes.space(pid, time_ns));
+            }
         } else {
             self.others.apply(time_ns, record);
         }
@@ -229,4 +288,8 @@ impl State {
 /// A process with its mappings and its threads, as they are now.
 fn list(pid: u32) -> Option<(u32, Vec<u8>, Vec<u32>)> {
     Some((pid, std::fs::read(format!("/proc/{pid}/maps")).ok()?, procfs::threads_of(pid)))
+}
+
+fn cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }

@@ -9,6 +9,7 @@ mod mappings;
 mod members;
 mod namer;
 mod other_maps;
+mod python;
 mod sampled;
 mod sampler;
 mod tables;
@@ -32,6 +33,7 @@ use crate::waits::Recipient;
 use mappings::Mappings;
 use members::Members;
 use namer::Namer;
+use python::PythonProcesses;
 use sampler::Sampler;
 use work::Work;
 
@@ -53,7 +55,10 @@ pub fn prepare(
         return Ok(None);
     }
     let (namer, work) = queue::bounded(NAMER_QUEUE_BYTES);
-    let mappings = Arc::new(Mappings::new(has_bpf_waits, plan.task_listener.take()));
+    let python =
+        PythonProcesses::new(plan.bpf.as_mut().and_then(|bpf| bpf.programs.take_python().ok()));
+    let mappings =
+        Arc::new(Mappings::new(has_bpf_waits, plan.task_listener.take(), python, Bell::new()?));
     let shared = plan.events.iter().filter(|event| event.is_shared);
     let shared = shared.map(|event| event.schema.name().to_owned()).collect();
     let has_departures = has_bpf_waits && setup.options.off_cpu;

@@ -73,6 +73,10 @@ impl Namer {
         }
         self.emit_until(u64::MAX);
         self.tables.rename_generated_code(&mut self.emitter, true);
+        self.tables
+            .naming_advice()
+            .into_iter()
+            .for_each(|advice| self.context.notifier.say(advice));
         self.advise();
     }
 
@@ -80,7 +84,9 @@ impl Namer {
         self.waiting.sort_by_key(|sample| sample.row.time_ns);
         let ready = self.waiting.partition_point(|sample| sample.row.time_ns <= time_ns);
         let mut ready: Vec<UnwoundSample> = self.waiting.drain(..ready).collect();
+        self.tables.expect_new_code();
         for sample in &mut ready {
+            self.tables.date_generated_code(&mut sample.stack, sample.row.time_ns);
             if self.events[sample.row.event_index as usize].measure == SampleMeasure::OffCpu {
                 self.tables.drop_tracing_frames(&mut sample.stack);
             }

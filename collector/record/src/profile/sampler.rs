@@ -3,6 +3,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -10,14 +11,14 @@ use ringscope_perf::Ring;
 use ringscope_protocol::payload::Schema;
 use ringscope_protocol::perf::{Record, Records, Sample};
 use ringscope_protocol::profile::StackSample;
-use ringscope_stacks::{Arch, RawStack, Unwinder};
+use ringscope_stacks::{Arch, Ending, PythonStack, RawStack, Unwinder};
 
 use super::mappings::Mappings;
 use super::sampled::{Sampled, SampledEvents};
 use super::waited_for::{HeldSample, Released, WaitedFor};
 use super::work::{Stack, UnwoundSample, UnwoundWait, Work};
 use crate::entry::Cut;
-use crate::kernel::Tap;
+use crate::kernel::{ProgramTaker, Tap};
 use crate::queue;
 use crate::return_addresses::ReturnAddresses;
 use crate::threads::lock;
@@ -37,6 +38,7 @@ pub struct Sampler {
     /// `None` if nothing tells whom the target waits for.
     waited_for: Option<Mutex<WaitedFor>>,
     has_departures: bool,
+    has_bpf: bool,
     /// By CPU.
     watermarks_ns: Mutex<HashMap<u32, u64>>,
     lost_waits: AtomicU64,
@@ -54,7 +56,9 @@ impl Sampler {
     ) -> Self {
         let (events, watermarks_ns, lost_waits) = Default::default();
         let waited_for = knows_wakers.then(Mutex::default);
+        let has_bpf = lock(&mappings.python).has_bpf();
         Self {
+            has_bpf,
             mappings,
             namer,
             shared_events,
@@ -83,27 +87,38 @@ impl Sampler {
         let mut places = Vec::new();
         let ending = UNWINDER
             .with_borrow_mut(|unwinder| unwinder.unwind(sample, &event.attr, &space, &mut places));
-        UnwoundSample { row, stack: Stack { places, ending } }
+        let python = space.python().and_then(|_| {
+            let sp = UNWINDER.with_borrow(|it| it.stack_pointers().first().copied());
+            lock(&self.mappings.python).of_sample(thread, time_ns, sp)
+        });
+        if python.is_some() && !self.has_bpf {
+            self.mappings.python_bell.ring();
+        }
+        UnwoundSample { row, stack: with_python(Stack { places, ending }, python) }
     }
 
-    fn unwind(&self, stack: &RawStack, pid: Option<u32>, time_ns: u64) -> Stack {
-        let user = pid.zip(stack.user);
-        let restored =
-            user.and_then(|(pid, user)| self.returns.restore(pid, time_ns, user.sp, &stack.bytes));
+    /// The stack was taken at the start of `times_ns` or later, and holds at its end.
+    fn unwind(&self, stack: &RawStack, thread: Option<ThreadIds>, times_ns: Range<u64>) -> Stack {
+        let (user, time_ns) = (thread.zip(stack.user), times_ns.end);
+        let restored = user
+            .and_then(|(it, user)| self.returns.restore(it.pid, time_ns, user.sp, &stack.bytes));
         let restored =
             restored.map(|bytes| RawStack { bytes, kernel: stack.kernel.clone(), ..*stack });
         let stack = restored.as_ref().unwrap_or(stack);
-        let space = user.map(|(pid, user)| self.mappings.space(pid, time_ns, Some(user.ip)));
+        let space = user.map(|(it, user)| self.mappings.space(it.pid, time_ns, Some(user.ip)));
         let (space, mut places) = (space.unwrap_or_default(), Vec::new());
         let ending = UNWINDER.with_borrow_mut(|it| it.unwind_raw(stack, &space, &mut places));
-        Stack { places, ending }
+        let python = user.filter(|_| space.python().is_some() && !stack.bytes.is_empty());
+        let python = python.and_then(|(thread, user)| {
+            lock(&self.mappings.python).of_wait(thread.tid, times_ns.start, user.sp)
+        });
+        with_python(Stack { places, ending }, python)
     }
 
     fn unwind_wait(&self, mut wait: Evidence) -> UnwoundWait {
-        let unwind = |stack: &RawStack, pid| self.unwind(stack, pid, wait.asleep_ns.end);
-        let stack = wait.stack.take().map(|stack| unwind(&stack, Some(wait.thread.pid)));
-        let waker_pid = wait.waker.map(|waker| waker.pid);
-        let waker_stack = wait.waker_stack.take().map(|stack| unwind(&stack, waker_pid));
+        let Range { start, end } = wait.asleep_ns;
+        let stack = wait.stack.take().map(|it| self.unwind(&it, Some(wait.thread), start..end));
+        let waker_stack = wait.waker_stack.take().map(|it| self.unwind(&it, wait.waker, end..end));
         UnwoundWait { wait, stack, waker_stack }
     }
 
@@ -112,7 +127,8 @@ impl Sampler {
         (row.pid, row.tid) = (departure.thread.pid, departure.thread.tid);
         (row.time_ns, row.cpu) = (departure.time_ns, departure.cpu);
         (row.event_index, row.weight) = (event_index, departure.weight);
-        UnwoundSample { row, stack: self.unwind(&departure.stack, Some(row.pid), row.time_ns) }
+        let stack = self.unwind(&departure.stack, Some(departure.thread), row.time_ns..row.time_ns);
+        UnwoundSample { row, stack }
     }
 
     fn unwind_released(&self, released: Released, mut samples: Vec<UnwoundSample>) -> Work {
@@ -133,6 +149,10 @@ impl Tap for Sampler {
     fn connect(&self, cpus: &[u32], mapping_rings: Vec<Arc<Ring>>) {
         lock(&self.watermarks_ns).extend(cpus.iter().map(|&cpu| (cpu, 0)));
         self.mappings.set_rings(mapping_rings);
+    }
+
+    fn offer_events(&self, events: Vec<ProgramTaker>) {
+        lock(&self.mappings.python).set_sample_events(events);
     }
 
     fn describe(&self, schemas: &[Schema]) {
@@ -204,6 +224,12 @@ impl Recipient for Sampler {
         threads
     }
 
+    fn note_sleeper(&self, wait: &Evidence) {
+        if let Some(user) = wait.stack.as_ref().and_then(|stack| stack.user) {
+            lock(&self.mappings.python).read_sleeper(wait.thread, user.sp);
+        }
+    }
+
     fn take(&self, Findings { waits, departures, lost }: Findings) {
         self.lost_waits.fetch_add(lost, Ordering::Relaxed);
         if self.namer.is_full() {
@@ -256,6 +282,16 @@ impl Recipient for Sampler {
 fn x86_stack_pointer(sample: &Sample<'_>, register_mask: u64) -> Option<u64> {
     const SP_BIT: u64 = 1 << 7;
     sample.user_regs.iter().nth((register_mask & (SP_BIT - 1)).count_ones() as usize)
+}
+
+/// Follows the unwinding of `stack` on this thread.
+fn with_python(mut stack: Stack, python: Option<PythonStack>) -> Stack {
+    if let Some(python) = python {
+        let is_whole = stack.ending == Ending::Whole;
+        UNWINDER
+            .with_borrow(|it| python.interleave(&mut stack.places, it.stack_pointers(), is_whole));
+    }
+    stack
 }
 
 fn origin(sample: &Sample<'_>) -> (ThreadIds, u64) {

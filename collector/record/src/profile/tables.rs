@@ -3,7 +3,7 @@
 //! The tables start afresh when they are full, which bounds the recorder's memory and checkpoints
 //! however long it runs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -23,6 +23,9 @@ const DEFINITION_BYTES: usize = 4 << 20;
 /// Places in generated code that wait for a name, and how often their maps are read again.
 const MAX_PROVISIONAL: usize = 20_000;
 const RENAME_INTERVAL: Duration = Duration::from_secs(1);
+/// Generated code without a name is worth a note from this many stacks on, and this share of all.
+const NOTABLE_HITS: u64 = 10;
+const NOTABLE_SHARE_DIVISOR: u64 = 20;
 
 pub struct Tables {
     symbolizer: Symbolizer,
@@ -31,6 +34,9 @@ pub struct Tables {
     renamed_at: Instant,
     kernel_build_id: Vec<u8>,
     roles: FxHashMap<PlaceKey, Role>,
+    stack_count: u64,
+    /// In this epoch, how many stacks had each place as their innermost in nameless generated code.
+    nameless_hits: FxHashMap<PlaceKey, u64>,
 }
 
 /// What one epoch has defined.
@@ -62,6 +68,8 @@ impl Default for Tables {
             renamed_at: Instant::now(),
             kernel_build_id: kernel_code::build_id(),
             roles: FxHashMap::default(),
+            stack_count: 0,
+            nameless_hits: FxHashMap::default(),
         }
     }
 }
@@ -78,7 +86,33 @@ impl Tables {
             self.rename_generated_code(emitter, true);
             (0..self.ids.definitions).for_each(|key| emitter.forget(key));
             (self.epoch, self.ids) = (self.epoch.wrapping_add(1), Ids::default());
+            (self.stack_count, self.nameless_hits) = Default::default();
         }
+    }
+
+    /// Comes before the stacks that have arrived are dated.
+    pub fn expect_new_code(&mut self) {
+        self.symbolizer.expect_new_code();
+    }
+
+    pub fn date_generated_code(&mut self, stack: &mut Stack, time_ns: u64) {
+        self.symbolizer.date_generated_code(&mut stack.places, time_ns);
+    }
+
+    /// What would name the generated code that has no name, for each runtime that has much.
+    pub fn naming_advice(&self) -> Vec<String> {
+        let mut counts: BTreeMap<String, u64> = BTreeMap::new();
+        for (_, place) in &self.ids.provisional {
+            let count = self.nameless_hits.get(&place.key()).copied().unwrap_or(0);
+            place
+                .naming_advice()
+                .into_iter()
+                .for_each(|it| *counts.entry(it).or_default() += count);
+        }
+        counts.retain(|_, count| {
+            *count >= NOTABLE_HITS.max(self.stack_count / NOTABLE_SHARE_DIVISOR)
+        });
+        counts.into_keys().collect()
     }
 
     /// Names those that are new. It comes before anything else is done with them.
@@ -96,6 +130,10 @@ impl Tables {
 
     /// Its id, and its root.
     pub fn stack(&mut self, Stack { places, ending }: &Stack) -> (u32, StackRoot) {
+        self.stack_count += 1;
+        if let Some(place) = places.iter().find(|place| place.awaits_name()) {
+            *self.nameless_hits.entry(place.key()).or_default() += 1;
+        }
         let is_root = |outermost: &Place| places.len() > 1 && self.ids.places[&outermost.key()].1;
         let root = match ending {
             Ending::Whole => StackRoot::Whole,
@@ -180,6 +218,7 @@ impl Tables {
             return;
         }
         self.renamed_at = Instant::now();
+        self.symbolizer.expect_new_code();
         self.symbolizer.forget_unused();
         for (id, place) in std::mem::take(&mut self.ids.provisional) {
             let named = self.symbolizer.name(&place);

@@ -83,7 +83,8 @@ impl Collector {
                 let before = cpu_time();
                 let mut collector = lock(shared);
                 collector.look();
-                collector.poller.describe(now_ns() + DESCRIBE_NS);
+                let Self { poller, recipient, .. } = &mut *collector;
+                poller.describe(now_ns() + DESCRIBE_NS, &**recipient);
                 spent = spent.saturating_sub(pause / POLL_SHARE_DIVISOR) + (cpu_time() - before);
                 let affordable = spent.saturating_sub(POLL_BURST) * POLL_SHARE_DIVISOR;
                 pause = affordable.clamp(POLL_INTERVAL, MAX_POLL_INTERVAL);
@@ -115,7 +116,7 @@ impl Collector {
             self.look();
         }
         self.read_ring(u64::MAX);
-        self.poller.describe(now_ns() + DESCRIBE_ALL_NS);
+        self.poller.describe(now_ns() + DESCRIBE_ALL_NS, &*self.recipient);
         let mut waits = self.poller.take_unfinished();
         waits.iter_mut().for_each(|wait| wait.asleep_ns.end = wait.asleep_ns.end.min(end_ns));
         waits.retain(|wait| !wait.asleep_ns.is_empty());

@@ -62,6 +62,9 @@ pub trait Recipient: Send + Sync {
     /// The living threads whose waits are wanted.
     fn threads(&self) -> Vec<ThreadIds>;
 
+    /// The thread of this wait still sleeps, so more of its memory can be read.
+    fn note_sleeper(&self, wait: &Evidence);
+
     /// It never waits for the output.
     fn take(&self, findings: Findings);
 }

@@ -9,7 +9,7 @@ use std::os::unix::fs::FileExt;
 use ringscope_perf::now_ns;
 use ringscope_protocol::waits::WaitEnding;
 
-use super::evidence::{Evidence, ThreadIds};
+use super::evidence::{Evidence, Recipient, ThreadIds};
 use super::sleeper::{self, Sockets};
 use crate::kernel::allow_descriptors;
 
@@ -58,13 +58,14 @@ impl Poller {
     }
 
     /// Describes the waits that the last look found, as far as it gets by `deadline_ns`.
-    pub fn describe(&mut self, deadline_ns: u64) {
+    pub fn describe(&mut self, deadline_ns: u64, recipient: &dyn Recipient) {
         let is_new = |it: &Watched| it.until_ns > it.since_ns && it.evidence.is_none();
         let mut new: Vec<_> = self.threads.iter_mut().filter(|(_, it)| is_new(it)).collect();
         // A wait that has just begun may soon end, while idle threads will still be there.
         new.sort_by_key(|(_, watched)| std::cmp::Reverse(watched.since_ns));
         for (&thread, watched) in new.into_iter().take_while(|_| now_ns() < deadline_ns) {
             let evidence = sleeper::describe(thread, &mut self.sockets);
+            evidence.iter().for_each(|wait| recipient.note_sleeper(wait));
             watched.evidence = evidence.filter(|_| watched.counts() == watched.seen);
         }
     }

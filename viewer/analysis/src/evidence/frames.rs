@@ -5,6 +5,9 @@ use ringscope_model::{CodeKind, Frame, Model, StackId};
 /// Modules whose functions only lead to a system call.
 const SYSTEM_MODULES: [&str; 6] = ["libc.", "libc-", "libpthread", "ld-", "[vdso]", "libstdc++"];
 
+const RUNTIME_MODULES: [&str; 8] =
+    ["python", "libpython", "libjvm", "libjava", "libnio", "libnet.", "node", "libnode"];
+
 /// Kernel functions that put any task to sleep, whatever for.
 const SCHEDULER: [&str; 5] = ["__schedule", "schedule", "io_schedule", "bpf_", "__bpf_"];
 
@@ -20,19 +23,28 @@ pub(super) fn has_any(model: &Model, stack: StackId, prefixes: &[&str]) -> bool 
     function_names(model, stack).any(|name| prefixes.iter().any(|it| name.starts_with(it)))
 }
 
-/// The named functions of the program and its libraries, innermost first.
+/// The named native functions of the program and its libraries, innermost first.
 pub(super) fn user_functions(model: &Model, stack: StackId) -> impl Iterator<Item = &str> {
-    let frames = model.stacks.walk(stack).filter(|frame| is_named_user_code(model, frame));
-    frames.map(|frame| model.function_name(frame.function))
+    let is_wanted =
+        |frame: &&Frame| is_named_user_code(model, frame) && !is_generated(model, frame);
+    model.stacks.walk(stack).filter(is_wanted).map(|frame| model.function_name(frame.function))
 }
 
-/// The same without the C library's.
+/// The named functions but the C library's, and but a runtime's where the program's own are known.
 pub(super) fn own_functions(model: &Model, stack: StackId) -> impl Iterator<Item = &str> {
+    let is_hosted = |frame: &Frame| is_generated(model, frame) && is_named_user_code(model, frame);
+    let runtimes: &[&str] =
+        if model.stacks.walk(stack).any(is_hosted) { &RUNTIME_MODULES } else { &[] };
     let is_own = move |frame: &&Frame| {
         let module = model.function_module(frame.function);
-        is_named_user_code(model, frame) && !SYSTEM_MODULES.iter().any(|it| module.starts_with(it))
+        let is_foreign = SYSTEM_MODULES.iter().chain(runtimes).any(|it| module.starts_with(it));
+        is_named_user_code(model, frame) && (!is_foreign || is_generated(model, frame))
     };
     model.stacks.walk(stack).filter(is_own).map(|frame| model.function_name(frame.function))
+}
+
+fn is_generated(model: &Model, frame: &Frame) -> bool {
+    kind(model, frame) == CodeKind::Jit
 }
 
 /// The program's innermost function that does more than wait, or else its innermost.

@@ -7,7 +7,7 @@ use ringscope_model::{CodeKind, Frame, FunctionId, StrId};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::Paths;
+use super::{Paths, python};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -50,7 +50,10 @@ impl Paths<'_> {
     pub fn functions(&self) -> Vec<FunctionWeight> {
         let functions = self.stacks.functions();
         let mut rows: Vec<FunctionWeight> = self
-            .sum_by(innermost_call, |path, at| Some(path[at].function))
+            .sum_by(
+                |path| self.python_caller(path).unwrap_or_else(|| innermost_call(path)),
+                |path, at| Some(path[at].function),
+            )
             .filter(|&(function, _)| functions[function].kind != CodeKind::Marker)
             .map(|(function, Sum { self_weight, total, .. })| FunctionWeight {
                 function,
@@ -77,12 +80,15 @@ impl Paths<'_> {
         Neighbours { callers: beside(-1), callees: beside(1) }
     }
 
-    /// The lines that are known, the highest own weight first.
+    /// The highest own weight first. Line 0 stands for all of a function's code that has no line, so
+    /// the own weights add up to the whole.
     pub fn lines(&self) -> Vec<LineWeight> {
-        let line =
-            |frame: &Frame| (frame.line != 0).then_some((frame.function, frame.file, frame.line));
         let mut rows: Vec<LineWeight> = self
-            .sum_by(|path| path.len() - 1, |path, at| line(path[at]))
+            .sum_by(
+                |path| self.python_caller(path).unwrap_or(path.len() - 1),
+                |path, at| Some((path[at].function, path[at].file, path[at].line)),
+            )
+            .filter(|((.., line), sum)| *line != 0 || sum.self_weight > 0)
             .map(|((function, file, line), Sum { self_weight, total, .. })| LineWeight {
                 function,
                 file,
@@ -97,11 +103,15 @@ impl Paths<'_> {
         rows
     }
 
+    fn python_caller(&self, path: &[&Frame]) -> Option<usize> {
+        python::served_call(self.stacks, self.strings, path)
+    }
+
     /// `key` says what the frame at an index of a path counts for, and `owner` at which index the
     /// path is own weight. The order is arbitrary.
     fn sum_by<K: Hash + Eq>(
         &self,
-        owner: fn(&[&Frame]) -> usize,
+        owner: impl Fn(&[&Frame]) -> usize,
         key: impl Fn(&[&Frame], usize) -> Option<K>,
     ) -> impl Iterator<Item = (K, Sum)> {
         let mut sums: FxHashMap<K, Sum> = FxHashMap::default();

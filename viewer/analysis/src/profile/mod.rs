@@ -6,6 +6,7 @@
 mod functions;
 mod off_cpu;
 mod paths;
+mod python;
 mod tree;
 mod weigh;
 

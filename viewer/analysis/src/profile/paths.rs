@@ -3,7 +3,7 @@
 use ringscope_model::{Frame, FunctionId, Stacks, Strings};
 use serde::{Deserialize, Serialize};
 
-use super::Profile;
+use super::{Profile, python};
 
 /// A change to every stack. Each one works on what the ones before it left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -37,7 +37,7 @@ impl Transform {
 #[derive(Clone, Copy)]
 pub struct Paths<'a> {
     pub(super) stacks: &'a Stacks,
-    strings: &'a Strings,
+    pub(super) strings: &'a Strings,
     profile: &'a Profile,
     transforms: &'a [Transform],
 }
@@ -59,6 +59,7 @@ impl<'a> Paths<'a> {
             path.clear();
             path.extend(self.stacks.walk(weighted.stack));
             path.reverse();
+            python::drop_call_machinery(self.stacks, self.strings, &mut path);
             self.transforms.iter().for_each(|transform| transform.apply(&mut path));
             if !path.is_empty() {
                 visit(&path, weighted.weight);

@@ -1,5 +1,6 @@
 //! The functions in which samples fell.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use ringscope_model::format::{count, counted, duration};
@@ -46,7 +47,7 @@ pub struct ProfileReport {
     pub weight: u64,
     /// Samples whose stack does not reach its root.
     pub cut_short: u64,
-    /// The highest total first.
+    /// The highest total first, or on request the highest own weight.
     pub functions: Vec<FunctionShare>,
     /// Depth first: a node's parent is the nearest one before it with a lower depth.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -111,7 +112,11 @@ pub fn profile(model: &Model, selection: &Selection, parts: ProfileParts) -> Pro
     });
     let event_name = |event| model.strings[model.samples.events()[event].name].to_owned();
     let events: BTreeSet<_> = model.samples.tracks().iter().map(|&(event, ..)| event).collect();
-    let functions = paths.functions().into_iter();
+    let mut functions = paths.functions();
+    if parts.by_self {
+        functions.sort_by_key(|row| Reverse(row.self_weight));
+    }
+    let functions = functions.into_iter();
     ProfileReport {
         samples: profile.samples,
         event: profile.event.map(event_name),
@@ -129,7 +134,15 @@ impl Report for ProfileReport {
     fn layout(&self, _: &Model, request: &Request) -> Layout {
         let is_wall = request.samples.weight == Some(Weight::Wall);
         let mut layout = Layout::default();
-        layout.line(self.headline(is_wall)).gap().table(self.table(request.percent_limit)).gap();
+        layout.line(self.headline(is_wall)).gap().table(self.table(request)).gap();
+        let without_line = self.lines.iter().flatten().filter(|it| it.line == 0);
+        let without_line: u64 = without_line.map(|it| it.share.self_weight).sum();
+        if without_line > 0 {
+            let percent = 100.0 * without_line as f64 / self.weight.max(1) as f64;
+            layout.line(format!(
+                "{percent:.1}% has no source line. Compiled code gets lines from -g, or from its debug file."
+            ));
+        }
         let others = self.events.iter().filter(|&other| Some(other) != self.event.as_ref());
         let others: Vec<&str> = others.map(String::as_str).collect();
         if !others.is_empty() && !is_wall {
@@ -155,15 +168,16 @@ impl ProfileReport {
         }
     }
 
-    fn table(&self, percent_limit: Option<f64>) -> Table {
+    fn table(&self, request: &Request) -> Table {
         let rows: Vec<_> = match (&self.tree, &self.lines) {
             (Some(tree), _) => tree.iter().map(TreeShare::row).collect(),
             (_, Some(lines)) => lines.iter().map(LineShare::row).collect(),
             _ => self.functions.iter().map(FunctionShare::row).collect(),
         };
-        let limit = percent_limit.unwrap_or(if self.tree.is_some() { 0.5 } else { 0.1 });
+        let limit = request.percent_limit.unwrap_or(if self.tree.is_some() { 0.5 } else { 0.1 });
         let is_small = |row: ProfileRow| {
-            let ranked_by = if row.line.is_some() { row.self_weight } else { row.total };
+            let is_by_self = row.line.is_some() || (request.profile.by_self && self.tree.is_none());
+            let ranked_by = if is_by_self { row.self_weight } else { row.total };
             100.0 * ranked_by as f64 / (self.weight.max(1) as f64) < limit
         };
         let small = rows.iter().filter(|&&row| is_small(row)).count() as u64;
@@ -218,7 +232,6 @@ pub fn profile_table<'a>(
         WeightUnit::Nanoseconds => (Duration, "Total", "Self time"),
         WeightUnit::Occurrences => (Count, "Total", "Self count"),
     };
-    let no_lines = "No source lines are known. Build the program with -g.";
     let mut table = Table::of("Profile", rows)
         .column("Children", Share, |it| share(it.total))
         .column("Self", Share, |it| share(it.self_weight))
@@ -228,15 +241,17 @@ pub fn profile_table<'a>(
         // The page cuts a long path short, and with it the file's name.
         table = table.extra_column("File", Text, |it| {
             it.line
+                .filter(|&(_, line)| line != 0)
                 .map(|(path, line)| format!("{}:{line}", path.rsplit('/').next().unwrap_or(path)))
         });
     }
     table
         .column(if is_by_line { "Line" } else { "Function" }, Name, |it| match it.line {
+            Some((_, 0)) => format!("(no line) in {}", it.function),
             Some((file, line)) => format!("{file}:{line} in {}", it.function),
             None if it.is_inlined => format!("{} (inlined)", it.function),
             None => it.function.to_owned(),
         })
         .column("Module", Text, |it| it.module)
-        .when_empty(if is_by_line { no_lines } else { "" })
+        .when_empty("")
 }

@@ -31,6 +31,8 @@ pub struct ProfileParts {
     /// The tree's roots are the functions that ran.
     pub inverted: bool,
     pub lines: bool,
+    /// The functions are ordered by their own weight.
+    pub by_self: bool,
 }
 
 /// The recording lacks what was asked for.

@@ -1,6 +1,8 @@
 //! Profiles of real programs: what is sampled, the stacks, and the names in them.
 
 mod collecting;
+mod generated;
+mod languages;
 mod names;
 mod oracle;
 mod rates;

@@ -1,11 +1,9 @@
-//! Code that a runtime compiled, and the `/tmp/perf-PID.map` in which it names it.
+//! Where a process keeps the names of its generated code: `/tmp/perf-PID.map`, or a jitdump.
 
-use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use procfs::FromRead;
 use procfs::process::Status;
@@ -13,9 +11,7 @@ use rustc_hash::FxHashMap;
 use rustix::fs::{Mode, OFlags};
 
 use crate::copy::{ALL_COPIES_BYTES, SparseCopy};
-use crate::open::path_of;
-
-const MAX_MAP_BYTES: u64 = 256 << 20;
+use crate::open::{open_regular, path_of};
 
 /// The generated code of one process.
 pub(crate) struct JitCode {
@@ -23,6 +19,12 @@ pub(crate) struct JitCode {
     location: Mutex<MapLocation>,
     /// As the process itself sees it.
     pid: u32,
+    /// False for an earlier recording.
+    pub is_running: bool,
+    /// The name of its program's file, if that is known.
+    pub program: String,
+    /// The paths that may lead to its jitdump.
+    pub dump: OnceLock<Vec<PathBuf>>,
 }
 
 enum MapLocation {
@@ -56,7 +58,9 @@ impl TmpDirs {
 
 impl JitCode {
     pub fn under(id: u64, root: &Path, pid: u32) -> Self {
-        Self { id, location: MapLocation::Named(root.join("tmp")).into(), pid }
+        let (location, (program, dump)) =
+            (MapLocation::Named(root.join("tmp")).into(), Default::default());
+        Self { id, location, pid, is_running: false, program, dump }
     }
 
     pub fn of_running_process(id: u64, pid: u32, dirs: &mut TmpDirs) -> Self {
@@ -64,10 +68,13 @@ impl JitCode {
         // The kernel cuts a name within a character, and the parser takes only UTF-8.
         let status = Status::from_read(String::from_utf8_lossy(&status).as_bytes()).ok();
         let own_pid = status.and_then(|it| it.nspid?.pop()).map_or(pid, i32::cast_unsigned);
-        match dirs.open(format!("/proc/{pid}/root").as_ref()) {
-            Some(dir) => Self { id, location: MapLocation::Held(dir).into(), pid: own_pid },
-            None => Self::under(id, "/".as_ref(), own_pid),
+        let mut code = Self { is_running: true, ..Self::under(id, "/".as_ref(), own_pid) };
+        if let Some(dir) = dirs.open(format!("/proc/{pid}/root").as_ref()) {
+            code.location = MapLocation::Held(dir).into();
         }
+        let program = std::fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
+        code.program = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        code
     }
 
     /// The process has ended, and its file systems must be free to go.
@@ -82,7 +89,31 @@ impl JitCode {
         }
     }
 
-    fn open_map(&self) -> Option<File> {
+    pub(super) fn open_dump(&self) -> Option<File> {
+        self.dump.get()?.iter().find_map(|way| open_regular(way))
+    }
+
+    /// What makes its runtime name its code.
+    pub fn advice(&self) -> String {
+        let remedy = match self.program.split(['.', '-']).next().unwrap_or_default() {
+            "node" | "nodejs" => {
+                "start Node with `--perf-basic-prof --interpreted-frames-native-stack`, \
+                                  which NODE_OPTIONS may hold too"
+            }
+            "deno" => {
+                "start Deno with `--v8-flags=--perf-basic-prof,--interpreted-frames-native-stack`"
+            }
+            "java" => {
+                "record with sudo and the default --call-graph, or start Java 17 or later with `-XX:+UnlockDiagnosticVMOptions \
+                       -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer`"
+            }
+            "dotnet" => "start it with DOTNET_PerfMapEnabled=1",
+            _ => "have its runtime write /tmp/perf-PID.map or a jitdump",
+        };
+        format!("the code that {} generated has no names; {remedy}", self.program)
+    }
+
+    pub(super) fn open_map(&self) -> Option<File> {
         self.open_in(&self.location.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
@@ -99,49 +130,4 @@ impl JitCode {
         handle.metadata().ok().filter(|metadata| metadata.is_file())?;
         File::open(path_of(&handle)).ok()
     }
-}
-
-/// What was read of one map so far.
-#[derive(Default)]
-pub(crate) struct JitMap {
-    read_bytes: u64,
-    /// The length and the name, by address.
-    functions: BTreeMap<u64, (u64, Box<str>)>,
-}
-
-impl JitMap {
-    /// Reads the whole lines that were added since the last time.
-    pub fn refresh(&mut self, code: &JitCode) {
-        let Some(mut file) = code.open_map() else { return };
-        if file.metadata().is_ok_and(|written_anew| written_anew.len() < self.read_bytes) {
-            self.read_bytes = 0;
-        }
-        if file.seek(SeekFrom::Start(self.read_bytes)).is_err() {
-            return;
-        }
-        let mut reader = BufReader::new(file.take(MAX_MAP_BYTES - self.read_bytes));
-        let mut line = Vec::new();
-        while reader.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
-            self.read_bytes += line.len() as u64;
-            if let Some((address, len_bytes, name)) = parse_line(&String::from_utf8_lossy(&line)) {
-                let replaced = address..address.saturating_add(len_bytes);
-                self.functions.extract_if(replaced, |_, _| true).for_each(drop);
-                self.functions.insert(address, (len_bytes, name.into()));
-            }
-            line.clear();
-        }
-    }
-
-    pub fn name(&self, address: u64) -> Option<&str> {
-        let (start, (len_bytes, name)) = self.functions.range(..=address).next_back()?;
-        (address - start < *len_bytes).then_some(name)
-    }
-}
-
-/// `ADDRESS LENGTH name`, with both numbers in hexadecimal.
-fn parse_line(line: &str) -> Option<(u64, u64, &str)> {
-    let hex = |text: &str| u64::from_str_radix(text.trim_start_matches("0x"), 16).ok();
-    let (address, rest) = line.trim().split_once(' ')?;
-    let (len_bytes, name) = rest.trim_start().split_once(' ')?;
-    Some((hex(address)?, hex(len_bytes)?, name.trim_start()))
 }
