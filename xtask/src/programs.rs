@@ -54,6 +54,7 @@ pub const FOR_TESTS: &[Program] = &[
     ("sudo", "sudo"),
     ("taskset", "util-linux"),
     UFTRACE,
+    ("xz", "xz-utils"),
     ("zstd", "zstd"),
 ];
 

@@ -1,4 +1,5 @@
-//! The programs on this machine, lent to the engine to unwind and name a perf.data file's stacks.
+//! The programs on this machine, lent to the engine to unwind and name a perf.data file's stacks,
+//! and to name what another machine could not.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -7,18 +8,21 @@ use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use ringscope_ingest::binaries::{Binaries, Code, Unwound};
+use ringscope_ingest::binaries::{Binaries, Build, Code, InlinedFrames, Unwound};
 use ringscope_model::{CodeKind, Host};
 use ringscope_protocol::perf::{EventAttr, Sample, SideRecord};
 use ringscope_stacks::{self as stacks, Arch, Ending, Files, Place, PlaceKey, Processes};
-use ringscope_stacks::{Symbolizer, Unwinder};
+use ringscope_stacks::{FrameName, NamedFile, Symbolizer, Unwinder};
 use tempfile::NamedTempFile;
+
+use crate::debug_files::DebugFiles;
 
 /// perf's name for the kernel's mapping. A symbol follows, whose address is the "file offset".
 const KERNEL_PATH: &[u8] = b"[kernel.kallsyms]";
 
 pub struct LocalBinaries {
     symfs: PathBuf,
+    debug_files: DebugFiles,
     kallsyms: Option<PathBuf>,
     machine: Option<RecordedMachine>,
     /// With whether a chain of frame pointers that ends there is whole.
@@ -37,7 +41,14 @@ struct RecordedMachine {
 
 impl LocalBinaries {
     pub fn new(symfs: Option<PathBuf>, kallsyms: Option<PathBuf>) -> Self {
-        Self { symfs: symfs.unwrap_or("/".into()), kallsyms, machine: None, codes: Vec::new() }
+        let debug_files = DebugFiles::new(symfs.clone());
+        Self {
+            symfs: symfs.unwrap_or("/".into()),
+            debug_files,
+            kallsyms,
+            machine: None,
+            codes: Vec::new(),
+        }
     }
 }
 
@@ -100,6 +111,21 @@ impl Binaries for LocalBinaries {
     fn code(&mut self, place: u32) -> Code {
         self.codes[place as usize].0.clone()
     }
+
+    fn has_debug_files(&self) -> bool {
+        self.debug_files.has_any_place()
+    }
+
+    fn name_addresses(&mut self, build: &Build, addresses: &[u64]) -> Vec<InlinedFrames> {
+        let Some(mut file) = self.debug_files.find(&build.id, &build.module, build.lacks_names)
+        else {
+            return Vec::new();
+        };
+        addresses
+            .iter()
+            .map(|&address| inlined_frames(&file.frames(address).unwrap_or_default()))
+            .collect()
+    }
 }
 
 impl RecordedMachine {
@@ -142,8 +168,11 @@ fn code_from_named(named: &stacks::Named) -> Code {
         stacks::CodeKind::Jit => CodeKind::Jit,
         _ => CodeKind::User,
     };
-    let frames = named.frames.iter();
-    code.frames =
-        frames.map(|frame| (frame.function.clone(), frame.file.clone(), frame.line)).collect();
+    (code.address, code.build_id) = (named.address, NamedFile::hex(&named.build_id));
+    code.frames = inlined_frames(&named.frames);
     code
+}
+
+fn inlined_frames(frames: &[FrameName]) -> InlinedFrames {
+    frames.iter().map(|frame| (frame.function.clone(), frame.file.clone(), frame.line)).collect()
 }

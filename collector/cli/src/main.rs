@@ -4,6 +4,7 @@
 
 mod binaries;
 mod ctl;
+mod debug_files;
 mod diff;
 mod doctor;
 mod export;

@@ -27,6 +27,21 @@ impl Progress {
         Self::start(Some(total_bytes), template)
     }
 
+    pub fn downloading(module: &str, total_bytes: Option<u64>) -> Self {
+        let total = if total_bytes.is_some() { " of {decimal_total_bytes}" } else { "" };
+        let progress = Self::start(
+            total_bytes,
+            &format!("downloading the debug file of {{msg}}: {{decimal_bytes}}{total}"),
+        );
+        progress.bar.set_message(module.escape_debug().to_string());
+        progress
+    }
+
+    /// What is read from it advances the bar.
+    pub fn reader<R: io::Read>(&self, reader: R) -> impl io::Read + use<R> {
+        self.bar.wrap_read(reader)
+    }
+
     /// For work of unknown length.
     pub fn busy(activity: &'static str) -> Self {
         Self::start(None, &format!("{activity} {{spinner}} {{elapsed}}"))

@@ -20,7 +20,7 @@ pub struct Reading {
 
 #[derive(Clone, Default, clap::Args)]
 pub struct Naming {
-    /// Look for the programs of a perf.data file under this directory
+    /// Look under this directory for the programs and debug files of a recording or a perf.data file
     #[arg(long, value_name = "DIR", value_parser = directory)]
     symfs: Option<PathBuf>,
     /// Name the kernel functions of a perf.data file from this copy of /proc/kallsyms

@@ -7,12 +7,13 @@ use std::sync::OnceLock;
 
 use object::{Object, ObjectSegment};
 
-use crate::debug_file;
+use crate::copy::SparseCopy;
 use crate::jvm::TableSymbols;
 use crate::kept_file::{KeptFile, Use};
 use crate::open::{parse, path_of};
 use crate::python::{self, Build};
 use crate::unwind_table::UnwindTable;
+use crate::{debug_file, mini_debug};
 
 /// The code at an entry point calls what never returns within this many bytes.
 const ENTRY_BYTES: u64 = 96;
@@ -41,6 +42,7 @@ pub(crate) struct Elf {
     build_id: Vec<u8>,
     debug_file: Option<KeptFile>,
     unwind_table: OnceLock<Option<UnwindTable>>,
+    mini_debug: OnceLock<Option<SparseCopy>>,
     pub python: Option<Build>,
     pub jvm: Option<TableSymbols>,
 }
@@ -59,6 +61,7 @@ impl Elf {
                 build_id: parsed.build_id().ok().flatten().unwrap_or_default().to_vec(),
                 debug_file: debug_file::find(parsed, path, root),
                 unwind_table: OnceLock::new(),
+                mini_debug: OnceLock::new(),
                 python: python::is_candidate(parsed, path).then(|| Build::find(parsed)).flatten(),
                 jvm: path.ends_with("libjvm.so").then(|| TableSymbols::find(parsed)).flatten(),
                 file: KeptFile::new(&file, path, ways)?,
@@ -93,7 +96,9 @@ impl Elf {
 
     /// Where symbols can be read, the best first.
     pub fn symbol_paths(&self) -> Vec<PathBuf> {
-        self.files().rev().filter_map(KeptFile::tables_path).collect()
+        let unpack = || mini_debug::unpack(&self.file.tables_path()?);
+        let packed = self.mini_debug.get_or_init(unpack).iter().map(|copy| path_of(&copy.file));
+        self.files().rev().filter_map(KeptFile::tables_path).chain(packed).collect()
     }
 
     pub fn dwarf_path(&self) -> Option<PathBuf> {

@@ -1,7 +1,7 @@
 //! Copies in memory of what naming needs of a file, within one bound for the whole process.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -30,7 +30,18 @@ pub(crate) struct SparseCopy {
 impl SparseCopy {
     /// `None` if all copies together would then pass `limit_bytes`.
     pub fn new(mut original: &File, parts: &[Range<u64>], limit_bytes: u64) -> Option<Self> {
-        let (len_bytes, end) = (len_of(parts), original.metadata().ok()?.len());
+        let mut copy =
+            Self::with_room(len_of(parts), original.metadata().ok()?.len(), limit_bytes)?;
+        for part in parts {
+            original.seek(SeekFrom::Start(part.start)).ok()?;
+            copy.file.seek(SeekFrom::Start(part.start)).ok()?;
+            io::copy(&mut original.take(part.end - part.start), &mut copy.file).ok()?;
+        }
+        Some(copy)
+    }
+
+    /// A hole of `end` bytes, of which `len_bytes` will be filled.
+    fn with_room(len_bytes: u64, end: u64, limit_bytes: u64) -> Option<Self> {
         // Growing a file past this limit raises SIGXFSZ.
         if getrlimit(Resource::Fsize).current.is_some_and(|limit| end > limit) {
             return None;
@@ -38,14 +49,14 @@ impl SparseCopy {
         let file = empty_file()?;
         let grow = |all: u64| all.checked_add(len_bytes).filter(|&all| all <= limit_bytes);
         COPIED_BYTES.fetch_update(Relaxed, Relaxed, grow).ok()?;
-        let mut copy = Self { file, len_bytes };
-        copy.file.set_len(end).ok()?;
-        for part in parts {
-            original.seek(SeekFrom::Start(part.start)).ok()?;
-            copy.file.seek(SeekFrom::Start(part.start)).ok()?;
-            io::copy(&mut original.take(part.end - part.start), &mut copy.file).ok()?;
-        }
-        Some(copy)
+        let copy = Self { file, len_bytes };
+        copy.file.set_len(end).ok().map(|()| copy)
+    }
+
+    pub fn of_bytes(bytes: &[u8]) -> Option<Self> {
+        let len_bytes = bytes.len() as u64;
+        let mut copy = Self::with_room(len_bytes, len_bytes, ALL_COPIES_BYTES)?;
+        copy.file.write_all(bytes).ok().map(|()| copy)
     }
 }
 
@@ -98,9 +109,11 @@ impl Parts {
             let Some((start, len_bytes)) = section.file_range(endian) else { continue };
             let name = sections.section_name(endian, section).unwrap_or_default();
             match (name, section.sh_type(endian)) {
-                (b".eh_frame" | b".eh_frame_hdr" | b".debug_frame" | b".gnu_debuglink", _) => {
-                    &mut parts.tables
-                }
+                (
+                    b".eh_frame" | b".eh_frame_hdr" | b".debug_frame" | b".gnu_debuglink"
+                    | b".gnu_debugdata",
+                    _,
+                ) => &mut parts.tables,
                 _ if name.starts_with(b".debug_") || name.starts_with(b".zdebug_") => {
                     &mut parts.dwarf
                 }

@@ -602,15 +602,16 @@ impl ::flatbuffers::SimpleToVerifyInSlice for RowKind {}
 #[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
 pub const ENUM_MIN_SAVED_MEASURE: u8 = 0;
 #[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
-pub const ENUM_MAX_SAVED_MEASURE: u8 = 4;
+pub const ENUM_MAX_SAVED_MEASURE: u8 = 5;
 #[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
 #[allow(non_camel_case_types)]
-pub const ENUM_VALUES_SAVED_MEASURE: [SavedMeasure; 5] = [
+pub const ENUM_VALUES_SAVED_MEASURE: [SavedMeasure; 6] = [
   SavedMeasure::CpuTime,
   SavedMeasure::Occurrences,
   SavedMeasure::Samples,
   SavedMeasure::OffCpu,
   SavedMeasure::OffCpuTime,
+  SavedMeasure::Amount,
 ];
 
 /// What a sample's weight is: time on a CPU, occurrences of its event, samples, or nothing, for a
@@ -625,15 +626,17 @@ impl SavedMeasure {
   pub const Samples: Self = Self(2);
   pub const OffCpu: Self = Self(3);
   pub const OffCpuTime: Self = Self(4);
+  pub const Amount: Self = Self(5);
 
   pub const ENUM_MIN: u8 = 0;
-  pub const ENUM_MAX: u8 = 4;
+  pub const ENUM_MAX: u8 = 5;
   pub const ENUM_VALUES: &'static [Self] = &[
     Self::CpuTime,
     Self::Occurrences,
     Self::Samples,
     Self::OffCpu,
     Self::OffCpuTime,
+    Self::Amount,
   ];
   /// Returns the variant's name or "" if unknown.
   pub fn variant_name(self) -> Option<&'static str> {
@@ -643,6 +646,7 @@ impl SavedMeasure {
       Self::Samples => Some("Samples"),
       Self::OffCpu => Some("OffCpu"),
       Self::OffCpuTime => Some("OffCpuTime"),
+      Self::Amount => Some("Amount"),
       _ => None,
     }
   }

@@ -96,14 +96,17 @@ impl Loader {
         self.state.inputs[input].shift_ns = shift_ns;
     }
 
-    /// Lends the programs on this machine, to unwind and name the stacks of perf.data files.
+    /// Lends the programs on this machine, to unwind and name the stacks of perf.data files, and to
+    /// name what any recording left nameless.
     pub fn use_binaries(&mut self, binaries: Box<dyn Binaries>) {
         self.state.binaries = Some(binaries);
     }
 
     /// False once it is sure that reading on will ask nothing of the [`Binaries`].
     pub fn may_need_binaries(&self) -> bool {
-        self.undecided_input().is_some() || self.readers.iter().any(|it| it.may_need_binaries())
+        self.undecided_input().is_some()
+            || self.readers.iter().any(|it| it.may_need_binaries())
+            || self.state.binaries.as_ref().is_some_and(|it| it.has_debug_files())
     }
 
     /// The input that loading waits for; `None` once all are read.
@@ -216,6 +219,9 @@ impl Loader {
         let model = &mut self.state.model;
         if self.is_closed {
             self.readers.iter_mut().for_each(|reader| reader.finish(model));
+            if let Some(binaries) = &mut self.state.binaries {
+                ringscope_ingest::name_afterwards(model, &mut **binaries);
+            }
             model.note_deep_stacks();
             self.is_done = true;
         }

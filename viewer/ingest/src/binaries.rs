@@ -27,6 +27,28 @@ pub trait Binaries {
 
     /// What lies at one of [`Unwound::places`].
     fn code(&mut self, place: u32) -> Code;
+
+    /// Whether it has anywhere to look for the next.
+    fn has_debug_files(&self) -> bool {
+        false
+    }
+
+    /// What a debug file says is at each of these addresses of a build, as in [`Code::frames`].
+    /// Nothing if there is no such file.
+    fn name_addresses(&mut self, _build: &Build, _addresses: &[u64]) -> Vec<InlinedFrames> {
+        Vec::new()
+    }
+}
+
+pub type InlinedFrames = Vec<(String, String, u32)>;
+
+/// A binary of a recording.
+pub struct Build {
+    /// In hexadecimal.
+    pub id: String,
+    pub module: String,
+    /// False if only lines are missing.
+    pub lacks_names: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -44,9 +66,12 @@ pub struct Code {
     pub module: String,
     pub kind: CodeKind,
     /// The function, file and line, and then those of each function that was inlined there.
-    pub frames: Vec<(String, String, u32)>,
+    pub frames: InlinedFrames,
     /// False if the function is called `module+0xoffset`.
     pub has_name: bool,
+    /// As in a [`Frame`](ringscope_model::Frame).
+    pub address: u64,
+    pub build_id: String,
 }
 
 /// The answers that some [`Binaries`] gave. Loaded as a further input, they stand in for those.
@@ -56,6 +81,8 @@ pub struct SavedNames {
     stacks: Vec<Unwound>,
     /// Indices into `stacks`.
     samples: BTreeMap<SampleKey, u32>,
+    /// By build id and address.
+    addresses: BTreeMap<String, BTreeMap<u64, InlinedFrames>>,
 }
 
 /// Its time, thread and address.
@@ -71,7 +98,7 @@ impl SavedNames {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.samples.is_empty()
+        self.samples.is_empty() && self.addresses.is_empty()
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
@@ -102,6 +129,15 @@ impl Binaries for SavedNames {
 
     fn code(&mut self, place: u32) -> Code {
         self.codes.get(&place).cloned().unwrap_or_default()
+    }
+
+    fn has_debug_files(&self) -> bool {
+        !self.addresses.is_empty()
+    }
+
+    fn name_addresses(&mut self, build: &Build, addresses: &[u64]) -> Vec<InlinedFrames> {
+        let named = |address| self.addresses.get(&build.id)?.get(address).cloned();
+        addresses.iter().map(|address| named(address).unwrap_or_default()).collect()
     }
 }
 
@@ -134,6 +170,19 @@ impl Binaries for Gatherer {
         let code = self.binaries.code(place);
         self.saved.borrow_mut().codes.insert(place, code.clone());
         code
+    }
+
+    fn has_debug_files(&self) -> bool {
+        self.binaries.has_debug_files()
+    }
+
+    fn name_addresses(&mut self, build: &Build, addresses: &[u64]) -> Vec<InlinedFrames> {
+        let named = self.binaries.name_addresses(build, addresses);
+        for (&address, frames) in addresses.iter().zip(&named) {
+            let saved = &mut self.saved.borrow_mut().addresses;
+            saved.entry(build.id.clone()).or_default().insert(address, frames.clone());
+        }
+        named
     }
 }
 

@@ -10,7 +10,9 @@ mod import;
 pub mod importer;
 pub mod input;
 mod kernel;
+mod late_names;
 mod text;
 
 pub use error::{LoadError, check_limits};
 pub use input::InputId;
+pub use late_names::name_afterwards;

@@ -65,3 +65,9 @@ pub const MAX_LIKE_FINDINGS: usize = 1000;
 
 /// Misses of one deadline that are explained. All are counted.
 pub const MAX_EXPLAINED_MISSES: usize = 10_000;
+/// A pprof file, without its compression.
+pub const MAX_PPROF_BYTES: usize = 512 << 20;
+/// The samples of a pprof file that each get a row. Further ones share the row of their stack.
+pub const MAX_PPROF_SAMPLES_APART: u64 = 1_000_000;
+/// One packet of a Perfetto trace, and what one that is compressed holds.
+pub const MAX_PACKET_BYTES: usize = 64 << 20;

@@ -20,6 +20,8 @@ pub enum Measure {
     OffCpu,
     /// Nanoseconds that the stack spent off a CPU, as `perf record --off-cpu` sums them.
     OffCpuTime,
+    /// Any other quantity that a profile has summed for the stack, such as bytes.
+    Amount,
 }
 
 impl Measure {

@@ -7,6 +7,7 @@ mod cost;
 mod gates;
 mod probe;
 mod profile;
+mod py_spy;
 mod round;
 mod scheduler;
 mod slowdown;
@@ -37,6 +38,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("pgbench", slowdown::pgbench),
     ("nginx", slowdown::nginx),
     ("c-build", slowdown::c_build),
+    ("python", slowdown::python),
+    ("java", slowdown::java),
     ("idle", slowdown::idle::server),
     ("switch", scheduler::switch_load),
     ("many-tasks", scheduler::many_tasks),
@@ -49,6 +52,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("gates", gates::growth),
     ("start-stop", start_stop::empty_command),
     ("profile", profile::python),
+    ("py-spy", py_spy::shares),
     ("viewer-switch", viewer::switch_load),
     ("viewer-many-tasks", viewer::many_tasks),
     ("viewer-json", viewer::chrome_json),

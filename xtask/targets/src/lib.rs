@@ -8,6 +8,7 @@ mod files;
 mod messages;
 mod mutate;
 mod probe;
+mod protobuf;
 mod questions;
 mod records;
 mod seeds;

@@ -11,6 +11,7 @@ use ringscope_protocol::probe::Steps;
 use ringscope_protocol::spans::Spans;
 use ringscope_protocol::varint;
 
+use crate::protobuf;
 use crate::records::ATTR_BYTES;
 
 /// Changes the first `len` bytes of a buffer to at most `max_len`, and returns how many they are.
@@ -45,6 +46,28 @@ impl Mutator {
             }
             _ => self.bytes(bytes, 64),
         }
+    }
+
+    /// A protocol buffer. The lengths around what is changed stay right.
+    pub fn protobuf(&mut self, bytes: &mut Vec<u8>) {
+        let mut fields = protobuf::split(bytes);
+        if fields.is_empty() || self.below(16) == 0 {
+            return self.bytes(bytes, 16);
+        }
+        let chosen = self.below(fields.len());
+        match (self.below(8), &mut fields[chosen]) {
+            (0, _) => self.shuffle(&mut fields),
+            (_, (tag, content)) if *tag & 7 == 2 => self.protobuf(content),
+            (_, (tag, content)) if *tag & 7 == 0 => {
+                content.clear();
+                varint::put(
+                    content,
+                    if self.below(2) == 0 { self.edge() } else { self.below(130) as u64 },
+                );
+            }
+            (_, (_, content)) => self.words(content),
+        }
+        *bytes = protobuf::join(&fields);
     }
 
     /// Little-endian numbers. The length stays.

@@ -4,6 +4,10 @@
 #[allow(dead_code)]
 mod scenario;
 
+#[path = "../../../viewer/engine/tests/engine/import/perfetto_files.rs"]
+#[allow(dead_code)]
+mod perfetto_files;
+
 use std::fs;
 use std::io::Write;
 use std::path::Path;
@@ -67,6 +71,10 @@ const SWITCH_RECORDS: &str = "
     30 1 in 10
     35 1 comm app
     40 1 out 10";
+
+pub fn perfetto_traces() -> Vec<Vec<u8>> {
+    vec![perfetto_files::scheduling(), perfetto_files::track_events()]
+}
 
 /// The files in `inputs/TARGET`, by name.
 pub fn files(target: &str) -> Vec<(String, Vec<u8>)> {

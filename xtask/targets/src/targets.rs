@@ -32,6 +32,12 @@ pub const TARGETS: &[Target] = &[
     Target { made_seeds: seeds::wrapped, ..text("folded", |bytes| files::open(bytes, "folded")) },
     text("trace2", |bytes| files::open(bytes, "trace2")),
     text("chrome", |bytes| files::open(bytes, "chrome")),
+    text("cpuprofile", |bytes| files::open(bytes, "cpuprofile")),
+    protobuf("pprof", |bytes| files::open(bytes, "pprof")),
+    Target {
+        made_seeds: seeds::perfetto_traces,
+        ..protobuf("perfetto", |bytes| files::open(bytes, "perfetto"))
+    },
     text("csv", |bytes| files::open(bytes, "csv")),
     Target { name: "probe", run: probe::read, mutate: Mutator::words, made_seeds: probe::seeds },
     text("socket", messages::parse),
@@ -39,6 +45,10 @@ pub const TARGETS: &[Target] = &[
 
 const fn text(name: &'static str, run: fn(&[u8]) -> bool) -> Target {
     Target { name, run, mutate: Mutator::text, made_seeds: Vec::new }
+}
+
+const fn protobuf(name: &'static str, run: fn(&[u8]) -> bool) -> Target {
+    Target { mutate: Mutator::protobuf, ..text(name, run) }
 }
 
 impl Target {

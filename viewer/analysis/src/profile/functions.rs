@@ -38,9 +38,9 @@ pub struct LineWeight {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Sum {
-    self_weight: u64,
-    total: u64,
+pub(super) struct Sum {
+    pub self_weight: u64,
+    pub total: u64,
     /// The last path that was added, so that recursion counts once.
     path: usize,
 }
@@ -85,7 +85,7 @@ impl Paths<'_> {
     pub fn lines(&self) -> Vec<LineWeight> {
         let mut rows: Vec<LineWeight> = self
             .sum_by(
-                |path| self.python_caller(path).unwrap_or(path.len() - 1),
+                |path| self.line_owner(path),
                 |path, at| Some((path[at].function, path[at].file, path[at].line)),
             )
             .filter(|((.., line), sum)| *line != 0 || sum.self_weight > 0)
@@ -103,13 +103,18 @@ impl Paths<'_> {
         rows
     }
 
+    /// The index of the frame whose line has the path as its own weight.
+    pub(super) fn line_owner(&self, path: &[&Frame]) -> usize {
+        self.python_caller(path).unwrap_or(path.len() - 1)
+    }
+
     fn python_caller(&self, path: &[&Frame]) -> Option<usize> {
         python::served_call(self.stacks, self.strings, path)
     }
 
     /// `key` says what the frame at an index of a path counts for, and `owner` at which index the
     /// path is own weight. The order is arbitrary.
-    fn sum_by<K: Hash + Eq>(
+    pub(super) fn sum_by<K: Hash + Eq>(
         &self,
         owner: impl Fn(&[&Frame]) -> usize,
         key: impl Fn(&[&Frame], usize) -> Option<K>,

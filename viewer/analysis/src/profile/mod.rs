@@ -7,10 +7,12 @@ mod functions;
 mod off_cpu;
 mod paths;
 mod python;
+mod source_lines;
 mod tree;
 mod weigh;
 
 pub use functions::{FunctionWeight, LineWeight, Neighbours};
 pub use paths::{Paths, Transform};
+pub use source_lines::FileLines;
 pub use tree::CallNode;
 pub use weigh::{Profile, Selection, Weight, WeightUnit, WeightedStack, default_weight, weigh};

@@ -126,7 +126,9 @@ pub fn weigh(model: &Model, selection: &Selection) -> Profile {
     }
     let unit = match (selection.weight, event.map(|event| events[event].measure)) {
         (Weight::Samples, _) | (Weight::OnCpu, Some(Measure::Samples)) => WeightUnit::Samples,
-        (Weight::OnCpu, Some(Measure::Occurrences { .. })) => WeightUnit::Occurrences,
+        (Weight::OnCpu, Some(Measure::Occurrences { .. } | Measure::Amount)) => {
+            WeightUnit::Occurrences
+        }
         _ => WeightUnit::Nanoseconds,
     };
     sums.into_profile(event, unit)
@@ -142,6 +144,7 @@ pub fn default_weight(model: &Model, event: Option<SampledEventId>) -> Weight {
     let first = periods.next();
     match event.and_then(|event| model.samples.events().get(event)).map(|event| event.measure) {
         Some(Measure::OffCpuTime) => Weight::OffCpu,
+        Some(Measure::Amount) => Weight::OnCpu,
         Some(Measure::CpuTime | Measure::Occurrences { .. })
             if periods.any(|period| Some(period) != first) =>
         {
@@ -155,9 +158,10 @@ pub fn default_weight(model: &Model, event: Option<SampledEventId>) -> Weight {
 fn main_event(model: &Model, weight: Weight) -> Option<SampledEventId> {
     let rank = |measure| match measure {
         Measure::OffCpu | Measure::OffCpuTime if weight == Weight::OffCpu => 0,
+        Measure::OffCpuTime if weight != Weight::Samples => 3,
         Measure::CpuTime | Measure::Occurrences { interval_ns: Some(_) } => 1,
-        Measure::Occurrences { .. } | Measure::Samples => 2,
-        Measure::OffCpu | Measure::OffCpuTime => 3,
+        Measure::Occurrences { .. } | Measure::Samples | Measure::Amount | Measure::OffCpuTime => 2,
+        Measure::OffCpu => 3,
     };
     let with_samples = model
         .samples

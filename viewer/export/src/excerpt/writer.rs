@@ -143,6 +143,7 @@ impl ExcerptWriter<'_> {
                 Measure::Occurrences { interval_ns } => (SavedMeasure::Occurrences, interval_ns),
                 Measure::Samples => (SavedMeasure::Samples, None),
                 Measure::OffCpu => (SavedMeasure::OffCpu, None),
+                Measure::Amount => (SavedMeasure::Amount, None),
                 Measure::OffCpuTime => (SavedMeasure::OffCpuTime, None),
             };
             self.lane(lane.rows(filter.search_range(model)), |definer| {

@@ -6,6 +6,8 @@ mod excerpt;
 mod folded;
 mod ftrace;
 mod perf;
+mod perfetto;
+mod pprof;
 mod rscope;
 mod saved_names;
 mod script;
@@ -21,6 +23,9 @@ pub const FORMATS: &[Format] = &[
     format("its own .rscope recordings", rscope::reader),
     Format { name: None, new_reader: saved_names::reader },
     format("perf.data", perf::reader),
+    format("Perfetto traces", || one_by_one(perfetto::open)),
+    format("pprof", || one_by_one(pprof::open)),
+    format("V8's .cpuprofile", || one_by_one(chrome::cpuprofile::open)),
     format("ftrace text", || one_by_one(ftrace::open)),
     format("`perf script` text", || one_by_one(script::open)),
     format("Chrome trace JSON", || one_by_one(chrome::open)),

@@ -44,12 +44,6 @@ const FORMATS: &[Unsupported] = &[
         endings: &[".nettrace"],
         remedy: "convert it with `dotnet-trace convert --format Chromium FILE`",
     },
-    Unsupported {
-        name: "a Perfetto trace",
-        has_signature: |_| false,
-        endings: &[".pftrace", ".perfetto-trace"],
-        remedy: "convert it with `traceconv json FILE trace.json`",
-    },
 ];
 
 /// Wrappings other than gzip and zstd: where the signature is, the signature, a name and a command.

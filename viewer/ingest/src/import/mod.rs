@@ -7,5 +7,6 @@ pub mod kernel_calls;
 pub mod kernel_text;
 pub mod lines;
 pub mod pairing;
+pub mod protobuf;
 pub mod series;
 pub mod weights;

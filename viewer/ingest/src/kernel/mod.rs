@@ -31,7 +31,7 @@ mod wakers;
 pub(crate) use coverage::{Coverage, Switches, TaskScope};
 pub(crate) use dispatch::KernelState;
 pub(crate) use driver::{Driver, Step, stream_of_cpu};
-pub(crate) use event::{Action, EventOrigin, IrqContext, KernelEvent};
+pub(crate) use event::{Action, EventOrigin, EventSubject, IrqContext, KernelEvent};
 pub(crate) use records::RecordDecoder;
 pub(crate) use samples::{OFF_CPU_EVENT, SampleQueue, StackSample, profile_name};
 pub(crate) use sorter::{Items, Run, Sorter};

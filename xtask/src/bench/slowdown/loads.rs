@@ -128,12 +128,37 @@ pub fn c_build(round: &Round) -> Result<Load> {
          all: $(patsubst %.c, %.o, $(notdir $(wildcard $(VPATH:=/*.c))))\n"
     );
     fs::write(round.dir.join("Makefile"), makefile)?;
-    let script = "start=$(date +%s%N); make -sB -j $(($(nproc) * 2))
-        echo ns: $(($(date +%s%N) - start))";
+    Ok(timed("make -sB -j $(($(nproc) * 2))"))
+}
+
+/// Python's own library, parsed and printed again: deep stacks of short calls.
+pub const PYTHON_LOAD: &str = "import ast, glob
+for path in sorted(glob.glob(ast.__file__[:-6] + '*.py')): ast.unparse(ast.parse(open(path).read()))";
+
+pub fn python() -> Load {
+    timed(&format!("/usr/bin/python3 -c \"{PYTHON_LOAD}\""))
+}
+
+/// javac compiles 300 small classes.
+pub fn java(round: &Round) -> Result<Load> {
+    programs::install(&[("javac", "default-jdk-headless")])?;
+    let class = |n| {
+        format!(
+            "class C{n} {{ long f(java.util.List<String> all) {{ return all.stream().filter(it -> it.length() > {n}).count(); }} }}\n"
+        )
+    };
+    fs::write(round.dir.join("Many.java"), (0..300).map(class).collect::<String>())?;
+    Ok(timed("javac -d classes Many.java"))
+}
+
+fn timed(command: &str) -> Load {
     let outcome = |output: &str| {
         Ok(Outcome { operations: 1.0, seconds: number_after("ns:", output)? / 1e9, p99_ms: None })
     };
-    Ok(Load { script: script.to_owned(), outcome })
+    Load {
+        script: format!("start=$(date +%s%N); {command}\necho ns: $(($(date +%s%N) - start))"),
+        outcome,
+    }
 }
 
 pub fn free_port() -> Result<u16> {

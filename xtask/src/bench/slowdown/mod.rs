@@ -8,6 +8,7 @@ use super::round::Round;
 use super::table::{Table, Target};
 use anyhow::Result;
 use compare::{Mode, Targets, compare};
+pub use loads::PYTHON_LOAD;
 
 const ON_ONE_CPU: &str = "taskset -c 1";
 
@@ -48,4 +49,12 @@ pub fn nginx(round: &Round, table: &mut Table) -> Result<()> {
 
 pub fn c_build(round: &Round, table: &mut Table) -> Result<()> {
     compare(round, table, &loads::c_build(round)?, Mode::Default, BUSY_SERVER)
+}
+
+pub fn python(round: &Round, table: &mut Table) -> Result<()> {
+    compare(round, table, &loads::python(), Mode::Default, time_at_most(1.05))
+}
+
+pub fn java(round: &Round, table: &mut Table) -> Result<()> {
+    compare(round, table, &loads::java(round)?, Mode::Default, time_at_most(1.05))
 }

@@ -42,6 +42,13 @@ fn scheduling(load: &str, round: &Round, table: &mut Table) -> Result<()> {
     // It cannot know when the first task on a CPU began to run.
     ensure!(runs > counts.switches * 99 / 100, "Perfetto has {runs} runs of {counts:?}");
     compare(table, (&ours, &theirs), [Target::Ratio(0.1), Target::Ratio(0.2)]);
+
+    let (page, ours) = Page::load(round, &converted)?;
+    ensure!(page.events >= counts.switches, "the viewer has {} of {counts:?}", page.events);
+    let name = "Until drawn, from Perfetto's file";
+    let figure =
+        Figure { name, unit: Unit::Seconds, peer: "Perfetto UI", target: Target::Ratio(0.2) };
+    table.add(figure, ours.drawn_s, theirs.drawn_s);
     Ok(())
 }
 

@@ -53,7 +53,15 @@ impl Sandbox {
         let mut command = Command::new(program.as_ref());
         command.current_dir(self.dir()).stdin(Stdio::null());
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        for name in ["SUDO_UID", "SUDO_GID", "SUDO_USER", "BROWSER", "DISPLAY", "WAYLAND_DISPLAY"] {
+        for name in [
+            "SUDO_UID",
+            "SUDO_GID",
+            "SUDO_USER",
+            "BROWSER",
+            "DISPLAY",
+            "WAYLAND_DISPLAY",
+            "DEBUGINFOD_URLS",
+        ] {
             command.env_remove(name);
         }
         command

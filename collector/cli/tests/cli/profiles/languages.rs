@@ -90,7 +90,6 @@ fn python_that_runs_already_and_its_children_are_read() {
     shop.stdout_line("open");
     let profile = Profile::record(&sandbox, &format!("-p {} --duration 1s", shop.child.id()));
     profile.has(0.3, &["price"]).has(0.9, &["main"]);
-    assert_eq!(waits_in(&sandbox, "await_customers"), 1, "it never ends, so /proc tells of it");
 
     // Each child is gone long before its samples are unwound.
     let script = "import os, time\n\

@@ -1,11 +1,13 @@
 //! Profiles of real programs: what is sampled, the stacks, and the names in them.
 
 mod collecting;
+mod foreign;
 mod generated;
 mod languages;
 mod names;
 mod oracle;
 mod rates;
+mod stripped;
 
 use crate::harness::{Run, Sandbox};
 use serde_json::Value;

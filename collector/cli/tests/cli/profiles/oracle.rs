@@ -47,6 +47,19 @@ fn python_s_top_functions_and_whole_stacks_agree_with_perf() {
         .for_each(|stack| *theirs.entry(stack[0]).or_default() += 1.0 / stacks.len() as f64);
 
     let profile = Profile::read(&sandbox, "");
+    // The table of functions gives the interpreter's time to Python's, so the tree is summed.
+    let (mut ours, mut owners) = (HashMap::<&str, f64>::new(), Vec::new());
+    for node in profile.0["tree"].as_array().unwrap() {
+        owners.truncate(node["depth"].as_u64().unwrap() as usize);
+        let owner = match node["module"].as_str().unwrap() {
+            "<string>" | "python" => "_PyEval_EvalFrameDefault",
+            module if module.ends_with(".py") => "_PyEval_EvalFrameDefault",
+            _ if node["inlined"] == true => owners.last().copied().unwrap_or_default(),
+            _ => node["name"].as_str().unwrap(),
+        };
+        owners.push(owner);
+        *ours.entry(owner).or_default() += node["self"].as_f64().unwrap();
+    }
     let fewest = profile.number("samples").min(stacks.len() as f64);
     let error = |share: f64| 5.0 * (2.0 * share * (1.0 - share) / fewest).sqrt();
     // perf knows a compiler's copy of a function, and the C library's aliases, by other names.
@@ -55,7 +68,7 @@ fn python_s_top_functions_and_whole_stacks_agree_with_perf() {
         theirs.iter().filter(|(name, share)| is_comparable(name) && **share > 0.01).collect();
     assert!(!top.is_empty(), "{theirs:?}");
     for (name, &share) in top {
-        let our_share = profile.share_where("self", |ours, _| ours == *name);
+        let our_share = ours.get(name).map_or(0.0, |own| own / profile.number("weight"));
         assert!(
             (our_share - share).abs() < error(share.max(our_share)),
             "{name}: {our_share}, not {share}"

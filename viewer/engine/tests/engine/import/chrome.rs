@@ -118,7 +118,7 @@ fn other_json_is_refused() {
     file: this JSON has no `traceEvents`, so it is not a Chrome trace
     ");
     assert_snapshot!(error(r#"{"name": "package", "version": 1}"#), @r"
-    file is not a recording; ringscope reads its own .rscope recordings, perf.data, ftrace text, `perf script` text, Chrome trace JSON, Git Trace2 logs, counters as CSV, folded stacks; each also in gzip or zstd
+    file is not a recording; ringscope reads its own .rscope recordings, perf.data, Perfetto traces, pprof, V8's .cpuprofile, ftrace text, `perf script` text, Chrome trace JSON, Git Trace2 logs, counters as CSV, folded stacks; each also in gzip or zstd
     ");
 }
 

@@ -8,9 +8,12 @@ mod ftrace;
 mod kernel_cases;
 mod pairing;
 mod perf_samples;
+mod perfetto;
+mod perfetto_files;
 mod stacks;
 mod together;
 mod unsupported;
+mod v8;
 
 use ringscope_engine::Loader;
 use ringscope_ingest::LoadError;

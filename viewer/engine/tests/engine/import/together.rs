@@ -78,7 +78,7 @@ fn gzip_is_unwrapped_as_far_as_it_goes() {
 #[test]
 fn an_unknown_format_gets_the_list_of_known_ones() {
     assert_snapshot!(error("Dear reader,\nsee page 12\nand then, chapter 3\n"), @r"
-    file is not a recording; ringscope reads its own .rscope recordings, perf.data, ftrace text, `perf script` text, Chrome trace JSON, Git Trace2 logs, counters as CSV, folded stacks; each also in gzip or zstd
+    file is not a recording; ringscope reads its own .rscope recordings, perf.data, Perfetto traces, pprof, V8's .cpuprofile, ftrace text, `perf script` text, Chrome trace JSON, Git Trace2 logs, counters as CSV, folded stacks; each also in gzip or zstd
     ");
 }
 

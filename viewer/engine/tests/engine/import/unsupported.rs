@@ -38,5 +38,4 @@ fn each_is_refused_by_name_with_its_converter() {
 fn what_cannot_be_unpacked_is_known_by_its_name() {
     let message = refusal("app.JFR.xz", b"\xfd7zXZ\0\0\x04");
     assert!(message.contains("xz -dk") && message.contains("jfrconv"), "{message}");
-    assert!(refusal("boot.pftrace", b"\x0a\x02\x08\x01").contains("traceconv"));
 }

@@ -4,7 +4,7 @@ use super::json::{Scanner, Stop, members};
 
 /// A member that is not there is empty.
 #[derive(Default)]
-pub(super) struct RawEvent<'a> {
+pub(crate) struct RawEvent<'a> {
     pub phase: &'a [u8],
     pub name: &'a [u8],
     pub category: &'a [u8],
@@ -16,6 +16,8 @@ pub(super) struct RawEvent<'a> {
     pub id: &'a [u8],
     /// The id holds only in its process.
     pub is_id_local: bool,
+    /// The events with this id belong together, whatever their categories.
+    pub is_id_enough: bool,
     pub scope: &'a [u8],
     /// Whom an instant concerns: `g`, `p` or `t`.
     pub reach: &'a [u8],
@@ -33,7 +35,7 @@ pub(super) struct RawEvent<'a> {
 
 impl<'a> RawEvent<'a> {
     #[inline]
-    pub fn scan(scanner: &mut Scanner<'a>) -> Result<Self, Stop> {
+    pub(super) fn scan(scanner: &mut Scanner<'a>) -> Result<Self, Stop> {
         let mut event = Self::default();
         scanner.expect(b'{')?;
         while let Some(key) = scanner.key()? {

@@ -121,6 +121,20 @@ impl ModelIds {
         self.threads[index as usize]
     }
 
+    /// Takes over the tasks of its source. Of those with the same ids, the newest counts.
+    pub fn adopt(&mut self, model: &Model) {
+        let source = self.source;
+        let threads =
+            model.tasks.threads().iter().filter(|(_, it)| model.tasks[it.process].source == source);
+        for (id, thread) in threads.collect::<Vec<_>>().into_iter().rev() {
+            let [pid, tid] =
+                [model.tasks[thread.process].pid, thread.tid].map(|it| it.to_string().into_bytes());
+            self.processes.insert([&pid, b""], thread.process);
+            self.thread_indices.insert([&pid, &tid], self.threads.len() as u32);
+            self.threads.push(id);
+        }
+    }
+
     /// An entry of `samples` has a tid and no pid.
     pub fn sampled_thread(&mut self, model: &mut Model, pid: &[u8], tid: &[u8]) -> ThreadId {
         let known = self.threads_by_tid.get([tid, b""]).filter(|_| pid.is_empty());

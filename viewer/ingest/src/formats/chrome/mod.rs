@@ -4,6 +4,7 @@
 //! each wait in [`UnsortedEvents`], and from there in the store, until the file ends.
 
 mod asynchronous;
+pub(super) mod cpuprofile;
 mod document;
 mod edges;
 mod event;
@@ -13,13 +14,16 @@ mod lanes;
 mod records;
 mod samples;
 mod unsorted;
+mod v8;
 mod write;
 
 use document::Document;
+pub(super) use event::RawEvent;
 use json::{Scanner, Stop, members};
 use ringscope_model::limits::MAX_JSON_VALUE_BYTES;
 use ringscope_model::{DiagnosticKind, Model};
-use unsorted::UnsortedEvents;
+pub(super) use unsorted::UnsortedEvents;
+pub(super) use write::write;
 
 use super::ftrace;
 use crate::error::LoadError;
@@ -105,7 +109,7 @@ impl Importer for ChromeImporter {
             let message = format!("what is not valid JSON was skipped, first at offset {offset}");
             self.file.note(model, DiagnosticKind::Damaged, 1, &message);
         }
-        let offset_ns = self.events.take().and_then(|it| write::write(it, model, &mut self.file));
+        let offset_ns = self.events.take().and_then(|it| write(it, model, &mut self.file, None));
         if !document.system_trace.is_empty() {
             ftrace::read_attached(model, self.file.clone(), offset_ns, &document.system_trace);
         }

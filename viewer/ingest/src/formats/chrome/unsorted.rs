@@ -1,5 +1,7 @@
 //! A trace's events, parted by what they become but not yet in time order.
 
+use std::collections::BTreeMap;
+
 use ringscope_model::limits::MAX_FIELD_PREFIX_BYTES;
 use ringscope_model::store::{Sorter, Store};
 use ringscope_model::{LabelId, LabelKind, Model, Owner, Source, SourceId, TrackKind, Unit};
@@ -10,23 +12,26 @@ use super::ids::{IdHash, ModelIds};
 use super::json::{members, unescape};
 use super::records::{PendingSpan, PointEvent, PointKind, SpanEdge};
 use super::samples::StackSamples;
+use super::v8::V8Profile;
 use crate::import::decimal;
 use crate::import::series::SeriesSet;
 
 /// Times are the file's own, in nanoseconds.
-pub(super) struct UnsortedEvents {
-    pub ids: ModelIds,
-    pub spans: Sorter<PendingSpan>,
-    pub edges: SpanEdges,
-    pub points: Sorter<PointEvent>,
-    pub samples: StackSamples,
-    pub counters: SeriesSet,
+pub(crate) struct UnsortedEvents {
+    pub(super) ids: ModelIds,
+    pub(super) spans: Sorter<PendingSpan>,
+    pub(super) edges: SpanEdges,
+    pub(super) points: Sorter<PointEvent>,
+    pub(super) samples: StackSamples,
+    /// V8's, by the process and id of their events, each with the index of its thread.
+    pub(super) profiles: BTreeMap<IdHash, (Option<u32>, V8Profile)>,
+    pub(super) counters: SeriesSet,
     /// The earliest and the latest time.
-    pub extent: Option<(i64, i64)>,
+    pub(super) extent: Option<(i64, i64)>,
     /// When time 0 was by the wall clock, as PyTorch tells it.
-    pub base_time_ns: Option<i64>,
-    pub without_time: u64,
-    pub counters_without_number: u64,
+    pub(super) base_time_ns: Option<i64>,
+    pub(super) without_time: u64,
+    pub(super) counters_without_number: u64,
     /// By phase; those that the source does not count yet.
     new_counts: [u64; 256],
 }
@@ -39,6 +44,7 @@ impl UnsortedEvents {
             edges: SpanEdges::new(store),
             points: Sorter::new(store),
             samples: StackSamples::new(store),
+            profiles: BTreeMap::new(),
             counters: SeriesSet::default(),
             extent: None,
             base_time_ns: None,
@@ -67,8 +73,30 @@ impl UnsortedEvents {
                 self.ids.thread_index(model, event);
                 self.samples.add(model, event, time)
             }
-            _ => self.add_point(model, event, phase, time),
+            _ => {
+                if matches!(event.name, b"Profile" | b"ProfileChunk" | b"CpuProfile") {
+                    self.add_profile(model, event, time);
+                }
+                self.add_point(model, event, phase, time)
+            }
         }
+    }
+
+    /// The pieces of a profile come from another thread than the one that it is about.
+    fn add_profile(&mut self, model: &mut Model, event: &RawEvent<'_>, time: i64) {
+        let Some((_, data)) = members(event.args).find(|(key, _)| *key == b"data") else { return };
+        let own = if event.id.is_empty() { event.time } else { event.id };
+        let (thread_index, profile) =
+            self.profiles.entry(IdHash::new(&[event.pid, own])).or_default();
+        if thread_index.is_none() || event.name == b"Profile" {
+            *thread_index = Some(self.ids.thread_index(model, event));
+        }
+        profile.add(data, time);
+    }
+
+    /// Events then join the processes and threads that the source has already.
+    pub fn adopt_tasks(&mut self, model: &Model) {
+        self.ids.adopt(model);
     }
 
     /// An entry of `samples`.
@@ -130,7 +158,8 @@ impl UnsortedEvents {
         let pid = if event.is_id_local { event.pid } else { b"" };
         // Of flows and the old kind of asynchronous spans, only those with one name belong together.
         let name = if matches!(phase, b'b' | b'n' | b'e') { b"" } else { event.name };
-        let id = |family| IdHash::new(&[family, pid, event.category, event.scope, name, event.id]);
+        let category = if event.is_id_enough { b"" } else { event.category };
+        let id = |family| IdHash::new(&[family, pid, category, event.scope, name, event.id]);
         let (label_kind, kind, id) = match (phase, event.reach) {
             (b'b' | b'S', _) => (LabelKind::Region, PointKind::AsyncBegin, id(b"span")),
             (b'e' | b'F', _) => (LabelKind::Region, PointKind::AsyncEnd, id(b"span")),

@@ -26,11 +26,12 @@ struct TrackWriter {
     too_deep: u64,
 }
 
-/// Returns what was added to the file's times; `None` if it has none.
-pub(super) fn write(
+/// Returns what was added to the file's times, which may be settled already; `None` if it has none.
+pub(crate) fn write(
     mut events: UnsortedEvents,
     model: &mut Model,
     file: &mut ImportedFile,
+    offset_ns: Option<i64>,
 ) -> Option<i64> {
     use DiagnosticKind::{Skipped, TooDeep, Unclosed, Undecodable};
 
@@ -40,13 +41,16 @@ pub(super) fn write(
         (OwnClock::Unknown, Some(ahead_ns)) => OwnClock::Wall { ahead_ns },
         (clock, _) => clock,
     };
-    let offset_ns = file.place(model, clock, first_ns);
+    let offset_ns = offset_ns.unwrap_or_else(|| file.place(model, clock, first_ns));
     let (source, end) = (events.ids.source, shifted(last_ns, offset_ns));
     let mut writer = TrackWriter { source, offset_ns, end, ..TrackWriter::default() };
     model.cover(end);
     events.samples.write(model, file, &mut events.ids, offset_ns);
 
     let threads = &events.ids.threads;
+    for (index, profile) in events.profiles.into_values() {
+        profile.write(model, file, threads[index.unwrap_or(0) as usize], offset_ns);
+    }
     let mut stray_ends = events.edges.pair(model, &mut events.spans);
     let mut spans = events.spans.into_sorted().peekable();
     while let Some(&PendingSpan { thread_index, .. }) = spans.peek() {

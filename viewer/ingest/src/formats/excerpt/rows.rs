@@ -62,6 +62,7 @@ impl RowDestination {
                     }
                     SavedMeasure::Samples => Measure::Samples,
                     SavedMeasure::OffCpu => Measure::OffCpu,
+                    SavedMeasure::Amount => Measure::Amount,
                     SavedMeasure::OffCpuTime => Measure::OffCpuTime,
                     _ => return None,
                 };

@@ -172,9 +172,22 @@ impl PerfStacks {
 
 /// The innermost frame.
 fn frame_of(model: &mut Model, code: &Code) -> FrameId {
-    let base = FrameName { kind: code.kind, ..FrameName::new(UNKNOWN, &code.module) };
-    let innermost = code.frames.iter().fold(None, |inlined_into, (function, file, line)| {
-        Some(model.frame(&FrameName { function, file, line: *line, inlined_into, ..base }))
-    });
+    let base = FrameName {
+        kind: code.kind,
+        build_id: &code.build_id,
+        ..FrameName::new(UNKNOWN, &code.module)
+    };
+    let innermost =
+        code.frames.iter().zip(1..).fold(None, |inlined_into, ((function, file, line), count)| {
+            let address = if count == code.frames.len() { code.address } else { 0 };
+            Some(model.frame(&FrameName {
+                function,
+                file,
+                line: *line,
+                inlined_into,
+                address,
+                ..base
+            }))
+        });
     innermost.unwrap_or_else(|| model.frame(&base))
 }

@@ -4,6 +4,7 @@
 //! been read can tell. The window also puts them in order.
 
 use ringscope_model::limits::MAX_CPUS;
+use ringscope_model::store::BlobId;
 use ringscope_model::time::TimeNs;
 use ringscope_model::{DiagnosticKind, GapReason, LabelId, LabelKind, Model, StrId, ThreadId};
 use rustc_hash::FxHashMap;
@@ -76,6 +77,23 @@ impl KernelText {
             details: (model.events.are_kept() || decoder.is_none())
                 .then(|| model.details.add_printed(*label, columns.cpu, body)),
         };
+        self.push(model, columns, event);
+    }
+
+    /// Adds a tracepoint that is decoded already. `details` is called if the model keeps them.
+    #[inline]
+    pub fn add_action(
+        &mut self,
+        model: &mut Model,
+        columns: &Columns<'_>,
+        name: &str,
+        action: Action,
+        details: impl FnOnce(&mut Model, LabelId) -> BlobId,
+    ) {
+        let index = self.count(model, name);
+        let label = self.kinds[index].label;
+        let details = model.events.are_kept().then(|| details(model, label));
+        let event = KernelEvent { origin: columns.origin(), action, label: Some(label), details };
         self.push(model, columns, event);
     }
 

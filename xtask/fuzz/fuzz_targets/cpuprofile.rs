@@ -1,0 +1,2 @@
+#![no_main]
+ringscope_fuzz::target!();
