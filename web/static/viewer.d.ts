@@ -1,5 +1,7 @@
 // The part of wasm-bindgen's `viewer.js` that the loaders use.
-export default function init(): Promise<unknown>;
-export function initSync(options: { module: WebAssembly.Module }): unknown;
-export function start_page(): void;
-export function start_worker(query: string): void;
+declare const wasm_bindgen: {
+  (options: { module_or_path: Response }): Promise<unknown>;
+  initSync(options: { module: WebAssembly.Module }): unknown;
+  start_page(files: File[]): void;
+  start_worker(query: string): void;
+};

@@ -1,12 +1,13 @@
-// Starts the worker. The page's first message is the wasm module, which it has compiled already.
-import { initSync, start_worker } from "./viewer.js";
+// Starts the worker, whose script is `viewer.js` followed by this. The page's first message has the
+// wasm module, which it has compiled already, and the query string of its URL.
 
-/** @param {MessageEvent<WebAssembly.Module>} event */
-function start(event) {
-  initSync({ module: event.data });
-  start_worker(location.search);
+/** @param {MessageEvent<[WebAssembly.Module, string]>} event */
+function startWorker(event) {
+  const [module, query] = event.data;
+  wasm_bindgen.initSync({ module });
+  wasm_bindgen.start_worker(query);
 }
 
-addEventListener("message", start, { once: true });
+addEventListener("message", startWorker, { once: true });
 // Only errors reach the page, and a trap in an async task is a rejection.
 addEventListener("unhandledrejection", (event) => reportError(event.reason));

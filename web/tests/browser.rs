@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use fantoccini::actions::{
     InputSource, KeyAction, KeyActions, MOUSE_BUTTON_LEFT, MouseActions, PointerAction,
+    TouchActions,
 };
 use fantoccini::elements::Element;
 use fantoccini::{Client, ClientBuilder, Locator};
@@ -175,6 +176,71 @@ impl Browser {
     pub fn filter_tracks(&self, text: &str) {
         self.type_into("#track-filter", text);
         self.click(".corner .span");
+    }
+
+    /// Leaves the finding that a recording may have opened on.
+    pub fn show_everything(&self) {
+        self.press(&format!("{}f", fantoccini::key::Key::Escape));
+    }
+
+    /// The values of one key of the URL's fragment.
+    pub fn address(&self, key: &str) -> Vec<String> {
+        let script = "return new URLSearchParams(location.hash.slice(1)).getAll(arguments[0])";
+        serde_json::from_value(self.script(script, &[key.into()])).unwrap()
+    }
+
+    pub fn has(&self, selector: &str) -> bool {
+        self.script("return document.querySelector(arguments[0]) !== null", &[selector.into()])
+            == true
+    }
+
+    pub fn value(&self, selector: &str) -> String {
+        self.wait_for(selector);
+        let value =
+            self.script("return document.querySelector(arguments[0]).value", &[selector.into()]);
+        value.as_str().unwrap().to_owned()
+    }
+
+    /// Clicks a button that copies, and returns the text.
+    pub fn copy(&self, selector: &str) -> String {
+        self.script("window.copied = null; navigator.clipboard.writeText = async text => { window.copied = text }", &[]);
+        self.click(selector);
+        let copied = || self.script("return window.copied", &[]);
+        wait_until("it is copied", || copied().is_string());
+        copied().as_str().unwrap().to_owned()
+    }
+
+    /// Chooses a format in the open Export dialog, and returns the file.
+    pub fn download(&self, format: &str) -> Vec<u8> {
+        let catch = "window.saved = null;
+            const create = window.createUrl ??= URL.createObjectURL;
+            URL.createObjectURL = blob => create(window.saved = blob);
+            HTMLAnchorElement.prototype.click = () => {};";
+        self.script(catch, &[]);
+        self.click(&format!("dialog button[value={format}]"));
+        wait_until("the file is saved", || self.script("return !!window.saved", &[]) == true);
+        let read = "return Array.from(new Uint8Array(await saved.arrayBuffer()), byte => String.fromCharCode(byte + 256)).join('')";
+        self.script(read, &[]).as_str().unwrap().chars().map(|code| u32::from(code) as u8).collect()
+    }
+
+    /// Gives a collector's URL to the Connect dialog, and clicks the button that `selector` finds.
+    pub fn connect_to(&self, url: &str, selector: &str) {
+        self.click(".top-bar > button:nth-of-type(2)");
+        self.type_into("dialog .connect input", url);
+        self.click(&format!("dialog {selector}"));
+    }
+
+    /// Moves two fingers, which are `from` pixels to each side of `x`, until they are `to`.
+    pub fn pinch(&self, (x, y): (f64, f64), from: f64, to: f64) {
+        let finger = |name: &str, side: f64| {
+            let go = |px: f64| PointerAction::MoveTo { duration: None, x: x + side * px, y };
+            let button = MOUSE_BUTTON_LEFT;
+            let steps =
+                [go(from), PointerAction::Down { button }, go(to), PointerAction::Up { button }];
+            steps.into_iter().fold(TouchActions::new(name.into()), TouchActions::then)
+        };
+        let fingers = vec![finger("thumb", -1.0), finger("index", 1.0)];
+        self.runtime.block_on(self.client.perform_actions(fingers)).unwrap();
     }
 
     /// Taps each of `keys`, wherever the focus is.

@@ -23,6 +23,18 @@ impl Collector {
         collector
     }
 
+    /// The start page's example, which is the same on every machine and has a stall.
+    pub fn example(&self) -> PathBuf {
+        let example = concat!(env!("CARGO_MANIFEST_DIR"), "/static/example.rscope");
+        self.write("example.rscope", std::fs::read(example).unwrap())
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), contents).unwrap();
+        self.path(name)
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }

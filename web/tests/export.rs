@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::browser::Browser;
 use crate::collector::Collector;
-use crate::process::{Run, wait_until};
+use crate::process::Run;
 use crate::static_files::serve;
 use ringscope_harness::{has_privilege, reader};
 
@@ -27,17 +27,8 @@ fn the_viewer_exports_what_the_command_does() {
     let server = collector.serve("view", "recording.rscope");
     browser.open(&server.url());
     browser.wait_for_state("ready");
-    let catch_downloads = "URL.createObjectURL = blob => { window.saved = blob; return '#'; };
-                           HTMLAnchorElement.prototype.click = () => {};";
-    browser.script(catch_downloads, &[]);
     browser.click("button.export");
-    let download = |format: &str| {
-        browser.script("window.saved = null", &[]);
-        browser.click(&format!("dialog button[value={format}]"));
-        wait_until("the file is saved", || browser.script("return !!window.saved", &[]) == true);
-        let bytes = browser.script("return [...new Uint8Array(await saved.arrayBuffer())]", &[]);
-        serde_json::from_value::<Vec<u8>>(bytes).unwrap()
-    };
+    let download = |format: &str| browser.download(format);
     let folded = collector.ringscope("export --format folded -o -").succeeds().stdout;
     assert_eq!(String::from_utf8(download("folded")).unwrap(), folded);
     fs::write(collector.path("saved.rscope"), download("rscope")).unwrap();

@@ -29,6 +29,7 @@ fn an_uploaded_file_shows_the_numbers_of_the_terminal() {
     browser.upload(&[collector.path("recording.rscope")]);
     browser.wait_for_state("ready");
     assert_eq!(browser.events(), collector.events("recording.rscope"));
+    browser.show_everything();
     browser.filter_tracks("robot");
     wait_until("threads are painted", || browser.pixels(RUNNING) > 100);
 
@@ -85,6 +86,8 @@ fn what_goes_wrong_is_said_and_the_next_file_still_opens() {
     browser.open(&format!("{}0", server.url()));
     browser.wait_for_state("error");
     browser.wait_for_text(".banner", "token");
+    browser.wait_for(".start");
+    assert_eq!(browser.text(".status"), "", "it no longer connects");
 
     browser.upload(&[collector.path("robot")]);
     browser.wait_for_text(".banner", "robot is not a recording");
@@ -108,7 +111,7 @@ fn what_goes_wrong_is_said_and_the_next_file_still_opens() {
     );
     browser.upload(&[collector.path("recording.rscope")]);
     browser.wait_for_text(".banner", "has stopped");
-    browser.wait_for_text(".banner button", "Reload");
+    assert_eq!(browser.events(), collector.events("cut.rscope"));
 }
 
 #[test]

@@ -22,14 +22,15 @@ fn findings_come_first_and_a_click_shows_one() {
     browser.open(&server.url());
     browser.wait_for_state("ready");
     browser.wait_for("#tab-findings[aria-selected=true]");
+    browser.show_everything();
 
     give_deadline(&browser);
     browser.wait_for_text(".findings-panel", report["deadlines"][0]["text"].as_str().unwrap());
     browser.wait_for_text(".sentence", report["incidents"][0]["text"].as_str().unwrap());
-    let whole = browser.text(".corner .span");
+    wait_until("everything is in view", || browser.address("view").is_empty());
     browser.click(".finding");
     browser.wait_for_text(".label.pinned", "control-loop");
-    wait_until("the view has zoomed", || browser.text(".corner .span") != whole);
+    wait_until("the view has zoomed", || !browser.address("view").is_empty());
 
     browser.click("#tab-delays");
     browser.wait_for_text(".delays-panel", "p99.9");

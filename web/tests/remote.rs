@@ -160,6 +160,11 @@ fn over_tls_a_browser_picks_a_process_and_events_marks_and_stops() {
         name.ends_with(".rscope") && summary.stdout.contains("page-faults")
     });
     wait_until("it has events", || browser.events() > 0);
+    browser.wait_for_state("live");
+    wait_until("the picks are still there", || {
+        browser.value("[name=process]") == busy.child.id().to_string()
+    });
+    assert_eq!(browser.value("[name=events]"), "page-faults");
     browser.type_into("[name=mark]", &format!("door opened{}", Key::Enter));
     browser.wait_for_text(".outcome", "Marked");
     browser.click("[name=stop]");
@@ -191,9 +196,7 @@ fn two_machines_grow_on_one_timeline_with_the_offset_of_their_clocks() {
 
     browser.open(&here.url());
     browser.wait_for("#tab-collectors");
-    browser.click(".top-bar > button:nth-of-type(2)");
-    browser.type_into("dialog .connect input", &there.url());
-    browser.click("[name=add]");
+    browser.connect_to(&there.url(), "[name=add]");
     browser.wait_for_text(".status .name", "and 1 more");
     browser.click("#tab-collectors");
     browser.wait_for_text(".collectors-panel h3", "rover");

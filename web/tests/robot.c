@@ -1,5 +1,5 @@
 // A small robot: a sensor wakes a control loop, which competes with a planner's workers, while a
-// logger syncs to disk. It is the workload of the browser tests and of the start page's example.
+// logger syncs to disk. It is the workload of the browser tests.
 //
 // Usage: robot CYCLES [NAME OF THE LOGGER]
 #define _GNU_SOURCE

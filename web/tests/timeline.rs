@@ -19,6 +19,7 @@ fn keys_find_select_pin_and_zoom_and_the_url_brings_it_back() {
     browser.open(&server.url());
     browser.wait_for_state("ready");
 
+    browser.show_everything();
     browser.press(&format!("/control-loop{}", Key::Enter));
     browser.wait_for_text(".label.focused", "control-loop");
     browser.press(&format!("{}p{}", Key::Escape, Key::Right));
@@ -65,6 +66,7 @@ fn a_dragged_range_gives_totals_in_which_names_stay_text() {
     let server = collector.serve("view", "recording.rscope");
     browser.open(&server.url());
     browser.wait_for_state("ready");
+    browser.show_everything();
     browser.press(&format!("\\img src{}", Key::Escape));
     wait_until("one thread is left", || !browser.text(".labels").contains("control-loop"));
     browser.wait_for_text(".labels", HOSTILE_NAME);
@@ -83,10 +85,8 @@ fn a_dragged_range_gives_totals_in_which_names_stay_text() {
     browser.wait_for_text(".totals-panel [role=cell]", HOSTILE_NAME);
     assert_eq!(browser.script("return document.querySelectorAll('main img').length", &[]), 0);
 
-    browser.script("navigator.clipboard.writeText = async text => { window.copied = text }", &[]);
-    browser.click(".copy");
-    let csv = browser.script("return window.copied", &[]);
-    assert!(csv.as_str().unwrap().contains("\n\"'=<img src=x>\\u{1b}[m\","), "{csv}");
+    let csv = browser.copy(".copy");
+    assert!(csv.contains("\n\"'=<img src=x>\\u{1b}[m\","), "{csv}");
 
     let bottom = || {
         let script =
@@ -118,4 +118,33 @@ fn a_tracepoints_events_are_searched_by_field_and_plotted() {
     browser.wait_for_text(".label.pinned", "raw_syscalls:sys_exit ret");
     let accent = [0x28, 0x60, 0xd8];
     wait_until("the curve is painted", || browser.pixels(accent) > 100);
+
+    browser.connect_to(&server.url(), "[type=submit]");
+    browser.wait_for_state("ready");
+    browser.wait_for_text(".label.pinned", "raw_syscalls:sys_exit ret");
+}
+
+#[test]
+fn a_pinch_zooms_on_a_screen_and_on_a_touchpad() {
+    let Some(browser) = Browser::start() else { return };
+    let collector = Collector::new();
+    collector.example();
+    let server = collector.serve("view", "example.rscope");
+    browser.open(&server.url());
+    browser.wait_for_state("ready");
+    let span_ns = || {
+        let view = browser.address("view").pop().unwrap_or("0_0".into());
+        let (start, end) = view.split_once('_').unwrap();
+        end.parse::<f64>().unwrap() - start.parse::<f64>().unwrap()
+    };
+    wait_until("the first view is in the URL", || span_ns() > 0.0);
+    let first_ns = span_ns();
+    let has_zoomed = |factor: f64| (first_ns / span_ns() / factor - 1.0).abs() < 0.02;
+    browser.pinch((600.0, 300.0), 50.0, 200.0);
+    wait_until("it is four times as close", || has_zoomed(4.0));
+    assert_eq!(browser.address("range"), [""; 0]);
+    let touchpad = "for (const _ of [1, 2]) document.querySelector('canvas').dispatchEvent(
+        new WheelEvent('wheel', { deltaY: 35, ctrlKey: true, clientX: 600, bubbles: true }))";
+    browser.script(touchpad, &[]);
+    wait_until("it is half as close again", || has_zoomed(2.0));
 }

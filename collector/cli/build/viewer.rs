@@ -73,9 +73,10 @@ fn build_wasm() -> Result<PathBuf> {
         Bindgen::new()
             .input_path(&wasm)
             .out_name("viewer")
-            .web(true)?
+            // A page from disk cannot start a worker that is a module.
+            .no_modules(true)?
             .typescript(false)
-            .omit_default_module_path(false)
+            .omit_default_module_path(true)
             .generate(&bound)?;
     }
     Ok(bound)

@@ -19,6 +19,8 @@ pub struct Input {
     pub len_bytes: Option<u64>,
     /// How much later the user wants its events.
     pub shift_ns: i64,
+    /// The user named its directory, so it need not be a recording.
+    pub may_be_stray: bool,
 }
 
 /// Opens every path. A directory stands for the files in it, and `-` for standard input.
@@ -32,7 +34,7 @@ pub fn open(paths: &[PathBuf]) -> Result<Vec<Input>> {
             inputs.push(Input::stdin()?);
         } else if path.is_dir() {
             for file in files_in(path)? {
-                inputs.push(Input::open(&file)?);
+                inputs.push(Input { may_be_stray: true, ..Input::open(&file)? });
             }
         } else {
             inputs.push(Input::open(path)?);
@@ -60,6 +62,7 @@ impl Input {
             file,
             len_bytes: metadata.is_file().then_some(metadata.len()),
             shift_ns: 0,
+            may_be_stray: false,
         })
     }
 

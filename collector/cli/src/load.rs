@@ -81,6 +81,9 @@ impl<'a> Feeder<'a> {
         for input in &inputs {
             let id = loader.add_input(&input.path.display().to_string());
             loader.shift(id, input.shift_ns);
+            if input.may_be_stray {
+                loader.allow_skipping(id);
+            }
             if input.len_bytes.is_some() {
                 loader.allow_seeking(id);
             }

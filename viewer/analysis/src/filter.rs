@@ -1,7 +1,7 @@
 //! Which part of a recording a report is about.
 
 use ringscope_model::time::TimeRange;
-use ringscope_model::{Model, Owner, ThreadId};
+use ringscope_model::{Model, Owner, ThreadId, TrackId};
 use serde::{Deserialize, Serialize};
 
 /// The default is everything. An empty list allows all; a thread must pass each list.
@@ -15,6 +15,9 @@ pub struct Filter {
     pub threads: Vec<String>,
     /// Exact threads, as selected in the viewer.
     pub thread_ids: Vec<ThreadId>,
+    /// Exact tracks, as selected in the viewer, in the order of their ids. With any, no thread
+    /// passes but those of `thread_ids`.
+    pub tracks: Vec<TrackId>,
 }
 
 impl Filter {
@@ -39,7 +42,10 @@ impl Filter {
     }
 
     pub fn narrows_tasks(&self) -> bool {
-        !(self.pids.is_empty() && self.threads.is_empty() && self.thread_ids.is_empty())
+        !(self.pids.is_empty()
+            && self.threads.is_empty()
+            && self.thread_ids.is_empty()
+            && self.tracks.is_empty())
     }
 
     pub fn allows_pid(&self, pid: u32) -> bool {
@@ -52,12 +58,24 @@ impl Filter {
         };
         self.allows_pid(model.tasks.process_of(thread).pid)
             && (self.threads.is_empty() || self.threads.iter().any(is_meant))
-            && (self.thread_ids.is_empty() || self.thread_ids.contains(&thread))
+            && ((self.thread_ids.is_empty() && self.tracks.is_empty())
+                || self.thread_ids.contains(&thread))
+    }
+
+    pub fn allows_track(&self, model: &Model, track: TrackId) -> bool {
+        match self.tracks.is_empty() {
+            true => self.allows_owner(model, model.tracks[track].owner),
+            false => self.tracks.binary_search(&track).is_ok(),
+        }
     }
 
     pub fn allows_owner(&self, model: &Model, owner: Owner) -> bool {
         match owner {
             Owner::Thread(thread) => self.allows_thread(model, thread),
+            _ if !self.tracks.is_empty() => self
+                .tracks
+                .iter()
+                .any(|&id| model.tracks.get(id).is_some_and(|it| it.owner == owner)),
             Owner::Process(process) => {
                 self.allows_pid(model.tasks[process].pid)
                     && self.threads.is_empty()

@@ -9,7 +9,7 @@ use ringscope_model::time::TimeRange;
 use ringscope_model::{Model, Owner, SourceId, TrackId, TrackKind};
 
 use crate::draw::{self, Font, Palette};
-use crate::timeline::{Follow, HEADER_HEIGHT_PX, RowKey, TimelineState};
+use crate::timeline::{Address, Follow, HEADER_HEIGHT_PX, RowKey, SelectedRange, TimelineState};
 
 const LENGTH_NS: i64 = 1_000_000_000;
 
@@ -214,4 +214,62 @@ fn a_live_view_follows_until_it_is_panned() {
     assert_eq!(grow(&mut timeline, 40), 30);
     timeline.toggle_following();
     assert_eq!(grow(&mut timeline, 50), 50);
+}
+
+#[test]
+fn a_link_returns_to_its_rows_and_never_to_a_view_of_nothing() {
+    let model = model(100, 2);
+    let mut shared = timeline(&model);
+    shared.arrange(|arrangement| arrangement.filter = "thread".into());
+    shared.scroll_to(1000.0);
+    shared.zoom_to(TimeRange::new(5000, 9000));
+    let open = |fragment: &str| {
+        let mut timeline = TimelineState::default();
+        timeline.go_to(Address::parse(fragment));
+        // As after a file that could not be read, or a key that was pressed early.
+        timeline.navigate(|view| view.pan(0.0));
+        timeline.set_extent(model.range(), false);
+        timeline.set_outline(Rc::new(GetOutline.answer(&model)));
+        timeline.resize(1000.0, 500.0, 1.0);
+        timeline.leave_view_outside();
+        timeline
+    };
+    let opened = open(&shared.address().fragment());
+    assert_eq!((opened.scroll_px(), opened.address()), (1000.0, shared.address()));
+    assert_eq!(open("view=7000000000_7000000010").viewport.range(), model.range());
+}
+
+#[test]
+fn work_is_carried_to_tracks_with_other_ids() {
+    let mut timeline = timeline(&model(3, 2));
+    timeline.toggle_pin(track(2));
+    timeline.hide(track(0));
+    timeline
+        .select_range(Some(SelectedRange { range: TimeRange::new(10, 20), rows: vec![track(1)] }));
+    timeline.toggle_mark();
+    let mut reread = Model::default();
+    let process = reread.add_process(SourceId(0), 1, "app");
+    for tid in [3, 9, 1, 2] {
+        let thread = reread.add_thread(process, tid, &format!("thread-{tid}"));
+        let track = reread.add_track(TrackKind::ThreadStates, Owner::Thread(thread), "");
+        reread.tracks[track].lane_mut().push(Row { end: 100, ..Row::default() });
+    }
+    timeline.carry_over(5);
+    timeline.set_outline(Rc::new(GetOutline.answer(&reread)));
+    assert_eq!(visible_tracks(&timeline), [0, 1, 3]);
+    assert_eq!(timeline.arrangement().pinned, [TrackId(0)]);
+    assert_eq!(
+        (&timeline.scope().tracks[..], timeline.marks[0].range),
+        (&[TrackId(3)][..], TimeRange::new(15, 25))
+    );
+}
+
+#[test]
+fn selected_headers_stand_for_their_own_tracks_and_not_for_all() {
+    let loader = machine(2, 8, |tid| tid / 4 * 4 + 1);
+    let mut timeline = timeline(loader.model());
+    let groups = timeline.rows.outline().groups.clone();
+    let rows = groups[1..3].iter().map(|group| RowKey::Group(group.key)).collect();
+    timeline.select_range(Some(SelectedRange { range: TimeRange::new(0, 1), rows }));
+    assert_eq!(timeline.scope().tracks.len(), groups[1].tracks.len() + groups[2].tracks.len());
 }

@@ -34,7 +34,9 @@ pub struct Loader {
     readers: Vec<Box<dyn FormatReader>>,
     /// The format of each input before this one is known.
     first_undecided: InputId,
-    empty_inputs: usize,
+    skipped_inputs: usize,
+    /// Why the first stray input was skipped. It is the error if no other can be read.
+    first_refusal: Option<LoadError>,
     is_closed: bool,
     is_done: bool,
 }
@@ -45,7 +47,8 @@ impl Loader {
             state: LoadState { model, inputs: Arena::default(), binaries: None },
             readers: FORMATS.iter().map(|format| (format.new_reader)()).collect(),
             first_undecided: InputId(0),
-            empty_inputs: 0,
+            skipped_inputs: 0,
+            first_refusal: None,
             is_closed: false,
             is_done: false,
         }
@@ -89,6 +92,16 @@ impl Loader {
     /// its records wait in the store.
     pub fn allow_seeking(&mut self, input: InputId) {
         self.state.inputs[input].host_can_seek = true;
+    }
+
+    /// If `input` is no recording, it is skipped with a diagnostic, unless all others are too.
+    pub fn allow_skipping(&mut self, input: InputId) {
+        self.state.inputs[input].may_be_stray = true;
+    }
+
+    /// How many inputs were empty or no recordings.
+    pub fn skipped_inputs(&self) -> usize {
+        self.skipped_inputs
     }
 
     /// Moves the events of `input` later on the timeline. Call it before the first feed.
@@ -155,12 +168,11 @@ impl Loader {
 
     /// Gives an input to the reader of its format. Returns false if that takes more bytes.
     fn decide(&mut self, id: InputId) -> Result<bool, LoadError> {
-        let input_count = self.state.inputs.len();
         let input = &mut self.state.inputs[id];
         let is_whole = input.fill(HEAD_BYTES) != Supply::Dry;
         let head = head_of(id, input, HEAD_BYTES, is_whole);
-        if is_whole {
-            unsupported::by_content(head.name, head.bytes).map_or(Ok(()), Err)?;
+        if is_whole && let Some(refusal) = unsupported::by_content(head.name, head.bytes) {
+            return self.skip(id, refusal);
         }
         for reader in &mut self.readers {
             match reader.recognize(&head)? {
@@ -181,22 +193,42 @@ impl Loader {
         let name = input.name.clone();
         match input.problem() {
             _ if is_dry => Ok(false),
-            Some((_, problem)) => {
-                Err(LoadError::Unreadable { name, problem: format!("{problem}; copy it again") })
-            }
-            // A Git that is killed at once leaves an empty log in its directory.
-            None if input.held.is_empty() && self.empty_inputs + 1 < input_count => {
-                self.empty_inputs += 1;
-                let message = format!("{name} is empty, and was skipped");
-                self.state.model.diagnostics.add(DiagnosticKind::Skipped, 1, None, &message);
-                Ok(true)
-            }
-            None if input.held.is_empty() => Err(LoadError::Empty { name }),
-            None => Err(unsupported::by_name(&name).unwrap_or_else(|| {
-                let formats = FORMATS.iter().filter_map(|format| format.name).collect();
-                LoadError::UnknownFormat { name, formats }
-            })),
+            Some((_, problem)) => self.skip(
+                id,
+                LoadError::Unreadable { name, problem: format!("{problem}; copy it again") },
+            ),
+            None if input.held.is_empty() => self.skip(id, LoadError::Empty { name }),
+            None => self.skip(
+                id,
+                unsupported::by_name(&name).unwrap_or_else(|| {
+                    let formats = FORMATS.iter().filter_map(|format| format.name).collect();
+                    LoadError::UnknownFormat { name, formats }
+                }),
+            ),
         }
+    }
+
+    /// Goes on without an input that no format takes, if that is allowed and another is left.
+    fn skip(&mut self, id: InputId, refusal: LoadError) -> Result<bool, LoadError> {
+        let is_last = self.skipped_inputs + 1 == self.state.inputs.len();
+        let input = &mut self.state.inputs[id];
+        let message = match &refusal {
+            _ if is_last => return Err(self.first_refusal.take().unwrap_or(refusal)),
+            // A Git that is killed at once leaves an empty log in its directory.
+            LoadError::Empty { name } => format!("{name} is empty, and was skipped"),
+            _ if !input.may_be_stray => return Err(refusal),
+            LoadError::UnknownFormat { name, .. } => {
+                format!("{name} is not a recording, and was skipped")
+            }
+            _ => format!("a file was skipped: {refusal}"),
+        };
+        if !input.held.is_empty() {
+            self.first_refusal.get_or_insert(refusal);
+        }
+        input.held = Vec::new();
+        self.skipped_inputs += 1;
+        self.state.model.diagnostics.add(DiagnosticKind::Skipped, 1, None, &message);
+        Ok(true)
     }
 
     fn undecided_input(&self) -> Option<InputId> {

@@ -23,6 +23,8 @@ pub struct Input {
     /// Where the host's next bytes lie in the file.
     pub offset: u64,
     pub host_can_seek: bool,
+    /// It came with others, as from a folder, and need not be a recording.
+    pub may_be_stray: bool,
     /// What the user adds to its times.
     pub shift_ns: i64,
     /// Its format is known.

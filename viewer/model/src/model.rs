@@ -101,6 +101,28 @@ impl Model {
         self.tracks.len().max(self.tasks.threads().len()).max(self.events.logs().len()) > MAX_TRACKS
     }
 
+    pub fn source_of(&self, owner: Owner) -> SourceId {
+        match owner {
+            Owner::Machine(source) => source,
+            Owner::Cpu(cpu) => self.cpus[cpu].source,
+            Owner::Process(process) => self.tasks[process].source,
+            Owner::Thread(thread) => self.tasks.process_of(thread).source,
+        }
+    }
+
+    /// While a source is silent, what was under way in it stops at its last event, instead of
+    /// growing with the other sources.
+    pub fn set_silent(&mut self, source: SourceId, is_silent: bool) {
+        let tracks = self.tracks.iter().filter(|(_, track)| self.source_of(track.owner) == source);
+        let tracks: Vec<TrackId> = tracks.map(|(id, _)| id).collect();
+        let lanes = tracks.iter().flat_map(|&id| self.tracks[id].lanes());
+        let last = lanes.map(|lane| lane.open_row().map_or(lane.end(), |row| row.start)).max();
+        for id in tracks {
+            let lanes = self.tracks[id].lanes_mut().iter_mut();
+            lanes.for_each(|lane| lane.limit_open_row(last.filter(|_| is_silent)));
+        }
+    }
+
     /// As [`Track::enter`], with a diagnostic for a span that is too deep.
     #[inline]
     pub fn enter_span(

@@ -69,6 +69,10 @@ impl Track {
         &self.lanes
     }
 
+    pub(crate) fn lanes_mut(&mut self) -> &mut [Lane] {
+        &mut self.lanes
+    }
+
     /// The only lane of a track that does not nest.
     #[inline]
     pub fn lane(&self) -> &Lane {

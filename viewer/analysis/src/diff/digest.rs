@@ -8,7 +8,7 @@ use ringscope_model::{LabelKind, Model, Number, ThreadState};
 use serde::{Deserialize, Serialize};
 
 use super::durations::{self, Durations, Estimate, Unclosed};
-use crate::completeness::{MissingData, missing_data};
+use crate::completeness::{DataKind, MissingData, missing_data};
 use crate::filter::Filter;
 use crate::profile::{self, Paths, Selection, Weight, WeightUnit};
 use crate::report;
@@ -46,6 +46,15 @@ impl Kind {
     /// What its samples are.
     pub fn samples_title(self) -> &'static str {
         self.words().2
+    }
+
+    pub(crate) fn data_kind(self) -> DataKind {
+        match self {
+            Self::Regions | Self::Calls => DataKind::Spans,
+            Self::Counters | Self::Timers => DataKind::Totals,
+            Self::Delays => DataKind::Scheduling,
+            Self::Profile => DataKind::Samples,
+        }
     }
 
     fn words(self) -> (&'static str, &'static str, &'static str) {

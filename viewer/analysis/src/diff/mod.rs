@@ -7,10 +7,12 @@ mod compare;
 mod digest;
 mod durations;
 mod noise;
+mod obstacles;
 mod table;
 mod tree;
 
 pub use compare::{Change, DiffReport, compare};
 pub use digest::{Digest, Kind, Overview, Unit};
+pub use obstacles::obstacles;
 pub use table::changes_table;
 pub use tree::{DiffNode, call_tree};

@@ -1,6 +1,5 @@
 //! Whether a run has grown by more than a percentage.
 
-use crate::completeness::DataKind;
 use crate::diff::{Change, DiffReport, Digest, Kind};
 
 /// Why the kinds in `report`, which compares the two digests, do not pass. A sentence each.
@@ -17,7 +16,7 @@ pub fn growth_failures(report: &DiffReport, sides: [&Digest; 2], percent: f64) -
     let mut doubts = Vec::new();
     for (side, digest) in ["first", "second"].into_iter().zip(sides) {
         for missing in &digest.missing {
-            if compared().any(|(&kind, _)| missing.affects(data_kind(kind))) {
+            if compared().any(|(&kind, _)| missing.affects(kind.data_kind())) {
                 doubts.push(format!("the {side} run lacks data: {}", missing.reason));
             }
         }
@@ -32,15 +31,6 @@ pub fn growth_failures(report: &DiffReport, sides: [&Digest; 2], percent: f64) -
     }
     failures.extend(doubts.iter().map(|doubt| format!("--fail-over cannot judge, since {doubt}")));
     failures
-}
-
-fn data_kind(kind: Kind) -> DataKind {
-    match kind {
-        Kind::Regions | Kind::Calls => DataKind::Spans,
-        Kind::Counters | Kind::Timers => DataKind::Totals,
-        Kind::Delays => DataKind::Scheduling,
-        Kind::Profile => DataKind::Samples,
-    }
 }
 
 fn doubts_about(kind: Kind, changes: &[Change], [before, after]: [&Digest; 2]) -> Vec<String> {

@@ -36,6 +36,20 @@ pub struct ParseDeadlineError;
 const THREAD_NAME_BYTES: usize = 15;
 
 impl Deadline {
+    /// Deadlines with commas between them. A name may hold commas too, as `map<int, int>::at` does.
+    pub fn parse_list(text: &str) -> Result<Vec<Self>, ParseDeadlineError> {
+        let (mut deadlines, mut pending) = (Vec::new(), String::new());
+        for part in text.split_inclusive(',') {
+            pending += part;
+            match pending.trim_end_matches(',').trim() {
+                "" => {}
+                whole if let Ok(deadline) = whole.parse() => deadlines.push(deadline),
+                _ => continue,
+            }
+            pending.clear();
+        }
+        if pending.is_empty() { Ok(deadlines) } else { Err(ParseDeadlineError) }
+    }
     pub(crate) fn names_thread(&self, model: &Model, thread: ThreadId) -> bool {
         let name = model.thread_name(thread);
         name == self.name
@@ -73,6 +87,14 @@ impl FromStr for Deadline {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_comma_in_a_name_does_not_end_its_deadline() {
+        let list = Deadline::parse_list("map<int, int>::at(a, b)=2ms, loop=1s,").unwrap();
+        let names: Vec<_> = list.iter().map(|deadline| &deadline.name).collect();
+        assert_eq!(names, ["map<int, int>::at(a, b)", "loop"]);
+        assert_eq!(Deadline::parse_list("a=1ms, b=2"), Err(ParseDeadlineError));
+    }
 
     #[test]
     fn a_deadline_needs_a_name_and_a_unit() {

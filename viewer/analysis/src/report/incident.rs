@@ -4,10 +4,21 @@ use ringscope_model::format::{duration, percent, time_in_steps};
 
 use crate::late::Incident;
 use crate::table::ColumnType::{Duration, Id, Name, Text};
-use crate::table::{Layout, Table};
+use crate::table::{Block, Layout, Table};
 
 /// The JSON has all.
 const MAX_CAUSES: usize = 5;
+
+/// As `report late` tells it, for a ticket.
+pub fn incident_text(incident: &Incident) -> String {
+    let mut layout = Layout::default();
+    tell_in_full(&mut layout, incident, &[]);
+    let lines = layout.blocks.iter().filter_map(|block| match block {
+        Block::Line(line) => Some(format!("{}\n", ringscope_model::escape::plain(line))),
+        _ => None,
+    });
+    lines.collect()
+}
 
 pub(super) fn tell_in_full(layout: &mut Layout, incident: &Incident, common_notes: &[String]) {
     let start = time_in_steps(incident.start_ns, 1_000, 1_000_000_000).replace('\u{2009}', "");

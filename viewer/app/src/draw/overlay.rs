@@ -8,11 +8,13 @@ use super::frame::Frame;
 use super::list::Rect;
 use super::palette::Color;
 use crate::timeline::{
-    HEADER_HEIGHT_PX, Hit, OVERVIEW_HEIGHT_PX, PADDING_PX, RowKey, SelectedRange,
+    HEADER_HEIGHT_PX, Hit, OVERVIEW_HEIGHT_PX, PADDING_PX, RowKey, SelectedRange, Step,
 };
 
 const AXIS_MIDDLE_PX: f64 = (OVERVIEW_HEIGHT_PX + HEADER_HEIGHT_PX) / 2.0;
 const ARROW_HEAD_PX: f64 = 6.0;
+/// A narrower step of a path is only underlined, since frames and arrows would hide the tracks.
+const MIN_FRAMED_STEP_PX: f64 = 40.0;
 /// An arrow runs this far inside the upper edge of a lane, clear of the labels.
 const ARROW_INSET_PX: f64 = 1.0;
 
@@ -54,14 +56,24 @@ impl Frame<'_> {
                 palette.text,
             );
         }
+        let ns_per_px = self.view.ns_per_px();
+        let is_wide = |step: &Step| step.range.len_ns() as f64 >= MIN_FRAMED_STEP_PX * ns_per_px;
         for step in &timeline.path {
-            self.frame_item(step.track, None, step.range, 2.0, palette.emphasis);
+            if is_wide(step) {
+                self.frame_item(step.track, None, step.range, 2.0, palette.emphasis);
+            } else if let Some((band, clip_top)) = self.band(step.track, None) {
+                self.list.clip = Rect { top: clip_top, ..self.canvas };
+                let line = Rect { top: band.bottom - 1.0, bottom: band.bottom + 2.0, ..band };
+                self.list.fill(self.during(step.range, line), palette.emphasis);
+            }
         }
         self.list.clip = self.rows_area();
         for pair in timeline.path.windows(2).filter(|pair| pair[0].track != pair[1].track) {
             let from = TrackPoint { track: pair[0].track, lane: 0, time: pair[0].range.end };
             let to = TrackPoint { track: pair[1].track, lane: 0, time: pair[1].range.start };
-            self.arrow(Arrow { from, to }, palette.emphasis);
+            if pair.iter().any(is_wide) {
+                self.arrow(Arrow { from, to }, palette.emphasis);
+            }
         }
         for &arrow in &timeline.arrows {
             self.arrow(arrow, palette.text);

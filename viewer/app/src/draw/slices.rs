@@ -89,6 +89,9 @@ impl Frame<'_> {
                 if opacity < 1.0 { palette.muted } else { palette.on_tint },
             ),
         };
+        // A slice that crosses tiles is labelled by the one where it comes into view.
+        let is_labelled = part.start <= slice.range.start.max(self.view.range().start)
+            && part.end > self.view.range().start;
         match (kind, slice.class) {
             (TrackKind::Instants | TrackKind::Samples, _) => {
                 let x = rect.left;
@@ -98,7 +101,12 @@ impl Frame<'_> {
                 return;
             }
             (TrackKind::ThreadStates, Class::Sleeping) => {
-                return self.list.fill(baseline(rect), color);
+                self.list.fill(baseline(rect), color);
+                let reason = cover.tile.label(slice.label).split_once(PART_SEPARATOR);
+                if let Some((_, reason)) = reason.filter(|_| is_labelled) {
+                    self.state_label(reason, whole, palette.muted);
+                }
+                return;
             }
             (_, Class::Unknown) => return self.list.hatch(rect, palette.state(Class::Unknown)),
             _ => {}
@@ -108,27 +116,26 @@ impl Frame<'_> {
             rect.right -= 1.0 / self.timeline.pixel_ratio.max(1.0);
         }
         self.list.fill(rect, color);
-
-        // A slice that crosses tiles is labelled by the one where it comes into view.
-        if part.start <= slice.range.start.max(self.view.range().start)
-            && part.end > self.view.range().start
-        {
+        if is_labelled {
             let label = cover.tile.label(slice.label);
             match kind {
                 _ if self.list.fits(label, whole) => self.list.label(label, whole, ink),
-                TrackKind::ThreadStates => {
-                    let mut shorter =
-                        label.rmatch_indices(PART_SEPARATOR).map(|(end, _)| &label[..end]);
-                    if let Some(label) = shorter.find(|label| self.list.fits(label, whole)) {
-                        self.list.label(label, whole, ink);
-                    }
-                }
+                TrackKind::ThreadStates => self.state_label(label, whole, ink),
                 // Half of a thread's id would be misread.
                 TrackKind::Cpu => {
                     self.list.label(label.rsplit_once(' ').map_or(label, |it| it.0), whole, ink)
                 }
                 _ => self.list.label(label, whole, ink),
             }
+        }
+    }
+
+    /// As many of the label's parts as fit.
+    fn state_label(&mut self, label: &str, rect: Rect, ink: Color) {
+        let shorter = label.rmatch_indices(PART_SEPARATOR).map(|(end, _)| &label[..end]);
+        if let Some(label) = [label].into_iter().chain(shorter).find(|it| self.list.fits(it, rect))
+        {
+            self.list.label(label, rect, ink);
         }
     }
 

@@ -1,11 +1,12 @@
 //! The page's frame: the top bar, then the start page or the timeline and its drawer.
 
 use gloo::utils::window;
-use ringscope_engine::view::Phase;
+
 use yew::prelude::*;
 
 use super::connect::ConnectForm;
 use super::drawer::Drawer;
+use super::export::ExportDialog;
 use super::files;
 use super::help::Help;
 use super::hooks::use_watch;
@@ -17,7 +18,8 @@ use super::widgets::Modal;
 
 #[component]
 pub fn App() -> Html {
-    let (phase, has_data) = use_watch(|state| (state.status.phase, state.status.revision > 0));
+    let (is_opening, has_data) =
+        use_watch(|state| (state.opening.is_some(), state.status.revision > 0));
     let (failure, dialog, generation) =
         use_watch(|state| (state.failure.clone(), state.dialog, state.generation));
     let dropping = use_state_eq(|| false);
@@ -39,14 +41,15 @@ pub fn App() -> Html {
         <div class={classes!("app", dropping.then_some("dropping"))}
             ondragover={on_drag(true)} ondragleave={on_drag(false)} ondrop={on_drag(false)}>
             <TopBar />
-            { failure.as_ref().map(banner).unwrap_or_default() }
+            { failure.as_ref().map(|failure| banner(failure, has_data)).unwrap_or_default() }
             if has_data {
                 <main key={generation} class="workspace"><TimelineView /><Drawer /></main>
-            } else if phase == Phase::Empty || failure.is_some() {
-                <Start />
-            } else {
+            } else if is_opening {
                 <Waiting />
+            } else {
+                <Start />
             }
+            <ExportDialog />
             if dialog == Some(Dialog::Help) {
                 <Modal title="Keys and gestures" {onclose}><Help /></Modal>
             } else if dialog == Some(Dialog::Connect) {
@@ -59,7 +62,7 @@ pub fn App() -> Html {
     }
 }
 
-fn banner(failure: &Failure) -> Html {
+fn banner(failure: &Failure, has_data: bool) -> Html {
     let reload = |_| _ = window().location().reload();
     let dismiss = |_| store::update(|state| state.failure = None);
     html! {
@@ -67,7 +70,7 @@ fn banner(failure: &Failure) -> Html {
             { match failure {
                 Failure::Input(message) => html! { <>
                     <p>{message}</p>
-                    if store::read(|state| state.status.revision > 0) {
+                    if has_data {
                         <button onclick={dismiss}>{"Dismiss"}</button>
                     }
                 </> },

@@ -6,14 +6,14 @@ use std::cell::{Cell, RefCell};
 
 use futures::future::join_all;
 use gloo::timers::callback::Interval;
-use ringscope_engine::view::{Remote, StartCheckpoint};
+use ringscope_engine::view::{Link, Remote, StartCheckpoint, ToWorker};
 use ringscope_protocol::request::{Answer, Recorder, Request};
 use wasm_bindgen_futures::spawn_local;
 use web_sys::Storage;
 
 use super::asking::Line;
-use super::recording;
-use super::store::{self, Failure};
+use super::recording::Work;
+use super::{current_engine, opening, store};
 use crate::clock::Offset;
 
 const LEVEL_CHECK_MS: u32 = 1000;
@@ -82,8 +82,21 @@ pub fn any_records() -> bool {
     SHOWN.with_borrow(|shown| shown.iter().any(|collector| collector.recorder.is_some()))
 }
 
-pub fn forget() {
+/// Gives up connecting.
+pub fn cancel() {
     WISH.set(WISH.get() + 1);
+    opening::abandon(None);
+    remember(&shown());
+}
+
+/// Stops waiting for a collector. What it has sent stays until the timeline is read anew.
+pub fn remove(url: &str) {
+    current_engine::with(|engine| engine.send(&ToWorker::Leave(url), &[]));
+    store::update(|_| SHOWN.with_borrow_mut(|shown| shown.retain(|other| other.url != url)));
+    remember(&shown());
+}
+
+pub fn forget() {
     SHOWN.take();
     LACKS_PAST.set(false);
     if let Some(storage) = storage() {
@@ -95,7 +108,8 @@ pub fn forget() {
 pub fn remembered() -> Option<Vec<Collector>> {
     let stored = storage()?.get_item(STORAGE_KEY).ok()??;
     let pairs = stored.lines().filter_map(|line| line.split_once(' '));
-    Some(pairs.map(|(url, token)| Collector::new(url.into(), token.into())).collect())
+    let all: Vec<_> = pairs.map(|(url, token)| Collector::new(url.into(), token.into())).collect();
+    (!all.is_empty()).then_some(all)
 }
 
 fn remember(collectors: &[Collector]) {
@@ -112,7 +126,7 @@ fn storage() -> Option<Storage> {
 
 /// Whether reading began at what was then the present.
 pub fn lacks_past() -> bool {
-    LACKS_PAST.get()
+    LACKS_PAST.get() && !shown().is_empty()
 }
 
 /// A view that is left following begins again at the present whenever its worker is full. One
@@ -121,37 +135,51 @@ pub fn hold_memory_level() {
     let renewed_in = Cell::new(None);
     let renew = move || {
         let (is_due, generation) = store::read(|state| {
-            (state.status.is_full && state.timeline.is_following(), Some(state.generation))
+            let is_free = state.opening.is_none() && state.export.is_none();
+            (
+                state.status.is_full && state.timeline.is_following() && is_free,
+                Some(state.generation),
+            )
         });
         if is_due && any_records() && renewed_in.replace(generation) != generation {
-            show(shown(), Beginning::Newest, store::read(|state| state.panel));
+            show(shown(), Beginning::Newest);
         }
     };
     // Not with each frame, since a tab in the background gets none.
     Interval::new(LEVEL_CHECK_MS, renew).forget();
 }
 
-/// Shows `collectors` on one timeline, in place of the present recording, and then `panel`.
-pub fn show(collectors: Vec<Collector>, beginning: Beginning, panel: Option<&'static str>) {
+/// Shows `collectors` on one timeline, in place of the present recording.
+pub fn show(collectors: Vec<Collector>, beginning: Beginning) {
     let wish = WISH.get() + 1;
     WISH.set(wish);
-    // One collector's past needs no answers first, so the worker keeps trying if it is away.
-    let is_plain = collectors.len() == 1 && beginning == Beginning::Oldest;
-    if is_plain {
-        read(collectors.clone(), vec![None], panel);
+    if store::read(|state| state.status.revision == 0) {
+        remember(&collectors);
     }
+    // One collector's past needs no answers first, so the worker keeps trying if it is away.
+    if collectors.len() == 1 && beginning == Beginning::Oldest {
+        return read(collectors, vec![None]);
+    }
+    opening::announce(Some(Link::Connecting));
     spawn_local(async move {
         let visits = join_all(collectors.into_iter().map(|one| one.visit(beginning))).await;
         match visits.into_iter().collect::<Result<(Vec<_>, Vec<_>), _>>() {
             _ if WISH.get() != wish => {}
-            Ok((collectors, _)) if is_plain => store::update(|_| SHOWN.set(collectors)),
-            Ok((collectors, presents)) => read(collectors, presents, panel),
-            Err(_) if is_plain => {}
-            Err(message) => store::update(|state| {
-                (state.failure, state.dialog) = (Some(Failure::Input(message)), None);
-            }),
+            Ok((collectors, presents)) => read(collectors, presents),
+            Err(message) => opening::abandon(Some(message)),
         }
     });
+}
+
+async fn describe(collector: Collector) {
+    let Ok((collector, _)) = collector.visit(Beginning::Oldest).await else { return };
+    SHOWN.with_borrow_mut(|shown| {
+        shown
+            .iter_mut()
+            .filter(|it| it.url == collector.url)
+            .for_each(|it| *it = collector.clone());
+    });
+    store::update(|_| ());
 }
 
 /// Asks a collector for its state again. Its clock stays where the timeline has it.
@@ -174,20 +202,22 @@ pub fn offset(all: &[Collector], collector: &Collector) -> Option<Offset> {
     (first.boot_id != *boot_id).then(|| offset.less(*first_offset))
 }
 
-fn read(
-    collectors: Vec<Collector>,
-    presents: Vec<Option<StartCheckpoint>>,
-    panel: Option<&'static str>,
-) {
-    LACKS_PAST.set(presents.iter().any(Option::is_some));
+fn read(collectors: Vec<Collector>, presents: Vec<Option<StartCheckpoint>>) {
+    let lacks_past = presents.iter().any(Option::is_some);
     let remote = |(collector, present): (&Collector, _)| Remote {
         url: collector.url.clone(),
         token: collector.token.clone(),
         shift_ns: offset(&collectors, collector).map_or(0, |offset| offset.ns.saturating_neg()),
         present,
     };
-    recording::connect(collectors.iter().zip(presents).map(remote).collect());
-    remember(&collectors);
-    SHOWN.set(collectors);
-    store::update(|state| state.panel = panel);
+    let remotes = collectors.iter().zip(presents).map(remote).collect();
+    let is_same = shown().iter().any(|old| collectors.iter().any(|new| new.url == old.url));
+    opening::connect(remotes, if is_same { Work::Kept } else { Work::Dropped }, move || {
+        LACKS_PAST.set(lacks_past);
+        remember(&collectors);
+        if let [alone] = &collectors[..] {
+            spawn_local(describe(alone.clone()));
+        }
+        SHOWN.set(collectors);
+    });
 }

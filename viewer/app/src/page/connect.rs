@@ -20,7 +20,7 @@ pub fn resume(token: Option<String>) {
     };
     let own = token.and_then(|token| Some(vec![Collector::new(socket_url(&page)?, token)]));
     if let Some(all) = own.or_else(collectors::remembered) {
-        collectors::show(all, beginning_in(&page), None);
+        collectors::show(all, beginning_in(&page));
     }
 }
 
@@ -63,9 +63,12 @@ fn connect_to_typed(text: &str, mut beside: Vec<Collector>) -> Result<(), &'stat
     let socket = socket_url(&url).ok_or(NO_URL)?;
     let token = token_in(&url.hash())
         .ok_or("The URL lacks its token. Paste all of it, with the part from #token= on.")?;
-    beside.retain(|other| other.url != socket);
-    beside.push(Collector::new(socket, token));
-    collectors::show(beside, beginning_in(&url), None);
+    // The first one's clock is the timeline's, so each keeps its place.
+    match beside.iter_mut().find(|other| other.url == socket) {
+        Some(known) => known.token = token,
+        None => beside.push(Collector::new(socket, token)),
+    }
+    collectors::show(beside, beginning_in(&url));
     Ok(())
 }
 

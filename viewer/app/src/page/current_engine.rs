@@ -5,9 +5,8 @@ use std::cell::RefCell;
 use ringscope_engine::view::{Export, Query};
 use ringscope_model::LabelId;
 use wasm_bindgen_futures::spawn_local;
-use web_sys::Blob;
 
-use super::engine::Engine;
+use super::engine::{Engine, Exported};
 use super::store::{self, State};
 
 thread_local! {
@@ -19,7 +18,7 @@ pub fn set(engine: Option<Engine>) {
     ENGINE.set(engine);
 }
 
-/// Does nothing if no engine could be started.
+/// Does nothing while no recording is shown.
 pub fn with(action: impl FnOnce(&Engine)) {
     ENGINE.with_borrow(|engine| engine.as_ref().map(action));
 }
@@ -40,8 +39,7 @@ pub fn ask_then<Q: Query>(query: &Q, apply: impl FnOnce(&mut State, Q::Answer) +
     });
 }
 
-/// The file, or why there is none.
-pub async fn export(export: Export) -> Option<Result<Blob, String>> {
+pub async fn export(export: Export) -> Option<Exported> {
     ENGINE.with_borrow(|engine| Some(engine.as_ref()?.export(export)))?.await
 }
 

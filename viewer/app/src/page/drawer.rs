@@ -7,7 +7,7 @@ use wasm_bindgen::JsCast;
 use web_sys::HtmlElement;
 use yew::prelude::*;
 
-use super::hooks::use_watch;
+use super::hooks::{use_kept, use_watch};
 use super::widgets::{Grip, Icon, when};
 use super::{panels, store};
 use crate::draw::Palette;
@@ -15,7 +15,7 @@ use crate::draw::Palette;
 const MIN_HEIGHT_PX: f64 = 90.0;
 /// What the drawer leaves to the top bar and the timeline at least.
 const RESERVED_PX: f64 = 180.0;
-const DEFAULT_SHARE: f64 = 0.3;
+const DEFAULT_SHARE: f64 = 0.38;
 const LEGEND: [(Class, &str); 6] = [
     (Class::Running, "Running"),
     (Class::Runnable, "Runnable"),
@@ -30,7 +30,7 @@ pub fn Drawer() -> Html {
     let (offered, current) = use_watch(|state| (panels::offered(state), panels::current(state)));
     let window_px =
         || window().inner_height().ok().and_then(|height| height.as_f64()).unwrap_or(0.0);
-    let height = use_state(|| (DEFAULT_SHARE * window_px()).round());
+    let height = use_kept("drawer height", || (DEFAULT_SHARE * window_px()).round());
     let open = use_state_eq(|| true);
     use_effect_with(current, {
         let open = open.clone();

@@ -10,9 +10,13 @@ use js_sys::{Array, Uint8Array};
 use ringscope_engine::view::{self, Export, FromWorker, Query, Status, ToWorker};
 use ringscope_model::{LabelId, TrackId};
 use wasm_bindgen::JsCast;
-use web_sys::{Blob, ErrorEvent, File, MessageEvent, Worker, WorkerOptions, WorkerType};
+use web_sys::{Blob, ErrorEvent, File, MessageEvent, Worker};
 
+use super::own_files;
 use super::store::Failure;
+
+/// A file and the lines on what its redaction has kept, or why there is no file.
+pub type Exported = Result<(Blob, Vec<String>), String>;
 
 type Waiting = Rc<RefCell<HashMap<u64, oneshot::Sender<Answer>>>>;
 /// Its bytes, and the file that goes with it.
@@ -31,13 +35,12 @@ impl Engine {
     pub fn start(
         report: impl Fn(Result<Status, Failure>) + Clone + 'static,
     ) -> Result<Self, Failure> {
-        let options = WorkerOptions::new();
-        options.set_type(WorkerType::Module);
         let refused = |_| Failure::WorkerDied("the browser refused to start it".into());
-        let url =
-            format!("worker.js{}", gloo::utils::window().location().search().unwrap_or_default());
-        let worker = Worker::new_with_options(&url, &options).map_err(refused)?;
-        worker.post_message(&wasm_bindgen::module()).map_err(refused)?;
+        let worker = Worker::new(&own_files::worker_url()).map_err(refused)?;
+        let query = gloo::utils::window().location().search().unwrap_or_default();
+        worker
+            .post_message(&Array::of2(&wasm_bindgen::module(), &query.into()))
+            .map_err(refused)?;
 
         let waiting = Waiting::default();
         let on_message = EventListener::new(&worker, "message", {
@@ -74,7 +77,7 @@ impl Engine {
     /// The answer is `None` if the worker ends first.
     pub fn ask<Q: Query>(&self, query: &Q) -> impl Future<Output = Option<Q::Answer>> + use<Q> {
         let query = view::encode(query);
-        let answer = self.request(|id| ToWorker::Ask { id, name: Q::name(), query: &query });
+        let answer = self.request(|id| ToWorker::Ask { id, name: Q::name(), query: &query }, &[]);
         async { Some(view::decode(&answer.await.ok()?.0)) }
     }
 
@@ -84,28 +87,30 @@ impl Engine {
         label: LabelId,
         field: &str,
     ) -> impl Future<Output = Option<TrackId>> + use<> {
-        let answer = self.request(|id| ToWorker::Plot { id, label, field });
+        let answer = self.request(|id| ToWorker::Plot { id, label, field }, &[]);
         async { Some(view::decode(&answer.await.ok()?.0)) }
     }
 
-    /// The file, or why there is none.
-    pub fn export(
-        &self,
-        export: Export,
-    ) -> impl Future<Output = Option<Result<Blob, String>>> + use<> {
-        let answer = self.request(|id| ToWorker::Export { id, export });
+    pub fn export(&self, export: Export) -> impl Future<Output = Option<Exported>> + use<> {
+        let answer = self.request(|id| ToWorker::Export { id, export }, &own_files::all());
         async {
             let (outcome, file) = answer.await.ok()?;
-            view::decode::<Result<(), String>>(&outcome).map(|()| file).transpose()
+            view::decode::<Result<Vec<String>, String>>(&outcome)
+                .map(|kept| file.zip(Some(kept)))
+                .transpose()
         }
     }
 
-    fn request<'a>(&self, message: impl FnOnce(u64) -> ToWorker<'a>) -> oneshot::Receiver<Answer> {
+    fn request<'a>(
+        &self,
+        message: impl FnOnce(u64) -> ToWorker<'a>,
+        files: &[File],
+    ) -> oneshot::Receiver<Answer> {
         let id = self.last_id.get() + 1;
         self.last_id.set(id);
         let (sender, receiver) = oneshot::channel();
         self.waiting.borrow_mut().insert(id, sender);
-        self.send(&message(id), &[]);
+        self.send(&message(id), files);
         receiver
     }
 

@@ -12,7 +12,7 @@ use web_sys::{
 use yew::prelude::*;
 
 use super::store::{self, Failure};
-use super::{collectors, recording};
+use super::{collectors, opening};
 
 const INPUT_ID: &str = "files";
 const EXAMPLE: &str = "example.rscope";
@@ -107,8 +107,8 @@ fn open(mut files: Vec<File>) {
         );
     }
     files.sort_by_cached_key(File::name);
-    collectors::forget();
-    recording::open(&files);
+    collectors::cancel();
+    opening::open_files(files, collectors::forget);
 }
 
 fn fail(message: &str) {

@@ -55,3 +55,22 @@ where
     use_effect_with(query, move |query| watched.set(Some(query.clone())));
     answer.borrow().clone()
 }
+
+/// As `use_state_eq`, but it outlasts a look at another panel, and a new reading of the same
+/// timeline. So it must not hold the model's ids.
+#[hook]
+pub fn use_kept<T, F>(key: &str, first: F) -> UseStateHandle<T>
+where
+    T: Clone + PartialEq + 'static,
+    F: FnOnce() -> T,
+{
+    let recall = || store::read(|state| state.choices.get(key)?.downcast_ref::<T>().cloned());
+    let value = use_state_eq(|| recall().unwrap_or_else(first));
+    let generation = *use_memo((), |()| store::read(|state| state.generation));
+    store::update_quietly(|state| {
+        if state.generation == generation {
+            state.choices.insert(key.to_owned(), Box::new(T::clone(&value)));
+        }
+    });
+    value
+}

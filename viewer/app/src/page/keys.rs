@@ -53,8 +53,8 @@ pub const EVERYWHERE: &[Binding] = &[
     },
     Binding {
         keys: &["Escape"],
-        does: "Clear the selection",
-        run: |_| store::timeline(TimelineState::clear_selection),
+        does: "Clear the selection, then the finding",
+        run: |_| store::timeline(TimelineState::dismiss),
     },
     Binding { keys: &["/"], does: "Search", run: |_| focus(search::INPUT_ID) },
     Binding { keys: &["\\"], does: "Filter the tracks", run: |_| focus(timeline::FILTER_ID) },
@@ -165,7 +165,9 @@ fn key_down(event: &KeyboardEvent) {
     };
     let modified = (event.ctrl_key() || event.alt_key() || event.meta_key())
         && !event.get_modifier_state("AltGraph");
-    if modified || event.default_prevented() || is_in("dialog") {
+    // A button that is disabled while it has the focus leaves that outside its dialog.
+    let is_in_dialog = matches!(document().query_selector("dialog[open]"), Ok(Some(_)));
+    if modified || event.default_prevented() || is_in_dialog {
         return;
     }
     let name = name(event);

@@ -1,10 +1,24 @@
 //! What the user chose in a panel, and what has to outlast a look at another one.
 
+use std::any::Any;
+use std::collections::HashMap;
+
 use ringscope_analysis::diff::Digest;
 use ringscope_analysis::profile::{Transform, Weight};
+use ringscope_engine::view::{FirstView, Scope};
 use ringscope_model::{FunctionId, LabelId, SampledEventId};
 
 use super::shared::Shared;
+
+/// What `use_kept` has been given, by its keys.
+pub type Choices = HashMap<String, Box<dyn Any>>;
+
+/// What can be exported, as it was when the dialog opened.
+pub struct ExportOffer {
+    /// Each with its title, the narrowest first.
+    pub parts: Vec<(String, Scope)>,
+    pub first_view: FirstView,
+}
 
 #[derive(Clone, Default, PartialEq)]
 pub struct ProfileSettings {

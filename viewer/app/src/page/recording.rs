@@ -1,22 +1,30 @@
-//! The recording that the page shows: opening it, and keeping the state in step.
+//! The recording that the page shows, and the state that is kept in step with it.
 
-use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use gloo::events::EventListener;
 use gloo::utils::{body, document, window};
-use ringscope_engine::view::{
-    GetActiveRange, GetDetails, GetOutline, Link, Phase, Remote, Status, ToWorker,
-};
-use web_sys::File;
+use ringscope_engine::view::{GetActiveRange, GetDetails, GetOutline, Phase, Status, ToWorker};
+use ringscope_model::time::TimeRange;
 
 use super::engine::Engine;
+use super::panel_state::ProfileSettings;
 use super::shared::Shared;
 use super::store::{self, Failure, State};
 use super::watched_query::WatchedQuery;
 use super::{current_engine, tile_fetcher};
-use crate::timeline::Follow;
+
+/// Two readings of one boot's wall clock differ by less than this.
+const SAME_CLOCK_NS: i64 = 1_000_000_000;
+
+/// What becomes of the marks, the view and the panels when a recording replaces another.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Work {
+    /// It is the same timeline, read anew.
+    Kept,
+    Dropped,
+}
 
 /// The queries that the timeline itself needs answered.
 struct Followers {
@@ -24,23 +32,11 @@ struct Followers {
     _details: store::Subscription,
 }
 
-/// What it takes to read the recording again.
-#[derive(Clone)]
-struct Origin {
-    feed: Rc<dyn Fn(&Engine)>,
-    /// What the user adds to the times of the files with these names.
-    shifts: BTreeMap<String, i64>,
-}
-
 thread_local! {
-    static ORIGIN: RefCell<Option<Origin>> = RefCell::default();
-    /// The engine has been given no input. One is kept waiting, so that opening is quick.
-    static IS_ENGINE_FRESH: Cell<bool> = Cell::default();
     static FOLLOWERS: RefCell<Option<Followers>> = RefCell::default();
 }
 
 pub fn start() {
-    start_engine();
     store::subscribe(|| store::read(publish)).forget();
     EventListener::new(&window(), "pagehide", |event| {
         // A page that the browser keeps for Back still needs its scratch file.
@@ -51,91 +47,75 @@ pub fn start() {
     .forget();
 }
 
-/// Shows `files` as one recording, in place of the present one.
-pub fn open(files: &[File]) {
-    let files = files.to_vec();
-    begin(Origin { feed: Rc::new(move |engine| engine.open(&files)), shifts: BTreeMap::new() });
-}
-
-/// Shows what these collectors serve, in place of the present recording.
-pub fn connect(remotes: Vec<Remote>) {
-    let feed = move |engine: &Engine| engine.send(&ToWorker::Connect(remotes.clone()), &[]);
-    begin(Origin { feed: Rc::new(feed), shifts: BTreeMap::new() });
-    store::update(|state| state.status.link = Some(Link::Connecting));
-}
-
-/// Reads the recording again, with the files called `names` moved later by `shift_ns`.
-pub fn shift(names: &[String], shift_ns: i64) {
-    if let Some(mut origin) = ORIGIN.take() {
-        origin.shifts.extend(names.iter().map(|name| (name.clone(), shift_ns)));
-        begin(origin);
-    }
-}
-
-pub fn shift_of(name: &str) -> i64 {
-    ORIGIN.with_borrow(|origin| origin.as_ref()?.shifts.get(name).copied()).unwrap_or(0)
-}
-
-fn start_engine() {
-    let report = |news: Result<Status, Failure>| {
-        // A server that offers only the viewer leaves the engine as good as new.
-        if news.as_ref().is_ok_and(|status| status.phase == Phase::Empty) {
-            IS_ENGINE_FRESH.set(true);
-        }
-        store::update(|state| match news {
-            Ok(status) => take_status(state, status),
-            Err(failure) => state.failure = Some(failure),
-        });
-        tile_fetcher::fetch_live_tiles();
-        // A tab in the background gets no frames.
-        store::read(publish);
-    };
-    current_engine::set(None);
-    match Engine::start(report) {
-        Ok(engine) => {
-            current_engine::set(Some(engine));
-            IS_ENGINE_FRESH.set(true);
-        }
-        Err(failure) => report(Err(failure)),
-    }
-}
-
-fn begin(origin: Origin) {
-    ORIGIN.set(Some(origin.clone()));
+/// Puts what `engine` holds in place of the present recording.
+pub fn show(engine: Engine, status: Status, work: Work) {
+    current_engine::set(Some(engine));
     store::update(|state| {
-        let mut timeline = std::mem::take(&mut state.timeline);
-        // A link's view waits for the first recording. It would mean nothing in a later one.
-        if state.status.revision > 0 {
-            timeline = Default::default();
-        }
-        let status = Status { phase: Phase::Loading, ..Status::default() };
-        *state = State {
-            status,
-            timeline,
-            dark: state.dark,
-            generation: state.generation + 1,
+        let old = std::mem::take(state);
+        let new = State {
+            dark: old.dark,
+            dialog: old.dialog,
+            generation: old.generation + 1,
             ..State::default()
         };
+        *state = match work {
+            // A link's view waits for the first recording.
+            _ if old.status.revision == 0 => State {
+                timeline: old.timeline,
+                finding: old.finding,
+                panel: old.panel,
+                is_first_screen_due: true,
+                ..new
+            },
+            Work::Kept => with_work(old, &status, new),
+            Work::Dropped => State { is_first_screen_due: true, ..new },
+        };
     });
-    store::read(publish);
-    if !IS_ENGINE_FRESH.get() {
-        start_engine();
-    }
-    IS_ENGINE_FRESH.set(false);
-    current_engine::with(|engine| {
-        engine.send(&ToWorker::Shift(origin.shifts.into_iter().collect()), &[]);
-        (origin.feed)(engine);
-    });
+    hear(Ok(status));
     FOLLOWERS.set(Some(Followers { _outline: follow_outline(), _details: follow_details() }));
+}
+
+/// Leaves behind only what goes by the ids of the old model.
+fn with_work(old: State, status: &Status, new: State) -> State {
+    let State { mut timeline, mut finding, panel, deadlines, baseline, choices, profile, .. } = old;
+    // The timeline has the clock of whichever machine is read first.
+    let walls = [old.status.wall_offset_ns, status.wall_offset_ns];
+    let later_ns = Some(walls[0].saturating_sub(walls[1]));
+    let later_ns = later_ns
+        .filter(|ns| !walls.contains(&0) && ns.saturating_abs() > SAME_CLOCK_NS)
+        .unwrap_or(0);
+    timeline.carry_over(later_ns);
+    if let Some(TimeRange { start, end }) = finding.as_mut().map(|it| &mut it.range) {
+        (*start, *end) = (start.saturating_add(later_ns), end.saturating_add(later_ns));
+    }
+    let ProfileSettings { view, inverted, weight, .. } = profile;
+    let profile = ProfileSettings { view, inverted, weight, ..ProfileSettings::default() };
+    State { timeline, finding, panel, deadlines, baseline, choices, profile, ..new }
+}
+
+/// Takes news from the engine on screen.
+pub fn hear(news: Result<Status, Failure>) {
+    store::update(|state| match news {
+        Ok(status) => take_status(state, status),
+        Err(failure) => state.failure = Some(failure),
+    });
+    tile_fetcher::fetch_live_tiles();
+    // A tab in the background gets no frames.
+    store::read(publish);
 }
 
 fn take_status(state: &mut State, status: Status) {
     let timeline = &mut state.timeline;
     timeline.set_extent(status.extent, status.phase == Phase::Live);
-    if status.phase == Phase::Done && state.status.phase != Phase::Done {
-        if timeline.follow == Follow::Off {
-            timeline.viewport.confine(status.extent);
+    if status.phase == Phase::Live {
+        state.is_first_screen_due = false;
+        if status.read_bytes >= status.total_bytes {
+            timeline.leave_view_outside();
         }
+    }
+    if status.phase == Phase::Done && state.status.phase != Phase::Done {
+        timeline.leave_view_outside();
+        timeline.viewport.confine(status.extent);
         current_engine::ask_then(&GetActiveRange, |state, range| {
             state.timeline.set_active_range(range)
         });
@@ -175,17 +155,18 @@ fn follow_details() -> store::Subscription {
 
 /// Keeps the attributes of `<body>` true, which scripts and tests wait on.
 pub fn publish(state: &State) {
-    let name = match state.status.phase {
+    let status =
+        state.opening.as_ref().filter(|_| state.status.revision == 0).unwrap_or(&state.status);
+    let name = match status.phase {
         _ if state.failure.is_some() => "error",
+        _ if state.opening.is_some() && state.status.revision > 0 => "loading",
         Phase::Empty => "empty",
         Phase::Live => "live",
         Phase::Done if state.ready => "ready",
         Phase::Loading | Phase::Done => "loading",
     };
     let body = body();
-    for (attribute, value) in
-        [("data-events", &*state.status.events.to_string()), ("data-state", name)]
-    {
+    for (attribute, value) in [("data-events", &*status.events.to_string()), ("data-state", name)] {
         if body.get_attribute(attribute).as_deref() != Some(value) {
             body.set_attribute(attribute, value).expect("the name is valid");
         }

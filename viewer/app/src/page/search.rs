@@ -79,11 +79,15 @@ pub fn SearchBox() -> Html {
 }
 
 fn show(found: Match) {
-    store::update(|state| match found {
-        Match::Track(track) => state.timeline.reveal(track),
-        Match::Item(found) => {
+    match found {
+        Match::Track(track) => store::timeline(|timeline| timeline.reveal(track)),
+        Match::Item(found) => store::update(|state| {
             state.timeline.show_item(found);
             state.panel = Some("details");
-        }
-    });
+        }),
+        Match::Event(_, event) => current_engine::ask_then(&event, move |state, found| {
+            state.timeline.show_moment(event.time, found);
+            state.panel = Some("details");
+        }),
+    }
 }

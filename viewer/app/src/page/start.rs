@@ -38,13 +38,15 @@ pub fn Start() -> Html {
 
 #[component]
 pub fn Waiting() -> Html {
-    let (title, advice) = use_watch(|state| match (state.status.link, state.status.phase) {
+    let opening =
+        use_watch(|state| state.opening.as_ref().map(|status| (status.link, status.phase)));
+    let (title, advice) = match opening.unwrap_or_default() {
         (Some(Link::Connecting), _) => ("Connecting to the collector…", ""),
         (Some(Link::Retrying), _) => {
             ("The collector does not answer.", "Trying again. Check that it still runs.")
         }
         (_, Phase::Live) => ("Connected.", "The timeline starts with the first event."),
         _ => ("Reading the recording…", ""),
-    });
+    };
     html! { <main class="waiting" role="status"><h2>{title}</h2><p>{advice}</p></main> }
 }

@@ -7,9 +7,9 @@ use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
 use gloo::render::{AnimationFrame, request_animation_frame};
-use ringscope_engine::view::{ItemDetails, Status};
+use ringscope_engine::view::{FindingPlace, ItemDetails, Status};
 
-use super::panel_state::{Baseline, ProfileSettings};
+use super::panel_state::{Baseline, Choices, ExportOffer, ProfileSettings};
 use super::shared::Shared;
 use crate::timeline::TimelineState;
 
@@ -17,7 +17,9 @@ use crate::timeline::TimelineState;
 pub struct State {
     /// The worker's latest word on the recording.
     pub status: Status,
-    /// Why the recording cannot be shown, or cannot be read any further.
+    /// That of the recording that is being read to replace it.
+    pub opening: Option<Status>,
+    /// Why a recording cannot be shown, or cannot be read any further.
     pub failure: Option<Failure>,
     pub timeline: TimelineState,
     /// The revision of the recording that the timeline's rows describe.
@@ -29,11 +31,18 @@ pub struct State {
     /// The id of the panel that was chosen for the drawer.
     pub panel: Option<&'static str>,
     pub profile: ProfileSettings,
+    pub choices: Choices,
+    /// The one that the user reads.
+    pub finding: Option<FindingPlace>,
+    /// The view has yet to go to the worst finding.
+    pub is_first_screen_due: bool,
     /// As typed into the findings.
     pub deadlines: String,
     /// The recording that this one is compared with.
     pub baseline: Option<Shared<Baseline>>,
     pub dialog: Option<Dialog>,
+    /// While the dialog is open.
+    pub export: Option<Shared<ExportOffer>>,
     pub dark: bool,
     /// Counts the recordings that were opened. Components start afresh with each.
     pub generation: u32,

@@ -5,13 +5,13 @@ use ringscope_model::format;
 use yew::prelude::*;
 
 use super::collectors::{self, Beginning};
-use super::export::ExportButton;
+
 use super::files::{self, FileInput};
 use super::hooks::use_watch;
 use super::search::SearchBox;
-use super::store::{self, Dialog};
-use super::theme;
+use super::store::{self, Dialog, Failure};
 use super::widgets::Icon;
+use super::{export, own_files, theme};
 
 /// A viewer with this much of a live recording still to read is offered to leave it out.
 const LONG_BACKLOG_BYTES: u64 = 4 << 20;
@@ -25,12 +25,14 @@ pub fn TopBar() -> Html {
         if dark { (Icon::Sun, "Light theme") } else { (Icon::Moon, "Dark theme") };
     html! {
         <header class="top-bar">
-            <h1><img src="icon.svg" alt="" />{"ringscope"}</h1>
+            <h1><img src={icon_url()} alt="" />{"ringscope"}</h1>
             <FileInput />
             <button class="quiet" onclick={|_| files::choose_files()}>{"Open"}</button>
-            <button class="quiet" onclick={show(Dialog::Connect)}>{"Connect"}</button>
+            if !own_files::is_exported() {
+                <button class="quiet" onclick={show(Dialog::Connect)}>{"Connect"}</button>
+            }
             if has_data {
-                <ExportButton />
+                <button class="quiet export" onclick={|_| export::offer_view()}>{"Export"}</button>
             }
             <Progress />
             if has_data {
@@ -42,39 +44,49 @@ pub fn TopBar() -> Html {
     }
 }
 
+fn icon_url() -> Option<String> {
+    gloo::utils::document().query_selector("link[rel=icon]").ok()??.get_attribute("href")
+}
+
 #[component]
 fn Progress() -> Html {
-    let (status, following, failed) = use_watch(|state| {
-        (state.status.clone(), state.timeline.is_following(), state.failure.is_some())
+    let (shown, opening, following) = use_watch(|state| {
+        (state.status.clone(), state.opening.clone(), state.timeline.is_following())
     });
+    let has_died = use_watch(|state| matches!(state.failure, Some(Failure::WorkerDied(_))));
+    let status = opening.as_ref().filter(|_| shown.revision == 0).unwrap_or(&shown);
     let show_summary = |_| store::update(|state| state.panel = Some("summary"));
     let toggle_following = |_| store::timeline(|timeline| timeline.toggle_following());
-    let skip = |_| collectors::show(collectors::shown(), Beginning::Newest, None);
-    let read_past = |_| collectors::show(collectors::shown(), Beginning::Oldest, None);
+    let skip = |_| collectors::show(collectors::shown(), Beginning::Newest);
+    let read_past = |_| collectors::show(collectors::shown(), Beginning::Oldest);
     let is_behind = status.total_bytes.saturating_sub(status.read_bytes) > LONG_BACKLOG_BYTES;
-    let loading = status.phase == Phase::Loading && !failed;
+    let loading =
+        opening.as_ref().or(Some(&shown).filter(|it| it.phase == Phase::Loading && !has_died));
     html! {
         <div class="status">
             <span class="name" title={status.name.clone()}>
                 {&status.name}
-                if status.inputs > 1 {
-                    {format!(" and {} more", status.inputs - 1)}
+                if status.inputs > status.skipped + 1 {
+                    {format!(" and {} more", status.inputs - status.skipped - 1)}
                 }
             </span>
-            if let Some((class, text)) = connection(&status).filter(|_| !failed) {
+            if let Some((class, text)) = connection(status).filter(|_| !has_died) {
                 <span class={classes!("chip", class)} role="status">{text}</span>
             }
             if status.revision > 0 {
-                <span class="facts size">{size(&status)}</span>
+                <span class="facts size">{size(status)}</span>
             }
             if status.revision > 0 && status.phase == Phase::Live {
-                <span class="facts pace">{pace(&status)}</span>
+                <span class="facts pace">{pace(status)}</span>
             }
             if status.lost > 0 {
                 <button class="chip warning" onclick={show_summary}>{format::count(status.lost)}{" lost"}</button>
             }
             if status.incomplete {
                 <button class="chip warning" onclick={show_summary}>{"Incomplete"}</button>
+            }
+            if status.skipped > 0 {
+                <button class="chip warning" onclick={show_summary}>{format::counted(status.skipped, "file")}{" skipped"}</button>
             }
             if collectors::lacks_past() {
                 <button class="chip" onclick={read_past}
@@ -87,9 +99,14 @@ fn Progress() -> Html {
             if status.phase == Phase::Live && is_behind && collectors::any_records() {
                 <button class="quiet" onclick={skip}>{"Skip to now"}</button>
             }
-            if loading {
-                <progress aria-label="Loading" max={status.total_bytes.max(1).to_string()}
-                    value={status.read_bytes.to_string()} />
+            if let Some(opening) = &opening {
+                if shown.revision > 0 {
+                    <span class="chip opening" role="status">{format!("Opening {}…", opening.name)}</span>
+                }
+                <button class="quiet" name="cancel" onclick={|_| collectors::cancel()}>{"Cancel"}</button>
+            }
+            if let Some(status) = loading {
+                <progress aria-label="Loading" max={status.total_bytes.max(1).to_string()} value={status.read_bytes.to_string()} />
             }
         </div>
     }

@@ -1,14 +1,20 @@
 //! The view as the fragment of a URL, so that it can be shared and Back can return to it.
 //!
-//! `view=START_END&range=START_END_ROW_ROW&item=TRACK_LANE_INDEX_START_END&pins=TRACK_TRACK&mark=START_END_NOTE`
+//! `view=START_END&range=START_END_ROW_ROW&item=TRACK_LANE_INDEX_START_END&pins=TRACK_TRACK&mark=START_END_NOTE`,
+//! and for the vertical position `filter=TEXT&open=ROW_ROW&closed=ROW_ROW&top=ROW_PIXELS`.
 
 use ringscope_engine::view::{Found, GroupKey, Item};
 use ringscope_model::time::TimeRange;
 use ringscope_model::{ProcessId, SourceId, TrackId};
 
+use rustc_hash::FxHashMap;
+
 use super::arrangement::RowKey;
 use super::overlays::{Mark, SelectedRange};
 use super::state::{Follow, TimelineState};
+
+/// More rows than this that were opened or closed would make a URL too long to share.
+const MAX_OPENED_ROWS: usize = 256;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Address {
@@ -18,6 +24,9 @@ pub struct Address {
     item: Option<Found>,
     pins: Vec<TrackId>,
     marks: Vec<Mark>,
+    filter: String,
+    open: FxHashMap<RowKey, bool>,
+    top: Option<(RowKey, f64)>,
 }
 
 impl Address {
@@ -27,7 +36,16 @@ impl Address {
         for (key, value) in form_urlencoded::parse(fragment.trim_start_matches('#').as_bytes()) {
             let parts = &mut value.split('_');
             match &*key {
-                "view" => address.view = parse_range(parts),
+                "view" => address.view = parse_range(parts).filter(|view| !view.is_empty()),
+                "filter" => address.filter = value.to_string(),
+                "open" | "closed" => {
+                    address.open.extend(parts.filter_map(parse_row).map(|row| (row, key == "open")))
+                }
+                "top" => {
+                    let row = parts.next().and_then(parse_row);
+                    address.top =
+                        row.zip(parts.next().and_then(|px| px.parse::<u32>().ok()).map(f64::from));
+                }
                 "range" => {
                     let range = parse_range(parts);
                     address.range = range.map(|range| SelectedRange {
@@ -76,13 +94,33 @@ impl Address {
         pairs.extend_pairs(
             self.marks.iter().map(|mark| ("mark", format!("{}_{}", range(mark.range), mark.note))),
         );
+        pairs.extend_pairs(Some(("filter", &self.filter)).filter(|_| !self.filter.is_empty()));
+        for (key, is_open) in [("open", true), ("closed", false)] {
+            let rows = self.open.iter().filter(|row| *row.1 == is_open);
+            let mut rows: Vec<_> = rows.map(|(&row, _)| row_text(row)).collect();
+            rows.sort_unstable();
+            pairs.extend_pairs((!rows.is_empty()).then(|| (key, rows.join("_"))));
+        }
+        pairs.extend_pairs(self.top.map(|(row, px)| ("top", format!("{}_{px:.0}", row_text(row)))));
         pairs.finish()
     }
 }
 
 impl TimelineState {
     pub fn address(&self) -> Address {
+        let open = match self.arrangement.open.len() {
+            ..=MAX_OPENED_ROWS => self.arrangement.open.clone(),
+            _ => {
+                let groups = self
+                    .visible_rows()
+                    .map(|placed| RowKey::Group(self.rows.group(&placed.row).key));
+                groups.filter_map(|key| Some((key, *self.arrangement.open.get(&key)?))).collect()
+            }
+        };
         Address {
+            filter: self.arrangement.filter.clone(),
+            open,
+            top: self.top(),
             view: (self.follow == Follow::Off).then(|| self.viewport.range()),
             range: self.range.clone(),
             item: self.item,
@@ -104,6 +142,8 @@ impl TimelineState {
     /// Takes everything from `address`, as a link does.
     pub fn go_to(&mut self, address: Address) {
         self.return_to(&address);
+        (self.arrangement.filter, self.arrangement.open) = (address.filter, address.open);
+        (self.wanted_top, self.scroll_px) = (address.top, 0.0);
         self.pin(&address.pins);
         self.marks = address.marks;
         self.marks.sort_by_key(|mark| (mark.range.start, mark.range.end));
@@ -149,7 +189,7 @@ mod tests {
 
     #[test]
     fn an_address_survives_the_url() {
-        let text = "view=-5_90&range=1_2_c0_p3_7&item=7_0_12_1_2&pins=7_2&mark=3_3_a_b+%26+%3Cc%3E";
+        let text = "view=-5_90&range=1_2_c0_p3_7&item=7_0_12_1_2&pins=7_2&mark=3_3_a_b+%26+%3Cc%3E&filter=a+b&open=p1_p2&closed=c0&top=12_5";
         let address = Address::parse(text);
         assert_eq!(address.marks[0].note, "a_b & <c>");
         assert_eq!(address.fragment(), text);
@@ -158,7 +198,7 @@ mod tests {
     #[test]
     fn nonsense_in_a_url_is_ignored() {
         assert_eq!(
-            Address::parse("#view=9_1&range=x&item=1_2&pins=_&mark=&token=abc"),
+            Address::parse("#view=9_1&view=5_5&top=3_NaN&range=x&item=1_2&pins=_&mark=&token=abc"),
             Address::default()
         );
     }

@@ -107,7 +107,7 @@ impl TimelineState {
     pub fn set_height(&mut self, key: RowKey, height_px: f64) {
         let RowKey::Track(track) = key else { return };
         self.arrange(|arrangement| {
-            arrangement.open.remove(&key);
+            arrangement.open.insert(key, true);
             arrangement.heights.insert(track, height_px);
         });
     }

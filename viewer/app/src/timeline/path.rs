@@ -11,15 +11,32 @@ const CONTEXT_PARTS: i64 = 4;
 
 impl TimelineState {
     /// The tracks that the last path pinned go back to their places; the user's own pins stay.
-    pub fn show_path(&mut self, range: TimeRange, path: Path) {
-        let earlier = std::mem::take(&mut self.pinned_for_path);
-        self.arrangement.pinned.retain(|track| !earlier.contains(track));
+    pub fn draw_path(&mut self, path: Path) {
+        self.unpin_path();
         let is_new = |track: &_| !self.arrangement.pinned.contains(track);
         self.pinned_for_path = path.tracks.iter().copied().filter(is_new).collect();
         self.pin(&path.tracks);
-        self.scroll_to(0.0);
+
         self.path = path.steps.into_iter().map(|(track, range)| Step { track, range }).collect();
+    }
+
+    pub fn show_path(&mut self, range: TimeRange, path: Path) {
+        self.draw_path(path);
+        self.scroll_to(0.0);
         let room_ns = range.len_ns() / CONTEXT_PARTS;
         self.zoom_to(TimeRange::new(range.start - room_ns, range.end + room_ns));
+    }
+
+    /// Clears the selection. If there is none, a path's tracks go back to their places.
+    pub fn dismiss(&mut self) {
+        if self.item.is_none() && self.range.is_none() {
+            self.unpin_path();
+        }
+        self.clear_selection();
+    }
+
+    fn unpin_path(&mut self) {
+        let earlier = std::mem::take(&mut self.pinned_for_path);
+        self.arrange(|arrangement| arrangement.pinned.retain(|track| !earlier.contains(track)));
     }
 }

@@ -222,7 +222,8 @@ impl Rows {
         arrangement: &Arrangement,
     ) {
         let key = RowKey::Track(track.id);
-        let open = arrangement.open.get(&key).copied().unwrap_or(true);
+        let open =
+            arrangement.open.get(&key).copied().unwrap_or(!track.is_flat || level == Level::Pinned);
         let chosen = arrangement.heights.get(&track.id).copied();
         let height =
             if open { chosen.unwrap_or_else(|| default_height(track)) } else { MIN_HEIGHT_PX };

@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use ringscope_engine::view::{Arrow, Found, Outline, Scope, Subject, TileKey, TileRequest};
-use ringscope_model::TrackId;
 use ringscope_model::time::TimeRange;
+use ringscope_model::{TrackId, TrackKind};
 
 use super::arrangement::{Arrangement, RowKey};
 use super::overlays::{Drag, Mark, SelectedRange, Step};
@@ -64,6 +64,14 @@ pub struct TimelineState {
     pub(super) arrangement: Arrangement,
     pub(super) height_px: f64,
     pub(super) scroll_px: f64,
+    /// Where each touches the screen, after its id.
+    pub(super) fingers: Vec<(i32, f64, f64)>,
+    /// The row to scroll to, and how far into it, for as long as the user does not scroll.
+    pub(super) wanted_top: Option<(RowKey, f64)>,
+    /// By tid.
+    pub(super) wanted_pins: Vec<(u32, TrackKind)>,
+    /// The outline whose ids the arrangement still has.
+    pub(super) carried_from: Option<Rc<Outline>>,
 }
 
 /// A row on screen.
@@ -112,6 +120,23 @@ impl TimelineState {
         }
     }
 
+    /// A view from a link, or from an earlier reading, may show nothing of this recording.
+    pub fn leave_view_outside(&mut self) {
+        if self.follow == Follow::Off && self.viewport.range().clip(self.extent).is_empty() {
+            self.set_follow(Follow::Auto);
+        }
+    }
+
+    /// The user has neither moved the view, nor selected or arranged anything.
+    pub fn is_untouched(&self) -> bool {
+        let Arrangement { filter, pinned, open, .. } = &self.arrangement;
+        (self.follow, self.focus, self.item, self.top()) == (Follow::Auto, None, None, None)
+            && self.range.is_none()
+            && filter.is_empty()
+            && pinned.is_empty()
+            && open.is_empty()
+    }
+
     pub fn set_active_range(&mut self, range: Option<TimeRange>) {
         let most_ns = MAX_EVENTFUL_SHARE * self.extent.len_ns() as f64;
         self.active_range = range.filter(|range| (range.len_ns() as f64) < most_ns);
@@ -128,13 +153,17 @@ impl TimelineState {
     }
 
     pub fn set_outline(&mut self, outline: Rc<Outline>) {
+        if let Some(old) = self.carried_from.take() {
+            self.match_rows(&old, &outline);
+        }
+        self.pin_wanted(&outline);
         self.rows = Rows::new(outline);
         self.lay_out();
     }
 
     pub(super) fn lay_out(&mut self) {
         self.rows.lay_out(&self.arrangement);
-        self.scroll_to(self.scroll_px);
+        self.keep_top();
         let range = self.range.take();
         self.select_range(range);
     }
@@ -155,17 +184,29 @@ impl TimelineState {
         }
         let mut scope =
             Scope { range: selected.as_ref().map(|selected| selected.range), tracks: Vec::new() };
-        for &key in selected.iter().flat_map(|selected| &selected.rows) {
-            match (key, self.rows.get(key)) {
-                (RowKey::Track(track), _) => scope.tracks.push(track),
-                (RowKey::Group(_), Some(row))
-                    if !row.open || selected.as_ref().is_some_and(|only| only.rows == [key]) =>
-                {
-                    scope.tracks.extend(self.rows.group(row).tracks.iter().map(|track| track.id));
+        let rows = selected.as_ref().map_or(&[][..], |selected| &selected.rows);
+        // An open group stands for its tracks only if nothing but groups is selected.
+        let has_track = rows.iter().any(|key| matches!(key, RowKey::Track(_)));
+        for &key in rows {
+            let tracks = match (key, self.rows.get(key)) {
+                (RowKey::Track(track), _) => {
+                    scope.tracks.push(track);
+                    continue;
                 }
-                (RowKey::Group(_), _) => {}
-            }
+                (RowKey::Group(_), Some(row)) if row.open && has_track => continue,
+                (RowKey::Group(_), Some(row)) => Some(self.rows.group(row)),
+                (RowKey::Group(key), None) => {
+                    self.rows.outline().groups.iter().find(|it| it.key == key)
+                }
+            };
+            let tracks = tracks.into_iter().flat_map(|group| &group.tracks).map(|track| track.id);
+            scope
+                .tracks
+                .extend(tracks.filter(|&id| !self.arrangement.hidden.contains(&RowKey::Track(id))));
         }
+        // A pinned track is also one of its collapsed group's.
+        scope.tracks.sort_unstable();
+        scope.tracks.dedup();
         if *self.scope != scope {
             self.scope = Rc::new(scope);
         }
@@ -175,7 +216,7 @@ impl TimelineState {
     pub fn resize(&mut self, width_px: f64, height_px: f64, pixel_ratio: f64) {
         self.viewport.resize(width_px);
         (self.height_px, self.pixel_ratio) = (height_px, pixel_ratio);
-        self.scroll_to(self.scroll_px);
+        self.keep_top();
     }
 
     /// Moves the view as the user asks, which ends following.
@@ -207,7 +248,22 @@ impl TimelineState {
         });
     }
 
+    /// The first row that scrolls, and how much of it is out of view. `None` at the very top.
+    pub(super) fn top(&self) -> Option<(RowKey, f64)> {
+        let edge = self.frozen_px() + self.scroll_px;
+        let first = self.rows.between(edge, edge + 1.0).first().filter(|_| self.scroll_px > 0.0);
+        self.wanted_top.or(first.map(|row| (row.key, edge - row.top)))
+    }
+
+    pub(super) fn keep_top(&mut self) {
+        let wanted = self.wanted_top;
+        let edge = wanted.and_then(|(key, px)| Some(self.rows.get(key)?.top + px));
+        self.scroll_to(edge.map_or(self.scroll_px, |edge| edge - self.frozen_px()));
+        self.wanted_top = wanted;
+    }
+
     pub fn scroll_to(&mut self, scroll_px: f64) {
+        self.wanted_top = None;
         self.scroll_px = scroll_px.min(self.rows.height() - self.rows_area_px()).max(0.0).round();
     }
 

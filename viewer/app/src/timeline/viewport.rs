@@ -86,8 +86,11 @@ impl Viewport {
         self.pan(-px);
     }
 
-    /// Keeps the view within `bounds`.
+    /// Keeps the view within `bounds`, unless nothing has been read yet.
     pub fn confine(&mut self, bounds: TimeRange) {
+        if bounds.is_empty() {
+            return;
+        }
         if self.span_ns >= bounds.end.saturating_sub(bounds.start) as f64 {
             self.show(bounds);
         } else if self.origin < bounds.start {

@@ -3,17 +3,25 @@
 use std::io::{self, BufWriter, Write};
 
 use js_sys::{Array, Uint8Array};
-use ringscope_engine::view::Export;
+use ringscope_engine::view::{Export, ExportFormat};
 use ringscope_model::Model;
 use wasm_bindgen::JsValue;
-use web_sys::Blob;
+use web_sys::{Blob, File, FileReaderSync};
 
 const PIECE_BYTES: usize = 8 << 20;
 
-pub fn write(export: &Export, model: &Model) -> io::Result<Blob> {
+/// With the file come the lines on what its redaction has kept.
+pub fn write(export: &Export, model: &Model, viewer: &[File]) -> io::Result<(Blob, Vec<String>)> {
+    let read = |file: &File| {
+        let bytes = FileReaderSync::new()?.read_as_array_buffer(file)?;
+        Ok((file.name(), Uint8Array::new(&bytes).to_vec()))
+    };
+    let viewer = viewer.iter().filter(|_| export.format == ExportFormat::Html).map(read);
+    let viewer: Vec<_> = viewer.collect::<Result<_, JsValue>>().map_err(no_room)?;
+    let viewer: Vec<_> = viewer.iter().map(|(name, bytes)| (name.as_str(), &bytes[..])).collect();
     let mut out = BufWriter::with_capacity(PIECE_BYTES, Pieces(Array::new()));
-    export.write(model, &mut out)?;
-    Blob::new_with_blob_sequence(&out.into_inner()?.0).map_err(no_room)
+    let kept = export.write(model, &viewer, &mut out)?;
+    Ok((Blob::new_with_blob_sequence(&out.into_inner()?.0).map_err(no_room)?, kept))
 }
 
 struct Pieces(Array);

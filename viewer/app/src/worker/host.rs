@@ -1,7 +1,7 @@
 //! The engine with the bytes that wait for it, wherever they come from.
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::rc::Rc;
 
 use ringscope_engine::Loader;
@@ -9,7 +9,7 @@ use ringscope_engine::plot::plot_field;
 use ringscope_engine::view::{FromWorker, Phase, Status};
 use ringscope_ingest::binaries::SavedNames;
 use ringscope_ingest::{InputId, LoadError};
-use ringscope_model::{LabelId, Model, TrackId};
+use ringscope_model::{LabelId, Model, SourceId, TrackId};
 use ringscope_protocol::socket::InputInfo;
 
 use super::budget::Budget;
@@ -35,10 +35,15 @@ pub struct Host {
     pub inputs: Vec<Input>,
     /// The reader sets the phase and the link. [`Host::report`] fills in the rest.
     pub status: Status,
-    /// What the user adds to the times of the inputs with these names.
+    /// How far the user has moved the inputs with these names.
     pub shifts: Vec<(String, i64)>,
-    /// The fields that are plotted, and when their tracks last took in new events.
-    plots: Vec<(LabelId, String)>,
+    /// The URLs of the collectors that the user has removed.
+    pub left: Vec<String>,
+    /// How many inputs came with each name.
+    namesakes: HashMap<String, u32>,
+    /// Those that count as cut short only for as long as their collectors do not answer.
+    cut_off: BTreeSet<SourceId>,
+    /// When the tracks of the plotted fields last took in new events.
     plotted_at_ms: f64,
     changed: bool,
     reported_at_ms: f64,
@@ -46,6 +51,8 @@ pub struct Host {
 
 pub struct Input {
     id: InputId,
+    /// No other has it.
+    name: String,
     pub len_bytes: u64,
     pub received_bytes: u64,
     /// Nothing follows what was received.
@@ -54,6 +61,15 @@ pub struct Input {
     pub jumps: u32,
     window_bytes: u64,
     queue: VecDeque<u8>,
+}
+
+/// Whether more is coming from a collector.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Supply {
+    Flowing,
+    /// It does not answer, and may have had more.
+    CutOff,
+    Ended,
 }
 
 /// Why [`pump`] returned.
@@ -91,11 +107,18 @@ impl Host {
             inputs: Vec::new(),
             status,
             shifts: Vec::new(),
-            plots: Vec::new(),
+            left: Vec::new(),
+            namesakes: HashMap::new(),
+            cut_off: BTreeSet::new(),
+
             plotted_at_ms: 0.0,
             changed: false,
             reported_at_ms: f64::MIN,
         }
+    }
+
+    pub fn prepare(&mut self, shifts: Vec<(String, i64)>, plots: Vec<(String, String)>) {
+        (self.shifts, self.status.plots) = (shifts, plots);
     }
 
     pub fn model(&self) -> &Model {
@@ -103,26 +126,46 @@ impl Host {
     }
 
     pub fn add_input(&mut self, info: &InputInfo) {
-        let (name, len_bytes) = (info.name.as_str(), info.len_bytes);
-        let id = self.loader.add_input(name);
-        let shift = self.shifts.iter().find(|(shifted, _)| shifted == name);
-        self.loader.shift(id, info.shift_ns.saturating_add(shift.map_or(0, |shift| shift.1)));
+        let count = self.namesakes.entry(info.name.clone()).or_default();
+        *count += 1;
+        let name = if *count == 1 { info.name.clone() } else { format!("{} ({count})", info.name) };
+        let id = self.loader.add_input(&name);
+        let shift = self.shifts.iter().find(|(shifted, _)| *shifted == name);
+        let shift_ns = shift.map_or(info.shift_ns, |shift| shift.1);
+        self.loader.shift(id, shift_ns);
+        self.status.shifts.extend((shift_ns != 0).then(|| (name.clone(), shift_ns)));
+        self.loader.allow_skipping(id);
         if !info.growing {
             self.loader.allow_seeking(id);
         }
+        self.status.inputs += u64::from(!name.ends_with(SavedNames::INPUT_NAME));
         self.inputs.push(Input {
             id,
-            len_bytes,
+            name,
+            len_bytes: info.len_bytes,
             received_bytes: 0,
             complete: false,
             jumps: 0,
             window_bytes: 0,
             queue: VecDeque::new(),
         });
-        if self.inputs.len() == 1 {
-            self.status.name = name.into();
+    }
+
+    /// Says how it stands with the collector of the inputs at `indices`.
+    pub fn set_supply(&mut self, indices: &[usize], supply: Supply) {
+        let model = self.loader.model_mut();
+        let is_meant =
+            |file: &String| indices.iter().any(|&index| self.inputs[index].name == *file);
+        let sources = model.sources.iter().filter(|(_, source)| source.files.iter().any(is_meant));
+        for id in sources.map(|(id, _)| id).collect::<Vec<_>>() {
+            model.set_silent(id, supply != Supply::Flowing);
+            let is_broken = &mut model.sources[id].is_broken;
+            *is_broken &= !self.cut_off.remove(&id);
+            if supply == Supply::CutOff && !std::mem::replace(is_broken, true) {
+                self.cut_off.insert(id);
+            }
         }
-        self.status.inputs += u64::from(!name.ends_with(SavedNames::INPUT_NAME));
+        self.changed = true;
     }
 
     pub fn turn_to_next_recording(&mut self) {
@@ -140,7 +183,7 @@ impl Host {
 
     pub fn plot(&mut self, label: LabelId, field: &str) -> TrackId {
         let track = plot_field(self.loader.model_mut(), label, field);
-        self.plots.push((label, field.into()));
+        self.status.plots.push((self.model().full_label_name(label), field.into()));
         self.changed = true;
         self.report();
         track
@@ -168,15 +211,26 @@ impl Host {
 
     pub fn report(&mut self) {
         if self.status.phase == Phase::Done || now_ms() - self.plotted_at_ms >= PLOT_INTERVAL_MS {
-            self.plots
-                .iter()
-                .for_each(|(label, field)| _ = plot_field(self.loader.model_mut(), *label, field));
+            let model = self.loader.model_mut();
+            for (name, field) in &self.status.plots {
+                let labels = model.labels.all().iter().map(|(label, _)| label);
+                for label in
+                    labels.filter(|&it| model.full_label_name(it) == *name).collect::<Vec<_>>()
+                {
+                    plot_field(model, label, field);
+                }
+            }
             self.plotted_at_ms = now_ms();
         }
         let (model, status) = (self.loader.model(), &mut self.status);
         let has_data =
             status.revision > 0 || !(model.tracks.is_empty() || model.range().is_empty());
         status.revision += u64::from(std::mem::take(&mut self.changed) && has_data);
+        let first_read = model.sources.values().find_map(|source| source.files.first());
+        let first = self.inputs.first().map(|input| &input.name);
+        status.skipped = self.loader.skipped_inputs() as u64;
+        status.name =
+            first_read.filter(|_| status.skipped > 0).or(first).cloned().unwrap_or_default();
         status.sources = model.sources.len() as u64;
         status.extent = model.range();
         status.wall_offset_ns = model.clock.wall_offset_ns().unwrap_or(0);

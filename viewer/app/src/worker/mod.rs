@@ -41,7 +41,7 @@ pub fn start_worker(query: &str) {
             let (host, scratch) = (host.clone(), scratch.clone());
             async move {
                 let before = host.replace(Host::new(Budget::new(budget_mib, scratch.await)));
-                host.borrow_mut().shifts = before.shifts;
+                host.borrow_mut().prepare(before.shifts, before.status.plots);
                 host
             }
         };
@@ -50,7 +50,7 @@ pub fn start_worker(query: &str) {
                 let files: Vec<File> = parts.iter().skip(1).map(JsCast::unchecked_into).collect();
                 spawn_local(prepared.then(|host| files::read(host, files)));
             }
-            ToWorker::Shift(shifts) => host.borrow_mut().shifts = shifts,
+            ToWorker::Prepare { shifts, plots } => host.borrow_mut().prepare(shifts, plots),
             ToWorker::Connect(remotes) => {
                 spawn_local(prepared.then(|host| socket::read(host, remotes)));
             }
@@ -67,10 +67,13 @@ pub fn start_worker(query: &str) {
                 });
             }
             ToWorker::Export { id, export } => {
-                let file = download::write(&export, host.borrow().model());
-                let answer = view::encode(&file.as_ref().map(drop).map_err(ToString::to_string));
-                post_with(&FromWorker::Answer { id, answer: &answer }, file.ok());
+                let viewer: Vec<File> = parts.iter().skip(1).map(JsCast::unchecked_into).collect();
+                let written = download::write(&export, host.borrow().model(), &viewer);
+                let answer =
+                    view::encode(&written.as_ref().map(|it| &it.1).map_err(ToString::to_string));
+                post_with(&FromWorker::Answer { id, answer: &answer }, written.ok().map(|it| it.0));
             }
+            ToWorker::Leave(url) => host.borrow_mut().left.push(url.into()),
             ToWorker::Close => scratch.peek().into_iter().flatten().for_each(ScratchFile::discard),
         }
     };

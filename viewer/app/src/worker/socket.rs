@@ -8,12 +8,12 @@ use std::rc::Rc;
 
 use futures::future::select_all;
 use gloo::timers::future::TimeoutFuture;
-use ringscope_engine::view::{Link, Phase, Remote};
+use ringscope_engine::view::{CollectorState, Link, Phase, Remote};
 use ringscope_protocol::socket::{ClientMessage, Data, InputInfo, Refusal, ServerMessage, VERSION};
 
 use super::connection::{Connection, Event};
 use super::global_scope::now_ms;
-use super::host::{self, SharedHost, Stop};
+use super::host::{self, SharedHost, Stop, Supply};
 use super::pace::Pace;
 
 /// A collector sends something every two seconds, and a link that is cut says nothing.
@@ -28,13 +28,16 @@ enum Outcome {
     Dropped,
     /// The collector serves only the viewer.
     NothingServed,
+    /// The user has removed it.
+    Left,
     Finished(Option<String>),
 }
 
 /// The connection to one collector, and whether it still records.
 #[derive(Clone, Copy)]
-struct CollectorState {
+struct ReaderState {
     link: Link,
+    supply: Supply,
     /// `None` until it has welcomed us.
     live: Option<bool>,
 }
@@ -44,7 +47,7 @@ struct Reader {
     host: SharedHost,
     remote: Remote,
     /// Of all collectors, and which of them is this one.
-    states: Rc<[Cell<CollectorState>]>,
+    states: Rc<[Cell<ReaderState>]>,
     own: usize,
     /// The collector's name for its run, once it has welcomed us.
     recording: Option<String>,
@@ -63,7 +66,13 @@ struct Place {
 }
 
 pub async fn read(host: SharedHost, remotes: Vec<Remote>) {
-    let waiting = CollectorState { link: Link::Connecting, live: None };
+    let waiting = ReaderState { link: Link::Connecting, supply: Supply::Flowing, live: None };
+    let state = |remote: &Remote| CollectorState {
+        url: remote.url.clone(),
+        link: waiting.link,
+        live: None,
+    };
+    host.borrow_mut().status.collectors = remotes.iter().map(state).collect();
     let states: Rc<[_]> = remotes.iter().map(|_| Cell::new(waiting)).collect();
     let readers = remotes.into_iter().enumerate().map(|(own, remote)| Reader {
         host: host.clone(),
@@ -85,6 +94,7 @@ impl Reader {
         loop {
             let url = &self.remote.url;
             let outcome = match Connection::open(url) {
+                _ if self.is_left() => Outcome::Left,
                 Some(connection) => self.follow(connection).await,
                 None => Outcome::Finished(Some(format!(
                     "The browser refuses to connect to {url}. A page that came by HTTPS needs a collector with TLS."
@@ -92,6 +102,7 @@ impl Reader {
             };
             match outcome {
                 Outcome::Dropped => self.set_link(Link::Retrying),
+                Outcome::Left => return self.leave().await,
                 Outcome::NothingServed => {
                     let mut host = self.host.borrow_mut();
                     host.status.phase = Phase::Empty;
@@ -104,13 +115,30 @@ impl Reader {
         }
     }
 
+    fn is_left(&self) -> bool {
+        self.host.borrow().left.contains(&self.remote.url)
+    }
+
+    /// Ends its inputs where they are. The other readers go on.
+    async fn leave(&mut self) {
+        for place in self.places.values() {
+            let input = &mut self.host.borrow_mut().inputs[place.index];
+            (input.complete, input.len_bytes) = (true, input.received_bytes);
+        }
+        self.set_state(Link::Connected, Some(false));
+        match self.feed(None).await {
+            Err(Outcome::Finished(failure)) => self.host.borrow_mut().finish(failure),
+            _ => std::future::pending().await,
+        }
+    }
+
     async fn follow(&mut self, mut connection: Connection) -> Outcome {
-        loop {
+        while !self.is_left() {
             let mut events = connection.events().await.into_iter();
             let handled = events.try_for_each(|event| self.handle(&mut connection, event));
             if connection.welcomed
                 && !matches!(handled, Err(Outcome::Finished(_)))
-                && let Err(outcome) = self.feed(&mut connection).await
+                && let Err(outcome) = self.feed(Some(&mut connection)).await
             {
                 return outcome;
             }
@@ -118,10 +146,11 @@ impl Reader {
                 return outcome;
             }
         }
+        Outcome::Left
     }
 
     /// Feeds the engine what has come, and asks for what it lacks.
-    async fn feed(&mut self, connection: &mut Connection) -> Result<(), Outcome> {
+    async fn feed(&mut self, mut connection: Option<&mut Connection>) -> Result<(), Outcome> {
         let mut dry = Vec::new();
         loop {
             match host::pump(&self.host).await {
@@ -131,7 +160,7 @@ impl Reader {
                 }
                 Stop::Dry(index) if !dry.contains(&index) => {
                     dry.push(index);
-                    self.ask_for(connection, index);
+                    connection.iter_mut().for_each(|connection| self.ask_for(connection, index));
                 }
                 Stop::Drained | Stop::Dry(_) => break,
             }
@@ -139,6 +168,9 @@ impl Reader {
                 break;
             }
             self.host.borrow_mut().turn_to_next_recording();
+        }
+        if self.has_all() {
+            self.set_supply(Supply::Ended);
         }
         let mut host = self.host.borrow_mut();
         let caught_up = host
@@ -225,10 +257,10 @@ impl Reader {
                 }
                 inputs.into_iter().for_each(|input| self.add(input));
                 (connection.welcomed, self.retry_ms) = (true, FIRST_RETRY_MS);
-                self.set_state(CollectorState { link: Link::Connected, live: Some(live) });
+                self.set_state(Link::Connected, Some(live));
             }
             ServerMessage::Added { input } => {
-                self.set_state(CollectorState { link: Link::Connected, live: Some(true) });
+                self.set_state(Link::Connected, Some(true));
                 self.add(input);
             }
             ServerMessage::End { input } | ServerMessage::Gone { input, .. } => {
@@ -239,7 +271,7 @@ impl Reader {
                 input.complete |= input.jumps == 0 || matches!(message, ServerMessage::Gone { .. });
             }
             ServerMessage::Stopped => {
-                self.set_state(CollectorState { link: Link::Connected, live: Some(false) });
+                self.set_state(Link::Connected, Some(false));
             }
             ServerMessage::Refused { reason: Refusal::Busy, .. } => return Err(Outcome::Dropped),
             ServerMessage::Refused { message, .. } => {
@@ -275,22 +307,39 @@ impl Reader {
         self.places.insert(input.id, Place { index, skipped_bytes });
     }
 
-    fn set_link(&mut self, link: Link) {
-        let live = self.states[self.own].get().live;
-        let is_all_here = live == Some(false)
-            && self.places.values().all(|place| self.host.borrow().inputs[place.index].complete);
-        self.set_state(CollectorState {
-            link: if is_all_here { Link::Connected } else { link },
-            live,
-        });
+    /// The collector has stopped, and has sent everything.
+    fn has_all(&self) -> bool {
+        self.states[self.own].get().live == Some(false)
+            && self.places.values().all(|place| self.host.borrow().inputs[place.index].complete)
     }
 
-    /// The page shows the worst link, and is live for as long as any collector is.
-    fn set_state(&mut self, state: CollectorState) {
-        self.states[self.own].set(state);
+    fn set_supply(&self, supply: Supply) {
+        let state = self.states[self.own].get();
+        if self.states[self.own].replace(ReaderState { supply, ..state }).supply != supply {
+            let indices: Vec<_> = self.places.values().map(|place| place.index).collect();
+            self.host.borrow_mut().set_supply(&indices, supply);
+        }
+    }
+
+    fn set_link(&mut self, link: Link) {
+        self.set_state(link, self.states[self.own].get().live);
+    }
+
+    /// The page shows the worst link over which something is still due, and is live for as long as
+    /// any collector is.
+    fn set_state(&mut self, link: Link, live: Option<bool>) {
+        self.states[self.own].update(|state| ReaderState { link, live, ..state });
+        self.set_supply(match link {
+            Link::Retrying if self.has_all() => Supply::Ended,
+            Link::Retrying => Supply::CutOff,
+            Link::Connecting | Link::Connected => Supply::Flowing,
+        });
         let all = || self.states.iter().map(Cell::get);
-        let troubled = all().map(|one| one.link).find(|&link| link != Link::Connected);
+        let due = all().filter(|one| one.supply != Supply::Ended);
+        let troubled = due.map(|one| one.link).find(|&link| link != Link::Connected);
         let mut host = self.host.borrow_mut();
+        host.status.collectors[self.own] =
+            CollectorState { url: self.remote.url.clone(), link, live };
         host.status.link = Some(troubled.unwrap_or(Link::Connected));
         host.status.phase =
             if all().any(|one| one.live == Some(true)) { Phase::Live } else { Phase::Loading };

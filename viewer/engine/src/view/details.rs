@@ -1,15 +1,18 @@
 //! Everything that is known about one item.
 
-use ringscope_analysis::late::LongSleeps;
+use ringscope_analysis::late::{self, LongSleeps};
 use ringscope_model::store::{Class, Row};
 use ringscope_model::time::{TimeNs, TimeRange};
 use ringscope_model::{
-    CpuId, CpuRun, LabelId, Model, Owner, StackId, ThreadId, ThreadState, Track, TrackId,
-    TrackKind, WaitReason, Waker, naming,
+    CpuId, CpuRun, LabelId, Model, Owner, PROCESS_TREE_TRACK, StackId, TREE_TRACK, ThreadId,
+    ThreadState, Track, TrackId, TrackKind, WaitReason, Waker, format, naming,
 };
 use serde::{Deserialize, Serialize};
 
 use super::{Found, Item, Query};
+
+/// Of those that held a CPU during one wait, and of the threads of one process.
+const MAX_LISTED: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GetDetails(pub Item);
@@ -156,13 +159,7 @@ impl ItemDetailsBuilder<'_> {
             ThreadState::Waiting { cpu, .. } => {
                 self.waker(&row, row.start);
                 self.cpu("Scheduling", "Waited for", cpu?, row.start);
-                let holder =
-                    Found::at(model, model.cpus[cpu?].runs?, 0, row.start.midpoint(row.end))?;
-                let name = naming::owner_name(
-                    model,
-                    Owner::Thread(CpuRun::from_row(&holder.item.read(model)?.1)?.thread),
-                );
-                self.link("Scheduling", "Held by", name, Some(holder));
+                self.holders(thread, row.range());
             }
             ThreadState::Sleeping | ThreadState::Uninterruptible => {
                 self.long_sleep(thread, &row);
@@ -173,6 +170,85 @@ impl ItemDetailsBuilder<'_> {
             }
         }
         Some(())
+    }
+
+    /// Who had the CPU during a wait for it, each with its share.
+    fn holders(&mut self, thread: ThreadId, wait: TimeRange) {
+        let (model, causes) = (self.model, late::explain(self.model, thread, wait).causes);
+        let amount = |ns: i64| {
+            let share = format::percent(ns as f64 / wait.len_ns() as f64);
+            format!("{share}, {}", format::duration(ns))
+        };
+        let (listed, rest) = causes.split_at(causes.len().min(MAX_LISTED));
+        for cause in listed {
+            let holder = cause.thread.filter(|&holder| holder != thread);
+            let name = holder
+                .map_or(cause.text.clone(), |it| naming::owner_name(model, Owner::Thread(it)));
+            let run = holder.and_then(|holder| {
+                let track = model.tasks[holder].states?;
+                let run = model.tracks[track]
+                    .lane()
+                    .rows(wait)
+                    .find(|row| row.class == Class::Running)?;
+                Found::at(model, track, 0, run.start)
+            });
+            self.link("Held by", &amount(cause.ns), name, run);
+        }
+        if !rest.is_empty() {
+            let ns = rest.iter().map(|cause| cause.ns).sum();
+            self.text("Held by", &amount(ns), format!("{} others", rest.len()));
+        }
+    }
+
+    fn process_threads(&mut self) -> Option<()> {
+        let (model, life) = (self.model, self.row.range());
+        let fields = model.details.get(self.row.details()?)?.fields;
+        let pid = fields.iter().find(|(name, _)| name == "pid")?.1.number()? as u32;
+        let threads = model.tasks.threads().iter().filter(|&(id, thread)| {
+            model.tasks.process_of(id).pid == pid && !thread.life_in(life).is_empty()
+        });
+        let threads = threads
+            .filter_map(|(id, it)| Some((id, Found::from_time(model, it.states?, 0, life.start)?)));
+        self.threads(&threads.collect::<Vec<_>>());
+        Some(())
+    }
+
+    /// From a bar in Git's tree to the same span on its thread, and to the threads beside that.
+    fn git_threads(&mut self) -> Option<()> {
+        let (model, row) = (self.model, self.row);
+        let span_tracks = || {
+            model.tracks.iter().filter_map(|(id, track)| match (track.kind, track.owner) {
+                (TrackKind::Spans, Owner::Thread(thread)) => Some((id, track, thread)),
+                _ => None,
+            })
+        };
+        let (main, own) = span_tracks().find_map(|(id, track, thread)| {
+            let mut spans = (0..track.lanes().len() as u32)
+                .filter_map(|lane| Found::at(model, id, lane, row.start));
+            let is_it = |it: &Found| {
+                it.range == row.range()
+                    && it.item.read(model).is_some_and(|(_, it)| it.value == row.value)
+            };
+            Some((thread, spans.find(is_it)?))
+        })?;
+        let others = span_tracks().filter(|&(.., thread)| {
+            thread != main && model.tasks[thread].process == model.tasks[main].process
+        });
+        let others = others.filter_map(|(id, _, thread)| {
+            Some((thread, Found::from_time(model, id, 0, row.start)?))
+        });
+        self.threads(&[(main, own)].into_iter().chain(others).collect::<Vec<_>>());
+        Some(())
+    }
+
+    fn threads(&mut self, threads: &[(ThreadId, Found)]) {
+        for (index, &(thread, found)) in threads.iter().take(MAX_LISTED).enumerate() {
+            let name = naming::owner_name(self.model, Owner::Thread(thread));
+            self.link("Threads", if index == 0 { "First" } else { "Also" }, name, Some(found));
+        }
+        if threads.len() > MAX_LISTED {
+            self.text("Threads", "Also", format!("{} more", threads.len() - MAX_LISTED));
+        }
     }
 
     fn long_sleep(&mut self, thread: ThreadId, row: &Row) -> Option<()> {
@@ -243,6 +319,11 @@ impl ItemDetailsBuilder<'_> {
         if row.len_ns() > 0 {
             self.time_spent(track, row.range());
         }
+        match &model.strings[track.name] {
+            TREE_TRACK => _ = self.git_threads(),
+            PROCESS_TREE_TRACK => _ = self.process_threads(),
+            _ => {}
+        }
         if !category.is_empty() {
             self.text("Where", "Category", category.into());
         }
@@ -260,7 +341,11 @@ impl ItemDetailsBuilder<'_> {
             );
         }
         if let Owner::Thread(thread) = track.owner {
-            for (flow, ends_here, other) in super::flows::touching(model, thread, row.range()) {
+            let (flows, left_out) = super::flows::touching(model, thread, row.range());
+            if left_out > 0 {
+                self.text("Flows", "Left out", format::counted(left_out as u64, "later flow"));
+            }
+            for (flow, ends_here, other) in flows {
                 let (here, there) = (self.item, other.item);
                 let (name, from, to) =
                     if ends_here { ("From", there, here) } else { ("To", here, there) };

@@ -168,6 +168,18 @@ impl<'a> EventFilter<'a> {
     }
 }
 
+impl Locate {
+    pub(super) fn of(model: &Model, event: Event) -> Option<Self> {
+        let details = model.details.get(event.details)?;
+        Some(Self {
+            time: event.time,
+            label: details.label,
+            cpu: details.cpu,
+            thread: event.thread,
+        })
+    }
+}
+
 impl Query for Locate {
     type Answer = Option<Found>;
 

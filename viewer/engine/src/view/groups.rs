@@ -42,6 +42,8 @@ pub struct TrackInfo {
     pub unit: String,
     /// A counter that only grows says more by its rate.
     pub prefers_rate: bool,
+    /// A counter that hardly moves.
+    pub is_flat: bool,
 }
 
 pub(super) fn group_key(model: &Model, track: &Track) -> GroupKey {

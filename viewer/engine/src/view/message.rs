@@ -8,16 +8,21 @@ use serde::{Deserialize, Serialize};
 pub enum ToWorker<'a> {
     /// Read the files that travel beside this message, as one recording.
     Open,
-    /// Move the files with these names later, in what is read next.
-    Shift(Vec<(String, i64)>),
+    /// For what is read next: how far to move the inputs with these names, and what to plot, as
+    /// in [`Status::plots`].
+    Prepare { shifts: Vec<(String, i64)>, plots: Vec<(String, String)> },
     /// Read what these collectors serve, as one timeline.
     Connect(Vec<Remote>),
     /// See [`answer`](super::answer).
     Ask { id: u64, name: &'a str, query: &'a [u8] },
     /// Add a counter track for a field of an event. The answer is its `TrackId`.
     Plot { id: u64, label: LabelId, field: &'a str },
-    /// Write a file, which travels beside the answer. That is a `Result<(), String>`.
+    /// Write a file, which travels beside the answer. That has the lines of
+    /// [`Export::write`](super::Export::write), or an error's text. The viewer's own files travel
+    /// beside this message.
     Export { id: u64, export: super::Export },
+    /// Expect nothing more of the collector with this URL.
+    Leave(&'a str),
     /// The page is closing.
     Close,
 }
@@ -57,6 +62,12 @@ pub struct Status {
     /// Of the first input.
     pub name: String,
     pub inputs: u64,
+    /// Those of the inputs that are no recordings.
+    pub skipped: u64,
+    /// The inputs that were moved, by the user here or with `--offset`, and by how much.
+    pub shifts: Vec<(String, i64)>,
+    /// Each plotted field, after the full name of its event.
+    pub plots: Vec<(String, String)>,
     /// Recordings and foreign files, each of which may be several inputs.
     pub sources: u64,
     pub phase: Phase,
@@ -71,6 +82,7 @@ pub struct Status {
     pub total_bytes: u64,
     /// `None` for files.
     pub link: Option<Link>,
+    pub collectors: Vec<CollectorState>,
     /// Over the last second or so.
     pub events_per_s: f64,
     /// How far the newest decoded moment has fallen behind the present.
@@ -79,6 +91,14 @@ pub struct Status {
     pub wall_offset_ns: i64,
     /// A live recording has added as much to the worker as a view that is left running may hold.
     pub is_full: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CollectorState {
+    pub url: String,
+    pub link: Link,
+    /// Whether it still records. `None` until it has welcomed us.
+    pub live: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

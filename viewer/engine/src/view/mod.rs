@@ -5,6 +5,7 @@
 
 mod active_range;
 mod calls;
+mod chosen_finding;
 mod counters;
 mod details;
 mod digest;
@@ -28,6 +29,7 @@ mod totals;
 
 pub use active_range::GetActiveRange;
 pub use calls::{Calls, GetCalls};
+pub use chosen_finding::{GetFinding, GetFindingScope};
 pub use counters::{Counters, GetCounters, GetRegions};
 pub use details::{Arrow, Fact, FactValue, GetDetails, ItemDetails, TrackPoint};
 pub use digest::GetDigest;
@@ -37,12 +39,17 @@ pub use findings::{AboutThread, Focus, GetDelays, GetExplanation, GetFindings, G
 pub use groups::{Group, GroupKey, TrackInfo};
 pub use items::{Found, Item, Neighbour, Pick};
 pub use message::{
-    FromWorker, Link, Phase, Remote, StartCheckpoint, Status, ToWorker, decode, encode,
+    CollectorState, FromWorker, Link, Phase, Remote, StartCheckpoint, Status, ToWorker, decode,
+    encode,
 };
 pub use outline::{GetOutline, Outline};
-pub use profile::{FunctionName, GetProfile, HotLine, ProfileAnswer, ProfileContent, ProfileForm};
+pub use profile::{
+    FunctionName, GetProfile, HotLine, MAX_ROWS as MAX_PROFILE_ROWS, ProfileAnswer, ProfileContent,
+    ProfileForm,
+};
 pub use query::Query;
 pub use report::GetReport;
+pub use ringscope_export::{FindingPlace, FirstView, RedactionRules};
 use ringscope_model::Model;
 pub use scope::Scope;
 pub use search::{Match, Search, SearchResult};
@@ -63,6 +70,8 @@ pub fn answer(model: &Model, name: &str, query: &[u8]) -> Vec<u8> {
         handler::<GetEvents>(),
         handler::<GetDelays>(),
         handler::<GetExplanation>(),
+        handler::<GetFinding>(),
+        handler::<GetFindingScope>(),
         handler::<GetFindings>(),
         handler::<GetPath>(),
         handler::<GetOutline>(),

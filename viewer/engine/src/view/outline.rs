@@ -1,9 +1,10 @@
 //! The tracks of a recording in their groups, in the order in which they are first shown.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use ringscope_model::time::TimeRange;
 use ringscope_model::{
-    Gap, LabelKind, Model, Owner, TREE_TRACK, Track, TrackId, TrackKind, naming,
+    Gap, LabelKind, Model, Owner, SourceId, TREE_TRACK, Track, TrackId, TrackKind, naming,
 };
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +13,8 @@ use super::{Query, ranking};
 
 /// A machine with more CPUs starts with them collapsed, so that its threads are on screen.
 const MAX_OPEN_CPUS: usize = 8;
+/// A counter that moves by less than this part of its value is flat.
+const FLAT_SHARE: f64 = 0.01;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GetOutline;
@@ -50,14 +53,13 @@ impl Query for GetOutline {
             members.into_iter().map(|(key, tracks)| group(model, key, tracks)).collect();
         let processes = groups.partition_point(|group| !matches!(group.key, GroupKey::Process(_)));
         ranking::order_and_open(model, &mut groups[processes..]);
-        if model.sources.values().filter(|source| source.host.is_some()).count() > 1 {
+        let origins = origins(model);
+        if origins.len() > 1 {
             groups.sort_by_key(|group| group.source);
             for group in &mut groups {
-                let host = model.sources.get(group.source).and_then(|source| source.host.as_ref());
-                group.detail = match host {
-                    Some(host) => format!("{} on {}", group.detail, host.name),
-                    None => continue,
-                };
+                if let Some(origin) = origins.get(&group.source) {
+                    group.detail = format!("{} {origin}", group.detail);
+                }
             }
         }
         Outline {
@@ -69,6 +71,29 @@ impl Query for GetOutline {
             groups,
         }
     }
+}
+
+/// What tells apart the sources that have a machine: its name, or else also their files' names.
+fn origins(model: &Model) -> BTreeMap<SourceId, String> {
+    let with_cpus: BTreeSet<_> = model.cpus.values().map(|cpu| cpu.source).collect();
+    let sources =
+        model.sources.iter().filter(|(id, it)| it.host.is_some() || with_cpus.contains(id));
+    let mut by_host: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (id, source) in sources {
+        by_host.entry(source.host.as_ref().map(|host| &host.name)).or_default().push((id, source));
+    }
+    let named = by_host.iter().flat_map(|(host, alike)| {
+        alike.iter().map(move |(id, source)| {
+            let file = source.files.first().map_or("", String::as_str);
+            let origin = match host {
+                Some(host) if alike.len() == 1 => format!("on {host}"),
+                Some(host) => format!("in {file} on {host}"),
+                None => format!("in {file}"),
+            };
+            (*id, origin)
+        })
+    });
+    named.collect()
 }
 
 /// For the few values of an enum.
@@ -132,9 +157,15 @@ fn track_info(model: &Model, id: TrackId, track: &Track, is_first: bool) -> Trac
             None
         },
         unit: naming::unit_name(track.kind).into(),
+        is_flat: matches!(track.kind, TrackKind::Counter { .. }) && is_flat(track),
         prefers_rate: matches!(track.kind, TrackKind::Counter { cumulative: true, .. })
             && track.lane().len() > 2,
     }
+}
+
+fn is_flat(counter: &Track) -> bool {
+    let totals = counter.lane().totals(TimeRange::ALL);
+    totals.max - totals.min <= FLAT_SHARE * totals.max.abs()
 }
 
 /// A process's main thread, its other threads as they appeared, and then its own tracks.

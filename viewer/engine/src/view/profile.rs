@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{Query, Scope};
 
 /// What is sent of a tree or a table: the heaviest. A focus brings out the rest.
-const MAX_ROWS: usize = 30_000;
+pub const MAX_ROWS: usize = 30_000;
 const MAX_REGIONS: usize = 500;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,8 @@
-//! Which processes come first and start open: the recorded command, what delayed it, the busiest.
+//! Which processes come first and start open: the recorded command, what it waited for, what
+//! delayed it, the busiest.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ringscope_model::store::{Class, Summary};
 use ringscope_model::time::TimeRange;
@@ -14,6 +15,8 @@ const MAX_OPEN_TRACKS: usize = 400;
 /// How many processes open besides the recorded ones.
 const MAX_OPEN_DELAYERS: usize = 3;
 const MAX_OPEN_BUSIEST: usize = 12;
+/// A recorded process that ran for less than one part in this many of the busiest is idle.
+const IDLE_PARTS: i64 = 50;
 /// A process that kept the command waiting for less than this is not singled out.
 const MIN_DELAY_NS: i64 = 200_000;
 /// The search for delays looks at this many rows, in the worst stretch of this many, of this many threads.
@@ -25,15 +28,23 @@ const SAMPLED_THREADS: usize = 64;
 /// while a recording grows.
 pub fn order_and_open(model: &Model, groups: &mut [Group]) {
     let delays = delays_by_process(model);
+    // The recorder describes the waits of the command and of those that it waited for.
+    let partners: BTreeSet<_> =
+        model.waits.threads().map(|id| GroupKey::Process(model.tasks[id].process)).collect();
     let delay_ns = |group: &Group| match group.key {
+        key if partners.contains(&key) => Some(i64::MAX),
         GroupKey::Process(id) => delays.get(&id).copied().filter(|&ns| ns >= MIN_DELAY_NS),
         _ => None,
     };
     let magnitude = |ns: i64| Reverse(ns.max(1).ilog(4));
+    let recorded = groups.iter().filter(|group| group.recorded);
+    let busiest_ns = recorded.map(|group| busy_ns(model, group)).max().unwrap_or(0);
+    let is_idle = |group: &Group| group.recorded && busy_ns(model, group) < busiest_ns / IDLE_PARTS;
     groups.sort_by_cached_key(|group| match delay_ns(group) {
-        _ if group.recorded => (0, magnitude(0)),
-        Some(ns) => (1, magnitude(ns)),
-        None => (2, magnitude(busy_ns(model, group))),
+        _ if group.recorded => (0, magnitude(busy_ns(model, group))),
+        Some(i64::MAX) => (1, magnitude(busy_ns(model, group))),
+        Some(ns) => (2, magnitude(ns)),
+        None => (3, magnitude(busy_ns(model, group))),
     });
 
     let recorded = groups.iter().filter(|group| group.recorded).count();
@@ -43,8 +54,10 @@ pub fn order_and_open(model: &Model, groups: &mut [Group]) {
     let mut open_tracks = 0;
     for (place, group) in groups.iter_mut().enumerate() {
         let is_recorder = matches!(group.key, GroupKey::Process(id) if model.tasks[id].is_recorder);
-        group.open =
-            place < wanted && open_tracks < MAX_OPEN_TRACKS && (group.recorded || !is_recorder);
+        group.open = place < wanted
+            && open_tracks < MAX_OPEN_TRACKS
+            && (group.recorded || !is_recorder)
+            && !is_idle(group);
         open_tracks += group.tracks.len();
     }
 }

@@ -7,6 +7,8 @@ use ringscope_model::time::TimeRange;
 use ringscope_model::{CpuId, CpuRun, Model, Owner, ThreadId, Track, TrackId, TrackKind};
 use serde::{Deserialize, Serialize};
 
+use crate::handover;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Scope {
     /// `None` for the whole recording.
@@ -28,8 +30,8 @@ impl Scope {
         self.tracks.iter().filter_map(|&id| Some((id, model.tracks.get(id)?))).collect()
     }
 
-    /// The threads that own a selected track or whose process does, and those that ran on a
-    /// selected CPU. `None` for all threads.
+    /// The threads that own a selected track, and those that ran on a selected CPU. A process's own
+    /// track stands for all its threads if none of them is selected. `None` for all threads.
     pub fn threads(&self, model: &Model) -> Option<BTreeSet<ThreadId>> {
         if self.tracks.is_empty() {
             return None;
@@ -48,6 +50,9 @@ impl Scope {
                 Owner::Cpu(_) | Owner::Machine(_) => {}
             }
         }
+        for (_, thread) in model.tasks.threads().iter().filter(|(id, _)| chosen[id.0 as usize]) {
+            processes.remove(&thread.process);
+        }
         let threads =
             model.tasks.threads().iter().filter(|(id, thread)| {
                 chosen[id.0 as usize] || processes.contains(&thread.process)
@@ -55,13 +60,10 @@ impl Scope {
         Some(threads.map(|(id, _)| id).collect())
     }
 
-    /// The same selection, for a report. With no thread in it, that is the range on all threads.
+    /// The same selection, for a report.
     pub fn filter(&self, model: &Model) -> Filter {
-        let filter = Filter {
-            thread_ids: self.threads(model).into_iter().flatten().collect(),
-            ..Filter::default()
-        };
-        self.range.into_iter().fold(filter, |filter, range| filter.during(model, range))
+        let thread_ids = self.threads(model).into_iter().flatten().collect();
+        Filter { thread_ids, ..handover::filter_of(model, self.range, &self.tracks) }
     }
 
     /// The CPUs that own a selected track.

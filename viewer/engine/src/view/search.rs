@@ -1,11 +1,18 @@
 //! Finding text: in the names of threads and counters first, then in items, in the order of time.
 
+use std::cell::OnceCell;
+
 use ringscope_model::store::{Lane, Row};
 use ringscope_model::time::{TimeNs, TimeRange};
-use ringscope_model::{Model, Owner, StackId, Track, TrackId, TrackKind, naming};
+use ringscope_model::{
+    Event, LabelKind, LogId, Model, Owner, StackId, Track, TrackId, TrackKind, naming,
+};
 use serde::{Deserialize, Serialize};
 
-use super::{Found, Item, Query};
+use super::{Found, Item, Locate, Query};
+
+/// Stands for the logs of events, each of which is searched as one of its lanes.
+const LOGS: TrackId = TrackId(u32::MAX);
 
 /// With more rows than this, a search stops at the first match instead of counting them all.
 const MAX_COUNTED_ROWS: u64 = 4_000_000;
@@ -22,6 +29,8 @@ pub struct Search {
 pub enum Match {
     Track(TrackId),
     Item(Found),
+    /// One that is on no track, such as a context switch, after its place in the logs.
+    Event(Item, Locate),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,6 +50,8 @@ struct Matcher<'a> {
     labels: Vec<bool>,
     stacks: Vec<bool>,
     lanes: Vec<(TrackId, u32, &'a Lane)>,
+    /// By label: whether its events are instants too, and so are found on their tracks.
+    is_on_tracks: Vec<OnceCell<bool>>,
 }
 
 impl Query for Search {
@@ -59,6 +70,7 @@ impl Match {
         match self {
             Self::Track(track) => (TimeNs::MIN, Item { track, lane: 0, index: 0 }),
             Self::Item(found) => (found.range.start, found.item),
+            Self::Event(item, event) => (event.time, item),
         }
     }
 }
@@ -108,7 +120,15 @@ impl<'a> Matcher<'a> {
         let lanes = searched.flat_map(|(id, track)| {
             (0..).zip(track.lanes()).map(move |(depth, lane)| (id, depth, lane))
         });
-        Self { model, tracks, labels, stacks, lanes: lanes.collect() }
+        let any_event = model
+            .labels
+            .all()
+            .iter()
+            .any(|(id, label)| label.kind == LabelKind::Event && labels[id.0 as usize]);
+        let logs = model.events.logs().iter().filter(|_| any_event);
+        let lanes = lanes.chain(logs.map(|(LogId(log), rows)| (LOGS, log, rows))).collect();
+        let is_on_tracks = vec![OnceCell::new(); labels.len()];
+        Self { model, tracks, labels, stacks, lanes, is_on_tracks }
     }
 
     fn next(&self, from: Option<Match>, backwards: bool) -> Option<Match> {
@@ -126,9 +146,13 @@ impl<'a> Matcher<'a> {
                 end.map_or(TimeNs::MAX, |end| end + 1),
             ));
             let as_match = |index: u64, row: Row| {
-                let found =
-                    Match::Item(Found { item: Item { track, lane, index }, range: row.range() });
-                (self.matches(track, &row) && is_ahead(&found)).then_some(found)
+                let item =
+                    Some(Item { track, lane, index }).filter(|_| self.matches(track, &row))?;
+                let found = match track {
+                    LOGS => Match::Event(item, Locate::of(self.model, Event::from_row(&row)?)?),
+                    _ => Match::Item(Found { item, range: row.range() }),
+                };
+                is_ahead(&found).then_some(found)
             };
             let rows = rows.rows_by_index(indices.clone());
             let first = match backwards {
@@ -158,7 +182,24 @@ impl<'a> Matcher<'a> {
         }))
     }
 
+    fn matches_event(&self, event: Event) -> Option<bool> {
+        let (model, label) = (self.model, self.model.details.label(event.details)?);
+        let index = label.0 as usize;
+        let is_instant = || {
+            let found = Locate::of(model, event).and_then(|event| event.answer(model));
+            found.is_some_and(|found| model.tracks[found.item.track].kind == TrackKind::Instants)
+        };
+        Some(
+            self.labels[index]
+                && model.labels[label].kind == LabelKind::Event
+                && !self.is_on_tracks[index].get_or_init(is_instant),
+        )
+    }
+
     fn matches(&self, track: TrackId, row: &Row) -> bool {
+        if track == LOGS {
+            return Event::from_row(row).and_then(|event| self.matches_event(event)) == Some(true);
+        }
         match self.model.tracks[track].kind {
             TrackKind::Samples => self.stacks[row.stack().0 as usize],
             _ => row.label().is_some_and(|label| self.labels[label.0 as usize]),

@@ -2,8 +2,11 @@
 
 use ringscope_model::store::{Class, Summary};
 use ringscope_model::time::TimeRange;
-use ringscope_model::{LabelId, Model, Owner, ThreadId, Track, TrackId, TrackKind, naming};
-use rustc_hash::FxHashMap;
+use ringscope_model::{
+    LabelId, LabelKind, Model, NestedSpan, Owner, PROCESS_TREE_TRACK, TREE_TRACK, ThreadId, Track,
+    TrackId, TrackKind, naming,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::{Found, Query, Scope};
@@ -128,13 +131,12 @@ fn thread_totals(model: &Model, id: ThreadId, range: TimeRange) -> Option<Thread
     })
 }
 
-/// Of the selected CPUs, or of all if none is selected.
 fn cpu_totals(model: &Model, scope: &Scope, range: TimeRange) -> Vec<CpuTotals> {
     let selected = scope.cpus(model);
     let totals = |track: Option<TrackId>| {
         track.map_or(Summary::EMPTY, |track| model.tracks[track].lane().totals(range))
     };
-    let cpus = model.cpus.iter().filter(|(id, _)| selected.is_empty() || selected.contains(id));
+    let cpus = model.cpus.iter().filter(|(id, _)| selected.contains(id));
     let mut all: Vec<CpuTotals> = cpus
         .filter_map(|(_, cpu)| {
             let (runs, interrupts) = (totals(cpu.runs), totals(cpu.interrupts));
@@ -167,12 +169,29 @@ fn span_totals(model: &Model, scope: &Scope) -> Totals {
         return Totals::TooManySpans(count);
     }
     let mut by_label: FxHashMap<LabelId, SpanTotals> = FxHashMap::default();
+    // That of all processes has Git's once more, under other names.
+    tracks.retain(|(_, track)| {
+        !scope.tracks.is_empty() || &model.strings[track.name] != PROCESS_TREE_TRACK
+    });
+    // Git's tree of processes repeats spans that their threads have too.
+    let is_tree = |track: &Track| &model.strings[track.name] == TREE_TRACK;
+    tracks.sort_by_key(|(_, track)| is_tree(track));
+    let mut processes = FxHashSet::default();
     for (id, track) in tracks {
+        let is_tree = is_tree(track);
         track.walk_spans(range, |span, around| {
+            let key = |span: &NestedSpan| (span.label, span.row.range());
+            if !is_tree && model.labels[span.label].kind == LabelKind::Process {
+                processes.insert(key(span));
+            }
+            let is_new = |span: &&NestedSpan| !(is_tree && processes.contains(&key(span)));
             let ns = span.row.range().clip(range).len_ns();
-            if let Some(parent) = around.last() {
+            if let Some(parent) = around.last().filter(is_new) {
                 let self_ns = &mut by_label.entry(parent.label).or_default().self_ns;
                 *self_ns = self_ns.saturating_sub(ns);
+            }
+            if !is_new(&span) {
+                return;
             }
             let totals = by_label.entry(span.label).or_default();
             if totals.count == 0 || ns > totals.longest_ns {
@@ -204,7 +223,8 @@ fn counter_totals(
     let TrackKind::Counter { cumulative, .. } = track.kind else { return None };
     let (lane, inside) = (track.lane(), track.lane().totals(range));
     let last = lane.last_row_from(range.end - 1)?.number();
-    let first = match lane.last_row_from(range.start) {
+    // In an excerpt, a counter begins with the value that it had by then.
+    let first = match lane.last_row_from(range.start.max(model.range().start)) {
         Some(row) => row.number(),
         None if cumulative => 0.0,
         None => lane.rows(range).next()?.number(),

@@ -12,7 +12,7 @@ use crate::scenario::load_files;
 use crate::text::timeline;
 
 /// Event JSON from lines of `MICROSECONDS PIDS[:THREAD] EVENT [MEMBERS]`, where PIDS is such as `7/8`.
-fn log(script: &str) -> String {
+pub fn log(script: &str) -> String {
     let line = |line: &str| {
         let mut words = line.trim().splitn(4, ' ');
         let [us, who, event, members] = [(); 4].map(|()| words.next().unwrap_or_default());

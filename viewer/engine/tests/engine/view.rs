@@ -1,14 +1,19 @@
 //! The viewer's queries, asked as the page asks them.
 
+use ringscope_analysis::diff::{Digest, Kind, obstacles};
+use ringscope_analysis::report::Filter;
+use ringscope_engine::Loader;
 use ringscope_engine::view::{self, *};
 use ringscope_model::store::Class;
 use ringscope_model::time::TimeRange;
 use ringscope_model::{LabelKind, Model, Owner, SourceId, TrackId, TrackKind, Unit};
 
-use crate::scenario::{START_NS, load};
+use crate::export::excerpt_of;
+use crate::scenario::{START_NS, load, load_files, record};
 use crate::scheduling::PING_PONG;
+use crate::trace2::log;
 
-fn ask<Q: Query>(model: &Model, query: Q) -> Q::Answer {
+pub fn ask<Q: Query>(model: &Model, query: Q) -> Q::Answer {
     view::decode(&view::answer(model, Q::name(), &view::encode(&query)))
 }
 
@@ -183,4 +188,159 @@ fn pages_of_events_hold_each_match_once() {
         }
         assert_eq!(count, expected, "{text}");
     }
+}
+
+/// Each fact of one section, as its name and its text.
+fn facts(model: &Model, item: Item, heading: &str) -> Vec<(String, String)> {
+    let sections = ask(model, GetDetails(item)).unwrap().sections;
+    let facts = sections.into_iter().filter(|section| section.0 == heading).flat_map(|it| it.1);
+    let pair = |fact: Fact| match fact.value {
+        FactValue::Link(text, _) => (fact.name, text),
+        other => panic!("{other:?} leads nowhere"),
+    };
+    facts.map(pair).collect()
+}
+
+#[test]
+fn a_wait_is_held_by_each_task_for_its_share() {
+    let model = load(
+        "task 10 app target
+        task 20 long
+        task 30 brief
+        10 0 switch 0 R 10
+        100 0 switch 10 R 20
+        550 0 switch 20 R 30
+        650 0 switch 30 S 20
+        1100 0 switch 20 S 10
+        1200 0 end",
+    );
+    let wait = Found::at(&model, track_named(&model, "app"), 0, at_us(600)).unwrap();
+    let expected = [("90.0%, 900 µs", "long 20"), ("10.0%, 100 µs", "brief 30")];
+    assert_eq!(facts(&model, wait.item, "Held by"), expected.map(|(a, b)| (a.into(), b.into())));
+}
+
+const GIT_WITH_A_THREAD: &str = r#"
+    100 7 start "argv":["git","status"]
+    200 7:th01:preload thread_start
+    300 7:th01:preload thread_exit
+    1100 7 exit
+    1100 7 atexit"#;
+
+#[test]
+fn a_git_process_counts_once_and_its_bar_leads_to_its_threads() {
+    let model = load_files(&[log(GIT_WITH_A_THREAD).as_bytes()]);
+    let tree = track_named(&model, ringscope_model::TREE_TRACK);
+    let all: Vec<_> = model.tracks.iter().map(|(id, _)| id).collect();
+    for tracks in [Vec::new(), vec![tree], all] {
+        let scope = Scope { range: None, tracks };
+        let Totals::Spans(spans) = ask(&model, GetTotals { scope, by: TotalsBy::Span }) else {
+            panic!()
+        };
+        let status = spans.iter().find(|span| span.name == "git:git status").unwrap();
+        assert_eq!((status.count, status.total_ns), (1, 1_000_000));
+    }
+    let threads = facts(&model, Item { track: tree, lane: 0, index: 0 }, "Threads");
+    assert_eq!(threads.iter().map(|fact| &fact.1).collect::<Vec<_>>(), ["main 7", "th01:preload"]);
+}
+
+#[test]
+fn a_counter_changes_by_as_much_in_an_exported_range() {
+    let (mut model, track) = with_track(TrackKind::Counter { unit: Unit::Count, cumulative: true });
+    model.sources.push(Default::default());
+    (1..=100).for_each(|step| model.tracks[track].push_number(step * 100, step as f64));
+    model.cover(10_000);
+    let change = |model: &Model, range| {
+        let scope = Scope { range, tracks: Vec::new() };
+        let Totals::Counters(all) = ask(model, GetTotals { scope, by: TotalsBy::Counter }) else {
+            panic!()
+        };
+        all[0].last - all[0].first
+    };
+    let range = TimeRange::new(9050, 9750);
+    let excerpt = load_files(&[&excerpt_of(&model, &Filter::default().during(&model, range))]);
+    assert_eq!(
+        [change(&model, None), change(&model, Some(range)), change(&excerpt, None)],
+        [100.0, 7.0, 7.0]
+    );
+}
+
+#[test]
+fn search_finds_each_kernel_event_once() {
+    let model = load(&PING_PONG.replace("25 0 flush", "24 0 signal 9 20"));
+    let search =
+        |text: &str, from| ask(&model, Search { text: text.into(), from, backwards: false });
+    let first = search("sched_switch", None);
+    let second = search("sched_switch", first.found);
+    assert_eq!([first.position, second.position], [Some((0, 5)), Some((1, 5))]);
+    assert!(matches!(second.found, Some(Match::Event(_, event)) if event.time == at_us(30)));
+    assert_eq!(search("signal_generate", None).position, Some((0, 1)));
+}
+
+#[test]
+fn idle_parents_are_folded_below_the_processes_that_worked() {
+    let model = load(
+        "task 10 shell target
+        task 20 worker target
+        10 0 switch 0 R 10
+        20 0 switch 10 S 20
+        90000 0 end",
+    );
+    let groups = ask(&model, GetOutline).groups;
+    let groups: Vec<_> = groups.iter().map(|group| (&*group.name, group.open)).collect();
+    assert_eq!(groups, [("CPUs", true), ("worker", true), ("shell", false)]);
+}
+
+#[test]
+fn a_silent_source_sleeps_no_longer_than_it_was_heard() {
+    let mut model = load(PING_PONG);
+    let ping = track_named(&model, "ping");
+    model.tracks[ping].lane_mut().begin(ringscope_model::ThreadState::Sleeping.row(at_us(100), 0));
+    model.cover(at_us(1000));
+    let asleep_us =
+        |model: &Model| model.tracks[ping].lane().totals(TimeRange::ALL).ns(Class::Sleeping) / 1000;
+    model.set_silent(SourceId(0), true);
+    assert_eq!(asleep_us(&model), 40);
+    model.set_silent(SourceId(0), false);
+    assert_eq!(asleep_us(&model), 940);
+}
+
+#[test]
+fn a_stray_file_is_skipped_unless_it_is_all_there_is() {
+    let open = |files: &[(&str, &[u8])]| {
+        let mut loader = Loader::new(Model::default());
+        let inputs: Vec<_> = files.iter().map(|file| loader.add_input(file.0)).collect();
+        for (input, (_, bytes)) in inputs.into_iter().zip(files) {
+            loader.allow_skipping(input);
+            loader.feed(input, bytes).and_then(|()| loader.end(input))?;
+        }
+        loader.finish().map(|()| loader.into_model())
+    };
+    let (notes, photo) = (("notes", &b"Call Ann.\n"[..]), ("photo", &b"\xff\xd8\0\0"[..]));
+    let model = open(&[notes, ("a", &record(PING_PONG)), photo]).unwrap();
+    assert_eq!(model.event_count(), load(PING_PONG).event_count());
+    let messages: Vec<_> = model.diagnostics.all().iter().map(|it| &it.message).collect();
+    assert_eq!(
+        messages,
+        ["notes is not a recording, and was skipped", "photo is not a recording, and was skipped"]
+    );
+    assert!(
+        open(&[notes, photo]).err().unwrap().to_string().starts_with("notes is not a recording")
+    );
+}
+
+#[test]
+fn sides_that_cannot_be_compared_say_why() {
+    let digest = |bytes: &[u8]| Digest::new(&load_files(&[bytes]));
+    let between = |kind, a: &Digest, b: &Digest| obstacles(kind, [("A", a), ("B", b)]).join(" ");
+    let (named, unnamed) = (digest(b"main;work 90\n"), digest(b"app+0x10;app+0x20 90\n"));
+    let recording = record(PING_PONG);
+    let (whole, cut) = (digest(&recording), digest(&recording[..recording.len() - 7]));
+    assert_eq!(between(Kind::Profile, &named, &named) + &between(Kind::Delays, &whole, &whole), "");
+    assert!(
+        between(Kind::Profile, &unnamed, &named).starts_with("Most functions of A have no name")
+    );
+    assert!(
+        between(Kind::Delays, &cut, &whole).starts_with("A lacks data: test.rscope is cut short")
+    );
+    assert!(between(Kind::Delays, &whole, &named).starts_with("B has no scheduling delay"));
 }

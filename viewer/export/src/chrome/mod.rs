@@ -23,7 +23,7 @@ pub fn write_chrome(model: &Model, filter: &Filter, out: &mut dyn Write) -> io::
         track.lanes().iter().any(|it| rows_within(model, filter, track.kind, it).next().is_some())
     };
     let tracks = model.tracks.iter();
-    let tracks = tracks.filter(|(_, it)| filter.allows_owner(model, it.owner) && has_rows(it));
+    let tracks = tracks.filter(|&(id, it)| filter.allows_track(model, id) && has_rows(it));
     let ids = ChromeIds::new(model, tracks.collect());
 
     out.write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;

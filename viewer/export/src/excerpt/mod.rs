@@ -9,4 +9,4 @@ mod output;
 mod tables;
 mod writer;
 
-pub use writer::write_rscope;
+pub use writer::{write_excerpt, write_rscope};

@@ -17,6 +17,7 @@ use super::contents::add_content;
 use super::definitions::{Definer, TABLE_BYTES};
 use super::output::ExcerptFile;
 use super::tables;
+use crate::redact::{Redaction, redact};
 use crate::rows::rows_within;
 
 /// A frame ends at this much payload. Larger ones repeat fewer contents, and take longer to read.
@@ -24,6 +25,16 @@ const FRAME_BYTES: usize = 2 << 20;
 
 /// The events of the model's logs are saved too, if it keeps them.
 pub fn write_rscope(model: &Model, filter: &Filter, out: &mut dyn Write) -> io::Result<()> {
+    write_excerpt(model, filter, None, out)
+}
+
+/// As [`write_rscope`], less what a redaction takes out.
+pub fn write_excerpt(
+    model: &Model,
+    filter: &Filter,
+    redaction: Option<&mut Redaction>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let window = filter.window(model);
     let mut writer = ExcerptWriter {
         model,
@@ -33,6 +44,7 @@ pub fn write_rscope(model: &Model, filter: &Filter, out: &mut dyn Write) -> io::
         definer: Definer::new(model, window.start),
         content_places: FxHashMap::default(),
         lanes: 0,
+        redaction,
     };
     writer.machines();
     writer.threads()?;
@@ -55,6 +67,7 @@ struct ExcerptWriter<'a> {
     /// In the frame that is being filled.
     content_places: FxHashMap<(RowKind, Class, u64, u64), u64>,
     lanes: u32,
+    redaction: Option<&'a mut Redaction>,
 }
 
 impl ExcerptWriter<'_> {
@@ -110,9 +123,7 @@ impl ExcerptWriter<'_> {
 
     fn tracks(&mut self) -> io::Result<()> {
         let (model, filter) = (self.model, self.filter);
-        for (id, track) in
-            model.tracks.iter().filter(|(_, it)| filter.allows_owner(model, it.owner))
-        {
+        for (id, track) in model.tracks.iter().filter(|&(id, _)| filter.allows_track(model, id)) {
             let kind = match track.kind {
                 TrackKind::Cpu => RowKind::CpuRuns,
                 TrackKind::ThreadStates => RowKind::States,
@@ -136,7 +147,7 @@ impl ExcerptWriter<'_> {
     fn samples(&mut self) -> io::Result<()> {
         let (model, filter) = (self.model, self.filter);
         let tracks = model.samples.tracks().iter();
-        for &(event, thread, track) in tracks.filter(|it| filter.allows_thread(model, it.1)) {
+        for &(event, thread, track) in tracks.filter(|it| filter.allows_track(model, it.2)) {
             let (event, lane) = (model.samples.events()[event], model.tracks[track].lane());
             let (measure, interval_ns) = match event.measure {
                 Measure::CpuTime => (SavedMeasure::CpuTime, None),
@@ -295,7 +306,11 @@ impl ExcerptWriter<'_> {
     fn flush(&mut self) -> io::Result<()> {
         self.definer.len_bytes = 0;
         self.content_places.clear();
-        self.file.write(std::mem::take(&mut self.definer.excerpt))
+        let excerpt = std::mem::take(&mut self.definer.excerpt);
+        match &mut self.redaction {
+            Some(redaction) => self.file.write(redact(excerpt, redaction)),
+            None => self.file.write(excerpt),
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::block::{self, BLOCK_ROWS, PackedBlock};
 use super::pages::PageId;
-use super::{Row, Store, Summary};
+use super::{Class, Row, Store, Summary};
 use crate::time::{TIME_LIMIT_NS, TimeNs, TimeRange};
 
 /// Blocks in a chunk, and children of a node. A wider tree is smaller, and slower to search.
@@ -21,8 +21,9 @@ pub struct Lane {
     growing_chunk: Vec<u8>,
     sealed_blocks: u64,
     tail: Vec<Row>,
-    /// A row that has begun. Readers see it reach to the model's end.
+    /// A row that has begun. Readers see it reach to the model's end, or to `open_until`.
     open: Option<Row>,
+    open_until: TimeNs,
     end: TimeNs,
 }
 
@@ -43,6 +44,7 @@ impl Lane {
             sealed_blocks: 0,
             tail: Vec::new(),
             open: None,
+            open_until: TIME_LIMIT_NS,
             end: -TIME_LIMIT_NS,
         }
     }
@@ -74,6 +76,11 @@ impl Lane {
     #[inline]
     pub fn take_open_row(&mut self) -> Option<Row> {
         self.open.take()
+    }
+
+    /// Nothing is known of the open row after `time`. `None` lets it reach to the model's end again.
+    pub fn limit_open_row(&mut self, time: Option<TimeNs>) {
+        self.open_until = time.unwrap_or(TIME_LIMIT_NS);
     }
 
     /// Where the last pushed row ends.
@@ -181,7 +188,8 @@ impl Lane {
     fn open_until_now(&self) -> Option<Row> {
         self.open.map(|row| {
             let start = row.start.clamp(self.end, TIME_LIMIT_NS);
-            Row { start, end: self.store.now().max(start), ..row }
+            let limit = if row.class == Class::Unknown { TIME_LIMIT_NS } else { self.open_until };
+            Row { start, end: self.store.now().min(limit).max(start), ..row }
         })
     }
 

@@ -54,6 +54,9 @@ async function watchLoading() {
 async function panAndZoom() {
   const canvas = /** @type {HTMLCanvasElement} */ (timeline());
   const { left, top, width } = canvas.getBoundingClientRect();
+  // A recording may have opened on a finding. These keys show all of it.
+  for (const key of ["Escape", "f"]) document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+  await sleep(500);
   /** @type {[number[], number[]]} */
   const [framesMs, exactMs] = [[], []];
   let whenExact = () => {};

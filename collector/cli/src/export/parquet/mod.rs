@@ -21,16 +21,15 @@ use crate::inputs::Input;
 pub fn export(
     dir: &Path,
     inputs: &[Input],
-    filter: &Filter,
-    read: impl FnOnce() -> Result<Model>,
+    read: impl FnOnce() -> Result<(Model, Filter)>,
 ) -> Result<()> {
     let destinations = directory::create(dir, TABLES.iter().map(|table| table.name), inputs)?;
-    let model = read()?;
+    let (model, filter) = read()?;
     let keys = rows::new_keys(&model);
     for (layout, destination) in TABLES.iter().zip(destinations) {
         destination.write(&model, |out| {
             let written = Table::new(out, &layout.columns.concat()).and_then(|mut table| {
-                (layout.fill)(&Rows { model: &model, filter, keys: &keys }, &mut table)?;
+                (layout.fill)(&Rows { model: &model, filter: &filter, keys: &keys }, &mut table)?;
                 table.finish()
             });
             written.map_err(io::Error::other)

@@ -6,7 +6,7 @@ use ringscope_model::{LabelKind, format};
 use yew::prelude::*;
 
 use super::panel::Panel;
-use crate::page::hooks::{use_query, use_scope};
+use crate::page::hooks::{use_kept, use_query, use_scope};
 use crate::page::shared::Shared;
 use crate::page::store;
 use crate::page::widgets::{ScopeNote, TableView, filter_field};
@@ -27,8 +27,8 @@ type Key = (String, String);
 
 #[component]
 fn CallsPanel() -> Html {
-    let text = use_state_eq(String::new);
-    let chosen = use_state_eq(|| None::<Key>);
+    let text = use_kept("calls filter", String::new);
+    let chosen = use_kept("call", || None::<Key>);
     let scope = use_scope();
     let calls = use_query(GetCalls { scope });
     let Some(calls) = calls else { return html! {} };

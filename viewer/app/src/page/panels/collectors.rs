@@ -1,5 +1,6 @@
 //! The collectors on the timeline: their clocks, where reading begins, and their controls.
 
+use ringscope_engine::view::{CollectorState, Link};
 use ringscope_model::format;
 use ringscope_protocol::request::{Answer, Process, Request};
 use wasm_bindgen_futures::spawn_local;
@@ -8,54 +9,66 @@ use yew::prelude::*;
 
 use super::panel::Panel;
 use crate::page::collectors::{self, Beginning, Collector};
-use crate::page::hooks::use_watch;
+use crate::page::hooks::{use_kept, use_watch};
 
 pub const PANEL: Panel = Panel {
     id: "collectors",
     title: "Collectors",
-    offered: |_| collectors::any_records(),
+    offered: |state| collectors::any_records() || state.status.link == Some(Link::Retrying),
     follows_range: false,
     view: || html! { <Collectors /> },
 };
 
 #[component]
 fn Collectors() -> Html {
-    let all = use_watch(|_| collectors::shown());
-    let reread =
-        |beginning| move |_| collectors::show(collectors::shown(), beginning, Some(PANEL.id));
+    let (all, states) = use_watch(|state| (collectors::shown(), state.status.collectors.clone()));
+    let reread = |beginning| move |_| collectors::show(collectors::shown(), beginning);
     html! {
         <>
             <div class="toolbar">
                 <button name="present" onclick={reread(Beginning::Newest)}>{"Start at the present"}</button>
                 <button name="oldest" onclick={reread(Beginning::Oldest)}>{"Load all"}</button>
             </div>
-            <div class="collectors">for collector in &all { {section(&all, collector)} }</div>
+            <div class="collectors">for collector in &all { {section(&all, collector, states.iter().find(|state| state.url == collector.url))} }</div>
         </>
     }
 }
 
-fn section(all: &[Collector], collector: &Collector) -> Html {
-    let Some((recorder, _)) = &collector.recorder else { return html! {} };
-    let clock = match collectors::offset(all, collector) {
-        Some(offset) => format!(
-            "Its clock is {} {} ± {}, corrected",
+fn section(all: &[Collector], collector: &Collector, state: Option<&CollectorState>) -> Html {
+    let recorder = collector.recorder.as_ref().map(|(recorder, _)| recorder);
+    let first = all.iter().find(|other| other.recorder.is_some()).map(Collector::address);
+    let clock = collectors::offset(all, collector).zip(first).map(|(offset, first)| {
+        format!(
+            "Its clock is {} ± {} {} that of {first}. The timeline corrects this.",
             format::duration(offset.ns.saturating_abs()),
-            if offset.ns < 0 { "behind" } else { "ahead" },
-            format::duration(offset.error_ns)
-        ),
-        None => String::new(),
+            format::duration(offset.error_ns),
+            if offset.ns < 0 { "behind" } else { "ahead of" },
+        )
+    });
+    let answers = state.is_some_and(|state| state.link == Link::Connected);
+    let is_live = state.is_some_and(|state| state.live == Some(true));
+    let steered = recorder.filter(|recorder| answers && recorder.allows_control);
+    let recording = answers && is_live && recorder.is_none_or(|recorder| recorder.recording);
+    let (class, word) = match () {
+        () if recording => ("live", "Recording"),
+        () if is_live && !answers => ("warning", "No answer"),
+        () if is_live || steered.is_some() => ("", "Stopped"),
+        () => ("", "Ended"),
     };
+    let url = collector.url.clone();
     html! {
-        <section>
+        <section key={collector.url.clone()}>
             <div class="who">
-                <h3>{&recorder.host}</h3>
+                <h3>{recorder.map_or("Server", |recorder| &recorder.host)}</h3>
                 <span>{collector.address()}</span>
-                <span class="chip">{if recorder.recording { "Recording" } else { "Stopped" }}</span>
+                <span class={classes!("chip", class)}>{word}</span>
+                <button class="quiet" name="remove" onclick={move |_| collectors::remove(&url)}
+                    title="Stop waiting for it. What it has sent stays until the timeline is read anew">{"Remove"}</button>
             </div>
             <p class="clock">{clock}</p>
-            if recorder.allows_control {
-                <Controls collector={collector.clone()} recording={recorder.recording} runs_command={recorder.runs_command} />
-            } else {
+            if let Some(recorder) = steered {
+                <Controls collector={collector.clone()} {recording} runs_command={recorder.runs_command} />
+            } else if recording {
                 <p class="outcome">{"To steer it from here, start it with "}<code>{"--allow-control"}</code>{"."}</p>
             }
         </section>
@@ -71,7 +84,9 @@ struct Props {
 
 #[component]
 fn Controls(props: &Props) -> Html {
-    let (process, events, mark) = (use_node_ref(), use_node_ref(), use_node_ref());
+    let (process, mark) = (use_node_ref(), use_node_ref());
+    let pid = use_kept(&format!("process of {}", props.collector.url), String::new);
+    let typed = use_kept(&format!("events of {}", props.collector.url), String::new);
     let choices = use_state(<(Vec<Process>, Vec<String>)>::default);
     let outcome = use_state(|| Ok(String::new()));
     let send = Callback::from({
@@ -85,7 +100,7 @@ fn Controls(props: &Props) -> Html {
                 match collector.ask(request).await {
                     Ok(Answer::Choices { processes, events }) => choices.set((processes, events)),
                     Ok(_) if begins_anew => {
-                        collectors::show(collectors::shown(), Beginning::Oldest, Some(PANEL.id));
+                        collectors::show(collectors::shown(), Beginning::Oldest);
                     }
                     Ok(Answer::Done { message }) => outcome.set(Ok(message)),
                     Ok(_) => {}
@@ -101,10 +116,10 @@ fn Controls(props: &Props) -> Html {
     });
 
     let start = send.reform({
-        let (process, events) = (process.clone(), events.clone());
+        let (process, typed) = (process.clone(), typed.clone());
         move |_| Request::Start {
             pid: process.cast::<HtmlSelectElement>().and_then(|list| list.value().parse().ok()),
-            events: text_in(&events).replace(',', " ").split_whitespace().map(Into::into).collect(),
+            events: typed.replace(',', " ").split_whitespace().map(Into::into).collect(),
         }
     });
     let put_mark = send.reform({
@@ -117,27 +132,31 @@ fn Controls(props: &Props) -> Html {
         }
     });
     let add_event = {
-        let events = events.clone();
+        let typed = typed.clone();
         move |event: Event| {
             let list: HtmlSelectElement = event.target_unchecked_into();
-            if let Some(input) = events.cast::<HtmlInputElement>() {
-                input.set_value(format!("{} {}", input.value(), list.value()).trim());
-            }
+            typed.set(format!("{} {}", *typed, list.value()).trim().to_owned());
             list.set_value("");
         }
+    };
+    let (pick, type_in) = (pid.setter(), typed.setter());
+    let pick =
+        move |event: Event| pick.set(event.target_unchecked_into::<HtmlSelectElement>().value());
+    let type_in = move |event: InputEvent| {
+        type_in.set(event.target_unchecked_into::<HtmlInputElement>().value())
     };
     let (idle, (processes, event_names)) = (!props.recording, &*choices);
     html! {
         <>
             if !props.runs_command {
                 <p class="controls">
-                    <select ref={process} name="process" aria-label="The process to record">
-                        <option value="" selected=true>{"Its own target"}</option>
+                    <select ref={process} name="process" aria-label="The process to record" onchange={pick}>
+                        <option value="" selected={!processes.iter().any(|it| it.pid.to_string() == *pid)}>{"Its own target"}</option>
                         for process in processes {
-                            <option key={process.pid} value={process.pid.to_string()} selected=false>{format!("{} ({})", process.name, process.pid)}</option>
+                            <option key={process.pid} value={process.pid.to_string()} selected={process.pid.to_string() == *pid}>{format!("{} ({})", process.name, process.pid)}</option>
                         }
                     </select>
-                    <input ref={events} type="text" name="events" aria-label="The events to record" spellcheck="false" placeholder="Its own events" />
+                    <input value={(*typed).clone()} oninput={type_in} type="text" name="events" aria-label="The events to record" spellcheck="false" placeholder="Its own events" />
                     <select name="event" aria-label="Add an event" onchange={add_event}>
                         <option value="" selected=true>{"Add an event…"}</option>
                         for name in event_names { <option selected=false>{name}</option> }

@@ -6,7 +6,7 @@ use ringscope_model::{CounterShare, format};
 use yew::prelude::*;
 
 use super::panel::Panel;
-use crate::page::hooks::use_query;
+use crate::page::hooks::{use_kept, use_query};
 use crate::page::shared::Shared;
 use crate::page::widgets::{TableView, filter_field, hint};
 
@@ -23,7 +23,8 @@ pub const PANEL: Panel = Panel {
 
 #[component]
 fn CountersPanel() -> Html {
-    let (wanted, picked) = (use_state(String::new), use_state_eq(|| None));
+    let wanted = use_kept("counters filter", String::new);
+    let picked = use_kept("counter", || None);
     let Some(counters) = use_query(GetCounters) else { return html! {} };
     let words = wanted.to_lowercase();
     let totals: Vec<Total> = counters
@@ -39,7 +40,7 @@ fn CountersPanel() -> Html {
     let table = Shared::new(totals_table(totals.iter().copied(), &counters.process_names));
     html! {
         <div class="split">
-            <TableView label="Counters and timers" {table} {onpick} empty="No counter or timer has that name.">
+            <TableView label="Counters and timers" {table} {onpick} unshown={&["Source", "Threads"][..]} empty="No counter or timer has that name.">
                 { filter_field("Filter counters", &wanted) }
             </TableView>
             { for shown.map(|index| chart(&totals[index])) }
@@ -86,6 +87,9 @@ fn chart(total: &Total) -> Html {
                 <ul class="shares" tabindex="0" aria-label="Shares by thread" style={format!("--mean: {:.1}%", 100.0 / imbalance.unwrap_or(1.0))}>
                     { for shares.iter().take(MAX_BARS).map(bar) }
                 </ul>
+                if shares.len() > MAX_BARS {
+                    <p class="note alone">{format!("The largest {MAX_BARS} of {} shares.", format::count(shares.len() as u64))}</p>
+                }
             }
         </aside>
     }

@@ -12,10 +12,10 @@ use yew::prelude::*;
 
 use super::panel::Panel;
 use crate::page::current_engine;
-use crate::page::hooks::{use_scope, use_watch};
+use crate::page::hooks::{use_kept, use_scope, use_watch};
 use crate::page::shared::Shared;
 use crate::page::watched_query::WatchedQuery;
-use crate::page::widgets::{ScopeNote, TableView, filter_field};
+use crate::page::widgets::{Rest, ScopeNote, TableView, filter_field};
 
 pub const PANEL: Panel = Panel {
     id: "events",
@@ -27,6 +27,8 @@ pub const PANEL: Panel = Panel {
 
 /// Pages are fetched until there are this many rows. "More" doubles it.
 const FIRST_ROWS: usize = 1000;
+/// To be sorted or copied, all rows must be in the page.
+const MAX_ROWS: usize = 250_000;
 
 /// The pages that have come so far.
 struct Listing {
@@ -37,11 +39,14 @@ struct Listing {
     settled: usize,
     wanted: usize,
     next: Option<EventPlace>,
+    /// Counts the changes that are worth showing.
+    version: u64,
+    shown_rows: usize,
 }
 
 #[component]
 fn Events() -> Html {
-    let text = use_state_eq(String::new);
+    let text = use_kept("events filter", String::new);
     let picked = use_state_eq(|| None::<EventRow>);
     let zero = use_watch(|state| state.status.extent.start);
     let render = use_force_update();
@@ -63,30 +68,40 @@ fn Events() -> Html {
             picked.set(Some(row));
         }
     });
-    let more = {
+    let want = Callback::from({
         let listing = listing.clone();
-        move |_| listing.borrow_mut().want_more()
-    };
+        move |rows: usize| listing.borrow_mut().want(rows)
+    });
+    let version = listing.borrow().version;
+    let table = use_memo((version, zero), |_| {
+        Table::of("Events", &listing.borrow().rows)
+            .column("Time", Time, |row| row.place.time - zero)
+            .column("CPU", Id, |row| row.place.cpu)
+            .column("Thread", Text, |row| &row.thread)
+            .column("Event", Text, |row| &row.name)
+            .column("Fields", Name, |row| &row.fields)
+            .finish()
+    });
     let shown = listing.borrow();
-    let table = Table::of("Events", &shown.rows)
-        .column("Time", Time, |row| row.place.time - zero)
-        .column("CPU", Id, |row| row.place.cpu)
-        .column("Thread", Text, |row| &row.thread)
-        .column("Event", Text, |row| &row.name)
-        .column("Fields", Name, |row| &row.fields)
-        .finish();
+    let count = shown.rows.len();
+    let rest = shown.next.map(|_| match count {
+        ..MAX_ROWS => Rest::OnRequest(want.reform(|()| MAX_ROWS)),
+        _ => Rest::TooMany,
+    });
     let empty = if shown.next.is_some() {
         "Searching…"
     } else {
         "No event matches. Try fewer words, or clear the range with Escape."
     };
     html! {
-        <TableView label="Events" table={Shared::new(table)} {onpick} {empty}>
+        <TableView label="Events" table={Shared(table)} {rest} {onpick} {empty}>
             { filter_field("Name, thread or field=value", &text) }
             <ScopeNote />
             if let Some(next) = shown.next {
                 <span class="scope">{"up to "}{format::duration(next.time - zero)}</span>
-                <button class="link" onclick={more}>{"More"}</button>
+                if count < MAX_ROWS {
+                    <button class="link" onclick={want.reform(move |_| 2 * count)}>{"More"}</button>
+                }
             }
             { picked.as_ref().filter(|row| !row.numbers.is_empty()).map(plot_menu).unwrap_or_default() }
         </TableView>
@@ -113,11 +128,10 @@ impl Listing {
         Rc::new_cyclic(|listing: &Weak<RefCell<Self>>| {
             let listing = listing.clone();
             let watched = WatchedQuery::new(move |query, page, _| {
-                listing
-                    .upgrade()
-                    .into_iter()
-                    .for_each(|listing| listing.borrow_mut().take(&query, page.clone()));
-                render.force_update();
+                if listing.upgrade().is_some_and(|listing| listing.borrow_mut().take(&query, page))
+                {
+                    render.force_update();
+                }
             });
             let query = GetEvents { scope: Scope::default(), text: String::new(), from: None };
             RefCell::new(Self {
@@ -127,6 +141,8 @@ impl Listing {
                 settled: 0,
                 wanted: FIRST_ROWS,
                 next: None,
+                version: 0,
+                shown_rows: 0,
             })
         })
     }
@@ -138,7 +154,8 @@ impl Listing {
         self.watched.restart(self.query.clone());
     }
 
-    fn take(&mut self, query: &GetEvents, page: EventPage) {
+    /// Returns whether to show the rows now. On the way to many, that is each time they have doubled.
+    fn take(&mut self, query: &GetEvents, page: EventPage) -> bool {
         let is_current = *query == self.query;
         // During a drag, each answer is for a range that has just been left. It is still the best.
         if is_current || (query.from.is_none() && self.settled == 0) {
@@ -150,10 +167,19 @@ impl Listing {
             (self.settled, self.query.from) = (self.rows.len(), self.next);
             self.watched.set((self.settled < self.wanted).then(|| self.query.clone()));
         }
+        let count = self.rows.len();
+        let is_due = self.next.is_none()
+            || count >= self.wanted
+            || count <= FIRST_ROWS
+            || count >= 2 * self.shown_rows;
+        if is_due {
+            (self.version, self.shown_rows) = (self.version + 1, count);
+        }
+        is_due
     }
 
-    fn want_more(&mut self) {
-        self.wanted = self.wanted.max(2 * self.rows.len());
+    fn want(&mut self, rows: usize) {
+        self.wanted = self.wanted.max(rows).min(MAX_ROWS);
         self.watched.set(Some(self.query.clone()));
     }
 }

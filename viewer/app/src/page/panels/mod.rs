@@ -52,6 +52,14 @@ pub fn current(state: &State) -> &'static Panel {
     offered.iter().find(|panel| Some(panel.id) == state.panel).unwrap_or(&offered[first])
 }
 
+/// The view is about to go to the worst finding. In a large recording that takes too long to wait for.
+pub fn awaits_first_screen(state: &State) -> bool {
+    const MAX_AWAITED_EVENTS: u64 = 200_000;
+    state.is_first_screen_due
+        && state.status.events <= MAX_AWAITED_EVENTS
+        && current(state).id == late::findings::PANEL.id
+}
+
 /// Makes sure that the drawer describes the selected item.
 pub fn show_item(state: &mut State) {
     if ![late::why::PANEL.id, late::delays::PANEL.id].contains(&current(state).id) {
@@ -62,6 +70,7 @@ pub fn show_item(state: &mut State) {
 /// Makes sure that the drawer describes the selected range.
 pub fn show_range(state: &mut State) {
     if !current(state).follows_range {
-        state.panel = Some(totals::PANEL.id);
+        let panel = if (totals::PANEL.offered)(state) { totals::PANEL } else { profile::PANEL };
+        state.panel = Some(panel.id);
     }
 }

@@ -6,7 +6,7 @@ use ringscope_model::{LabelKind, format};
 use yew::prelude::*;
 
 use super::panel::Panel;
-use crate::page::hooks::{use_query, use_scope};
+use crate::page::hooks::{use_kept, use_query, use_scope};
 use crate::page::shared::Shared;
 use crate::page::store;
 use crate::page::widgets::{ScopeNote, TableView, filter_field, hint, histogram};
@@ -21,7 +21,8 @@ pub const PANEL: Panel = Panel {
 
 #[component]
 fn RegionsPanel() -> Html {
-    let (wanted, picked) = (use_state(String::new), use_state_eq(|| None));
+    let wanted = use_kept("regions filter", String::new);
+    let picked = use_kept("region", || None);
     let scope = use_scope();
     let Some(answer) = use_query(GetRegions(scope)) else { return html! {} };
     let Some(regions) = &*answer else {

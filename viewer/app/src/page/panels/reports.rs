@@ -6,7 +6,7 @@ use ringscope_engine::view::GetReport;
 use yew::prelude::*;
 
 use super::panel::Panel;
-use crate::page::hooks::{use_query, use_scope};
+use crate::page::hooks::{use_kept, use_query, use_scope};
 use crate::page::shared::Shared;
 use crate::page::store;
 use crate::page::widgets::{ScopeNote, TableView, choice, hint, prose};
@@ -25,7 +25,7 @@ const WITH_OWN_PANEL: &[&str] =
 #[component]
 fn Reports() -> Html {
     let kinds = || REPORTS.iter().filter(|kind| !WITH_OWN_PANEL.contains(&kind.name));
-    let chosen = use_state_eq(|| None);
+    let chosen = use_kept("report", || None);
     let kind = kinds().find(|kind| Some(kind.name) == *chosen).or(kinds().next());
     let Some(&ReportKind { name, about, .. }) = kind else { return html! {} };
     let options: Vec<_> = kinds().map(|kind| (kind.name, kind.name)).collect();
@@ -45,7 +45,7 @@ struct Props {
 
 #[component]
 fn ReportTables(props: &Props) -> Html {
-    let chosen = use_state_eq(|| 0);
+    let chosen = use_kept(&format!("table of {}", props.name), || 0);
     let scope = use_scope();
     let answer = use_query(GetReport { name: props.name.into(), scope });
     let tables = use_memo(answer.clone(), |answer| -> Vec<Shared<Table>> {

@@ -9,7 +9,7 @@ use ringscope_model::{TrackKind, format};
 use yew::prelude::*;
 
 use super::panel::Panel;
-use crate::page::hooks::{use_query, use_scope, use_watch};
+use crate::page::hooks::{use_kept, use_query, use_scope, use_watch};
 use crate::page::shared::Shared;
 use crate::page::store::{self, State};
 use crate::page::widgets::{ScopeNote, TableView, choice};
@@ -17,14 +17,17 @@ use crate::page::widgets::{ScopeNote, TableView, choice};
 pub const PANEL: Panel = Panel {
     id: "totals",
     title: "Totals",
-    offered: |_| true,
+    offered: |state| {
+        let kinds = &state.timeline.rows.outline().kinds;
+        kinds.iter().any(|kind| !matches!(kind, TrackKind::Samples | TrackKind::Instants))
+    },
     follows_range: true,
     view: || html! { <TotalsPanel /> },
 };
 
 #[component]
 fn TotalsPanel() -> Html {
-    let chosen = use_state_eq(|| None);
+    let chosen = use_kept("totals", || None);
     let options = use_watch(options);
     let by =
         options.iter().find(|(by, _)| *by == *chosen).or(options.first()).and_then(|(by, _)| *by);
@@ -71,15 +74,24 @@ fn TotalsPanel() -> Html {
     }
 }
 
-/// The kinds of totals that the recording has.
+/// The kinds of totals that the selected tracks have, or else the recording.
 fn options(state: &State) -> Vec<(Option<TotalsBy>, &'static str)> {
-    let outline = state.timeline.rows.outline();
-    let has_counters = outline.kinds.iter().any(|kind| matches!(kind, TrackKind::Counter { .. }));
+    let (rows, selected) = (&state.timeline.rows, &state.timeline.scope().tracks);
+    let has = |is_wanted: fn(TrackKind) -> bool| match selected.is_empty() {
+        true => rows.outline().kinds.iter().any(|&kind| is_wanted(kind)),
+        false => {
+            selected.iter().filter_map(|&id| rows.track(id)).any(|track| is_wanted(track.kind))
+        }
+    };
     let all = [
-        (TotalsBy::Thread, "Threads", outline.has(TrackKind::ThreadStates)),
-        (TotalsBy::Cpu, "CPUs", outline.has(TrackKind::Cpu)),
-        (TotalsBy::Span, "Spans", outline.has(TrackKind::Spans)),
-        (TotalsBy::Counter, "Counters", has_counters),
+        (
+            TotalsBy::Thread,
+            "Threads",
+            has(|kind| matches!(kind, TrackKind::ThreadStates | TrackKind::Cpu)),
+        ),
+        (TotalsBy::Cpu, "CPUs", has(|kind| kind == TrackKind::Cpu)),
+        (TotalsBy::Span, "Spans", has(|kind| kind == TrackKind::Spans)),
+        (TotalsBy::Counter, "Counters", has(|kind| matches!(kind, TrackKind::Counter { .. }))),
     ];
     all.into_iter().filter(|option| option.2).map(|(by, title, _)| (Some(by), title)).collect()
 }

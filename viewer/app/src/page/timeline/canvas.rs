@@ -65,6 +65,7 @@ pub fn attach(root: &Element, canvas: HtmlCanvasElement) -> Option<Attached> {
             !state.ready
                 && state.status.phase == Phase::Done
                 && state.outline_revision == state.status.revision
+                && !panels::awaits_first_screen(state)
         };
         if !fetcher.is_busy() && store::read(settled) {
             store::update(|state| state.ready = true);
@@ -101,17 +102,23 @@ fn listen(root: &Element, canvas: &HtmlCanvasElement) -> Vec<EventListener> {
     };
     vec![
         on(canvas, "pointerdown", press),
-        on(canvas, "pointermove", |_, _, x, y| {
+        on(canvas, "pointermove", |_, event, x, y| {
             store::update(|state| {
+                if state.timeline.move_finger(finger(event), x, y) {
+                    return;
+                }
                 state.timeline.point_at(x, y);
                 if matches!(state.timeline.drag, Some(Drag::Select { .. })) {
                     panels::show_range(state);
                 }
             });
         }),
-        on(canvas, "pointerup", |_, _, _, _| release()),
-        on(canvas, "pointercancel", |_, _, _, _| {
-            store::timeline(|timeline| _ = timeline.end_drag())
+        on(canvas, "pointerup", |_, event, _, _| release(event)),
+        on(canvas, "pointercancel", |_, event, _, _| {
+            store::timeline(|timeline| {
+                timeline.lift_finger(finger(event));
+                timeline.end_drag();
+            })
         }),
         on(canvas, "pointerleave", |_, _, _, _| {
             store::timeline(|timeline| timeline.pointer = None)
@@ -126,11 +133,21 @@ fn press(canvas: &Element, event: &MouseEvent, x: f64, y: f64) {
     if event.button() <= MIDDLE_BUTTON {
         _ = canvas.set_pointer_capture(event.pointer_id());
         let pans = event.shift_key() || event.button() == MIDDLE_BUTTON;
-        store::timeline(|timeline| timeline.press(x, y, pans));
+        store::timeline(|timeline| {
+            timeline.press(x, y, pans);
+            if event.pointer_type() == "touch" {
+                timeline.put_finger(event.pointer_id(), x, y);
+            }
+        });
     }
 }
 
-fn release() {
+fn finger(event: &MouseEvent) -> i32 {
+    event.unchecked_ref::<PointerEvent>().pointer_id()
+}
+
+fn release(event: &MouseEvent) {
+    store::timeline(|timeline| timeline.lift_finger(finger(event)));
     if let Some(pick) = store::timeline(|timeline| timeline.release()) {
         current_engine::ask_then(&pick, |state, found| {
             state.timeline.select_item(found);
@@ -147,7 +164,7 @@ fn wheel(event: &WheelEvent, x: f64) {
         if event.delta_mode() == WheelEvent::DOM_DELTA_PIXEL { 1.0 } else { WHEEL_LINE_PX };
     let (dx, dy) = (event.delta_x() * unit_px, event.delta_y() * unit_px);
     store::timeline(|timeline| {
-        // Browsers report a pinch as the wheel with Ctrl.
+        // Browsers report a pinch on a touchpad as the wheel with Ctrl.
         if event.ctrl_key() || event.meta_key() {
             let doublings = dy.clamp(-MAX_WHEEL_ZOOM_PX, MAX_WHEEL_ZOOM_PX) / WHEEL_PX_PER_DOUBLING;
             timeline.zoom(doublings.exp2(), x.max(0.0));

@@ -9,7 +9,7 @@ use ringscope_model::format;
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
-use super::hooks::use_watch;
+use super::hooks::{use_kept, use_watch};
 use super::store;
 use super::widgets::{Grip, Icon};
 use crate::timeline::{HEADER_HEIGHT_PX, TimelineState};
@@ -28,7 +28,7 @@ pub fn TimelineView() -> Html {
             root.cast().zip(canvas.cast()).map(|(root, canvas)| canvas::attach(&root, canvas));
         move || drop(attached)
     });
-    let label_px = use_state(|| LABEL_WIDTH_PX);
+    let label_px = use_kept("label width", || LABEL_WIDTH_PX);
     let resize = label_px.setter();
     html! {
         <section ref={root} class="timeline" aria-label="Timeline"

@@ -10,6 +10,7 @@ const PADDING_PX: usize = 28;
 /// Widths change in steps of this, so that they hold still while a recording grows.
 const WIDTH_STEP_PX: usize = 8;
 const MIN_NAME_PX: usize = 160;
+const MIN_TEXT_PX: usize = 88;
 const MAX_TEXT_PX: usize = 224;
 
 /// `role` is ARIA's.
@@ -33,14 +34,27 @@ pub fn cell_view(column: &Column, cell: &Cell, role: &'static str) -> Html {
 
 /// The widths of the filled columns. The name takes what the others leave, or else the texts do.
 pub fn grid_style(table: &Table) -> String {
+    columns_style(table, table.filled_columns())
+}
+
+/// The same for some columns. Where room is short, texts give way before the table scrolls.
+pub fn columns_style<'a>(
+    table: &Table,
+    columns: impl Iterator<Item = (usize, &'a Column)>,
+) -> String {
     let has_name = table.columns.iter().any(|column| column.column_type == ColumnType::Name);
     let (mut tracks, mut least_px) = (String::new(), 0);
-    for (index, column) in table.filled_columns() {
+    for (index, column) in columns {
         let px = width_px(table, index, column);
         let grows =
             column.column_type == if has_name { ColumnType::Name } else { ColumnType::Text };
-        tracks += &if grows { format!(" minmax({px}px, 1fr)") } else { format!(" {px}px") };
-        least_px += px;
+        let least = if column.column_type == ColumnType::Text { px.min(MIN_TEXT_PX) } else { px };
+        tracks += &match (grows, has_name) {
+            (true, true) => format!(" minmax({least}px, 1fr)"),
+            (true, false) => format!(" minmax({least}px, {px}fr)"),
+            (false, _) => format!(" minmax({least}px, {px}px)"),
+        };
+        least_px += least;
     }
     format!("--columns:{tracks}; min-width: {least_px}px")
 }

@@ -11,10 +11,10 @@ use yew::prelude::*;
 
 use super::panel::Panel;
 use crate::page::files;
-use crate::page::hooks::{use_query, use_watch};
+use crate::page::hooks::{use_kept, use_query, use_watch};
 use crate::page::panel_state::Baseline;
 use crate::page::shared::Shared;
-use crate::page::widgets::{TableView, choice, hint};
+use crate::page::widgets::{TableView, choice, hint, prose};
 
 pub const PANEL: Panel = Panel {
     id: "compare",
@@ -69,15 +69,18 @@ struct ComparisonProps {
 
 #[component]
 fn Comparison(props: &ComparisonProps) -> Html {
-    let (chosen, is_swapped) = (use_state_eq(|| None), use_state_eq(|| false));
+    let chosen = use_kept("comparison", || None);
+    let is_swapped = use_kept("swapped", || false);
+    let shown_anyway = use_state_eq(|| None);
     let own_name = use_watch(|state| state.status.name.clone());
     let own = use_query(GetDigest);
-    let compared = use_memo((own, props.other.clone(), *is_swapped), |(own, other, is_swapped)| {
-        let own = own.as_ref()?;
-        let (before, after) = if *is_swapped { (own, other) } else { (other, own) };
-        Some((diff::compare(before, after), Shared::new(diff::call_tree(before, after))))
-    });
-    let Some((report, tree)) = &*compared else { return html! {} };
+    let compared =
+        use_memo((own.clone(), props.other.clone(), *is_swapped), |(own, other, is_swapped)| {
+            let own = own.as_ref()?;
+            let (before, after) = if *is_swapped { (own, other) } else { (other, own) };
+            Some((diff::compare(before, after), Shared::new(diff::call_tree(before, after))))
+        });
+    let (Some((report, tree)), Some(own)) = (&*compared, own) else { return html! {} };
 
     let tables = report.changes.iter().filter(|(_, changes)| !changes.is_empty());
     let tables = tables.map(|(&kind, _)| (Some(View::Table(kind)), kind.title()));
@@ -91,6 +94,9 @@ fn Comparison(props: &ComparisonProps) -> Html {
         .find(|(view, _)| *view == *chosen)
         .or(options.first())
         .and_then(|(view, _)| *view);
+    let kind = view.map(|view| if let View::Table(kind) = view { kind } else { Kind::Profile });
+    let sides = [(props.name.as_str(), &*props.other), (own_name.as_str(), &*own)];
+    let obstacles = kind.map(|kind| diff::obstacles(kind, sides)).unwrap_or_default();
     let (other, own) = (chooser(&props.name), html! { <span>{own_name}</span> });
     let (before, after) = if *is_swapped { (own, other) } else { (other, own) };
     let controls = html! {
@@ -98,6 +104,27 @@ fn Comparison(props: &ComparisonProps) -> Html {
             { choice("Compare by", &options, view, move |view| chosen.set(view)) }
             <span class="scope">{"Before"}</span>{before}<span class="scope">{"After"}</span>{after}
             <button class="quiet swap" onclick={move |_| is_swapped.set(!*is_swapped)}>{"Swap"}</button>
+        </>
+    };
+    let this = Some((props.other.clone(), kind));
+    if !obstacles.is_empty() && *shown_anyway != this {
+        return html! {
+            <>
+                <div class="toolbar">{controls}</div>
+                <div class="obstacles" role="status">
+                    <h3>{"These two cannot be compared"}</h3>
+                    for obstacle in &obstacles { <p>{prose(obstacle)}</p> }
+                    <button onclick={move |_| shown_anyway.set(this.clone())}>{"Show the figures anyway"}</button>
+                </div>
+            </>
+        };
+    }
+    let controls = html! {
+        <>
+            {controls}
+            if !obstacles.is_empty() {
+                <span class="chip warning" title={obstacles.join("\n")}>{"Not comparable"}</span>
+            }
         </>
     };
     match view {

@@ -18,7 +18,7 @@ pub fn explanation(incident: &Incident, palette: &Palette) -> Html {
             <p class="sentence">{&incident.text}</p>
             { bar(incident, palette) }
             { for incident.causes.first().and_then(chain) }
-            { causes(&incident.causes, incident.duration_ns, palette) }
+            { causes_beside(&incident.causes, incident.duration_ns, palette, incident.causes.first()) }
             for note in &incident.notes {
                 <p class="note">{prose(note)}</p>
             }
@@ -40,6 +40,22 @@ pub fn bar(incident: &Incident, palette: &Palette) -> Html {
 
 /// The largest causes, and in one row the rest of `total_ns`.
 pub fn causes(causes: &[DescribedCause], total_ns: i64, palette: &Palette) -> Html {
+    causes_beside(causes, total_ns, palette, None)
+}
+
+/// Where the chain of `drawn` is shown above, a cause at the end of that chain does not repeat it.
+fn causes_beside(
+    causes: &[DescribedCause],
+    total_ns: i64,
+    palette: &Palette,
+    drawn: Option<&DescribedCause>,
+) -> Html {
+    let words = |cause: &DescribedCause| match cause.steps.last() {
+        Some(last) if cause.steps.len() > 1 && drawn.is_some_and(|it| it.chain == cause.chain) => {
+            html! { <span title={cause.text.clone()}><b>{&last.task.name}</b>{" "}{&last.text}</span> }
+        }
+        _ => html! { {&cause.text} },
+    };
     let large = causes.partition_point(|cause| cause.ns >= total_ns / NEGLIGIBLE);
     let shown = &causes[..large.clamp(1, MAX_CAUSES).min(causes.len())];
     let rest_ns = total_ns - shown.iter().map(|cause| cause.ns).sum::<i64>();
@@ -56,7 +72,7 @@ pub fn causes(causes: &[DescribedCause], total_ns: i64, palette: &Palette) -> Ht
                     { amount(cause.ns) }
                     <td class="kind" title={cause.kind.title()}><i style={format!("background: {}", color(cause.kind, palette))} /></td>
                     <td>
-                        {&cause.text}
+                        { words(cause) }
                         if let Some(tid) = cause.tid {
                             <span class="tid">{format!(" thread {tid}")}</span>
                         }
@@ -87,8 +103,15 @@ fn chain(cause: &DescribedCause) -> Option<Html> {
     })
 }
 
+/// One line of the named functions, the program's own if it has any. It opens to every frame.
 fn stack(stack: &HotStack) -> Html {
-    html! { <div class="hot-stack" title={stack.frames.join("\n")}>{stack.brief()}</div> }
+    let named = stack.frames[stack.kernel_frames..].iter().filter(|name| !name.contains("+0x"));
+    let line = match (named.map(String::as_str).collect::<Vec<_>>().join(" ← "), stack.samples) {
+        (names, _) if names.is_empty() => stack.brief(),
+        (names, 0) => format!("in {names}"),
+        (names, samples) => format!("{}: {names}", format::counted(samples, "sample")),
+    };
+    html! { <details class="hot-stack"><summary>{line}</summary><pre>{stack.frames.join("\n")}</pre></details> }
 }
 
 /// The colour of the state that a cause is drawn as on the timeline, where there is one.

@@ -1,21 +1,23 @@
 //! What was late, worst first, beside the explanation of the chosen finding.
 
 use gloo::timers::callback::Timeout;
-use ringscope_analysis::late::{Deadline, Incident, IncidentKind, LateReport, ParseDeadlineError};
-use ringscope_engine::view::{GetFindings, Phase};
+use ringscope_analysis::late::{Deadline, Incident, IncidentKind, LateReport};
+use ringscope_analysis::report::incident_text;
+use ringscope_engine::view::{GetFinding, GetFindings, Phase};
 use ringscope_model::{LabelKind, format};
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
+use super::choosing::{choose, place_of, show_first_screen};
 use super::explanation::{bar, explanation};
-use super::focus::{has_states, show_on_timeline};
+use super::focus::has_states;
 use crate::draw::Palette;
 use crate::page::hooks::{use_query, use_watch};
 use crate::page::panels::panel::Panel;
 use crate::page::shared::Shared;
-use crate::page::store;
 use crate::page::tile_fetcher::is_view_moving;
-use crate::page::widgets::{hint, prose};
+use crate::page::widgets::{hint, prose, use_clipboard};
+use crate::page::{export, store};
 
 pub const PANEL: Panel = Panel {
     id: "findings",
@@ -38,18 +40,24 @@ const MAX_CATEGORY_BYTES: usize = 16;
 #[component]
 fn Findings() -> Html {
     let (dark, typed) = use_watch(|state| (state.dark, state.deadlines.clone()));
-    let deadlines = parse(&typed);
+    let deadlines = Deadline::parse_list(&typed);
     let (report, is_searching) = use_report(deadlines.as_deref().unwrap_or_default().to_vec());
-    // A copy, since a live list may drop what the user is reading.
-    let chosen = use_state_eq(|| None::<Incident>);
-    use_effect_with(typed, {
-        let chosen = chosen.setter();
-        move |_| chosen.set(None)
-    });
     let report = report.as_ref().and_then(|answer| answer.0.as_ref().as_ref());
+    let listed = report.map_or(&[][..], |report| &report.incidents);
+    let (chosen, is_known) = use_chosen(listed);
+    let shown = chosen.as_ref().or(listed.first());
+    let is_due = use_watch(|state| state.is_first_screen_due && state.status.phase == Phase::Done);
+    use_effect_with(is_due && is_known && !is_searching, {
+        let first = shown.cloned();
+        move |&is_time| {
+            if is_time {
+                show_first_screen(first.as_ref());
+            }
+        }
+    });
     html! { <>
         <div class="toolbar">
-            <h2>{ report.map_or("Looking…".to_owned(), title) }</h2>
+            <h2>{ report.map_or("Looking…".to_owned(), |report| title(report, shown)) }</h2>
             if is_searching && report.is_some() { <span class="scope">{"so far, still looking…"}</span> }
             <DeadlineField />
             if let Err(error) = deadlines {
@@ -58,10 +66,51 @@ fn Findings() -> Html {
             for result in report.into_iter().flat_map(|report| &report.deadlines) {
                 <span class={if result.misses > 0 || result.checked == 0 { "error" } else { "scope" }}>{&result.text}</span>
             }
+                <Handover incident={shown.cloned()} />
         </div>
         // Yew matches children from the last, so a change in their number would remake the field.
-        if let Some(report) = report { { body(report, &chosen, &Palette::new(dark)) } }
+        if let Some(report) = report { { body(report, shown, &Palette::new(dark)) } }
     </> }
+}
+
+/// The finding that the user reads, and whether the engine has answered for it. A live list may
+/// drop it, and that of an exported page never had it.
+#[hook]
+fn use_chosen(listed: &[Incident]) -> (Option<Incident>, bool) {
+    let place = use_watch(|state| state.finding);
+    let last_seen = use_mut_ref(|| None::<Incident>);
+    let is_it = |incident: &&Incident| place.is_some_and(|place| place == place_of(incident));
+    // One that is still going on grows.
+    let has_grown = |incident: &&Incident| {
+        place.is_some_and(|it| {
+            (it.tid, it.range.start) == (incident.tid, place_of(incident).range.start)
+        })
+    };
+    let seen = listed.iter().find(is_it).or_else(|| listed.iter().find(has_grown)).cloned();
+    let seen = seen.or_else(|| last_seen.take().filter(|it| has_grown(&it)));
+    last_seen.replace(seen.clone());
+    let explained = use_query(GetFinding(place.filter(|_| seen.is_none())));
+    let is_known = seen.is_some() || explained.is_some();
+    let explained = explained.and_then(|answer| Option::clone(&answer)).filter(|_| place.is_some());
+    (seen.or(explained), is_known)
+}
+
+#[derive(PartialEq, Properties)]
+struct HandoverProps {
+    incident: Option<Incident>,
+}
+
+#[component]
+fn Handover(props: &HandoverProps) -> Html {
+    let (copy_note, copy) = use_clipboard();
+    let Some(incident) = props.incident.clone() else { return html! {} };
+    let place = place_of(&incident);
+    html! {
+        <span class="handover">
+            <button class="quiet" name="copy" onclick={copy.reform(move |_| incident_text(&incident))}>{copy_note.unwrap_or("Copy as text")}</button>
+            <button class="quiet" name="export" onclick={move |_| export::offer_finding(place)}>{"Export this finding"}</button>
+        </span>
+    }
 }
 
 /// A component of its own, so that new findings do not reset what is being typed.
@@ -70,7 +119,7 @@ fn DeadlineField() -> Html {
     let typed = use_watch(|state| state.deadlines.clone());
     let onchange = |event: Event| {
         let text = event.target_unchecked_into::<HtmlInputElement>().value();
-        store::update(|state| state.deadlines = text);
+        store::update(|state| (state.deadlines, state.finding) = (text, None));
     };
     html! {
         <label class="field">
@@ -107,35 +156,36 @@ fn use_report(deadlines: Vec<Deadline>) -> (Option<Shared<Option<LateReport>>>, 
     (latest.borrow().clone(), is_searching)
 }
 
-fn parse(text: &str) -> Result<Vec<Deadline>, ParseDeadlineError> {
-    text.split(',').filter(|part| !part.trim().is_empty()).map(str::parse).collect()
-}
-
-fn title(report: &LateReport) -> String {
-    match report.incidents.len() {
-        0 => "No findings".to_owned(),
-        count => format::counted(count as u64, "finding"),
+fn title(report: &LateReport, shown: Option<&Incident>) -> String {
+    let listed = report.incidents.len() as u64;
+    match report.patterns.iter().map(|pattern| pattern.count).sum::<u64>() {
+        _ if shown.is_none() => "No findings".to_owned(),
+        all if all > listed => format!("The worst {listed} of {}", format::counted(all, "finding")),
+        _ => format::counted(listed.max(1), "finding"),
     }
 }
 
-fn body(report: &LateReport, chosen: &UseStateHandle<Option<Incident>>, palette: &Palette) -> Html {
-    let Some(shown) = chosen.as_ref().or(report.incidents.first()) else {
+fn body(report: &LateReport, shown: Option<&Incident>, palette: &Palette) -> Html {
+    let Some(shown) = shown else {
         return html! { <>
             { hint("No stall, long wait for a CPU, missed period or unusually slow region was found. Give a deadline to check a thread or a region against it.") }
             { notes(report) }
         </> };
     };
     let identity = |incident: &Incident| (incident.thread, incident.start_ns, incident.duration_ns);
-    let has_target = report.incidents.first().is_some_and(|first| first.target);
-    let row = |(index, incident): (usize, &Incident)| {
-        let (chosen, copy) = (chosen.clone(), incident.clone());
-        let onclick = move |_| {
-            show_on_timeline(copy.thread, copy.start_ns, copy.duration_ns);
-            chosen.set(Some(copy.clone()));
-        };
-        let alike = incident.pattern.map(|index| &report.patterns[index]).filter(|it| it.count > 1);
-        let opens_others = has_target && !incident.target && report.incidents[index - 1].target;
-        html! { <>
+    let is_listed = report.incidents.iter().any(|incident| identity(incident) == identity(shown));
+    let unlisted = (!is_listed).then_some(shown);
+    let first_other =
+        report.incidents.iter().position(|incident| !incident.target).filter(|&index| index > 0);
+    let row = |(index, incident): (Option<usize>, &Incident)| {
+        let copy = incident.clone();
+        let onclick = move |_| choose(&copy);
+        let pattern = incident.pattern.filter(|_| index.is_some());
+        let alike = pattern.map(|index| &report.patterns[index]).filter(|it| it.count > 1);
+        let opens_others = index.is_some() && index == first_other;
+        html! {
+            // With a key, a row keeps the focus and its place in view when others come before it.
+            <key={format!("{:?}", (identity(incident), incident.kind, &incident.span, incident.expected_ns))}>
             if opens_others { <h3>{"Elsewhere on the machine"}</h3> }
             <button class="finding" aria-pressed={(identity(incident) == identity(shown)).to_string()} title={incident.text.clone()} {onclick}>
                 <span class="amount">{format::duration(incident.duration_ns)}</span>
@@ -155,7 +205,7 @@ fn body(report: &LateReport, chosen: &UseStateHandle<Option<Incident>>, palette:
     html! {
         <div class="findings">
             <div class="finding-list" role="group" aria-label="Findings">
-                { for report.incidents.iter().enumerate().map(row) }
+                { for unlisted.into_iter().map(|it| (None, it)).chain((0..).map(Some).zip(&report.incidents)).map(row) }
                 { notes(report) }
             </div>
             { explanation(shown, palette) }
@@ -187,6 +237,7 @@ fn tag(incident: &Incident) -> &'static str {
         IncidentKind::Delay => "delay",
         IncidentKind::Stall => "stall",
         IncidentKind::SlowHook => "hook",
+        IncidentKind::Selection => "chosen",
         _ => "slow",
     }
 }

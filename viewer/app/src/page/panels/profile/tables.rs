@@ -2,13 +2,13 @@
 
 use ringscope_analysis::profile::{FunctionWeight, Neighbours};
 use ringscope_analysis::report::ProfileRow;
-use ringscope_engine::view::HotLine;
+use ringscope_engine::view::{HotLine, MAX_PROFILE_ROWS};
 use ringscope_model::{FunctionId, format};
 use yew::prelude::*;
 
 use super::shown::{Shown, pick};
 use crate::page::shared::Shared;
-use crate::page::widgets::TableView;
+use crate::page::widgets::{Rest, TableView};
 
 const NOT_FOUND: &str = "No function or module here has that in its name.";
 /// Of callers, and of callees.
@@ -40,16 +40,17 @@ pub fn lines(shown: &Shown, lines: &[HotLine]) -> Html {
 
 fn table<'a>(
     shown: &Shown,
-    rows: impl Iterator<Item = (FunctionId, ProfileRow<'a>)>,
+    rows: impl ExactSizeIterator<Item = (FunctionId, ProfileRow<'a>)>,
     is_by_line: bool,
 ) -> Html {
+    let rest = (rows.len() >= MAX_PROFILE_ROWS).then_some(Rest::TooMany);
     let rows = rows.filter(|(function, _)| shown.found.is_none() || shown.is_found(*function));
     let (functions, rows): (Vec<_>, Vec<_>) = rows.unzip();
     let table = Shared::new(shown.table(rows.into_iter(), is_by_line));
     let label = if is_by_line { "Hot lines" } else { "Functions" };
     let empty = shown.found.is_some().then_some(NOT_FOUND);
     let onpick = Callback::from(move |index: usize| pick(functions[index]));
-    html! { <TableView {label} {table} sort_by="Self" {onpick} {empty} /> }
+    html! { <TableView {label} {table} {rest} sort_by="Self" {onpick} {empty} /> }
 }
 
 fn neighbours(shown: &Shown, title: &'static str, rows: &[(FunctionId, u64)]) -> Html {
@@ -65,6 +66,9 @@ fn neighbours(shown: &Shown, title: &'static str, rows: &[(FunctionId, u64)]) ->
         <section aria-label={title}>
             <h3>{title}</h3>
             <ul>{ for rows.iter().take(MAX_NEIGHBOURS).map(row) }</ul>
+            if rows.len() > MAX_NEIGHBOURS {
+                <p>{format!("and {} more", format::count((rows.len() - MAX_NEIGHBOURS) as u64))}</p>
+            }
             if rows.is_empty() { <p>{"None"}</p> }
         </section>
     }
