@@ -3,9 +3,11 @@
 //! A region that misses its deadline is certain. Of threads, BPF programs report only long sleeps and
 //! long stretches of work; the host's [`Explainer`](crate::Explainer) tells which of those are stalls.
 
+mod judge;
 mod suspicions;
 mod watch;
 
+use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::thread::JoinHandle;
 
@@ -17,6 +19,7 @@ use crate::procfs::TaskStat;
 use crate::source::{Context, Setup, Source};
 use crate::target::Target;
 use crate::threads;
+use judge::{Judge, Verdicts};
 use suspicions::Suspicions;
 use watch::Watch;
 
@@ -39,7 +42,7 @@ struct Stalls {
     watches_threads: bool,
     /// A thread had the name of a deadline at the start.
     may_name_thread: bool,
-    running: Option<(Sender<()>, JoinHandle<()>, Context)>,
+    running: Option<(Sender<()>, [JoinHandle<()>; 2], Context)>,
 }
 
 impl Source for Stalls {
@@ -53,17 +56,22 @@ impl Source for Stalls {
     }
 
     fn start(&mut self, context: &Context) -> Result<(), Error> {
-        let (watch, (finish, finished)) =
-            (Watch::new(&self.options, self.ring.take(), context), mpsc::channel());
-        let thread = threads::spawn("stalls", move || watch.run(&finished))?;
-        self.running = Some((finish, thread, context.clone()));
+        let ((finish, finished), (cases, received)) = (mpsc::channel(), mpsc::channel());
+        let verdicts = Arc::<Verdicts>::default();
+        let judge = Judge::new(self.options.explainer.clone(), context.clone(), verdicts.clone());
+        let watch = Watch::new(&self.options, self.ring.take(), context, cases, verdicts);
+        let threads = [
+            threads::spawn("stalls", move || watch.run(&finished))?,
+            threads::spawn("explainer", move || judge.run(received))?,
+        ];
+        self.running = Some((finish, threads, context.clone()));
         Ok(())
     }
 
     fn finish(&mut self) {
-        let Some((finish, thread, context)) = self.running.take() else { return };
+        let Some((finish, threads, context)) = self.running.take() else { return };
         drop(finish);
-        threads::join(thread);
+        threads.into_iter().for_each(threads::join);
         if !self.options.deadlines.is_empty()
             && !self.may_name_thread
             && !context.misses.is_any_named()

@@ -20,6 +20,11 @@ const INTERRUPTIBLE: u64 = 1;
 /// The kernel cuts a thread's name to this many bytes.
 const THREAD_NAME_BYTES: usize = 15;
 
+pub struct Suspicion {
+    pub kind: u64,
+    pub during_ns: Range<u64>,
+}
+
 pub struct Suspicions {
     stall: Option<Duration>,
     deadlines: Vec<(String, Duration)>,
@@ -86,25 +91,33 @@ impl Suspicions {
         self.first_end_ns
     }
 
-    /// Takes those that wait, with their kinds. A snapshot shows what came before `shown_until_ns`.
-    pub fn take(&mut self, shown_until_ns: u64) -> Vec<(u64, Range<u64>)> {
+    /// Takes those that wait. A snapshot shows what came before `shown_until_ns`.
+    pub fn take(&mut self, shown_until_ns: u64) -> Vec<Suspicion> {
         self.first_end_ns = None;
-        let unshown =
-            self.pending.drain().map(|(kind, it)| (kind, it.start.max(shown_until_ns)..it.end));
-        unshown.filter(|(_, range)| !range.is_empty()).collect()
+        let unshown = self
+            .pending
+            .drain()
+            .map(|(kind, it)| Suspicion { kind, during_ns: it.start.max(shown_until_ns)..it.end });
+        unshown.filter(|it| !it.during_ns.is_empty()).collect()
     }
 
     /// No snapshot of these could be taken.
-    pub fn restore(&mut self, suspicions: Vec<(u64, Range<u64>)>) {
-        self.first_end_ns = suspicions.iter().map(|(_, range)| range.end).min();
-        self.pending.extend(suspicions);
+    pub fn restore(&mut self, suspicions: Vec<Suspicion>) {
+        self.first_end_ns = suspicions.iter().map(|it| it.during_ns.end).min();
+        self.pending.extend(suspicions.into_iter().map(|it| (it.kind, it.during_ns)));
     }
 
-    /// A snapshot from `time_ns` showed nothing wrong with these.
-    pub fn dismiss(&mut self, suspicions: &[(u64, Range<u64>)], time_ns: u64) {
+    /// A snapshot of these was taken at `time_ns`. They count as harmless unless it is confirmed.
+    pub fn count_look(&mut self, suspicions: &[Suspicion], time_ns: u64) {
         self.dismissals.retain(|_, &mut (_, until_ns)| time_ns < until_ns);
-        for (kind, _) in suspicions.iter().filter(|(_, range)| time_ns < range.end + FRESH_NS) {
-            self.dismissals.entry(*kind).or_insert((0, time_ns + DISMISSAL_LIFE_NS)).0 += 1;
+        for suspicion in suspicions.iter().filter(|it| time_ns < it.during_ns.end + FRESH_NS) {
+            self.dismissals.entry(suspicion.kind).or_insert((0, time_ns + DISMISSAL_LIFE_NS)).0 +=
+                1;
         }
+    }
+
+    /// Takes back one look, whose snapshot showed a stall.
+    pub fn confirm(&mut self, kind: u64) {
+        self.dismissals.entry(kind).and_modify(|(count, _)| *count = count.saturating_sub(1));
     }
 }

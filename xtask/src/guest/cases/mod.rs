@@ -8,6 +8,7 @@ mod numa;
 mod paranoid;
 mod schedstats;
 mod stalls;
+mod target;
 mod waits;
 
 use super::case::Case;
@@ -25,5 +26,6 @@ pub const ALL: &[(&str, Case)] = &[
     ("stall-dirty-pages", stalls::DIRTY_PAGES),
     ("stall-memory", stalls::MEMORY),
     ("stall-quota", stalls::QUOTA),
+    ("target", target::CASE),
     ("waits", waits::CASE),
 ];
