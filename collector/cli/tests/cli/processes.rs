@@ -73,6 +73,9 @@ fn the_critical_path_of_a_build_passes_what_it_waited_for() {
     assert_eq!(critical_ns(labelled(&report, "sleep 0.05")), 0);
     let all = report["processes"].as_array().unwrap();
     assert_eq!(all.iter().map(critical_ns).sum::<i64>(), all[0]["duration_ns"]);
+    sandbox.ringscope("export --format chrome -o trace.json").succeeds();
+    let trace = fs::read_to_string(sandbox.path("trace.json")).unwrap();
+    assert!(trace.contains("Process tree") && trace.contains(r#""argv":"sleep 0.4""#));
 }
 
 #[test]

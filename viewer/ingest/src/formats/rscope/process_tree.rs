@@ -2,6 +2,7 @@
 
 use ringscope_model::limits::MAX_SPAN_DEPTH;
 use ringscope_model::store::{BlobId, Row};
+use ringscope_model::time::{TimeNs, TimeRange};
 use ringscope_model::{
     DiagnosticKind, FieldValue, Id, LabelKind, Model, Owner, PROCESS_TREE_TRACK, ProcessId,
     SourceId, TrackKind, naming,
@@ -22,19 +23,9 @@ pub(super) fn add(model: &mut Model, source: SourceId) {
         return;
     }
     let track = model.add_track(TrackKind::Spans, Owner::Machine(source), PROCESS_TREE_TRACK);
-    let mut depths = vec![None; threads.len()];
+    let depths = depths(model, &lives);
     for (process, life) in lives {
-        let least = model.tasks[process]
-            .parent
-            .and_then(|parent| depths[parent.index()])
-            .map_or(0, |depth| depth + 1);
-        let busy = model.tracks[track]
-            .lanes()
-            .iter()
-            .skip(least)
-            .take_while(|lane| lane.end() > life.start);
-        let depth = MAX_SPAN_DEPTH.min(least + busy.count());
-        depths[process.index()] = Some(depth);
+        let depth = depths[process.index()];
         let name = naming::process_name(model, process);
         let label = model.label(LabelKind::Process, "process", &name);
         let details = model.details.add(label, None, &fields(model, process));
@@ -47,6 +38,42 @@ pub(super) fn add(model: &mut Model, source: SourceId) {
             model.diagnostics.add(DiagnosticKind::TooDeep, 1, None, message);
         }
     }
+}
+
+/// By process. Each gets a block of lanes with its descendants, so that they stand right below it.
+fn depths(model: &Model, lives: &[(ProcessId, TimeRange)]) -> Vec<usize> {
+    let count = model.tasks.processes().len();
+    // A parent's index is below its children's. The roots are the children of `count`.
+    let mut extents = vec![None; count + 1];
+    lives.iter().for_each(|&(process, life)| extents[process.index()] = Some(life));
+    let mut children = vec![Vec::new(); count + 1];
+    for &(process, _) in lives {
+        let parent = model.tasks[process].parent.map(Id::index);
+        let parent = parent.filter(|&it| it < process.index() && extents[it].is_some());
+        children[parent.unwrap_or(count)].push(process.index());
+    }
+    let (mut heights, mut depths) = (vec![1; count + 1], vec![0; count + 1]);
+    for parent in (0..count).rev().chain([count]) {
+        let mut lane_ends: Vec<TimeNs> = Vec::new();
+        for &child in &children[parent] {
+            let (height, extent) = (heights[child], extents[child].unwrap_or_default());
+            let mut first = 0;
+            for (lane, &end) in lane_ends.iter().enumerate() {
+                if lane < first + height && end > extent.start {
+                    first = lane + 1;
+                }
+            }
+            let last = MAX_SPAN_DEPTH.min(first + height);
+            lane_ends.resize(lane_ends.len().max(last), TimeNs::MIN);
+            lane_ends[first.min(last)..last].fill(extent.end);
+            (depths[child], extents[parent]) = (first, extents[parent].map(|it| it.hull(extent)));
+        }
+        heights[parent] += lane_ends.len();
+    }
+    for (parent, children) in children.iter().enumerate().take(count) {
+        children.iter().for_each(|&child| depths[child] += depths[parent] + 1);
+    }
+    depths
 }
 
 fn fields(model: &Model, process: ProcessId) -> Vec<(&'static str, FieldValue)> {
