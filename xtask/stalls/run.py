@@ -25,7 +25,15 @@ from scenarios import SCENARIOS, Scenario
 Incident = dict[str, Any]
 Span = tuple[int, int]
 
-QUICK = ["cpu-quota-v1", "sigstop", "flock", "full-pipe", "busy-script", "row-lock", "child-through-shells"]
+QUICK = [
+    "cpu-quota-v1",
+    "sigstop",
+    "flock",
+    "full-pipe",
+    "busy-script",
+    "row-lock",
+    "child-through-shells",
+]
 QUIET_RIGS: list[Callable[[Lab], Rig]] = [
     rigs.redis,
     rigs.postgres,

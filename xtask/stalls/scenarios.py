@@ -67,7 +67,7 @@ def uncached_file(lab: Lab, megabytes: int) -> None:
 
 def throttled(rig: Rig, file: str, quota: str) -> Planted:
     (rig.lab.cgroup("cpu", file, rig.pid) / file).write_text(quota)
-    return asks(rig, "EVAL 'for i = 1, 4000000 do end return 1' 0")
+    return asks(rig, "EVAL 'for i = 1, 8000000 do end return 1' 0")
 
 
 @stall("throttled", "ringscope-stalls-", "quota")
@@ -78,6 +78,19 @@ def cpu_quota_v1(lab: Lab) -> Planted:
 @stall("throttled", "ringscope-stalls-", "quota")
 def cpu_quota_v2(lab: Lab) -> Planted:
     return throttled(rigs.redis(lab), "cpu.max", "10000 100000")
+
+
+@stall("throttled", "ringscope-stalls-", "quota")
+def moved_under_a_quota(lab: Lab) -> Planted:
+    rig = rigs.redis(lab)
+    group = lab.cgroup("cpu", "cpu.cfs_quota_us", lab.start("sleep", "60").pid)
+    (group / "cpu.cfs_quota_us").write_text("10000")
+
+    def plant() -> None:
+        (group / "cgroup.procs").write_text(str(rig.pid))
+        rig.queued.append("EVAL 'for i = 1, 8000000 do end return 1' 0")
+
+    return rig, plant
 
 
 @stall("freezer")
@@ -352,7 +365,10 @@ def table_lock(lab: Lab) -> Planted:
 @stall("lock", "postgres", "pg_sleep")
 def queue_behind_ddl(lab: Lab) -> Planted:
     rig = rigs.postgres(lab)
-    reader, migration = psql(rig, "begin", "table stock", "select pg_sleep(0.5)"), psql(rig, "alter table stock add note text")
+    reader, migration = (
+        psql(rig, "begin", "table stock", "select pg_sleep(0.5)"),
+        psql(rig, "alter table stock add note text"),
+    )
 
     def plant() -> None:
         first = threading.Thread(target=reader)

@@ -20,6 +20,8 @@ use crate::source::{Context, Emitter, Source};
 use crate::waits::Recipient;
 use crate::{procfs, threads};
 
+/// It doubles up to the next, so that a short command is seen too.
+const FIRST_INTERVAL: Duration = Duration::from_millis(12);
 const INTERVAL: Duration = Duration::from_millis(200);
 /// Each look finds the cgroups of this many new processes, and of this many others again.
 const NEW_PROCESSES: usize = 64;
@@ -29,8 +31,8 @@ const FLUSH_WAIT: Duration = Duration::from_millis(50);
 
 pub fn prepare(recipient: Arc<dyn Recipient>) -> Option<Box<dyn Source>> {
     let hierarchy = Hierarchy::with("cpu").filter(|_| procfs::is_ours())?;
-    let (cgroups, totals, next_pid) = Default::default();
-    let watch = Watch { recipient, hierarchy, cgroups, totals, next_pid };
+    let (cgroups, totals, next_pid, looked_ns) = Default::default();
+    let watch = Watch { recipient, hierarchy, cgroups, totals, next_pid, looked_ns };
     Some(Box::new(Quotas { watch: Some(watch), running: None }))
 }
 
@@ -47,6 +49,7 @@ impl Source for Quotas {
         let (requests, inbox) = mpsc::channel();
         let thread = threads::spawn("quotas", move || {
             let (mut emitter, mut request) = (None::<Emitter>, Err(RecvTimeoutError::Timeout));
+            let mut interval = FIRST_INTERVAL;
             loop {
                 for frame in watch.look() {
                     let emitter = emitter.get_or_insert_with(|| context.open_stream());
@@ -56,7 +59,8 @@ impl Source for Quotas {
                     return;
                 }
                 drop(request);
-                request = inbox.recv_timeout(INTERVAL);
+                request = inbox.recv_timeout(interval);
+                interval = INTERVAL.min(2 * interval);
             }
         })?;
         self.running = Some((requests, thread));
@@ -84,6 +88,8 @@ struct Watch {
     totals: BTreeMap<PathBuf, Option<Totals>>,
     /// Where looking again goes on.
     next_pid: u32,
+    /// When the last look began.
+    looked_ns: Option<u64>,
 }
 
 #[derive(Clone, Copy)]
@@ -96,17 +102,21 @@ struct Totals {
 impl Watch {
     fn look(&mut self) -> Vec<Throttling> {
         let pids: BTreeSet<u32> = self.recipient.threads().iter().map(|it| it.pid).collect();
-        self.find_cgroups(&pids);
+        // One that has moved, or has ended and so left its cgroup, was there for a part of the time.
+        let left = self.find_cgroups(&pids);
         let mut members: BTreeMap<&Path, Vec<u32>> = BTreeMap::new();
-        for (&pid, path) in &self.cgroups {
+        for (&pid, path) in self.cgroups.iter().chain(&left) {
             path.ancestors().for_each(|group| members.entry(group).or_default().push(pid));
         }
         let (earlier, mut found) = (std::mem::take(&mut self.totals), Vec::new());
+        // A cgroup that turns up later may have been throttled just before, which no baseline shows.
+        let looked_ns = self.looked_ns.replace(now_ns());
+        let unknown = looked_ns.map(|time_ns| Totals { time_ns, count: 0, throttled_ns: 0 });
         for (path, pids) in members {
             let Some(dir) = self.hierarchy.dir_of(path) else { continue };
             let now = read_totals(&dir);
             self.totals.insert(path.to_owned(), now);
-            if let (Some(Some(before)), Some(now)) = (earlier.get(path), now)
+            if let Some((before, now)) = earlier.get(path).copied().unwrap_or(unknown).zip(now)
                 && now.throttled_ns > before.throttled_ns
                 && let Some((quota_us, period_us)) = read_quota_us(&dir)
             {
@@ -119,21 +129,23 @@ impl Watch {
                 found.push(frame);
             }
         }
-        // One that has ended was still throttled since the last look.
         self.cgroups.retain(|pid, _| pids.contains(pid));
         found
     }
 
-    /// Nothing tells that a process was moved, so all take turns in being looked at again.
-    fn find_cgroups(&mut self, pids: &BTreeSet<u32>) {
+    /// Nothing tells that a process was moved, so all take turns in being looked at again. Returns
+    /// the cgroups that they have left.
+    fn find_cgroups(&mut self, pids: &BTreeSet<u32>) -> BTreeMap<u32, PathBuf> {
         let new = pids.iter().filter(|pid| !self.cgroups.contains_key(pid)).take(NEW_PROCESSES);
         let turns = self.cgroups.range(self.next_pid..).chain(self.cgroups.range(..self.next_pid));
         let again: Vec<u32> = turns.map(|(&pid, _)| pid).take(KNOWN_PROCESSES).collect();
         self.next_pid = again.last().map_or(0, |pid| pid + 1);
-        for pid in new.chain(&again).copied().collect::<Vec<_>>() {
-            let path = cgroup::path_of(pid, self.hierarchy.controller);
-            self.cgroups.extend(path.map(|path| (pid, path.into())));
-        }
+        let looked_at: Vec<u32> = new.chain(&again).copied().collect();
+        let look = |pid| {
+            let path = PathBuf::from(cgroup::path_of(pid, self.hierarchy.controller)?);
+            Some((pid, self.cgroups.insert(pid, path.clone()).filter(|old| *old != path)?))
+        };
+        looked_at.into_iter().filter_map(look).collect()
     }
 }
 

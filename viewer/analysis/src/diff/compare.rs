@@ -88,6 +88,9 @@ pub fn compare(before: &Digest, after: &Digest) -> DiffReport {
         let change = new.value - old.value;
         let firm_percent =
             noise::firm_percent(kind, &old, &new, scale(kind)).filter(|_| change != 0);
+        // What the rest of the machine did is shown, but is no fault of the code.
+        let [own_old, own_new] = [old, new].map(Sum::less_foreign);
+        let own_percent = noise::firm_percent(kind, &own_old, &own_new, scale(kind));
         changes.entry(kind).or_default().push(Change {
             category,
             name,
@@ -99,7 +102,7 @@ pub fn compare(before: &Digest, after: &Digest) -> DiffReport {
             before_samples: old.samples,
             after_samples: new.samples,
             significant: firm_percent.is_some(),
-            firm_percent,
+            firm_percent: firm_percent.and(own_percent),
         });
     }
     for changes in changes.values_mut() {
@@ -112,6 +115,11 @@ impl Sum {
     fn weighted(self, unit: Unit, weight: f64) -> Self {
         let value = (self.value.to_f64() * weight).round().into();
         Self { unit, value, variance: self.variance * weight * weight, ..self }
+    }
+
+    fn less_foreign(self) -> Self {
+        let own = self.value.to_f64() - self.foreign_ns;
+        Self { value: if self.foreign_ns > 0.0 { own.into() } else { self.value }, ..self }
     }
 
     fn counted(self) -> Self {

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use ringscope_model::format;
+use ringscope_model::store::Row;
 use ringscope_model::time::TimeRange;
-use ringscope_model::{LabelKind, Model, Number, ThreadState};
+use ringscope_model::{CpuRun, LabelKind, Model, Number, ThreadState};
 use serde::{Deserialize, Serialize};
 
 use super::durations::{self, Durations, Estimate, Unclosed};
@@ -123,11 +124,13 @@ pub(super) struct Sum {
     pub variance: f64,
     /// Of spans, which have their variance there.
     pub durations: Durations,
+    /// Of delays, the part behind tasks outside the target.
+    pub foreign_ns: f64,
 }
 
 impl Sum {
     fn new(unit: Unit, value: impl Into<Number>, samples: u64, variance: f64) -> Self {
-        Self { unit, value: value.into(), samples, variance, durations: Durations::default() }
+        Self { unit, value: value.into(), samples, variance, ..Self::default() }
     }
 
     /// For spans, without their waits for a CPU.
@@ -163,6 +166,7 @@ impl Digest {
             samples: sum.samples.saturating_add(part.samples),
             variance: sum.variance + part.variance,
             durations: sum.durations + part.durations,
+            foreign_ns: sum.foreign_ns + part.foreign_ns,
         };
     }
 
@@ -220,6 +224,7 @@ impl Digest {
                 if let ThreadState::Waiting { is_whole: true, .. } = ThreadState::from_row(&row) {
                     // Whether a long wait happens at all is chance, so each counts in full.
                     sum.variance += (row.len_ns() as f64).powi(2);
+                    sum.foreign_ns += if has_target { behind_others_ns(model, &row) } else { 0.0 };
                     (sum.value, sum.samples) = (sum.value + row.len_ns().into(), sum.samples + 1);
                 }
             }
@@ -267,4 +272,23 @@ impl Digest {
             None => (Unit::Count, [1.0; 2]),
         }
     }
+}
+
+/// How much of a `wait` for a CPU the target's own threads did not take. Short ones are not examined.
+fn behind_others_ns(model: &Model, wait: &Row) -> f64 {
+    const MIN_NS: i64 = 100_000;
+    /// Beyond this many, the runs so far speak for the rest.
+    const MAX_RUNS: usize = 64;
+    let ThreadState::Waiting { cpu: Some(cpu), .. } = ThreadState::from_row(wait) else {
+        return 0.0;
+    };
+    let Some(runs) = model.cpus[cpu].runs.filter(|_| wait.len_ns() >= MIN_NS) else { return 0.0 };
+    let (mut own_ns, mut seen_ns) = (0, wait.len_ns());
+    for (run, count) in model.tracks[runs].lane().rows(wait.range()).zip(1..=MAX_RUNS) {
+        let is_own =
+            CpuRun::from_row(&run).is_some_and(|it| model.tasks.process_of(it.thread).is_target);
+        own_ns += if is_own { run.range().clip(wait.range()).len_ns() } else { 0 };
+        seen_ns = if count == MAX_RUNS { seen_ns.min(run.end - wait.start) } else { seen_ns };
+    }
+    wait.len_ns() as f64 * (1.0 - own_ns as f64 / seen_ns.max(1) as f64)
 }

@@ -131,6 +131,26 @@ fn profiles_of_different_rates_compare_as_time() {
 }
 
 #[test]
+fn only_delays_behind_the_commands_own_threads_fail_a_gate() {
+    let behind = |rival: &str, wait_us: u32| {
+        let round = |n: u32| {
+            let (woken, runs) = (n * 10_000, n * 10_000 + wait_us);
+            format!("{woken} 0 wake 10 0\n{runs} 0 switch 20 R 10\n{} 0 switch 10 S 20\n", runs + 5)
+        };
+        let rounds: String = (1..=20).map(round).collect();
+        Digest::new(&load(&format!(
+            "task 10 app target\ntask 20 {rival}\n0 0 switch 0 R 20\n{rounds}"
+        )))
+    };
+    let verdicts = ["hog", "hog target"].map(|rival| {
+        let report = compare(&behind(rival, 200), &behind(rival, 5000));
+        let change = &report.changes[&Kind::Delays][0];
+        (change.significant, change.exceeds(10.0))
+    });
+    assert_eq!(verdicts, [(true, false), (true, true)]);
+}
+
+#[test]
 fn delays_match_by_the_name_of_the_thread() {
     let waits = |tid: u32, wait_us: u32| {
         let round = |n: u32| {

@@ -75,8 +75,9 @@ pub(super) fn keep_outermost(mut explained: Vec<Explanation>) -> Vec<Explanation
             |outer: &Explanation| hides(&outer.about, &inner.about) && tells(outer, &inner);
         match inner.about.kind() {
             IncidentKind::Stall
-                if let Some(outer) = stalls.iter_mut().find(|outer| tells_it(outer))
-                    && says_more(&inner, outer) =>
+                if let Some(outer) = stalls.iter_mut().find(|outer| {
+                    waits_for(&inner, outer) || (tells_it(outer) && says_more(&inner, outer))
+                }) =>
             {
                 *outer = inner
             }
@@ -88,6 +89,13 @@ pub(super) fn keep_outermost(mut explained: Vec<Explanation>) -> Vec<Explanation
     }
     others.append(&mut stalls);
     others
+}
+
+/// A peer's piece of work may begin a little before the wait for it, and end a little after.
+fn waits_for(inner: &Explanation, outer: &Explanation) -> bool {
+    let shared_ns = inner.about.range.clip(outer.about.range).len_ns();
+    shared_ns > outer.about.len_ns() / 4 * 3
+        && inner.shares[0].chain.holders().any(|holder| holder == outer.about.thread)
 }
 
 /// Of two stalls that are nearly as long, the one further from their cause is the victim. A wait

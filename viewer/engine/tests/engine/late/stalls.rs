@@ -86,6 +86,20 @@ fn wakeups_alone_find_it_too() {
 }
 
 #[test]
+fn a_server_that_works_on_after_its_reply_is_not_the_victim() {
+    let script = conversation((0..40).map(|n| (1500 + n * n * 7919 % 9000, 100)))
+        + "900000 0 irq arch_timer\n900000 0 wake 10 0\n900000 0 irq_exit\n900000 0 switch 0 R 10
+        900010 0 wake 20 1\n900011 1 switch 0 R 20\n900020 0 switch 10 S 0
+        960000 1 wake 10 0\n960001 0 switch 0 R 10\n960010 0 switch 10 S 0\n961000 1 switch 20 S 0
+        970000 0 end";
+    let found = texts(&load(&script));
+    assert!(
+        found.starts_with("client waited 60 ms for server") && !found.contains('\n'),
+        "{found}"
+    );
+}
+
+#[test]
 fn an_idle_spell_is_no_stall_and_is_told_as_examined() {
     let model = requests(100, |n| (n == 60).then_some((3_000_000, 1000)));
     assert_eq!(texts(&model), "");
