@@ -233,6 +233,9 @@ fn postgres_gives_its_queries_and_the_titles_of_its_processes() {
         format!("-p {} --span postgres:postgresql:query__start,query__done", postgres.pid());
     sandbox.record_during(&arguments, |_| _ = sandbox.psql(&queries).run());
     assert_eq!(counts(&sandbox), "query__start 3 1");
+    let late = sandbox.report("late --deadline query__start=1ns");
+    let text = late["incidents"][0]["text"].as_str().unwrap();
+    assert!(text.starts_with("postgresql:query__start \""), "{text}");
     let spans = spans(&sandbox, "recording.rscope");
     let texts: Vec<_> = spans.iter().filter_map(|it| it["args"]["arg0"].as_str()).collect();
     assert_eq!(texts, [queries[0], queries[1], "CREATE ROLE a PASSWORD '<REDACTED>'"]);

@@ -36,6 +36,12 @@ pub fn settings(options: &Options) -> Result<Option<SyscallSettings>, Error> {
             resources[number as usize] = resource(&name, number) as u8;
         }
     }
+    // The kernel makes these for a probe, in the program's name.
+    for (_, number) in
+        names().zip(0..).filter(|(name, _)| ["uprobe", "uretprobe"].contains(&&**name))
+    {
+        resources[number] = CallResource::Skipped as u8;
+    }
     // The command's own calls begin at its `exec`, so that is seen even if it is not kept.
     if let Some(number) = names().position(|name| name == "execve") {
         resources[number] = CallResource::Program as u8;

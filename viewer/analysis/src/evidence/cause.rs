@@ -57,7 +57,7 @@ pub(crate) struct Mechanism {
     /// Running time is of this kind if most of its samples are below functions that begin so.
     pub runs_in: &'static [&'static str],
     pub waker: WakerRole,
-    /// Its sleeps time out and are repeated, until the holder ends the last.
+    /// Its sleeps may be cut short by timers and repeated, until the holder ends the last.
     pub is_repeated: bool,
     /// A run of these in a chain is told as one, "through" the threads in between.
     pub is_transitive: bool,

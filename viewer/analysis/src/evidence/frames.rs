@@ -11,6 +11,8 @@ const RUNTIME_MODULES: [&str; 8] =
 /// Kernel functions that put any task to sleep, whatever for.
 const SCHEDULER: [&str; 5] = ["__schedule", "schedule", "io_schedule", "bpf_", "__bpf_"];
 
+const STANDARD_LIBRARIES: [&str; 6] = ["java.", "jdk.", "sun.", "runtime.", "syscall.", "std::"];
+
 const MAX_WRAPPERS: usize = 5;
 
 /// Innermost first.
@@ -50,7 +52,8 @@ fn is_generated(model: &Model, frame: &Frame) -> bool {
 /// The program's innermost function that does more than wait, or else its innermost.
 pub(crate) fn waiting_function(model: &Model, stack: StackId) -> Option<&str> {
     let is_wrapper = |name| has_word(name, &["wait", "timedwait", "poll", "park", "futex"]);
-    let mut near = own_functions(model, stack).take(MAX_WRAPPERS);
+    let is_library = |name: &str| STANDARD_LIBRARIES.iter().any(|it| name.starts_with(it));
+    let mut near = own_functions(model, stack).filter(|name| !is_library(name)).take(MAX_WRAPPERS);
     near.find(|&name| !is_wrapper(name)).or_else(|| own_functions(model, stack).next())
 }
 

@@ -3,8 +3,8 @@
 use ringscope_model::store::{Class, Row};
 use ringscope_model::time::{TimeNs, TimeRange};
 use ringscope_model::{
-    CpuId, CpuRun, LabelId, LabelKind, Model, ThreadId, ThreadState, Wait, WaitCondition,
-    WaitDetails, WaitEvidence, WaitReason, Waker,
+    CpuId, CpuRun, LabelId, LabelKind, Model, ResourceKind, ThreadId, ThreadState, Wait,
+    WaitCondition, WaitDetails, WaitEvidence, WaitReason, Waker,
 };
 use rustc_hash::FxHashMap;
 
@@ -149,6 +149,10 @@ impl<'a> SleepReader<'a> {
         let mechanism = *known.or_insert_with(|| mechanisms::of_sleep(sleep));
         let WaitDetails { syscall, operation, resource, stack, .. } = details.unwrap_or_default();
         let resource = match sleep.interrupt {
+            // Such a descriptor is only how a lock's waiter is woken.
+            _ if resource.kind == ResourceKind::Anonymous && mechanism.is_repeated => {
+                Resource::Unknown
+            }
             _ if !self.model.strings[resource.name].is_empty() => Resource::Named(resource.name),
             Some(label) if *mechanism == woken::BY_INTERRUPT => Resource::Interrupt(label),
             _ => Resource::Unknown,
@@ -188,10 +192,8 @@ impl<'a> SleepReader<'a> {
                 _ => series.end = row.end,
             }
         }
-        let is_sibling =
-            |&it: &ThreadId| self.model.tasks[it].process == self.model.tasks[thread].process;
-        self.retries.insert(thread, (series, found.filter(is_sibling)));
-        self.retries[&thread].1
+        self.retries.insert(thread, (series, found));
+        found
     }
 
     pub fn wait_evidence(

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use ringscope_model::store::BlobId;
 use ringscope_model::time::TimeRange;
 use ringscope_model::{LabelId, ThreadId};
 
@@ -31,6 +32,7 @@ pub(super) enum Anomaly {
     Slow {
         label: LabelId,
         usual_ns: i64,
+        details: Option<BlobId>,
     },
     Hook {
         label: LabelId,
@@ -38,6 +40,7 @@ pub(super) enum Anomaly {
     Deadline {
         label: Option<LabelId>,
         limit_ns: i64,
+        details: Option<BlobId>,
     },
     /// One sleep.
     LongWait {
@@ -83,6 +86,14 @@ impl Candidate {
         match self.anomaly {
             Anomaly::Slow { label, .. } | Anomaly::Hook { label } => Some(label),
             Anomaly::Deadline { label, .. } => label,
+            _ => None,
+        }
+    }
+
+    /// Of that span.
+    pub fn details(&self) -> Option<BlobId> {
+        match self.anomaly {
+            Anomaly::Slow { details, .. } | Anomaly::Deadline { details, .. } => details,
             _ => None,
         }
     }

@@ -89,6 +89,9 @@ fn with_detail(incidents: &[Incident]) -> Vec<(&Incident, Detail)> {
         {
             return (incident, Detail::Full);
         }
+        if has_target && !incident.target && incident.kind != IncidentKind::MissedDeadline {
+            return (incident, Detail::Omitted);
+        }
         // Every missed deadline was asked for.
         brief += usize::from(incident.kind != IncidentKind::MissedDeadline);
         (incident, if brief <= MAX_BRIEF { Detail::Brief } else { Detail::Omitted })

@@ -30,6 +30,8 @@ static LOCK_OR_QUEUE: Mechanism = Mechanism {
 static LOCK: Mechanism = Mechanism {
     reason: "lock",
     explains: is_taking_a_lock,
+    is_repeated: true,
+    is_transitive: true,
     waker: WakerRole::Followed,
     describe,
     ..Mechanism::DEFAULT
@@ -39,7 +41,7 @@ fn is_taking_a_lock(sleep: &Sleep<'_>) -> bool {
     let is_locking = |name| has_word(name, &["lock", "mutex", "rwlock"]);
     sleep.operation().starts_with("FUTEX_LOCK_PI")
         || (!sleep.is_on_socket()
-            && !sleep.has_timed_out()
+            && !(sleep.has_timed_out() && sleep.resource_kind() == ResourceKind::Futex)
             && sleep.user_functions().take(NEAR_FRAMES).any(is_locking))
 }
 

@@ -1,7 +1,7 @@
 //! The sentence of an incident and of a pattern: what was unusual, and then why.
 
-use ringscope_model::Model;
 use ringscope_model::time::TimeRange;
+use ringscope_model::{FieldValue, Model};
 
 use super::explanation::Explanation;
 use super::sentence;
@@ -42,11 +42,27 @@ fn usually(about: &Candidate) -> String {
     about.expected_ns().map_or_else(String::new, |ns| format!(" (usually {})", words::duration(ns)))
 }
 
+/// The text that a probe gave its span, such as a query.
+fn argument(model: &Model, about: &Candidate) -> String {
+    const MAX_BYTES: usize = 80;
+    let details = about.details().and_then(|id| model.details.get(id));
+    let mut fields = details.into_iter().flat_map(|details| details.fields);
+    let text = fields.find_map(|(name, value)| match value {
+        FieldValue::Text(text) if name.starts_with("arg") && !text.is_empty() => Some(text),
+        _ => None,
+    });
+    text.map_or_else(String::new, |text| {
+        let start = &text[..text.floor_char_boundary(MAX_BYTES)];
+        format!(" \"{start}{}\"", if start.len() < text.len() { "…" } else { "" })
+    })
+}
+
 /// The start of the sentence: "control-loop was 3.2 ms late".
 fn headline(model: &Model, about: &Candidate) -> String {
     let thread = words::thread(model, about.thread);
     let span = about.label().map(|label| model.full_label_name(label));
-    let who = span.map_or(thread.clone(), |span| format!("{span} in {thread}"));
+    let who =
+        span.map_or(thread.clone(), |span| format!("{span}{} in {thread}", argument(model, about)));
     let (took, expected) =
         (words::duration(about.len_ns()), words::duration(about.expected_ns().unwrap_or(0)));
     match about.anomaly {

@@ -53,7 +53,8 @@ impl SpanWatch {
             self.names[label.index()].get_or_insert_with(|| Name::new(model, label, deadlines));
         let (range, is_whole) = (row.range(), row.class != Class::Unclosed);
         for &(index, limit_ns) in &name.deadlines {
-            let anomaly = Anomaly::Deadline { label: Some(label), limit_ns };
+            let anomaly =
+                Anomaly::Deadline { label: Some(label), limit_ns, details: row.details() };
             scores[index].check(Candidate { thread, range, anomaly }, is_whole);
         }
         if !is_whole {
@@ -74,7 +75,7 @@ impl SpanWatch {
             name.longest.add(Candidate {
                 thread,
                 range,
-                anomaly: Anomaly::Slow { label, usual_ns: 0 },
+                anomaly: Anomaly::Slow { label, usual_ns: 0, details: row.details() },
             });
         }
     }
@@ -107,7 +108,7 @@ impl SpanWatch {
             let (usual_ns, slow_ns) = name.usual_and_slow_ns();
             let slow = longest.into_iter().filter(|candidate| candidate.len_ns() >= slow_ns);
             candidates.extend(slow.map(|candidate| Candidate {
-                anomaly: Anomaly::Slow { label, usual_ns },
+                anomaly: Anomaly::Slow { label, usual_ns, details: candidate.details() },
                 ..candidate
             }));
         }

@@ -298,7 +298,11 @@ fn check(
 ) {
     for (score, &(_, limit_ns)) in scores.iter_mut().zip(deadlines) {
         score.check(
-            Candidate { thread, range, anomaly: Anomaly::Deadline { label: None, limit_ns } },
+            Candidate {
+                thread,
+                range,
+                anomaly: Anomaly::Deadline { label: None, limit_ns, details: None },
+            },
             is_whole,
         );
     }

@@ -12,6 +12,9 @@ use crate::late::explain::Explanation;
 /// A request may still be on its way this long after its sender has gone to sleep.
 const DELIVERY_NS: i64 = 500_000;
 
+/// A process closes its files about this close to its exit.
+const EXIT_NS: i64 = 20_000_000;
+
 pub(super) fn was_held_up<'a>(
     model: &Model,
     explanation: &Explanation,
@@ -21,19 +24,27 @@ pub(super) fn was_held_up<'a>(
     let first = shares[0].own_wait();
     let has_asked =
         first.holder.is_some_and(|peer| has_woken(model, about.thread, about.range, peer));
+    // The exit of a peer outside the target closes a pipe, and answers nothing.
+    let has_hung_up = |peer: ThreadId| {
+        let process = model.tasks.process_of(peer);
+        !process.is_target
+            && model.tasks[peer].died.is_some_and(|died| died <= about.range.end + EXIT_NS)
+    };
     let waits_for_reply = match first.mechanism.purpose {
         Purpose::HeldUp => return true,
         Purpose::Reply => true,
+        _ if history(about.thread).is_some_and(|own| own.takes_work_at(first.stack)) => false,
+        Purpose::Unclear if first.holder.is_some_and(has_hung_up) => false,
         // A server that is stopped or busy is not woken by a request.
         _ => {
             let is_server = |thread| history(thread).is_some_and(RoleHistory::is_server);
             let is_client = |thread| history(thread).is_some_and(RoleHistory::is_client);
             let is_outsider = !model.tasks.process_of(about.thread).is_target;
-            let is_sibling =
-                |peer: ThreadId| model.tasks[peer].process == model.tasks[about.thread].process;
+            let program = |thread| model.tasks.process_of(thread).name;
+            let is_sibling = |peer| program(peer) == program(about.thread);
             first.holder.is_some_and(|peer| match is_server(peer) {
                 // A server's workers wake it with their results, and then wait for more to do.
-                true if is_sibling(peer) => false,
+                true if is_sibling(peer) && !is_outsider => false,
                 true => has_asked || is_outsider,
                 false => has_asked && !is_client(peer),
             })

@@ -92,6 +92,10 @@ impl RoleHistory {
 
     /// Whether it waits for requests with this stack too, as an event loop does.
     pub fn takes_work_at(&self, stack: StackId) -> bool {
-        self.sites.keys().any(|site| site.stack == stack && site.mechanism.purpose == Purpose::Work)
+        stack != StackId::EMPTY
+            && self
+                .sites
+                .keys()
+                .any(|site| site.stack == stack && site.mechanism.purpose == Purpose::Work)
     }
 }

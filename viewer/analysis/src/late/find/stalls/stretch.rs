@@ -12,27 +12,36 @@ pub(super) struct Stretch {
     /// Asleep, and not for want of work.
     pub blocked_ns: i64,
     pub unknown_ns: i64,
-    /// Sleeps on a timer at an unusual place, and the length of the first.
+    /// Sleeps on a timer at an unusual place, and the lengths of the first and the last.
     pauses: u32,
     first_pause_ns: Option<i64>,
+    last_pause_ns: i64,
 }
 
 impl Stretch {
     pub fn new(start: TimeNs) -> Self {
-        Self { start, blocked_ns: 0, unknown_ns: 0, pauses: 0, first_pause_ns: None }
+        Self {
+            start,
+            blocked_ns: 0,
+            unknown_ns: 0,
+            pauses: 0,
+            first_pause_ns: None,
+            last_pause_ns: 0,
+        }
     }
 
     pub fn pause(&mut self, ns: i64) {
-        self.pauses += 1;
+        (self.pauses, self.last_pause_ns) = (self.pauses + 1, ns);
         self.blocked_ns += ns;
         self.first_pause_ns.get_or_insert(ns);
     }
 
     /// A server that pauses keeps its clients waiting. Another thread may have meant to rest,
-    /// unless it kept retrying.
+    /// unless it kept retrying with ever longer pauses.
     pub fn is_work(&self, is_server: bool) -> bool {
         self.first_pause_ns.is_none_or(|first_ns| {
-            (self.pauses >= MIN_PAUSES && first_ns <= MAX_FIRST_PAUSE_NS) || is_server
+            let backs_off = first_ns <= MAX_FIRST_PAUSE_NS && self.last_pause_ns >= 3 * first_ns;
+            (self.pauses >= MIN_PAUSES && backs_off) || is_server
         })
     }
 }
