@@ -8,7 +8,7 @@ pub const CASE: Case = Case { script: SCRIPT, check };
 
 const SCRIPT: &str = "
 ringscope record --scheduler-source bpf --syscalls --span libc.so.6:getenv \\
-    --overwrite --deadline nothing=1000s -o command -- \\
+    --call-graph none -F 9 --overwrite --deadline nothing=1000s -o command -- \\
     sh -c 'echo 1234 > note; ringscope --version; /bin/false one two; true'
 new_cgroup
 mkfifo turn
