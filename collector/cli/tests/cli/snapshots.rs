@@ -5,6 +5,9 @@ use std::time::{Duration, Instant};
 
 use crate::harness::{Run, Running, Sandbox, has_privilege, has_program};
 
+/// With the scheduler, a crowded machine would overwrite a region during its aftermath.
+const QUIET: &str = "-e alignment-faults";
+
 fn snapshots(sandbox: &Sandbox) -> Vec<String> {
     let names = fs::read_dir(sandbox.dir())
         .unwrap()
@@ -62,7 +65,7 @@ fn deadlines_on_spans_and_threads_take_snapshots_with_their_aftermath() {
     let redis = sandbox.start_redis();
     let flight = format!("-p {} --overwrite -m 8M", redis.pid());
     let spans = "--span redis-server:debugCommand --span redis-server:echoCommand --deadline debugCommand=50ms";
-    sandbox.record_during(&format!("{flight} {spans} --snapshot-after 2s"), |recorder| {
+    sandbox.record_during(&format!("{flight} {spans} {QUIET} --snapshot-after 2s"), |recorder| {
         let start = Instant::now();
         sandbox.redis("debug sleep 0.1").succeeds();
         sandbox.redis("echo aftermath").succeeds();
