@@ -10,6 +10,7 @@ mod draw;
 mod flame;
 #[cfg(target_arch = "wasm32")]
 mod page;
+mod source_path;
 #[cfg(test)]
 mod tests;
 mod timeline;

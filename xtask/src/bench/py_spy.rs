@@ -8,7 +8,7 @@ use crate::process::{Run, command};
 use anyhow::{Context, Result};
 use std::collections::{HashMap, HashSet};
 
-const PY_SPY: &str = "py-spy==0.4.1";
+const PY_SPY: &str = "py-spy==0.4.4";
 
 pub fn shares(round: &Round, table: &mut Table) -> Result<()> {
     let dir = target_dir()?.join("py-spy");

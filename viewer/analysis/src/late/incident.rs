@@ -128,6 +128,8 @@ pub struct HotStack {
     pub frames: Vec<String>,
     /// How many of those, from the first, are the kernel's.
     pub kernel_frames: usize,
+    /// The index of the first that a runtime named, such as a function in Python.
+    pub first_hosted_frame: Option<usize>,
 }
 
 impl HotStack {
@@ -141,7 +143,13 @@ impl HotStack {
         if shown.len() > KERNEL_FRAMES && !user.is_empty() {
             shown.splice(KERNEL_FRAMES.., ["…"]);
         }
+        let user_start = shown.len();
         shown.extend(user.iter().map(String::as_str));
+        // So does a deep way through a runtime.
+        let native = self.first_hosted_frame.map_or(0, |it| it.saturating_sub(self.kernel_frames));
+        if native > 4 {
+            shown.splice(user_start + 1..user_start + native - 2, ["…"]);
+        }
         let frames = shown[..shown.len().min(FRAMES + KERNEL_FRAMES)].join(" ← ");
         match self.samples {
             0 => format!("waited in {frames}"),

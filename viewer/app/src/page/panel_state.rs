@@ -30,6 +30,8 @@ pub struct ProfileSettings {
     pub region: Option<LabelId>,
     pub transforms: Vec<Transform>,
     pub picked: Option<FunctionId>,
+    /// The file and the line, if the function was picked by one of its lines.
+    pub picked_line: Option<(String, u32)>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -39,6 +41,7 @@ pub enum ProfileView {
     Tree,
     Functions,
     Lines,
+    Source,
 }
 
 #[derive(Clone, PartialEq)]

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ringscope_analysis::profile::{
-    CallNode, FunctionWeight, Neighbours, Paths, Selection, Transform, Weight, WeightUnit,
-    default_weight, weigh,
+    CallNode, FileLines, FunctionWeight, Neighbours, Paths, Selection, Transform, Weight,
+    WeightUnit, default_weight, weigh,
 };
 use ringscope_model::{CodeKind, FunctionId, LabelId, LabelKind, Measure, Model, SampledEventId};
 use serde::{Deserialize, Serialize};
@@ -26,7 +26,7 @@ pub struct GetProfile {
     pub form: ProfileForm,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum ProfileForm {
     #[default]
     Tree,
@@ -34,6 +34,8 @@ pub enum ProfileForm {
     /// With the callers and callees of one.
     Functions(Option<FunctionId>),
     Lines,
+    /// The lines of this file of a function, or else of its main one.
+    Source(FunctionId, Option<String>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,6 +69,7 @@ pub enum ProfileContent {
     Tree(Vec<CallNode>),
     Functions(Vec<FunctionWeight>, Neighbours),
     Lines(Vec<HotLine>),
+    Source(FileLines),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -134,6 +137,9 @@ impl GetProfile {
                 let neighbours = picked.map(|function| paths.neighbours(function));
                 ProfileContent::Functions(functions, neighbours.unwrap_or_default())
             }
+            ProfileForm::Source(function, ref path) => {
+                ProfileContent::Source(paths.file_lines(function, path.as_deref()))
+            }
             ProfileForm::Lines => {
                 let lines = paths.lines().into_iter().take(MAX_ROWS).map(|line| HotLine {
                     function: line.function,
@@ -152,6 +158,7 @@ impl ProfileContent {
     fn functions(&self) -> BTreeSet<FunctionId> {
         match self {
             Self::Tree(nodes) => nodes.iter().map(|node| node.function).collect(),
+            Self::Source(_) => BTreeSet::new(),
             Self::Lines(lines) => lines.iter().map(|line| line.function).collect(),
             Self::Functions(rows, beside) => {
                 let beside = beside.callers.iter().chain(&beside.callees).map(|&(other, _)| other);

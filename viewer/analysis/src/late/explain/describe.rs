@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use ringscope_model::time::TimeRange;
-use ringscope_model::{Model, StackId, ThreadId};
+use ringscope_model::{CodeKind, Model, StackId, ThreadId};
 use rustc_hash::FxHashMap;
 
 use super::explanation::Explanation;
@@ -121,5 +121,7 @@ fn named(model: &Model, stack: StackId, samples: u64) -> Option<HotStack> {
         samples,
         frames: function_names(model, stack).map(str::to_owned).collect(),
         kernel_frames: kernel_depth(model, stack),
+        first_hosted_frame: (model.stacks.walk(stack))
+            .position(|it| model.stacks.functions()[it.function].kind == CodeKind::Jit),
     })
 }

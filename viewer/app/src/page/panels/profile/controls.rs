@@ -9,11 +9,12 @@ use super::shown::{Shown, change};
 use crate::page::panel_state::{ProfileSettings, ProfileView};
 use crate::page::widgets::{Icon, ScopeNote, choice, filter_field};
 
-const VIEWS: [(ProfileView, &str); 4] = [
+const VIEWS: [(ProfileView, &str); 5] = [
     (ProfileView::Flame, "Flame graph"),
     (ProfileView::Tree, "Call tree"),
     (ProfileView::Functions, "Functions"),
     (ProfileView::Lines, "Hot lines"),
+    (ProfileView::Source, "Source"),
 ];
 const WEIGHTS: [(Weight, &str); 4] = [
     (Weight::Samples, "Samples"),
@@ -92,8 +93,12 @@ pub fn status_bar(shown: &Shown, settings: &ProfileSettings) -> Html {
             if let Some(function) = picked {
                 <b title={shown.name(function).to_owned()}>{shown.name(function)}</b>
                 { for offer(function) }
+                if settings.view != ProfileView::Source {
+                    <button class="link" title="Show its file, with the weight of each line"
+                        onclick={|_| change(|settings| settings.view = ProfileView::Source)}>{"Source"}</button>
+                }
             } else {
-                <span>{"Click a function to focus on it, merge it or drop its samples."}</span>
+                <span>{"Click a function to see its source, focus on it, merge it or drop its samples."}</span>
             }
             <span class="sample-count">{format::counted(profile.samples, "sample")}</span>
             if profile.cut_short > 0 {

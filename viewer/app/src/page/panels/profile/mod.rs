@@ -1,8 +1,10 @@
-//! Where the samples of the selection fell: as a flame graph, a tree, functions or lines.
+//! Where the samples of the selection fell: as a flame graph, a tree, functions, lines or source.
 
 mod controls;
 mod flame;
 mod shown;
+mod source;
+mod source_folder;
 mod tables;
 mod tree;
 
@@ -37,12 +39,13 @@ fn ProfilePanel() -> Html {
         ProfileView::Flame | ProfileView::Tree if settings.inverted => ProfileForm::InvertedTree,
         ProfileView::Flame | ProfileView::Tree => ProfileForm::Tree,
         ProfileView::Functions => ProfileForm::Functions(settings.picked),
-        ProfileView::Lines => ProfileForm::Lines,
+        ProfileView::Lines | ProfileView::Source => ProfileForm::Lines,
     };
     let scope = use_scope();
     let ProfileSettings { weight, event, region, .. } = settings;
     let transforms = settings.transforms.clone();
-    let profile = use_query(GetProfile { scope, weight, event, region, transforms, form });
+    let query = GetProfile { scope, weight, event, region, transforms, form };
+    let profile = use_query(query.clone());
     let Some(profile) = profile else { return html! {} };
 
     let found = find(&profile, &search).map(Shared::new);
@@ -56,7 +59,20 @@ fn ProfilePanel() -> Html {
         }
         (ProfileContent::Tree(nodes), _) => flame::view(&shown, nodes),
         (ProfileContent::Functions(rows, beside), _) => tables::functions(&shown, rows, beside),
-        (ProfileContent::Lines(lines), _) => tables::lines(&shown, lines),
+        (ProfileContent::Lines(lines), view) => {
+            let hottest =
+                lines.iter().find(|it| it.line != 0).or(lines.first()).map(|it| it.function);
+            let function = settings.picked.or(hottest.filter(|_| view == ProfileView::Source));
+            html! {
+                <div class="lines-and-source">
+                    if view != ProfileView::Source { { tables::lines(&shown, lines) } }
+                    if let Some(function) = function {
+                        <source::SourceView {query} {function} line={settings.picked_line.clone().filter(|_| settings.picked.is_some())} />
+                    }
+                </div>
+            }
+        }
+        (ProfileContent::Source(_), _) => html! {},
     };
     html! {
         <>

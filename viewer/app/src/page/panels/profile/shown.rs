@@ -27,7 +27,7 @@ pub fn change(change: impl FnOnce(&mut ProfileSettings)) {
 }
 
 pub fn pick(function: FunctionId) {
-    change(|settings| settings.picked = Some(function));
+    change(|settings| (settings.picked, settings.picked_line) = (Some(function), None));
 }
 
 impl Shown {

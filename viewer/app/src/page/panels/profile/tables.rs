@@ -6,7 +6,7 @@ use ringscope_engine::view::{HotLine, MAX_PROFILE_ROWS};
 use ringscope_model::{FunctionId, format};
 use yew::prelude::*;
 
-use super::shown::{Shown, pick};
+use super::shown::{Shown, change, pick};
 use crate::page::shared::Shared;
 use crate::page::widgets::{Rest, TableView};
 
@@ -46,10 +46,14 @@ fn table<'a>(
     let rest = (rows.len() >= MAX_PROFILE_ROWS).then_some(Rest::TooMany);
     let rows = rows.filter(|(function, _)| shown.found.is_none() || shown.is_found(*function));
     let (functions, rows): (Vec<_>, Vec<_>) = rows.unzip();
+    let lines: Vec<_> =
+        rows.iter().map(|row| row.line.map(|(file, line)| (file.to_owned(), line))).collect();
     let table = Shared::new(shown.table(rows.into_iter(), is_by_line));
     let label = if is_by_line { "Hot lines" } else { "Functions" };
     let empty = shown.found.is_some().then_some(NOT_FOUND);
-    let onpick = Callback::from(move |index: usize| pick(functions[index]));
+    let onpick = Callback::from(move |index: usize| {
+        change(|it| (it.picked, it.picked_line) = (Some(functions[index]), lines[index].clone()))
+    });
     html! { <TableView {label} {table} {rest} sort_by="Self" {onpick} {empty} /> }
 }
 
