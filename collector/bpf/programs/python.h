@@ -50,7 +50,7 @@ struct task_struct___arm64 {
 
 #pragma clang attribute pop
 
-/* `Interpreter` in collector/stacks/src/python/layout.rs. */
+/* `Interpreter` in collector/stacks/src/python_layout.rs. */
 struct python_interpreter {
     u64 head;
     u16 minor;

@@ -11,7 +11,7 @@ use crate::copy::SparseCopy;
 use crate::jvm::TableSymbols;
 use crate::kept_file::{KeptFile, Use};
 use crate::open::{parse, path_of};
-use crate::python::{self, Build};
+use crate::python_layout::{self, Build};
 use crate::unwind_table::UnwindTable;
 use crate::{debug_file, mini_debug};
 
@@ -62,7 +62,9 @@ impl Elf {
                 debug_file: debug_file::find(parsed, path, root),
                 unwind_table: OnceLock::new(),
                 mini_debug: OnceLock::new(),
-                python: python::is_candidate(parsed, path).then(|| Build::find(parsed)).flatten(),
+                python: python_layout::is_candidate(parsed, path)
+                    .then(|| Build::find(parsed))
+                    .flatten(),
                 jvm: path.ends_with("libjvm.so").then(|| TableSymbols::find(parsed)).flatten(),
                 file: KeptFile::new(&file, path, ways)?,
             })

@@ -13,7 +13,7 @@ use crate::files::{Files, Origin};
 use crate::jit::JitCode;
 use crate::jvm::{Jvm, TableSymbols};
 use crate::maps::parse_maps_line;
-use crate::python::Interpreter;
+use crate::python_layout::Interpreter;
 use crate::space::{AddressSpace, Code, Region};
 
 /// A thread still runs for a moment after its exit was reported, and is sampled then.

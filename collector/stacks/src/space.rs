@@ -7,7 +7,7 @@ use crate::binary::{Binary, Elf};
 use crate::jit::JitCode;
 use crate::jvm::Jvm;
 use crate::named_code::NamedCode;
-use crate::python::Interpreter;
+use crate::python_layout::Interpreter;
 
 /// Executable mappings, sorted and without overlaps.
 #[derive(Clone, Default)]

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::layout::Interpreter;
 use super::lines;
 use super::stack::PythonFrame;
 use crate::memory::{Memory, field};
 use crate::named_code::NamedCode;
+use crate::python_layout::Interpreter;
 use crate::space::Place;
 
 const MAX_TEXT_CHARS: u64 = 1024;

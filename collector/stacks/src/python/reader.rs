@@ -6,9 +6,9 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 
 use super::code::PythonCode;
-use super::layout::Interpreter;
 use super::stack::{PythonFrame, PythonStack};
 use crate::memory::{Memory, field};
+use crate::python_layout::Interpreter;
 
 const MAX_THREADS: usize = 2048;
 const MAX_CODES: usize = 20_000;

@@ -39,9 +39,10 @@ static LOCK: Mechanism = Mechanism {
 
 fn is_taking_a_lock(sleep: &Sleep<'_>) -> bool {
     let is_locking = |name| has_word(name, &["lock", "mutex", "rwlock"]);
+    let has_given_up = sleep.has_timed_out() && sleep.resource_kind() == ResourceKind::Futex;
     sleep.operation().starts_with("FUTEX_LOCK_PI")
         || (!sleep.is_on_socket()
-            && !(sleep.has_timed_out() && sleep.resource_kind() == ResourceKind::Futex)
+            && !has_given_up
             && sleep.user_functions().take(NEAR_FRAMES).any(is_locking))
 }
 

@@ -78,7 +78,7 @@ fn a_loop_that_turns_to_other_work_has_missed_nothing() {
 fn a_last_cycle_that_hangs_on_a_pipe_misses_its_deadline() {
     let mut model = load(&(periodic("", 100_000) + "5000000 0 end"));
     let id = thread(&model, 10);
-    let range = model.states(id).unwrap().rows(model.range()).last().unwrap().range();
+    let range = model.states(id).unwrap().rows(model.range()).next_back().unwrap().range();
     assert!(findings(&model, &["loop=200ms"]).starts_with("loop met"));
 
     let resource = Resource { kind: ResourceKind::Pipe, ..Resource::default() };
