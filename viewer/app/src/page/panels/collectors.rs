@@ -68,7 +68,7 @@ fn section(all: &[Collector], collector: &Collector, state: Option<&CollectorSta
             <p class="clock">{clock}</p>
             if let Some(recorder) = steered {
                 <Controls collector={collector.clone()} {recording} runs_command={recorder.runs_command} />
-            } else if recording {
+            } else if answers && recorder.is_some() {
                 <p class="outcome">{"To steer it from here, start it with "}<code>{"--allow-control"}</code>{"."}</p>
             }
         </section>
