@@ -7,7 +7,7 @@
 pub fn best_match<'a>(recorded: &str, offered: impl Iterator<Item = &'a str>) -> Option<usize> {
     let mut wanted = Vec::new();
     for part in recorded.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")) {
-        if part == ".." { drop(wanted.pop()) } else { wanted.push(part) }
+        if part == ".." { _ = wanted.pop() } else { wanted.push(part) }
     }
     let rank = |(index, path): (usize, &str)| {
         let shared = path.rsplit('/').zip(wanted.iter().rev()).take_while(|(a, b)| a == *b).count();
