@@ -31,7 +31,8 @@ pub fn write_chrome(model: &Model, filter: &Filter, out: &mut dyn Write) -> io::
     writer.names()?;
     for (&id, &pid_tid) in &ids.of_tracks {
         let track = &model.tracks[id];
-        for lane in track.lanes() {
+        for (depth, lane) in track.lanes().iter().enumerate() {
+            let pid_tid = ids.of_lanes.get(&(id, depth)).copied().unwrap_or(pid_tid);
             let mut rows = rows_within(model, filter, track.kind, lane);
             rows.try_for_each(|row| writer.row(track, pid_tid, &row))?;
         }

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use ringscope_model::naming::{owner_name, owner_parts};
-use ringscope_model::{Model, Owner, Track, TrackId, TrackKind};
+use ringscope_model::{Model, Owner, PROCESS_TREE_TRACK, Track, TrackId, TrackKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Above every id that Linux gives out.
@@ -21,6 +21,8 @@ pub struct PidTid {
 #[derive(Default)]
 pub struct ChromeIds {
     pub of_tracks: BTreeMap<TrackId, PidTid>,
+    /// By depth, where lanes do not nest: the processes of a pipeline overlap.
+    pub of_lanes: FxHashMap<(TrackId, usize), PidTid>,
     pub process_names: BTreeMap<u32, String>,
     pub thread_names: BTreeMap<PidTid, String>,
     /// Where each owner's instants go.
@@ -56,6 +58,13 @@ impl ChromeIds {
                 ids.add_pid_tid(model, track.owner, 0, name)
             };
             ids.of_tracks.insert(id, pid_tid);
+            if &model.strings[track.name] == PROCESS_TREE_TRACK {
+                for depth in 1..track.lanes().len() {
+                    let name = format!("{PROCESS_TREE_TRACK} {}", depth + 1);
+                    let own = ids.add_pid_tid(model, track.owner, 0, name);
+                    ids.of_lanes.insert((id, depth), own);
+                }
+            }
         }
         ids
     }

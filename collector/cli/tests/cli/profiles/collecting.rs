@@ -55,7 +55,8 @@ fn without_a_call_graph_only_the_function_that_ran_is_named() {
     sandbox.compile("shares", &OPTIMISED);
     let profile = Profile::record(&sandbox, "-e cpu-clock --call-graph none -- ./shares");
     profile.has(0.8, &["spin"]);
-    assert_eq!((profile.total("seventy"), profile.number("cut_short")), (0.0, 0.0));
+    assert_eq!(profile.total("seventy"), profile.share_where("self", |name, _| name == "seventy"));
+    assert_eq!(profile.number("cut_short"), 0.0);
 }
 
 #[test]

@@ -48,7 +48,8 @@ fn time_off_the_cpu_adds_up_where_only_some_stacks_are_taken() {
     let profile = Profile::read(&sandbox, "--weight off-cpu");
     let sched = sandbox.report("sched --thread waits");
     let threads = sched["threads"].as_array().unwrap();
-    let pid = &threads.iter().max_by_key(|it| it["switches"].as_u64()).unwrap()["pid"];
+    // Other tests run the same program.
+    let pid = &sandbox.report("processes")["processes"][0]["pid"];
     let sum = |key: &str| -> f64 {
         threads.iter().filter(|it| it["pid"] == *pid).map(|it| it[key].as_f64().unwrap()).sum()
     };

@@ -99,7 +99,7 @@ fn debuginfod_is_asked_once_and_not_waited_for() {
     let sandbox = record("");
     let (url, paths) = serve(Some(fs::read(sandbox.path("kept/deep/other-name")).unwrap()));
     Profile(report_with(&sandbox, &url, "cache").succeeds().json()).has_shares();
-    assert!(paths.try_iter().any(|path| path.contains(BUILD_ID)));
+    assert_eq!(paths.try_iter().filter(|path| path.contains(BUILD_ID)).count(), 1);
     assert!(sandbox.path(&format!("cache/{BUILD_ID}/debuginfo")).exists());
     Profile(report_with(&sandbox, &url, "cache").succeeds().json()).has_shares();
     assert_eq!(paths.try_iter().count(), 0, "both the file and the misses are in the cache");
