@@ -5,8 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use ringscope_model::escape::plain;
 use ringscope_model::format::count;
 
-/// Of each kind.
-const MAX_LISTED: usize = 30;
+/// What every machine has is only counted.
+const COMMON: [&str; 9] = [
+    "/usr/lib",
+    "/usr/share/",
+    "/lib",
+    "/proc/",
+    "/sys/",
+    "/dev/",
+    "pipe:[",
+    "socket:[",
+    "futex 0x",
+];
 const ALWAYS: &str = "Also kept: all times and the date, the ids of tasks, ports, the kernel's \
                       version, the CPUs and the size of memory";
 
@@ -46,10 +56,12 @@ impl Kept {
                     );
                 }
             };
-            let listed: Vec<_> = texts.iter().take(MAX_LISTED).map(|text| plain(text)).collect();
+            let is_common = |text: &&String| COMMON.iter().any(|it| text.starts_with(it));
+            let listed: Vec<_> =
+                texts.iter().filter(|it| !is_common(it)).map(|text| plain(text)).collect();
             let rest = match texts.len() - listed.len() {
                 0 => String::new(),
-                more => format!(" and {} more", count(more as u64)),
+                more => format!(" ({} of the system's own are not listed)", count(more as u64)),
             };
             format!("Kept {title}: {}{rest}", listed.join(", "))
         };
