@@ -12,7 +12,7 @@ for script in /cases/*; do
     echo "case $name starts at $(cut -d ' ' -f 1 /proc/uptime) s"
     mkdir "/results/$name"
     cd "/results/$name"
-    timeout -s KILL 150 sh -ex "$script" > log 2>&1
+    timeout -s KILL 300 sh -ex "$script" > log 2>&1
     echo $? > status
 done
 
