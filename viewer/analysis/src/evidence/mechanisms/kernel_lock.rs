@@ -36,7 +36,8 @@ static ADDRESS_SPACE: Mechanism = Mechanism {
     explains: |sleep| {
         let taker = sleep.wait.and_then(|wait| taker(sleep.model, wait.details.stack));
         let is_user = |name: &str| ADDRESS_SPACE_USERS.iter().any(|it| name.starts_with(it));
-        sleep.is_in(&["rwsem_down_"]) && taker.is_some_and(is_user)
+        // The stack of a sleeping task may lack the scheduler's functions, and the lock's are such.
+        (sleep.is_uninterruptible || sleep.is_in(&["rwsem_down_"])) && taker.is_some_and(is_user)
     },
     waker: WakerRole::Followed,
     describe: |it| {
