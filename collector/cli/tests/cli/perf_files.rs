@@ -255,9 +255,12 @@ fn a_deadline_has_one_verdict_in_a_file_and_in_its_text() {
             &format!("set -f; record -a -m 8M {events} -o data -- ./loopback {argument}"),
         );
         shell(&sandbox, "perf script --ns -i data >text");
+        // Text names a thread by perf's last word on it, so the id is what both have for sure.
+        let sched = sandbox.report("sched data --thread asker");
+        let deadline = format!("{}=150ms", sched["threads"][0]["tid"]);
         let [file, text] = ["data", "text"].map(|file| {
             let mut gate = sandbox.ringscope(&format!("report late {file} --fail --json"));
-            let finished = gate.args(["--deadline", "asker=150ms"]).run();
+            let finished = gate.args(["--deadline", &deadline]).run();
             (finished.status.code(), finished.json()["deadlines"].clone())
         });
         assert_eq!(file, text, "{argument}");

@@ -8,7 +8,7 @@
 #endif
 #define KEPT __attribute__((noipa))
 
-static volatile unsigned long sink;
+static volatile unsigned long sink, unit; // A unit that varies keeps the loop out of step with a clock.
 
 static inline __attribute__((always_inline)) void step(unsigned long i) { sink = sink * 31 + i; }
 
@@ -17,14 +17,14 @@ KEPT void SPIN(unsigned long count) {
 }
 
 // The store after each call keeps it from becoming a jump.
-KEPT void seventy(void) { SPIN(70000); sink++; }
-KEPT void thirty(void) { SPIN(30000); sink++; }
+KEPT void seventy(void) { SPIN(7 * unit); sink++; }
+KEPT void thirty(void) { SPIN(3 * unit); sink++; }
 
 KEPT void run(long milliseconds) {
     clock_t end = clock() + milliseconds * (CLOCKS_PER_SEC / 1000);
     while (clock() < end) {
         for (int round = 0; round < 4; round++) {
-            seventy();
+            unit = 5000 + (unit * 4001 + 7919) % 10007, seventy();
             thirty();
         }
     }

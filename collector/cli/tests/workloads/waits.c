@@ -156,7 +156,7 @@ KEPT void *answer(void *unused) {
     return unused;
 }
 
-KEPT void alone(void) { burn(600000); }
+KEPT void alone(void) { burn(1600000); }
 
 static void turns(int count) {
     pthread_t thread;

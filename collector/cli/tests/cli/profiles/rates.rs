@@ -75,5 +75,5 @@ fn without_privilege_the_clock_slows_down_while_threads_switch_fast() {
     let profile = Profile::read(&sandbox, "");
     assert_eq!(profile.0["unit"], "nanoseconds");
     let alone_ns = profile.total("alone") * profile.number("weight");
-    assert!((400e6..700e6).contains(&alone_ns), "{alone_ns}");
+    assert!((1300e6..1800e6).contains(&alone_ns), "{alone_ns}");
 }

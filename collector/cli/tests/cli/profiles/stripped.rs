@@ -49,7 +49,8 @@ fn symfs_names_a_recording_by_build_id() {
         !of_other_build
             .says(&format!("no symbols for shares with the build id {BUILD_ID}"))
             .stdout
-            .contains("spin")
+            .split_whitespace()
+            .any(|word| word == "spin")
     );
 }
 
