@@ -10,8 +10,7 @@ use ringscope_model::store::{Class, Lane, Row};
 use ringscope_model::time::TimeRange;
 use ringscope_model::{Model, StackId, ThreadId};
 
-/// A sleep of this length has evidence of its own, and is not left to chance.
-const LONG_WAIT_NS: i64 = 1_000_000;
+use crate::evidence::LONG_WAIT_NS;
 
 #[derive(Default)]
 pub struct OffCpu {
