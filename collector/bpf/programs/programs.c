@@ -6,6 +6,7 @@
 #include "context.h"
 #include "ids.h"
 #include "kernel.h"
+#include "loopback.h"
 #include "processes.h"
 #include "ring.h"
 #include "stretches.h"
@@ -81,6 +82,7 @@ int rs_sched_switch(u64 *arguments)
 
     if (!cpu)
         return 0;
+    loopback_on_other_work(cpu);
     reserve(cpu, &slot, KIND_SWITCH);
     if (slot.record) {
         slot.record->swap.next_tid = next->pid;
@@ -105,7 +107,7 @@ static __always_inline int on_task(enum kind kind, u64 *arguments, u32 next_cpu)
         return 0;
     reserve(cpu, &slot, kind);
 
-    u32 context = interrupt_context(cpu);
+    u32 context = waker_context(cpu);
 
     if (slot.record) {
         copy_name(slot.record->task.name, task);
@@ -143,6 +145,12 @@ static __always_inline int on_interrupt(enum kind kind, s32 number, struct irqac
 
     if (!cpu)
         return 0;
+    if (is_soft && loopback_takes(cpu, kind, number)) {
+        cpu->silent_runs++;
+        return 0;
+    }
+    if (kind == KIND_IRQ_ENTRY)
+        loopback_on_other_work(cpu);
     reserve(cpu, &slot, kind);
     if (slot.record) {
         slot.record->interrupt.number = number;
@@ -153,8 +161,6 @@ static __always_inline int on_interrupt(enum kind kind, s32 number, struct irqac
         submit(cpu, &slot, bpf_get_current_task_btf(),
                kind | (is_soft ? IN_SOFTIRQ : IN_HARDIRQ) << 8);
     }
-    if (kind == KIND_SOFTIRQ_EXIT)
-        waits_on_softirq_exit(number);
     return end_run(cpu, &slot);
 }
 
@@ -273,7 +279,7 @@ int rs_netif_rx(void)
 
     if (cpu) {
         cpu->silent_runs++;
-        waits_on_packet(interrupt_context(cpu));
+        loopback_on_packet(cpu);
     }
     return 0;
 }

@@ -74,7 +74,8 @@ struct cpu {
     u64 timed_runs;
     u64 silent_runs; /* Of the programs that write no event, but that on system calls. */
     u64 system_calls;
-    u64 lost_by_kind[20];
+    u64 delivery;
+    u64 lost_by_kind[19];
 };
 
 _Static_assert(sizeof(struct record) == 64, "a record is one cache line");

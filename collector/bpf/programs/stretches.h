@@ -16,6 +16,7 @@ const volatile u64 long_stretch_ns = 0;
 /* Another site takes over after this much more sleep than the idle site had. */
 #define MAX_LEAD_NS 2000000000ll
 
+/* src/watched.rs has the same struct, to find the stretches that do not end. */
 struct watched_thread {
     u64 ids;
     u64 asleep_since_ns; /* 0 while it is awake. */
@@ -36,7 +37,14 @@ struct stretch_record {
 };
 
 TARGET_RING(rs_stretches);
-TARGET_ARRAY(rs_watched, BPF_MAP_TYPE_ARRAY, 1, struct watched_thread);
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __type(key, u32);
+    __type(value, struct watched_thread);
+} rs_watched SEC(".maps");
 
 static __always_inline struct watched_thread *watched(struct task_struct *task)
 {

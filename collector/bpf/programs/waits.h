@@ -86,8 +86,6 @@ struct wait_record {
 };
 
 struct wait_cpu {
-    /* The thread that has sent the packet which the next softirq here delivers. */
-    u32 sender_tid;
     u64 lost;
     struct rate stacks;
 };
@@ -366,8 +364,7 @@ static __noinline void send_woken(void *context, struct task_struct *task, u64 s
         return;
 
     void *registers = (void *)bpf_task_pt_regs(task);
-    bool is_by_thread = !interrupts || (interrupts == IN_SOFTIRQ && cpu->sender_tid &&
-                                        cpu->sender_tid == (u32)current->pid);
+    bool is_by_thread = !interrupts;
     u64 waker_ids = is_by_thread ? local_ids(current) : 0;
     u64 site = has_user
                    ? site_of(SAVED_IP(registers), SAVED_SP(registers), SAVED_SYSCALL(registers))
@@ -441,24 +438,6 @@ static __always_inline void waits_on_waking(void *context, struct task_struct *t
         ((task->__state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE &&
          (s64)(mix(now_ns, 0) >> (64 - SHORT_SLEEP_BITS)) < slept_ns))
         send_woken(context, task, start_ns, now_ns, interrupts);
-}
-
-/* A packet over loopback or veth is delivered by a softirq, before its sender's call returns. */
-static __always_inline void waits_on_packet(u32 interrupts)
-{
-    struct wait_cpu *cpu = wait_cpu();
-
-    if (cpu && !interrupts)
-        cpu->sender_tid = bpf_get_current_pid_tgid();
-}
-
-static __always_inline void waits_on_softirq_exit(u32 vector)
-{
-    enum { NET_RX = 3 };
-    struct wait_cpu *cpu = long_wait_ns && vector == NET_RX ? wait_cpu() : NULL;
-
-    if (cpu)
-        cpu->sender_tid = 0;
 }
 
 /* The first descriptor that `poll` found ready, or the only one that it was given. */

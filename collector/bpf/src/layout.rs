@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use bytemuck::{Pod, Zeroable};
 
+/// The length of each record in a ring.
 pub const RECORD_BYTES: usize = size_of::<Record>();
 /// The kind of a record that gives the number of events that its ring has lost so far.
 pub const KIND_LOST: u8 = 17;
@@ -53,7 +54,8 @@ pub struct Cpu {
     pub timed_runs: AtomicU64,
     pub silent_runs: AtomicU64,
     pub system_calls: AtomicU64,
-    pub lost_by_kind: [AtomicU64; 20],
+    _delivery: AtomicU64,
+    pub lost_by_kind: [AtomicU64; 19],
 }
 
 const _: () = assert!(size_of::<Record>() == 64 && size_of::<Cpu>() == 256);

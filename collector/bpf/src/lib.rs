@@ -17,6 +17,7 @@ mod layout;
 mod mapping;
 mod programs;
 mod python;
+mod repeats;
 mod ring;
 mod target;
 mod target_records;
@@ -24,11 +25,14 @@ mod tracepoint;
 mod wait_hooks;
 mod waits;
 mod wakeups;
+mod watched;
 
 pub use error::Error;
 pub use expander::Expander;
+pub use layout::RECORD_BYTES;
 pub use programs::{Programs, Settings};
 pub use python::{PythonInterpreter, PythonRecord, PythonRing};
+pub use repeats::Repeats;
 pub use ring::Ring;
 pub use target::{
     CALL_NUMBERS, CallResource, FILE_KEYS, SyscallSettings, TargetMembers, TargetRing, TargetRings,
@@ -38,3 +42,4 @@ pub use target_records::{CallRecord, MAX_ARGUMENT_BYTES, ProcessRecord, StretchR
 pub use tracepoint::Tracepoint;
 pub use waits::{FileFacts, WaitHead, WaitRecord, WaitRing, WaitSettings};
 pub use wakeups::Wakeups;
+pub use watched::WatchedThreads;

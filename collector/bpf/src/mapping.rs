@@ -12,6 +12,7 @@ use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 
 use crate::error::Error;
 use crate::layout::{Cpu, Slot, Word};
+use crate::watched::WatchedThread;
 
 /// An element that the kernel may write at any time.
 ///
@@ -25,6 +26,8 @@ unsafe impl Shared for Cpu {}
 unsafe impl Shared for Slot {}
 // SAFETY: see the struct.
 unsafe impl Shared for Word {}
+// SAFETY: see the struct.
+unsafe impl Shared for WatchedThread {}
 
 pub struct Mapping<T: Shared>(NonNull<[T]>);
 
@@ -40,9 +43,10 @@ impl<T: Shared> Mapping<T> {
         assert_eq!(info.value_size() as usize, size_of::<T>(), "the elements of {name}");
         let len = info.max_entries() as usize;
         let (access, fd) = (ProtFlags::READ | ProtFlags::WRITE, array.fd().as_fd());
+        // The kernel has the pages already. This spares a ring's reader a fault for each.
+        let flags = MapFlags::SHARED | MapFlags::POPULATE;
         // SAFETY: the kernel chooses the address, so the mapping replaces no other.
-        let start =
-            unsafe { mmap(null_mut(), len * size_of::<T>(), access, MapFlags::SHARED, fd, 0) };
+        let start = unsafe { mmap(null_mut(), len * size_of::<T>(), access, flags, fd, 0) };
         let start = start.map_err(|cause| Error::failed("map an array", cause))?;
         let start = NonNull::new(start.cast()).expect("mmap never chooses address 0");
         Ok(Self(NonNull::slice_from_raw_parts(start, len)))

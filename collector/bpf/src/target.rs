@@ -11,6 +11,7 @@ use aya::{Btf, Ebpf, EbpfLoader};
 use crate::error::Error;
 use crate::layout::Word;
 use crate::mapping::Mapping;
+use crate::watched::WatchedThreads;
 
 /// How many system calls can be told apart by the programs.
 pub const CALL_NUMBERS: usize = 512;
@@ -105,6 +106,7 @@ impl TargetSettings {
     /// Attaches the programs that these settings need. They stay attached while `object` lives.
     pub(crate) fn attach(&self, object: &mut Ebpf, types: &Btf) -> Result<TargetRings, Error> {
         let words = Arc::new(Mapping::new(object, "rs_target")?);
+        let watched = self.long_stretch_ns.map(|_| Mapping::new(object, "rs_watched")).transpose()?;
         let mut start = |ring: &str, index: usize, programs: &[(&str, &str)]| {
             let mut program_fds = Vec::new();
             for &(name, tracepoint) in programs {
@@ -132,9 +134,8 @@ impl TargetSettings {
                 .as_ref()
                 .map(|_| start("rs_syscalls", 1, &syscalls))
                 .transpose()?,
-            stretches: self
-                .long_stretch_ns
-                .map(|_| start("rs_stretches", 2, &stretches))
+            stretches: watched
+                .map(|it| Ok((start("rs_stretches", 2, &stretches)?, WatchedThreads(it))))
                 .transpose()?,
             members: TargetMembers(words),
         })
@@ -150,7 +151,7 @@ pub struct TargetRings {
     /// Has [`CallRecord`](crate::CallRecord)s.
     pub syscalls: Option<TargetRing>,
     /// Has [`StretchRecord`](crate::StretchRecord)s.
-    pub stretches: Option<TargetRing>,
+    pub stretches: Option<(TargetRing, WatchedThreads)>,
 }
 
 /// The threads of the target. Whatever one of them starts is added by the programs.

@@ -121,6 +121,15 @@ impl Tracepoint {
 }
 
 impl Fields {
+    /// How many words of a record's body the program writes.
+    pub fn body_words(self) -> usize {
+        match self {
+            Self::Switch | Self::HandlerEntry => 5,
+            Self::Wakeup | Self::Migration => 4,
+            Self::HandlerExit | Self::SoftIrq | Self::Vector => 1,
+        }
+    }
+
     /// The fields after the common ones, and how they are printed.
     fn declare(self) -> (&'static [Field], &'static str) {
         match self {

@@ -169,8 +169,8 @@ impl<'a> WaitRecord<'a> {
 /// or after many system calls.
 pub struct WaitRing {
     ring: RingBuf<MapData>,
-    /// `struct wait_cpu`, whose second word counts losses.
-    cpus: PerCpuArray<MapData, [u64; 4]>,
+    /// `struct wait_cpu`, whose first word counts losses.
+    cpus: PerCpuArray<MapData, [u64; 3]>,
     hooks: WaitHooks,
 }
 
@@ -196,7 +196,7 @@ impl WaitRing {
 
     /// All records so far that found the ring full.
     pub fn lost(&self) -> u64 {
-        self.cpus.get(&0, 0).map_or(0, |cpus| cpus.iter().map(|cpu| cpu[1]).sum())
+        self.cpus.get(&0, 0).map_or(0, |cpus| cpus.iter().map(|cpu| cpu[0]).sum())
     }
 }
 

@@ -19,9 +19,10 @@ use crate::error::Error;
 use crate::event::{Event, Scope};
 use crate::schema::Schema;
 
-/// The most that piles up before [`Ring::poll`] returns. More means fewer wake-ups, but batches
-/// that no longer fit a core's cache.
-const MAX_WAKEUP_BYTES: usize = 512 << 10;
+/// How much piles up before [`Ring::poll`] returns: an eighth of the ring, within these bounds.
+/// More means fewer wake-ups, but batches that no longer fit a core's cache. The largest rings
+/// hold samples, which are mostly unused room.
+const WAKEUP_BYTES: [usize; 2] = [512 << 10, 2 << 20];
 
 /// One CPU's ring buffer, to which any number of events [write](Event::write_to).
 ///
@@ -44,7 +45,7 @@ unsafe impl Sync for Ring {}
 impl Ring {
     /// Makes a ring on `cpu`'s NUMA node. `len_bytes` is rounded up to a power of two of pages.
     pub fn on_cpu(cpu: u32, len_bytes: usize) -> Result<Self, Error> {
-        Self::new(cpu, len_bytes, MAX_WAKEUP_BYTES)
+        Self::new(cpu, len_bytes, (len_bytes / 8).clamp(WAKEUP_BYTES[0], WAKEUP_BYTES[1]))
     }
 
     /// The same, but [`poll`](Self::poll) returns at every record.

@@ -34,6 +34,7 @@ mod control_socket;
 mod coordinator;
 mod cost;
 mod counters;
+mod cpu_budget;
 mod deadlines;
 mod entry;
 mod error;

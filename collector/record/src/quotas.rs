@@ -23,6 +23,8 @@ use crate::{procfs, threads};
 /// It doubles up to the next, so that a short command is seen too.
 const FIRST_INTERVAL: Duration = Duration::from_millis(12);
 const INTERVAL: Duration = Duration::from_millis(200);
+/// While the processes stay the same and none has a quota, only one look in this time is made.
+const CALM_INTERVAL_NS: u64 = 900_000_000;
 /// Each look finds the cgroups of this many new processes, and of this many others again.
 const NEW_PROCESSES: usize = 64;
 const KNOWN_PROCESSES: usize = 4;
@@ -51,7 +53,8 @@ impl Source for Quotas {
             let (mut emitter, mut request) = (None::<Emitter>, Err(RecvTimeoutError::Timeout));
             let mut interval = FIRST_INTERVAL;
             loop {
-                for frame in watch.look() {
+                let is_routine = interval == INTERVAL && matches!(request, Err(RecvTimeoutError::Timeout));
+                for frame in watch.look(is_routine) {
                     let emitter = emitter.get_or_insert_with(|| context.open_stream());
                     emitter.emit(&frame, frame.to_ns..=frame.to_ns, 0);
                 }
@@ -92,16 +95,24 @@ struct Watch {
     looked_ns: Option<u64>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Totals {
     time_ns: u64,
     count: u64,
     throttled_ns: u64,
+    /// It has run under a quota.
+    has_quota: bool,
 }
 
 impl Watch {
-    fn look(&mut self) -> Vec<Throttling> {
+    fn look(&mut self, is_routine: bool) -> Vec<Throttling> {
         let pids: BTreeSet<u32> = self.recipient.threads().iter().map(|it| it.pid).collect();
+        let is_calm = pids.iter().eq(self.cgroups.keys())
+            && self.totals.values().flatten().all(|totals| !totals.has_quota)
+            && self.looked_ns.is_some_and(|looked_ns| now_ns() - looked_ns < CALM_INTERVAL_NS);
+        if is_routine && is_calm {
+            return Vec::new();
+        }
         // One that has moved, or has ended and so left its cgroup, was there for a part of the time.
         let left = self.find_cgroups(&pids);
         let mut members: BTreeMap<&Path, Vec<u32>> = BTreeMap::new();
@@ -111,7 +122,7 @@ impl Watch {
         let (earlier, mut found) = (std::mem::take(&mut self.totals), Vec::new());
         // A cgroup that turns up later may have been throttled just before, which no baseline shows.
         let looked_ns = self.looked_ns.replace(now_ns());
-        let unknown = looked_ns.map(|time_ns| Totals { time_ns, count: 0, throttled_ns: 0 });
+        let unknown = looked_ns.map(|time_ns| Totals { time_ns, ..Totals::default() });
         for (path, pids) in members {
             let Some(dir) = self.hierarchy.dir_of(path) else { continue };
             let now = read_totals(&dir);
@@ -154,7 +165,8 @@ fn read_totals(dir: &Path) -> Option<Totals> {
     let value = |key: &str| text.lines().find_map(|line| line.strip_prefix(key)?.parse().ok());
     let of_version_2 = || value("throttled_usec ").map(|us: u64| us * 1000);
     let throttled_ns = value("throttled_time ").or_else(of_version_2)?;
-    Some(Totals { time_ns: now_ns(), count: value("nr_throttled ")?, throttled_ns })
+    let (count, has_quota) = (value("nr_throttled ")?, value("nr_periods ")? > 0);
+    Some(Totals { time_ns: now_ns(), count, throttled_ns, has_quota })
 }
 
 fn read_quota_us(dir: &Path) -> Option<(u64, u64)> {

@@ -29,6 +29,8 @@ use crate::{sources, threads};
 
 /// How long events wait to be written. After a crash, the file lacks at most this much.
 const FILE_FLUSH: Duration = Duration::from_millis(400);
+/// A flight recorder writes nothing until a snapshot, which flushes for itself.
+const HISTORY_FLUSH: Duration = Duration::from_secs(1);
 /// For parts that are cut by size: the streams of one part end at most this far apart.
 const PART_FLUSH: Duration = Duration::from_millis(100);
 /// For someone who is watching. Each flush wakes every reader.
@@ -181,6 +183,8 @@ fn flush_interval(options: &Options, output: &Output) -> Duration {
     let is_file = matches!(output, Output::File(_) | Output::Directory(_));
     if options.low_latency || options.switch_event.is_some() || !is_file {
         LIVE_FLUSH
+    } else if options.overwrite {
+        HISTORY_FLUSH
     } else if options.switch_bytes.is_some() {
         PART_FLUSH
     } else {

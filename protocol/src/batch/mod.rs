@@ -23,6 +23,16 @@ pub struct BatchPacker {
     slots: Vec<u32>,
     previous_ns: u64,
     totals: BatchTotals,
+    last_entry: EntryHandle,
+}
+
+/// Names a distinct record for as long as its batch is not finished. The default names none.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct EntryHandle {
+    /// Counted from 1.
+    batch: u32,
+    index: u32,
+    len_bytes: u16,
 }
 
 /// What went into a batch.
@@ -46,6 +56,7 @@ impl BatchPacker {
             slots: vec![0; 1 << SLOT_BITS],
             previous_ns: 0,
             totals: BatchTotals::default(),
+            last_entry: EntryHandle { batch: 1, ..EntryHandle::default() },
         }
     }
 
@@ -65,6 +76,25 @@ impl BatchPacker {
         self.totals.ring_bytes - before
     }
 
+    /// That of the record that was pushed last.
+    pub fn last_entry(&self) -> EntryHandle {
+        self.last_entry
+    }
+
+    /// Adds an event that differs from `entry` only in its time, which spares building its bytes.
+    /// Returns false if the entry is of another batch, or this one is full.
+    #[inline]
+    pub fn push_repeat(&mut self, entry: EntryHandle, time_ns: u64) -> bool {
+        let len_bytes = usize::from(entry.len_bytes);
+        let fits = entry.batch == self.last_entry.batch
+            && self.totals.ring_bytes + len_bytes <= MAX_BATCH_BYTES;
+        if fits {
+            varint::put(&mut self.batch.picks, u64::from(entry.index) + 1);
+            self.push_time(time_ns, len_bytes, true);
+        }
+        fits
+    }
+
     pub fn totals(&self) -> BatchTotals {
         self.totals
     }
@@ -79,6 +109,7 @@ impl BatchPacker {
         batch.other_time_back = self.layout.other_time_back;
         self.entry_offsets.clear();
         self.previous_ns = 0;
+        self.last_entry.batch = self.last_entry.batch.checked_add(1).unwrap_or(1);
         (batch, std::mem::take(&mut self.totals))
     }
 
@@ -108,7 +139,12 @@ impl BatchPacker {
             entries.resize(entries.len() + bytes.len() - before.len() - after.len(), 0);
             entries.extend_from_slice(after);
         }
+        (self.last_entry.index, self.last_entry.len_bytes) = (self.slots[slot], bytes.len() as u16);
+        self.push_time(time_ns, bytes.len(), record.kind().is_event());
+    }
 
+    #[inline]
+    fn push_time(&mut self, time_ns: u64, len_bytes: usize, is_event: bool) {
         let step = varint::zigzag_from_signed(time_ns.wrapping_sub(self.previous_ns) as i64);
         self.batch.times_low.push(step as u8);
         varint::put(&mut self.batch.times_high, step >> 8);
@@ -118,8 +154,8 @@ impl BatchPacker {
         totals.first_ns = if totals.records == 0 { time_ns } else { totals.first_ns.min(time_ns) };
         totals.last_ns = totals.last_ns.max(time_ns);
         totals.records += 1;
-        totals.events += u64::from(record.kind().is_event());
-        totals.ring_bytes += bytes.len();
+        totals.events += u64::from(is_event);
+        totals.ring_bytes += len_bytes;
     }
 }
 

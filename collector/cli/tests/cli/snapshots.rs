@@ -38,6 +38,26 @@ fn a_stalled_redis_leaves_a_snapshot_and_its_explanation() {
 }
 
 #[test]
+fn a_server_that_hangs_leaves_a_snapshot_while_it_does() {
+    if !has_privilege() || !has_program("redis-server") {
+        return;
+    }
+    for (hang, cause) in [(["debug", "sleep", "600"], "sleep"), (["eval", "while true do end", "0"], "lua")] {
+        let sandbox = Sandbox::new();
+        let redis = sandbox.start_redis();
+        let arguments = format!("-p {} --overwrite --snapshot-on-stall 500ms", redis.pid());
+        sandbox.record_during(&arguments, |recorder| {
+            sandbox.redis("-r 100 -i 0.002 ping").succeeds();
+            let _client = sandbox.redis("").args(hang).start();
+            let late = sandbox.report(&format!("late {}", written(recorder)));
+            let incident = &late["incidents"][0];
+            assert!(incident["duration_ns"].as_u64() >= Some(500_000_000));
+            assert!(incident.to_string().to_lowercase().contains(cause), "{incident}");
+        });
+    }
+}
+
+#[test]
 fn idleness_leaves_none() {
     if !has_privilege() || !has_program("nginx") {
         return;

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use ringscope_perf::now_ns;
 
+use crate::cpu_budget::{CpuBudget, thread_cpu_time};
 use crate::error::Error;
 use crate::process_tree::ProcessTree;
 use crate::procfs;
@@ -25,9 +26,10 @@ use processes::{Choice, Processes};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_millis(100);
 const INTERVALS: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_hours(24);
-/// After reading `/proc`, the next reading waits at least this many times as long as that took.
-/// With very many processes their curves get coarser, and the recorder no busier.
-const PROC_REST_FACTOR: u32 = 20;
+/// Reading `/proc` takes at most one part in this many of a CPU, by default and on request.
+/// With many processes their curves get coarser, and the recorder no busier.
+const PROC_SHARE_DIVISORS: [u32; 2] = [500, 20];
+const PROC_BURST: Duration = Duration::from_millis(15);
 
 /// Counters are read only on request, since they add work to each of the target's switches.
 /// A target's processes are also read by default, which costs them nothing.
@@ -56,6 +58,7 @@ pub fn prepare(setup: &mut Setup<'_>) -> Result<Option<Box<dyn Source>>, Error> 
         counters,
         processes: None,
         processes_due: Instant::now(),
+        budget: CpuBudget::new(PROC_SHARE_DIVISORS[usize::from(is_asked)], PROC_BURST),
         curves: Curves::default(),
         emitter: None,
         enabled: !options.start_disabled,
@@ -78,6 +81,7 @@ struct State {
     counters: Counters,
     processes: Option<Processes>,
     processes_due: Instant,
+    budget: CpuBudget,
     curves: Curves,
     emitter: Option<Emitter>,
     enabled: bool,
@@ -185,7 +189,7 @@ impl State {
         // While recording is off, new processes must still be told from strangers.
         let mut unused = Curves::default();
         processes.read(if self.enabled { &mut self.curves } else { &mut unused });
-        self.processes_due = start + (thread_cpu_time() - cpu_before) * PROC_REST_FACTOR;
+        self.processes_due = start + self.budget.spend_since(cpu_before);
     }
 
     fn is_behind(&self) -> bool {
@@ -199,9 +203,4 @@ impl State {
         let times_ns = || readings.series.iter().flat_map(|series| series.times_ns.iter().copied());
         emitter.emit(&readings, times_ns().min().unwrap_or(0)..=times_ns().max().unwrap_or(0), 0);
     }
-}
-
-fn thread_cpu_time() -> Duration {
-    let time = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
-    time.try_into().unwrap_or_default()
 }

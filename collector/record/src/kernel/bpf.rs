@@ -3,8 +3,9 @@
 use std::os::fd::AsFd;
 
 use ringscope_bpf::{
-    self as bpf, Expander, Programs, Settings, TargetSettings, Tracepoint, WaitRing, WaitSettings,
+    self as bpf, Expander, Programs, Repeats, Settings, TargetSettings, Tracepoint, WaitRing, WaitSettings,
 };
+use ringscope_protocol::batch::EntryHandle;
 use ringscope_protocol::payload::{Loss, Schema};
 use ringscope_protocol::perf::Records;
 
@@ -90,6 +91,7 @@ impl BpfEvents {
         BpfStream {
             ring,
             expander: Expander::default(),
+            repeats: Repeats::default(),
             events: tracepoints.map(|(&tracepoint, schema)| (tracepoint, schema, 0)).collect(),
             reported_cost_ns: 0,
             trigger_ids: self.triggers.iter().flat_map(|it| it.describe().ids).collect(),
@@ -101,6 +103,7 @@ impl BpfEvents {
 pub struct BpfStream {
     ring: bpf::Ring,
     pub expander: Expander,
+    pub repeats: Repeats<EntryHandle>,
     /// Each with the index of its schema, and the losses that have been reported.
     events: Vec<(Tracepoint, u32, u64)>,
     trigger_ids: Vec<u64>,
@@ -125,9 +128,13 @@ impl BpfStream {
         added_ns
     }
 
+    pub fn has_triggers(&self) -> bool {
+        !self.trigger_ids.is_empty()
+    }
+
     pub fn has_trigger_in(&self, expanded: &[u8]) -> bool {
         let events = Records::new(expanded).filter(|record| record.kind().is_event());
         let mut ids = events.filter_map(|record| record.identifier());
-        !self.trigger_ids.is_empty() && ids.any(|id| self.trigger_ids.contains(&id))
+        self.has_triggers() && ids.any(|id| self.trigger_ids.contains(&id))
     }
 }

@@ -13,6 +13,7 @@ mod ring_size;
 mod rings;
 mod tap;
 
+use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
@@ -23,6 +24,7 @@ use ringscope_protocol::perf::TimeLayout;
 use ringscope_protocol::profile::STACK_TWIN_PREFIX;
 
 pub use open::{OpenEvent, RingEvents, allow_descriptors, on_cpu, on_tasks};
+pub use pacer::Rule as PaceRule;
 pub use packer::REORDER_NS;
 pub use plan::{Pace, Plan, Planned, RingKind, set_rate, switch_records};
 pub use tap::{ProgramTaker, Tap};
@@ -62,7 +64,8 @@ pub struct Kernel {
     slots: Vec<Slot>,
     placements: Vec<Placement>,
     readers: Vec<RunningReader>,
-    pacer: Option<Arc<Pacer>>,
+    /// By the streams that they count.
+    pacers: HashMap<u32, Arc<Pacer>>,
     /// Of CPUs that come online, and of BPF rings that fill up.
     watchers: Vec<Watcher>,
 }
@@ -137,9 +140,7 @@ impl Source for Kernel {
 
     /// Starts the readers, and then the events.
     fn start(&mut self, context: &Context) -> Result<(), Error> {
-        let rings = self.slots.iter().map(|slot| slot.events.clone()).collect();
-        let (timer_ns, meter) = (self.prices.paced_timer_ns, context.meter.clone());
-        self.pacer = Pacer::new(&self.plan.events, rings, timer_ns, meter).map(Arc::new);
+        self.pacers = self.make_pacers(context);
         for index in 0..self.placements.len() {
             let reader = self.start_reader(index, context)?;
             self.readers.push(reader);
@@ -158,7 +159,7 @@ impl Source for Kernel {
                     .say(format!("a CPU that comes online will not be recorded: {error}")),
             }
         }
-        self.pacer.iter().for_each(|pacer| pacer.set_enabled(self.enabled, now_ns()));
+        self.pacers.values().for_each(|pacer| pacer.set_enabled(self.enabled, now_ns()));
         self.switch(true, |planned, _| {
             self.enabled && !planned.is_side() && !waits_for_exec(planned) && !is_slow(planned)
         })
@@ -168,7 +169,7 @@ impl Source for Kernel {
         if let Some(bpf) = &self.plan.bpf {
             bpf.programs.set_enabled(enabled);
         }
-        self.pacer.iter().for_each(|pacer| pacer.set_enabled(enabled, now_ns()));
+        self.pacers.values().for_each(|pacer| pacer.set_enabled(enabled, now_ns()));
         self.switch(enabled, |planned, _| !(planned.is_side() || (enabled && is_slow(planned))))?;
         self.enabled = enabled;
         Ok(())
@@ -198,8 +199,12 @@ impl Source for Kernel {
         self.add(events, cpu)?;
         self.describe_to_taps();
         self.notifier.inlet.send_now(Entry::Schemas(self.schemas.clone()));
+        let slots = self.slots.iter().filter(|slot| slot.cpu == cpu);
+        for pacer in slots.filter_map(|slot| self.pacers.get(&slot.stream)) {
+            pacer.set_enabled(self.enabled, now_ns());
+        }
         self.switch(true, |planned, open| {
-            (self.enabled || planned.is_side()) && ids.contains(&open.event.id())
+            (self.enabled || planned.is_side()) && !is_slow(planned) && ids.contains(&open.event.id())
         })
     }
 
@@ -222,7 +227,7 @@ impl Source for Kernel {
 
 impl Kernel {
     pub fn new(plan: Plan, setup: &Setup<'_>) -> Self {
-        let (prices, schemas, slots, placements, readers, pacer, watchers) = Default::default();
+        let (prices, schemas, slots, placements, readers, pacers, watchers) = Default::default();
         let (options, notifier) = (setup.options.clone(), setup.notifier.clone());
         let enabled = !options.start_disabled;
         Self {
@@ -235,7 +240,7 @@ impl Kernel {
             slots,
             placements,
             readers,
-            pacer,
+            pacers,
             watchers,
         }
     }
@@ -245,6 +250,26 @@ impl Kernel {
             self.schemas[open.schema].ids.push(open.event.id());
         }
         rings::connect(events, &self.plan.events, &self.slots, cpu)
+    }
+
+    /// One for each CPU if the clock is on whole CPUs, or else one for all tasks.
+    fn make_pacers(&self, context: &Context) -> HashMap<u32, Arc<Pacer>> {
+        let events = &self.plan.events;
+        let pacer = |rule, rings, timer_ns| {
+            Arc::new(Pacer::new(rule, events, rings, timer_ns, context.meter.clone()))
+        };
+        let of_kind = |kind| self.slots.iter().filter(move |slot| slot.kind == kind);
+        let rings = || of_kind(RingKind::Samples).map(|slot| slot.events.clone());
+        let follows_tasks = rings().any(|it| lock(&it.0).iter().any(|open| !open.is_cpu_wide));
+        if !events.iter().any(is_slow) {
+            HashMap::new()
+        } else if follows_tasks {
+            let only = pacer(&PaceRule::OF_TASKS, rings().collect(), self.prices.paced_timer_ns);
+            of_kind(RingKind::Events).map(|slot| (slot.stream, only.clone())).collect()
+        } else {
+            let own = |slot: &Slot| pacer(&PaceRule::OF_CPU, vec![slot.events.clone()], 0);
+            of_kind(RingKind::Samples).map(|slot| (slot.stream, own(slot))).collect()
+        }
     }
 
     /// The rings that readers drain.
@@ -302,7 +327,7 @@ impl Kernel {
         let reader = Reader {
             rings: slots.iter().map(|slot| slot.ring.clone()).collect(),
             taps: slots.iter().map(|slot| self.sample_tap_of(slot)).collect(),
-            pacer: self.pacer.clone(),
+            pacers: slots.iter().map(|slot| self.pacers.get(&slot.stream).cloned()).collect(),
             placement: placement.clone(),
             flush_interval: context.flush_interval,
             bell: bell.clone(),

@@ -54,11 +54,11 @@ impl Packer {
         for work in work {
             match work {
                 Work::Records { ring, mut bytes, was_full } => {
-                    self.payloads.erase(&mut bytes);
                     let stream = &mut self.streams[ring];
-                    let records = stream.events.perf_records(&bytes, &mut expanded);
-                    stream.add(records, was_full, &mut self.output);
-                    if stream.events.has_trigger_in(records) {
+                    if matches!(stream.events, Writers::Perf { .. }) {
+                        self.payloads.erase(&mut bytes);
+                    }
+                    if stream.add(&bytes, was_full, &mut expanded, &mut self.output) {
                         self.control.trigger();
                     }
                     bytes.clear();
@@ -95,6 +95,11 @@ pub enum Writers {
 }
 
 impl Writers {
+    fn bpf(&mut self) -> Option<&mut BpfStream> {
+        let Self::Bpf(stream) = self else { return None };
+        Some(stream)
+    }
+
     fn perf_records<'a>(&mut self, bytes: &'a [u8], buffer: &'a mut Vec<u8>) -> &'a [u8] {
         let Self::Bpf(stream) = self else { return bytes };
         buffer.clear();
@@ -180,32 +185,59 @@ impl StreamPacker {
         }
     }
 
-    fn add(&mut self, bytes: &[u8], was_full: bool, output: &mut BatchOutput) {
+    /// Returns whether one of the records is a trigger.
+    fn add(&mut self, bytes: &[u8], was_full: bool, expanded: &mut Vec<u8>, output: &mut BatchOutput) -> bool {
         if let Some(mut stream) = self.unopened.take() {
             stream.opened_ns = self.watermark_ns;
             output.inlet.send(Entry::Stream(stream));
         }
         self.losses.ring_was_full = false;
-        if let Some(tap) = self.tap.clone() {
-            tap.records(self.cpu, bytes);
-            output.meter.add_kernel_ns(self.events.cost_ns(Records::new(bytes).count() as u64));
-            for record in Records::new(bytes) {
-                match record.kind() {
-                    RecordKind::LOST
-                    | RecordKind::LOST_SAMPLES
-                    | RecordKind::THROTTLE
-                    | RecordKind::UNTHROTTLE => {
-                        self.pack(record.bytes(), output);
-                    }
-                    kind => {
-                        self.tapped_events += u64::from(kind.is_event() && !tap.stores_events())
-                    }
-                }
-            }
+        let mut has_trigger = false;
+        if self.tap.is_none() && self.events.bpf().is_some_and(|it| !it.has_triggers()) {
+            self.pack_unexpanded(bytes, expanded, output);
         } else {
-            self.pack(bytes, output);
+            let records = self.events.perf_records(bytes, expanded);
+            has_trigger = self.events.has_trigger_in(records);
+            match self.tap.clone() {
+                Some(tap) => self.hand_to(&*tap, records, output),
+                None => self.pack(records, output),
+            }
         }
         self.losses.ring_was_full = was_full;
+        has_trigger
+    }
+
+    fn hand_to(&mut self, tap: &dyn Tap, bytes: &[u8], output: &mut BatchOutput) {
+        tap.records(self.cpu, bytes);
+        output.meter.add_kernel_ns(self.events.cost_ns(Records::new(bytes).count() as u64));
+        for record in Records::new(bytes) {
+            match record.kind() {
+                RecordKind::LOST
+                | RecordKind::LOST_SAMPLES
+                | RecordKind::THROTTLE
+                | RecordKind::UNTHROTTLE => {
+                    self.pack(record.bytes(), output);
+                }
+                kind => self.tapped_events += u64::from(kind.is_event() && !tap.stores_events()),
+            }
+        }
+    }
+
+    /// Packs the records of BPF programs, and expands only those that are new to the batch.
+    fn pack_unexpanded(&mut self, bytes: &[u8], expanded: &mut Vec<u8>, output: &mut BatchOutput) {
+        for record in bytes.as_chunks::<{ ringscope_bpf::RECORD_BYTES }>().0 {
+            if let Some((time_ns, entry)) = self.events.bpf().and_then(|it| it.repeats.find(record))
+                && self.packer.totals().ring_bytes < output.batch_bytes
+                && self.packer.push_repeat(*entry, time_ns)
+            {
+                continue;
+            }
+            let records = self.events.perf_records(record, expanded);
+            self.pack(records, output);
+            if let Some((_, entry)) = self.events.bpf().and_then(|it| it.repeats.find(record)) {
+                *entry = self.packer.last_entry();
+            }
+        }
     }
 
     fn pack(&mut self, mut bytes: &[u8], output: &mut BatchOutput) {

@@ -4,6 +4,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use ringscope_perf::{Ring, now_ns, urgency};
+use ringscope_protocol::perf::Records;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::pacer::Pacer;
@@ -18,6 +19,8 @@ use crate::threads::{self, Bell};
 const CHUNK_BYTES: usize = 256 << 10;
 /// A ring with less room than this may have refused a record.
 const MAX_RECORD_BYTES: usize = 64 << 10;
+/// The two context-switch records.
+const SWITCH_BYTES: usize = 64;
 
 pub enum Order {
     Cut(Cut),
@@ -62,7 +65,8 @@ pub struct Reader {
     pub rings: Vec<Feed>,
     /// For each ring of samples, the tap that knows what to copy of it.
     pub taps: Vec<Option<Arc<dyn Tap>>>,
-    pub pacer: Option<Arc<Pacer>>,
+    /// For each ring, the pacer that counts its samples or its switches.
+    pub pacers: Vec<Option<Arc<Pacer>>>,
     pub placement: Placement,
     pub flush_interval: Duration,
     pub bell: Bell,
@@ -130,14 +134,18 @@ impl Reader {
 
     fn drain(&self, ring: usize, pending: &mut Pending, must_send: bool) {
         let ring_bytes = self.rings[ring].len_bytes();
-        let len_bytes = match self.rings[ring].perf().zip(self.taps[ring].as_ref()) {
-            Some((ring, tap)) => ring.read_in_place(|pieces| tap.copy(pieces, &mut pending.bytes)),
+        let (len_bytes, count) = match self.rings[ring].perf().zip(self.taps[ring].as_ref()) {
+            Some((ring, tap)) => {
+                let before = pending.bytes.len();
+                let len_bytes = ring.read_in_place(|pieces| tap.copy(pieces, &mut pending.bytes));
+                (len_bytes, Records::new(&pending.bytes[before..]).count())
+            }
             None => {
                 let len_bytes = self.rings[ring].read(&mut pending.bytes);
-                self.pacer.iter().for_each(|pacer| pacer.count(len_bytes, now_ns()));
-                len_bytes
+                (len_bytes, len_bytes / SWITCH_BYTES)
             }
         };
+        self.pacers[ring].iter().for_each(|pacer| pacer.count(count as u64, now_ns()));
         if len_bytes > 0 {
             pending.was_full = ring_bytes - len_bytes < MAX_RECORD_BYTES.min(ring_bytes / 2);
         }

@@ -17,6 +17,7 @@ use super::process::Process;
 use super::program::{Program, Reading};
 use super::rendezvous::Rendezvous;
 use super::timebase::Timebase;
+use crate::cpu_budget::{CpuBudget, thread_cpu_time};
 use crate::options::Options;
 use crate::process_tree::ProcessTree;
 use crate::procfs;
@@ -35,8 +36,9 @@ const DEFAULT_SAMPLE_INTERVAL: Duration = Duration::from_millis(10);
 const SEARCH_INTERVAL: Duration = Duration::from_millis(100);
 /// The same for a command, in which only a program that got no settings has to be searched for.
 const COMMAND_SEARCH_INTERVAL: Duration = Duration::from_millis(500);
-/// A search of very many descriptors is repeated less often, to keep its share of a CPU this low.
-const SEARCH_SHARE: u32 = 200;
+/// Searches take at most one part in this many of a CPU, but for a burst.
+const SEARCH_SHARE_DIVISOR: u32 = 2000;
+const SEARCH_BURST: Duration = Duration::from_millis(8);
 
 /// What is ready before the output is.
 pub struct Waiting {
@@ -63,6 +65,7 @@ pub struct Collector {
     sample_at: Instant,
     flush_at: Instant,
     search_at: Instant,
+    search_budget: CpuBudget,
 }
 
 impl Collector {
@@ -83,6 +86,7 @@ impl Collector {
             sample_at: now,
             flush_at: now,
             search_at: now + COMMAND_SEARCH_INTERVAL,
+            search_budget: CpuBudget::new(SEARCH_SHARE_DIVISOR, SEARCH_BURST),
         };
         if !collector.attached.is_empty() {
             collector.search();
@@ -166,7 +170,7 @@ impl Collector {
     }
 
     fn search(&mut self) {
-        let started = Instant::now();
+        let cpu_before = thread_cpu_time();
         let mut pids = self.tree.scan();
         let is_command = self.attached.is_empty();
         if !is_command {
@@ -176,7 +180,7 @@ impl Collector {
             discovery::memories_of(pid).into_iter().for_each(|memory| self.add(pid, memory, true));
         }
         let interval = if is_command { COMMAND_SEARCH_INTERVAL } else { SEARCH_INTERVAL };
-        self.search_at = Instant::now() + interval.max(started.elapsed() * SEARCH_SHARE);
+        self.search_at = Instant::now() + interval.max(self.search_budget.spend_since(cpu_before));
     }
 
     fn add(&mut self, pid: u32, memory: File, attaches: bool) {

@@ -7,14 +7,12 @@ use rustix::process::{Resource, getrlimit};
 
 use super::sampled::OFF_CPU;
 use crate::error::Error;
-use crate::kernel::{Pace, Plan, Planned, RingKind, set_rate, switch_records};
+use crate::kernel::{Pace, PaceRule, Plan, Planned, RingKind, set_rate, switch_records};
 use crate::options::{CallGraph, Options};
 use crate::source::Setup;
 
 /// Of the default set: cheap beside a latency hunt, and out of step with millisecond timers.
 const DEFAULT_HZ: u64 = 999;
-/// For a clock that follows threads while they switch fast.
-const SLOW_HZ: u64 = 49;
 /// Enough for most programs. Half of it is taken where rings are small for the rate.
 const DEFAULT_STACK_BYTES: usize = 32 << 10;
 /// A smaller copy unwinds too little to be worth it.
@@ -33,7 +31,8 @@ pub fn plan(setup: &Setup<'_>, plan: &mut Plan, has_bpf_waits: bool) -> Result<b
     let options = setup.options;
     // A clock or a counter that was added by name takes the place of the default one.
     let is_default = |it: &Planned| matches!(it.schema.name(), "cpu-clock" | "cycles");
-    if options.events.is_empty() && !plan.events.iter().any(is_default) {
+    let has_default_event = options.events.is_empty() && !plan.events.iter().any(is_default);
+    if has_default_event {
         add_default_event(setup, plan);
     }
     if options.off_cpu && options.call_graph == Some(CallGraph::None) {
@@ -65,8 +64,11 @@ pub fn plan(setup: &Setup<'_>, plan: &mut Plan, has_bpf_waits: bool) -> Result<b
         event.is_shared = is_shared;
     }
     let has_own_rate = options.frequency_hz.or(options.period).is_some();
-    if setup.target.is_tasks() && !is_shared && options.events.is_empty() && !has_own_rate {
-        add_slow_clock(events);
+    // Another sampled event shares the clock's rings, whose samples are counted.
+    let is_alone = events.iter().filter(|event| event.ring == RingKind::Samples).count() == 1;
+    let follows_tasks = setup.target.is_tasks() && !is_shared;
+    if has_default_event && !has_own_rate && (is_alone || follows_tasks) {
+        add_slow_clock(events, if follows_tasks { &PaceRule::OF_TASKS } else { &PaceRule::OF_CPU });
     }
     let all_tasks = !setup.target.is_tasks();
     events.push(Planned {
@@ -94,12 +96,13 @@ fn samples_by_time(event: &Planned) -> bool {
     is_timed && event.group.is_none() && !event.triggers
 }
 
-fn add_slow_clock(events: &mut Vec<Planned>) {
+fn add_slow_clock(events: &mut Vec<Planned>, rule: &PaceRule) {
     if let Some(full) = events.iter_mut().find(|it| samples_by_time(it) && is_clock(&it.schema)) {
         full.pace = Some(Pace::Full);
-        let mut schema = full.schema.clone();
-        schema.set_frequency(SLOW_HZ);
-        events.push(Planned { pace: Some(Pace::Slow), optional: true, ..Planned::new(schema) });
+        let (mut schema, is_shared) = (full.schema.clone(), full.is_shared);
+        schema.set_frequency(rule.slow_hz);
+        let pace = Some(Pace::Slow);
+        events.push(Planned { pace, is_shared, optional: true, ..Planned::new(schema) });
     }
 }
 

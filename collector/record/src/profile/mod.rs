@@ -9,6 +9,7 @@ mod mappings;
 mod members;
 mod namer;
 mod other_maps;
+mod postponement;
 mod python;
 mod sampled;
 mod sampler;

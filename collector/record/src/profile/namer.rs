@@ -4,6 +4,7 @@ use ringscope_protocol::profile::{
     STACK_TWIN_PREFIX, SampleMeasure, SampledEvent, StackRoot, StackSample, StackSamples,
 };
 
+use super::postponement::Postponement;
 use super::tables::Tables;
 use super::wait_frames::WaitFrames;
 use super::work::{UnwoundSample, Work};
@@ -51,6 +52,7 @@ impl Namer {
     pub fn run(mut self, work: impl Iterator<Item = Work>) {
         // On Linux this is for the calling thread alone.
         let _ = rustix::process::nice(NICENESS);
+        let mut postponement = Postponement::new(self.context.flush_interval);
         for work in work {
             match work {
                 Work::Events(events) => self.events = events,
@@ -61,7 +63,9 @@ impl Namer {
                 }
                 Work::Watermark(time_ns) => {
                     self.watermark_ns = self.watermark_ns.max(time_ns);
-                    self.emit_until(self.watermark_ns);
+                    if !postponement.goes_on() {
+                        self.emit_until(self.watermark_ns);
+                    }
                 }
                 Work::Cut(cut) => {
                     // A snapshot needs the samples up to its last moment.

@@ -4,6 +4,7 @@
 //! long stretches of work; the host's [`Explainer`](crate::Explainer) tells which of those are stalls.
 
 mod judge;
+mod stretches;
 mod suspicions;
 mod watch;
 
@@ -11,7 +12,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::thread::JoinHandle;
 
-use ringscope_bpf::TargetRing;
+use ringscope_bpf::{TargetRing, WatchedThreads};
 
 use crate::error::Error;
 use crate::options::Options;
@@ -20,17 +21,18 @@ use crate::source::{Context, Setup, Source};
 use crate::target::Target;
 use crate::threads;
 use judge::{Judge, Verdicts};
+use stretches::Stretches;
 use suspicions::Suspicions;
 use watch::Watch;
 
 /// It has to be the last source, so that all others have finished when it does.
-pub fn prepare(setup: &Setup<'_>, ring: Option<TargetRing>) -> Option<Box<dyn Source>> {
+pub fn prepare(setup: &Setup<'_>, feeds: Option<(TargetRing, WatchedThreads)>) -> Option<Box<dyn Source>> {
     let options = setup.options.watches_latency().then(|| setup.options.clone())?;
     let may_name_thread = false;
     Some(Box::new(Stalls {
         options,
-        watches_threads: ring.is_some(),
-        ring,
+        watches_threads: feeds.is_some(),
+        stretches: feeds.map(Stretches::new),
         may_name_thread,
         running: None,
     }))
@@ -38,7 +40,7 @@ pub fn prepare(setup: &Setup<'_>, ring: Option<TargetRing>) -> Option<Box<dyn So
 
 struct Stalls {
     options: Options,
-    ring: Option<TargetRing>,
+    stretches: Option<Stretches>,
     watches_threads: bool,
     /// A thread had the name of a deadline at the start.
     may_name_thread: bool,
@@ -59,7 +61,7 @@ impl Source for Stalls {
         let ((finish, finished), (cases, received)) = (mpsc::channel(), mpsc::channel());
         let verdicts = Arc::<Verdicts>::default();
         let judge = Judge::new(self.options.explainer.clone(), context.clone(), verdicts.clone());
-        let watch = Watch::new(&self.options, self.ring.take(), context, cases, verdicts);
+        let watch = Watch::new(&self.options, self.stretches.take(), context, cases, verdicts);
         let threads = [
             threads::spawn("stalls", move || watch.run(&finished))?,
             threads::spawn("explainer", move || judge.run(received))?,

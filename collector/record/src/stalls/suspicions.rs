@@ -56,6 +56,11 @@ impl Suspicions {
         self.deadlines.iter().filter(|(wanted, _)| is_named(wanted)).map(|&(_, limit)| limit).min()
     }
 
+    pub fn longest_limit_ns(&self) -> u64 {
+        let limits = self.deadlines.iter().map(|&(_, limit)| limit).chain(self.stall);
+        limits.max().map_or(0, |limit| limit.as_nanos().try_into().unwrap_or(u64::MAX))
+    }
+
     /// Returns whether its thread has a deadline.
     pub fn add(&mut self, stretch: &StretchRecord) -> bool {
         let name = String::from_utf8_lossy(

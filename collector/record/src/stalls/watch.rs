@@ -7,10 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
-use ringscope_bpf::{StretchRecord, TargetRing};
 use ringscope_perf::now_ns;
 
 use super::judge::{Case, Verdicts};
+use super::stretches::Stretches;
 use super::suspicions::Suspicions;
 use crate::control::{Draft, answer_of};
 use crate::deadlines::Miss;
@@ -29,7 +29,7 @@ const MIN_SPACING_NS: u64 = 1_000_000_000;
 const MAX_WAITING: usize = 8;
 
 pub struct Watch {
-    ring: Option<TargetRing>,
+    stretches: Option<Stretches>,
     suspicions: Suspicions,
     miss: Option<Miss>,
     context: Context,
@@ -43,14 +43,14 @@ pub struct Watch {
 impl Watch {
     pub fn new(
         options: &Options,
-        ring: Option<TargetRing>,
+        stretches: Option<Stretches>,
         context: &Context,
         judge: Sender<Case>,
         verdicts: Arc<Verdicts>,
     ) -> Self {
         let aftermath = options.snapshot_after.unwrap_or(AFTERMATH);
         Self {
-            ring,
+            stretches,
             suspicions: Suspicions::new(options),
             miss: None,
             context: context.clone(),
@@ -100,9 +100,9 @@ impl Watch {
         lock(&self.verdicts.confirmed_kinds)
             .drain(..)
             .for_each(|kind| self.suspicions.confirm(kind));
-        if let Some(ring) = &mut self.ring {
-            ring.read(usize::MAX, |bytes| {
-                if StretchRecord::parse(bytes).is_some_and(|it| self.suspicions.add(&it)) {
+        if let Some(stretches) = &mut self.stretches {
+            stretches.read(self.suspicions.longest_limit_ns(), |stretch| {
+                if self.suspicions.add(stretch) {
                     misses.note_named();
                 }
             });

@@ -9,11 +9,11 @@ use ringscope_bpf::WaitRing;
 use ringscope_perf::{now_ns, urgency};
 use rustix::event::Timespec;
 use rustix::event::epoll::{self, EventData, EventFlags};
-use rustix::time::{ClockId, clock_gettime};
 
 use super::evidence::{Findings, Recipient};
 use super::joiner::Joiner;
 use super::poller::Poller;
+use crate::cpu_budget::{CpuBudget, thread_cpu_time};
 use crate::options::Options;
 use crate::procfs;
 use crate::threads::{Bell, WORKER_PRIORITY, lock};
@@ -68,7 +68,7 @@ impl Collector {
             collector.ring.is_some()
         };
         let mut pause = if has_ring { flush_interval } else { POLL_INTERVAL };
-        let mut spent = Duration::ZERO;
+        let mut budget = CpuBudget::new(POLL_SHARE_DIVISOR, POLL_BURST);
         loop {
             let mut events = [MaybeUninit::uninit(); 2];
             let ready = epoll::wait(wakeups, &mut events, Timespec::try_from(pause).ok().as_ref());
@@ -80,14 +80,12 @@ impl Collector {
                 collector.ring.iter_mut().for_each(|ring| ring.govern(now_ns()));
                 collector.read_ring(now_ns());
             } else {
-                let before = cpu_time();
+                let before = thread_cpu_time();
                 let mut collector = lock(shared);
                 collector.look();
                 let Self { poller, recipient, .. } = &mut *collector;
                 poller.describe(now_ns() + DESCRIBE_NS, &**recipient);
-                spent = spent.saturating_sub(pause / POLL_SHARE_DIVISOR) + (cpu_time() - before);
-                let affordable = spent.saturating_sub(POLL_BURST) * POLL_SHARE_DIVISOR;
-                pause = affordable.clamp(POLL_INTERVAL, MAX_POLL_INTERVAL);
+                pause = budget.spend_since(before).clamp(POLL_INTERVAL, MAX_POLL_INTERVAL);
             }
         }
     }
@@ -142,8 +140,4 @@ impl Collector {
             self.recipient.take(findings);
         }
     }
-}
-
-fn cpu_time() -> Duration {
-    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }

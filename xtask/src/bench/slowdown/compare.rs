@@ -12,6 +12,9 @@ use std::path::Path;
 /// What ringscope's default samples are in perf's words.
 const SAMPLES: &str = "freq=999,call-graph=dwarf,stack-size=16384";
 
+/// In each round.
+const RECORDED_RUNS: usize = 3;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
     Default,
@@ -23,6 +26,13 @@ pub enum Mode {
 pub struct Targets {
     pub time: Target,
     pub p99: Target,
+}
+
+/// Of a recorded run over the plain ones around it.
+struct Growth {
+    time: f64,
+    p99: Option<f64>,
+    added_ns: f64,
 }
 
 pub fn compare(
@@ -41,33 +51,45 @@ pub fn compare(
         (load.outcome)(&output).with_context(|| format!("the load printed:\n{output}"))
     };
     let flags = if mode == Mode::OffCpu { "--off-cpu" } else { "" };
-    let before = run("")?;
-    let ours = run(&format!("./ringscope record {flags} -o ours --"))?;
-    let after = run("")?;
-    let theirs = run(&format!("perf record -z -N {} -o theirs --", perf_events(round, mode)?))?;
-
-    // The machine's speed drifts, so the unrecorded figure is the mean of the runs on both sides.
-    let plain = |figure: fn(&Outcome) -> f64| (figure(&before) + figure(&after)) / 2.0;
     let each_s = |outcome: &Outcome| outcome.seconds / outcome.operations;
     let p99_ms = |outcome: &Outcome| outcome.p99_ms.unwrap_or_default();
-    let figure = |name, unit, target| Figure { name, unit, peer: "perf record -z", target };
-    let mut add_growth = |name, target, of: fn(&Outcome) -> f64| {
-        let (ours, theirs) = (of(&ours) / plain(of), of(&theirs) / plain(of));
-        table.add(figure(name, Unit::Factor, target), ours, theirs);
+
+    // The machine's speed drifts, so each recorded run is held against the plain ones on both sides.
+    let mut before = run("")?;
+    let mut bracket = |recorder: &str, table: &mut Table| -> Result<Growth> {
+        let (recorded, after) = (run(recorder)?, run("")?);
+        let around = [std::mem::replace(&mut before, after), after];
+        let plain = |figure: fn(&Outcome) -> f64| around.iter().map(figure).sum::<f64>() / 2.0;
+        let [first_s, second_s] = around.each_ref().map(each_s);
+        let drift = first_s.max(second_s) / first_s.min(second_s);
+        table.add_alone("One unrecorded run over the next", Unit::Factor, Target::None, drift);
+        Ok(Growth {
+            time: each_s(&recorded) / plain(each_s),
+            p99: recorded.p99_ms.map(|ms| ms / plain(p99_ms)),
+            added_ns: (recorded.seconds - plain(each_s) * recorded.operations) * 1e9,
+        })
     };
-    add_growth("Time over unrecorded", targets.time, each_s);
-    if ours.p99_ms.is_some() {
-        add_growth("p99 over unrecorded", targets.p99, p99_ms);
+    let mut ours = Vec::new();
+    for _ in 0..RECORDED_RUNS {
+        let growth = bracket(&format!("./ringscope record {flags} -o ours --"), table)?;
+        ours.push((growth, round.summary("ours", "total")?));
+        table.add_alone("Events lost", Unit::Count, Target::Zero, round.summary("ours", "lost")?);
     }
-    let added_ns = |it: &Outcome| (it.seconds - plain(each_s) * it.operations) * 1e9;
-    table.add(
-        figure("Time added for each event", Unit::Nanoseconds, Target::None),
-        added_ns(&ours) / round.summary("ours", "total")?,
-        added_ns(&theirs) / perf_event_count(round)?,
-    );
-    table.add_alone("Events lost", Unit::Count, Target::Zero, round.summary("ours", "lost")?);
-    let drift = each_s(&before).max(each_s(&after)) / each_s(&before).min(each_s(&after));
-    table.add_alone("One unrecorded run over the other", Unit::Factor, Target::None, drift);
+    let perf = format!("perf record -z -N {} -o theirs --", perf_events(round, mode)?);
+    let (theirs, their_events) = (bracket(&perf, table)?, perf_event_count(round)?);
+
+    let figure = |name, unit, target| Figure { name, unit, peer: "perf record -z", target };
+    for (ours, events) in ours {
+        table.add(figure("Time over unrecorded", Unit::Factor, targets.time), ours.time, theirs.time);
+        if let Some((ours, theirs)) = ours.p99.zip(theirs.p99) {
+            table.add(figure("p99 over unrecorded", Unit::Factor, targets.p99), ours, theirs);
+        }
+        table.add(
+            figure("Time added for each event", Unit::Nanoseconds, Target::None),
+            ours.added_ns / events,
+            theirs.added_ns / their_events,
+        );
+    }
     Ok(())
 }
 

@@ -8,7 +8,8 @@ use anyhow::Result;
 use std::time::Duration;
 use std::{fs, thread};
 
-const WARM_UP: Duration = Duration::from_secs(5);
+/// Longer than the ten seconds for which other threads' samples and waits are held.
+const WARM_UP: Duration = Duration::from_secs(15);
 const MEASURED: Duration = Duration::from_secs(15);
 
 pub fn server(round: &Round, table: &mut Table) -> Result<()> {
