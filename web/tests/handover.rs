@@ -49,6 +49,7 @@ fn hand_over(browser: &Browser) {
     collector.write("finding.html", browser.download("html"));
     browser.wait_for_text("dialog .outcome", "Kept the names of the recorded tasks");
     open_from_disk(browser, &collector, "finding.html");
+    browser.wait_for_text(".status .name", "Redacted recording");
     assert!((1..collector.events("example.rscope")).contains(&browser.events()));
     shows_the_finding();
     browser.click("#tab-marks");
@@ -70,6 +71,8 @@ fn hand_over(browser: &Browser) {
     browser.wait_for_text(".sentence", text);
     collector.ringscope("export example.rscope --format html --finding 1 -o one.html").succeeds();
     open_from_disk(browser, &collector, "one.html");
+    browser.wait_for_text(".status .name", "example.rscope");
+    browser.wait_for_text(".sentence", text);
     shows_the_finding();
 
     // The rest of the main paths: search, details, a dragged range's totals, and the profile.

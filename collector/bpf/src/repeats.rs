@@ -19,7 +19,15 @@ impl<T: Copy + Default> Default for Repeats<T> {
     fn default() -> Self {
         let mask = |tracepoint: Tracepoint| {
             let used = 2 + tracepoint.fields().body_words();
-            std::array::from_fn(|word| if word == 0 { TAG_MASK } else if word < used { !0 } else { 0 })
+            std::array::from_fn(|word| {
+                if word == 0 {
+                    TAG_MASK
+                } else if word < used {
+                    !0
+                } else {
+                    0
+                }
+            })
         };
         let masks: Vec<_> = Tracepoint::all().map(mask).collect();
         assert_eq!(masks.len(), usize::from(KIND_LOST));

@@ -106,7 +106,8 @@ impl TargetSettings {
     /// Attaches the programs that these settings need. They stay attached while `object` lives.
     pub(crate) fn attach(&self, object: &mut Ebpf, types: &Btf) -> Result<TargetRings, Error> {
         let words = Arc::new(Mapping::new(object, "rs_target")?);
-        let watched = self.long_stretch_ns.map(|_| Mapping::new(object, "rs_watched")).transpose()?;
+        let watched =
+            self.long_stretch_ns.map(|_| Mapping::new(object, "rs_watched")).transpose()?;
         let mut start = |ring: &str, index: usize, programs: &[(&str, &str)]| {
             let mut program_fds = Vec::new();
             for &(name, tracepoint) in programs {

@@ -26,13 +26,22 @@ impl WatchedThreads {
     pub fn unfinished(&self, now_ns: u64) -> impl Iterator<Item = StretchRecord> {
         self.0.iter().filter_map(move |thread| {
             let ids = Some(thread.ids.load(Relaxed)).filter(|&ids| ids != 0)?;
-            let (start_ns, site) = match (thread.asleep_since_ns.load(Relaxed), thread.site.load(Relaxed)) {
-                (0, _) => (thread.stretch_since_ns.load(Relaxed), 0),
-                (_, site) if site == thread.idle_site.load(Relaxed) => return None,
-                sleep => sleep,
-            };
+            let (start_ns, site) =
+                match (thread.asleep_since_ns.load(Relaxed), thread.site.load(Relaxed)) {
+                    (0, _) => (thread.stretch_since_ns.load(Relaxed), 0),
+                    (_, site) if site == thread.idle_site.load(Relaxed) => return None,
+                    sleep => sleep,
+                };
             let (tid, pid, state) = (ids as u32, (ids >> 32) as u32, site & 0xff);
-            Some(StretchRecord { start_ns, end_ns: now_ns, tid, pid, site: site >> 8, state, name: [0; 16] })
+            Some(StretchRecord {
+                start_ns,
+                end_ns: now_ns,
+                tid,
+                pid,
+                site: site >> 8,
+                state,
+                name: [0; 16],
+            })
         })
     }
 }

@@ -41,6 +41,7 @@ mod text;
 // These serve the other ringscope crates, and are no part of the stable interface.
 #[doc(hidden)]
 pub mod cpu_time;
+pub mod heap;
 #[doc(hidden)]
 pub mod launch;
 #[doc(hidden)]

@@ -20,7 +20,8 @@ impl CpuBudget {
 
     /// Counts the time since [`thread_cpu_time`] gave `before`. Returns how long to rest.
     pub fn spend_since(&mut self, before: Duration) -> Duration {
-        let earned = std::mem::replace(&mut self.spent_at, Instant::now()).elapsed() / self.share_divisor;
+        let earned =
+            std::mem::replace(&mut self.spent_at, Instant::now()).elapsed() / self.share_divisor;
         self.spent = self.spent.saturating_sub(earned) + (thread_cpu_time() - before);
         self.spent.saturating_sub(self.burst) * self.share_divisor
     }

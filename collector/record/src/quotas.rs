@@ -53,7 +53,8 @@ impl Source for Quotas {
             let (mut emitter, mut request) = (None::<Emitter>, Err(RecvTimeoutError::Timeout));
             let mut interval = FIRST_INTERVAL;
             loop {
-                let is_routine = interval == INTERVAL && matches!(request, Err(RecvTimeoutError::Timeout));
+                let is_routine =
+                    interval == INTERVAL && matches!(request, Err(RecvTimeoutError::Timeout));
                 for frame in watch.look(is_routine) {
                     let emitter = emitter.get_or_insert_with(|| context.open_stream());
                     emitter.emit(&frame, frame.to_ns..=frame.to_ns, 0);

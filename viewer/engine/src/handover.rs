@@ -4,9 +4,9 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use ringscope_analysis::late::{self, Incident};
+use ringscope_analysis::late;
 use ringscope_analysis::report::Filter;
-use ringscope_export::{FindingPlace, Redaction, write_excerpt};
+use ringscope_export::{Redaction, write_excerpt};
 use ringscope_ingest::InputId;
 use ringscope_model::time::TimeRange;
 use ringscope_model::{Model, Owner, ThreadId, TrackId};
@@ -15,11 +15,6 @@ use crate::load::Loader;
 
 /// A finding gets one part in this many of its length as context on each side.
 const CONTEXT_PARTS: i64 = 2;
-
-pub fn place_of(model: &Model, incident: &Incident) -> FindingPlace {
-    let start = model.range().start + incident.start_ns;
-    FindingPlace { tid: incident.tid, range: TimeRange::new(start, start + incident.duration_ns) }
-}
 
 /// A stretch of a thread with some room around it, on the tracks of all the threads and CPUs that
 /// explain it.

@@ -8,8 +8,9 @@ use base64::engine::general_purpose::STANDARD;
 use base64::write::EncoderWriter;
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use ringscope_analysis::late::{Incident, IncidentKind};
 use ringscope_analysis::report::Filter;
-use ringscope_model::time::TimeRange;
+use ringscope_model::time::{TimeNs, TimeRange};
 use ringscope_model::{Model, TrackKind};
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +30,8 @@ pub type ViewerFiles<'a> = [(&'a str, &'a [u8])];
 /// What the page shows first. Threads go by their tids, which an excerpt keeps.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FirstView {
+    /// What the page calls its recording. The writer sets it.
+    pub title: String,
     pub view: Option<TimeRange>,
     pub finding: Option<FindingPlace>,
     pub pins: Vec<(u32, TrackKind)>,
@@ -41,6 +44,21 @@ pub struct FirstView {
 pub struct FindingPlace {
     pub tid: u32,
     pub range: TimeRange,
+    pub kind: IncidentKind,
+    pub expected_ns: Option<i64>,
+}
+
+impl FindingPlace {
+    /// `zero` is the time at which the incident's recording starts.
+    pub fn of(incident: &Incident, zero: TimeNs) -> Self {
+        let Incident { tid, kind, expected_ns, start_ns, duration_ns, .. } = *incident;
+        Self {
+            tid,
+            range: TimeRange::new(zero + start_ns, zero + start_ns + duration_ns),
+            kind,
+            expected_ns,
+        }
+    }
 }
 
 impl FirstView {
@@ -68,7 +86,11 @@ pub fn write_html(
         };
         files.iter().find(|(name, _)| *name == wanted).map(|file| file.1).ok_or_else(missing)
     };
+    let first_file = model.sources.values().find_map(|source| source.files.first());
+    first_view.title =
+        first_file.and_then(|path| path.rsplit('/').next()).unwrap_or("Recording").to_owned();
     if let Some(redaction) = &mut redaction {
+        first_view.title = "Redacted recording".to_owned();
         first_view.marks.iter_mut().for_each(|(_, note)| *note = redaction.prose(note));
     }
     for line in String::from_utf8_lossy(file("index.html")?).lines() {

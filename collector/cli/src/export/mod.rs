@@ -159,7 +159,7 @@ fn find(model: &Model, filter: &Filter, number: u32) -> Result<(Filter, FindingP
         let count = format::counted(incidents.len() as u64, "finding");
         format!("there is no finding {number}; `report late --json` lists {count}")
     })?;
-    let place = handover::place_of(model, incident);
+    let place = FindingPlace::of(incident, model.range().start);
     let (range, tracks) = handover::part_for(model, incident.thread, place.range);
     Ok((handover::filter_of(model, Some(range), &tracks), place))
 }

@@ -33,8 +33,12 @@ fn explain(
     let mut model = load::new_model();
     model.events.set_kept(false);
     let model = load::load_silently(model, &inputs::open(files)?)?;
-    let options =
-        late::Options { deadlines: deadlines.to_vec(), max_incidents: 1000, ..Default::default() };
+    let options = late::Options {
+        deadlines: deadlines.to_vec(),
+        max_incidents: 1000,
+        max_causes: 0,
+        ..Default::default()
+    };
     let has_target = model.tasks.processes().values().any(|process| process.is_target);
     let is_meant = |incident: &Incident| {
         let start_ns = (model.range().start + incident.start_ns).max(0) as u64;

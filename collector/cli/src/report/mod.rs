@@ -34,7 +34,10 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let (kind, is_gate) = (args.kind, args.request.is_gate());
-    let request = args.request.into_request(kind.name)?;
+    let mut request = args.request.into_request(kind.name)?;
+    if !args.output.is_json() {
+        request.late.max_causes = report::MAX_TOLD_CAUSES;
+    }
     let mut model = load::new_model();
     model.events.set_kept((kind.needs_events)(&request));
     let inputs = args.reading.open(&args.files)?;

@@ -27,6 +27,10 @@ pub struct OutputArgs {
 }
 
 impl OutputArgs {
+    pub fn is_json(&self) -> bool {
+        self.json
+    }
+
     pub fn is_one_table(&self) -> bool {
         self.csv.is_some()
     }

@@ -42,7 +42,9 @@ fn a_server_that_hangs_leaves_a_snapshot_while_it_does() {
     if !has_privilege() || !has_program("redis-server") {
         return;
     }
-    for (hang, cause) in [(["debug", "sleep", "600"], "sleep"), (["eval", "while true do end", "0"], "lua")] {
+    for (hang, cause) in
+        [(["debug", "sleep", "600"], "sleep"), (["eval", "while true do end", "0"], "lua")]
+    {
         let sandbox = Sandbox::new();
         let redis = sandbox.start_redis();
         let arguments = format!("-p {} --overwrite --snapshot-on-stall 500ms", redis.pid());

@@ -3,7 +3,8 @@
 use std::os::fd::AsFd;
 
 use ringscope_bpf::{
-    self as bpf, Expander, Programs, Repeats, Settings, TargetSettings, Tracepoint, WaitRing, WaitSettings,
+    self as bpf, Expander, Programs, Repeats, Settings, TargetSettings, Tracepoint, WaitRing,
+    WaitSettings,
 };
 use ringscope_protocol::batch::EntryHandle;
 use ringscope_protocol::payload::{Loss, Schema};

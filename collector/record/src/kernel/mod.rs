@@ -204,7 +204,9 @@ impl Source for Kernel {
             pacer.set_enabled(self.enabled, now_ns());
         }
         self.switch(true, |planned, open| {
-            (self.enabled || planned.is_side()) && !is_slow(planned) && ids.contains(&open.event.id())
+            (self.enabled || planned.is_side())
+                && !is_slow(planned)
+                && ids.contains(&open.event.id())
         })
     }
 

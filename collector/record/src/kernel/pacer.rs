@@ -30,7 +30,8 @@ impl Rule {
         Self { slow_hz: 49, slow_above_hz: 4000, full_below_hz: 2000, burst: 1500 };
     /// A sample takes a virtual machine over 20 µs, which a CPU that is half busy misses. This
     /// counts the CPU's samples at whichever rate it has, so it is fast again below a quarter.
-    pub const OF_CPU: Self = Self { slow_hz: 199, slow_above_hz: 500, full_below_hz: 50, burst: 250 };
+    pub const OF_CPU: Self =
+        Self { slow_hz: 199, slow_above_hz: 500, full_below_hz: 50, burst: 250 };
 }
 
 pub struct Pacer {

@@ -186,7 +186,13 @@ impl StreamPacker {
     }
 
     /// Returns whether one of the records is a trigger.
-    fn add(&mut self, bytes: &[u8], was_full: bool, expanded: &mut Vec<u8>, output: &mut BatchOutput) -> bool {
+    fn add(
+        &mut self,
+        bytes: &[u8],
+        was_full: bool,
+        expanded: &mut Vec<u8>,
+        output: &mut BatchOutput,
+    ) -> bool {
         if let Some(mut stream) = self.unopened.take() {
             stream.opened_ns = self.watermark_ns;
             output.inlet.send(Entry::Stream(stream));

@@ -11,11 +11,11 @@ use ringscope_perf::{Ring, now_ns, sys, urgency};
 use ringscope_protocol::perf::{Record, Records, SideRecord, TimeLayout};
 use ringscope_stacks::{AddressSpace, Files, Processes};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::time::{ClockId, clock_gettime};
 
 use super::members::Members;
 use super::other_maps::OtherMaps;
 use super::python::PythonProcesses;
+use crate::cpu_budget::thread_cpu_time;
 use crate::kernel::allow_descriptors;
 use crate::notice::Notifier;
 use crate::procfs;
@@ -160,9 +160,9 @@ impl Mappings {
         let (mut python, start) = (lock(&self.python), Instant::now());
         python.new_notes().into_iter().for_each(|note| notifier.say(note));
         if start >= *due {
-            let before = cpu_time();
+            let before = thread_cpu_time();
             python.read_running().then_some(())?;
-            let spent = cpu_time() - before;
+            let spent = thread_cpu_time() - before;
             *due = start + PYTHON_PAUSE.max(spent * PYTHON_SHARE_DIVISOR);
         }
         Some(*due - start)
@@ -288,8 +288,4 @@ impl State {
 /// A process with its mappings and its threads, as they are now.
 fn list(pid: u32) -> Option<(u32, Vec<u8>, Vec<u32>)> {
     Some((pid, std::fs::read(format!("/proc/{pid}/maps")).ok()?, procfs::threads_of(pid)))
-}
-
-fn cpu_time() -> Duration {
-    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }

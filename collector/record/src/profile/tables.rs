@@ -87,6 +87,7 @@ impl Tables {
             (0..self.ids.definitions).for_each(|key| emitter.forget(key));
             (self.epoch, self.ids) = (self.epoch.wrapping_add(1), Ids::default());
             (self.stack_count, self.nameless_hits) = Default::default();
+            ringscope_perf::heap::release_free_pages();
         }
     }
 

@@ -114,6 +114,7 @@ impl Judge {
         let cpu_ns = || of_own_thread_ns(rustix::thread::gettid().as_raw_pid()).unwrap_or(0);
         let before_ns = cpu_ns();
         let sentence = self.explainer.as_ref()?.explain(files, times_ns);
+        ringscope_perf::heap::release_free_pages();
         let spent_ns = cpu_ns().saturating_sub(before_ns);
         self.in_debt_until_ns = self.in_debt_until_ns.max(now_ns()) + spent_ns * CPU_SHARE_DIVISOR;
         sentence

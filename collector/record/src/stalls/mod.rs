@@ -26,7 +26,10 @@ use suspicions::Suspicions;
 use watch::Watch;
 
 /// It has to be the last source, so that all others have finished when it does.
-pub fn prepare(setup: &Setup<'_>, feeds: Option<(TargetRing, WatchedThreads)>) -> Option<Box<dyn Source>> {
+pub fn prepare(
+    setup: &Setup<'_>,
+    feeds: Option<(TargetRing, WatchedThreads)>,
+) -> Option<Box<dyn Source>> {
     let options = setup.options.watches_latency().then(|| setup.options.clone())?;
     let may_name_thread = false;
     Some(Box::new(Stalls {

@@ -32,13 +32,15 @@ impl Stretches {
             return;
         }
         self.looked_ns = now_ns;
-        let (earlier, min_ns) = (std::mem::take(&mut self.taken), longest_limit_ns.max(UNFINISHED_NS));
+        let (earlier, min_ns) =
+            (std::mem::take(&mut self.taken), longest_limit_ns.max(UNFINISHED_NS));
         for mut stretch in self.threads.unfinished(now_ns) {
             let key = (stretch.tid, stretch.start_ns);
             if now_ns.saturating_sub(stretch.start_ns) >= min_ns
                 && self.taken.insert(key)
                 && !earlier.contains(&key)
-                && let Some(task) = TaskStat::read(stretch.pid, stretch.tid).filter(|it| !it.has_exited)
+                && let Some(task) =
+                    TaskStat::read(stretch.pid, stretch.tid).filter(|it| !it.has_exited)
             {
                 stretch.name.iter_mut().zip(task.name.bytes()).for_each(|(to, byte)| *to = byte);
                 stretch.state |= UNFINISHED_STATE;

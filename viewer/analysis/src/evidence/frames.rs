@@ -21,7 +21,7 @@ pub(crate) fn function_names(model: &Model, stack: StackId) -> impl Iterator<Ite
 }
 
 /// Whether a function's name begins with one of `prefixes`.
-pub(super) fn has_any(model: &Model, stack: StackId, prefixes: &[&str]) -> bool {
+pub(crate) fn has_any(model: &Model, stack: StackId, prefixes: &[&str]) -> bool {
     function_names(model, stack).any(|name| prefixes.iter().any(|it| name.starts_with(it)))
 }
 

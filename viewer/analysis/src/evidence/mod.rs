@@ -15,7 +15,7 @@ pub use cause::CauseKind;
 pub(crate) use cause::{
     Cause, Chain, Mechanism, Phrase, Purpose, Remarks, Resource, Share, Shares, WakerRole,
 };
-pub(crate) use frames::{function_names, is_scheduler, kernel_depth, waiting_function};
+pub(crate) use frames::{function_names, has_any, is_scheduler, kernel_depth, waiting_function};
 pub(crate) use rows::RowCache;
 pub(crate) use site::{Site, ThreadRole};
 pub(crate) use sleep::Sleep;

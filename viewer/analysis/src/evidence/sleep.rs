@@ -1,6 +1,8 @@
 //! All that a recording holds about one sleep.
 
-use ringscope_model::{LabelId, Model, ResourceKind, SocketRole, ThreadId, Wait, WaitCondition};
+use ringscope_model::{
+    LabelId, Model, ResourceKind, SocketRole, ThreadId, Wait, WaitCondition, WaitEnding,
+};
 
 use super::frames;
 use super::interrupts::{self, Role};
@@ -32,6 +34,18 @@ impl<'a> Sleep<'a> {
 
     pub fn condition(&self) -> WaitCondition {
         self.wait.map_or(WaitCondition::None, |wait| wait.details.condition)
+    }
+
+    pub fn is_unfinished(&self) -> bool {
+        self.wait.is_some_and(|wait| wait.details.ending == WaitEnding::Unfinished)
+    }
+
+    /// Both ends of its socket are.
+    pub fn is_on_this_machine(&self) -> bool {
+        let host = |address| self.model.strings[address].rsplit_once(':').map(|(host, _)| host);
+        self.wait.map(|wait| wait.details.resource).is_some_and(|it| {
+            it.kind == ResourceKind::UnixSocket || host(it.local_address) == host(it.peer_address)
+        })
     }
 
     pub fn resource_kind(&self) -> ResourceKind {

@@ -3,8 +3,8 @@
 use ringscope_model::store::{Class, Row};
 use ringscope_model::time::{TimeNs, TimeRange};
 use ringscope_model::{
-    CpuId, CpuRun, LabelId, LabelKind, Model, ResourceKind, ThreadId, ThreadState, Wait,
-    WaitCondition, WaitDetails, WaitEvidence, WaitReason, Waker,
+    CpuId, CpuRun, LabelId, LabelKind, Model, ResourceKind, SocketRole, ThreadId, ThreadState,
+    Wait, WaitCondition, WaitDetails, WaitEvidence, WaitReason, Waker,
 };
 use rustc_hash::FxHashMap;
 
@@ -113,7 +113,39 @@ impl<'a> SleepReader<'a> {
             }
             _ => {}
         }
+        if sleep.is_unfinished()
+            && sleep.socket_role() == SocketRole::Connected
+            && sleep.is_on_this_machine()
+        {
+            sleep.waker = sleep.waker.or_else(|| self.asked_peer(thread, row));
+        }
         (sleep, wakeup)
+    }
+
+    /// Who owes the reply that has not come: the thread that the request woke. A server that was
+    /// busy is not woken, but has ended the client's previous sleep with its previous reply.
+    fn asked_peer(&mut self, thread: ThreadId, sleep: &Row) -> Option<ThreadId> {
+        let (model, states) = (self.model, self.model.states(thread)?);
+        self.rows.work += model.tasks.threads().len() as u64;
+        let woken_by = |row: &Row| match ThreadState::from_row(row) {
+            ThreadState::Waiting { reason: WaitReason::Woken(Some(Waker::Thread(by))), .. } => {
+                Some(by)
+            }
+            _ => None,
+        };
+        let index = states.index_at(sleep.start);
+        let before = states.rows_by_index(index.saturating_sub(MAX_BURST_ROWS)..index).rev();
+        let burst = before.take_while(|row| row.class != Class::Sleeping).last()?;
+        let is_other =
+            |other: &ThreadId| model.tasks[*other].process != model.tasks[thread].process;
+        let others = model.tasks.threads().iter().map(|(other, _)| other).filter(is_other);
+        let since =
+            TimeRange::new(burst.start.max(sleep.start - LONG_WAIT_NS), sleep.start + HANDOVER_NS);
+        let woken = others.filter_map(|other| {
+            let mut rows = model.states(other)?.rows(since).filter(|row| row.start >= since.start);
+            Some((rows.rfind(|row| woken_by(row) == Some(thread))?.start, other))
+        });
+        woken.max().map(|(_, other)| other).or(woken_by(&burst).filter(is_other))
     }
 
     pub fn wait(&mut self, thread: ThreadId, sleep: &Row) -> Option<Wait> {

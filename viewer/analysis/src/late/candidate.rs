@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
-use ringscope_model::store::BlobId;
+use ringscope_model::store::{BlobId, Class, Row};
 use ringscope_model::time::TimeRange;
-use ringscope_model::{LabelId, ThreadId};
+use ringscope_model::{LabelId, Model, Owner, ThreadId, TrackKind};
 
 use super::IncidentKind;
 
@@ -55,6 +55,41 @@ pub(super) enum Anomaly {
 }
 
 impl Candidate {
+    /// The reverse of [`kind`](Self::kind) and [`expected_ns`](Self::expected_ns).
+    pub fn with_verdict(
+        model: &Model,
+        thread: ThreadId,
+        range: TimeRange,
+        (kind, expected_ns): (IncidentKind, Option<i64>),
+    ) -> Self {
+        let first_state = model.states(thread).and_then(|states| states.row_at(range.start));
+        let sleep =
+            first_state.filter(|row| matches!(row.class, Class::Sleeping | Class::Uninterruptible));
+        let span =
+            || span_of(model, thread, range).and_then(|row| Some((row.label()?, row.details())));
+        let anomaly = match (kind, expected_ns) {
+            (IncidentKind::Delay, period_ns) => Some(Anomaly::Delay { period_ns }),
+            (IncidentKind::Stall, usual_ns) if sleep.is_some_and(|row| row.end >= range.end) => {
+                Some(Anomaly::LongWait { usual_ns })
+            }
+            (IncidentKind::Stall, usual_ns) => Some(Anomaly::LongStretch { usual_ns }),
+            (IncidentKind::MissedPeriod, Some(period_ns)) if sleep.is_some() => {
+                Some(Anomaly::LateWakeup { period_ns })
+            }
+            (IncidentKind::MissedPeriod, Some(period_ns)) => Some(Anomaly::Overrun { period_ns }),
+            (IncidentKind::SlowHook, _) => span().map(|(label, _)| Anomaly::Hook { label }),
+            (IncidentKind::SlowSpan, Some(usual_ns)) => {
+                span().map(|(label, details)| Anomaly::Slow { label, usual_ns, details })
+            }
+            (IncidentKind::MissedDeadline, Some(limit_ns)) => {
+                let (label, details) = span().unzip();
+                Some(Anomaly::Deadline { label, limit_ns, details: details.flatten() })
+            }
+            _ => None,
+        };
+        Self { thread, range, anomaly: anomaly.unwrap_or(Anomaly::Selected) }
+    }
+
     pub fn len_ns(&self) -> i64 {
         self.range.len_ns()
     }
@@ -110,4 +145,16 @@ impl Candidate {
             Anomaly::Hook { .. } | Anomaly::Selected => None,
         }
     }
+}
+
+/// The innermost span of just this range, of the thread or of its process.
+fn span_of(model: &Model, thread: ThreadId, range: TimeRange) -> Option<Row> {
+    let owners = [Owner::Thread(thread), Owner::Process(model.tasks[thread].process)];
+    let tracks = model
+        .tracks
+        .values()
+        .filter(|it| it.kind == TrackKind::Spans && owners.contains(&it.owner));
+    let mut rows =
+        tracks.flat_map(|track| track.lanes()).filter_map(|lane| lane.row_at(range.start));
+    rows.rfind(|row| row.range() == range)
 }

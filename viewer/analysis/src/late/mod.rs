@@ -15,7 +15,7 @@ mod report;
 
 pub use deadline::{Deadline, DeadlineResult, ParseDeadlineError};
 pub use delays::{DelayProfile, delays};
-pub use explain::{PathStep, critical_path, explain};
+pub use explain::{PathStep, critical_path, explain, explain_as};
 pub use find::{Finder, report};
 pub use incident::{ChainStep, DescribedCause, HotStack, Incident, IncidentKind, Pattern, Task};
 pub use long_sleeps::{LongSleep, LongSleeps};

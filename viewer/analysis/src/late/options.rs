@@ -13,6 +13,8 @@ pub struct Options {
     pub max_incidents: usize,
     /// How many missed deadlines to explain.
     pub max_misses: usize,
+    /// How many causes of each incident to put in words. On a busy machine there are hundreds.
+    pub max_causes: usize,
 }
 
 impl Default for Options {
@@ -22,6 +24,7 @@ impl Default for Options {
             min_delay_ns: None,
             max_incidents: 100,
             max_misses: usize::MAX,
+            max_causes: usize::MAX,
         }
     }
 }

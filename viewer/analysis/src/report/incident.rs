@@ -6,8 +6,8 @@ use crate::late::Incident;
 use crate::table::ColumnType::{Duration, Id, Name, Text};
 use crate::table::{Block, Layout, Table};
 
-/// The JSON has all.
-const MAX_CAUSES: usize = 5;
+/// Of each incident of `report late`. Its JSON has all.
+pub const MAX_TOLD_CAUSES: usize = 5;
 
 /// As `report late` tells it, for a ticket.
 pub fn incident_text(incident: &Incident) -> String {
@@ -24,7 +24,9 @@ pub(super) fn tell_in_full(layout: &mut Layout, incident: &Incident, common_note
     let start = time_in_steps(incident.start_ns, 1_000, 1_000_000_000).replace('\u{2009}', "");
     layout.line(&incident.text).line(format!("  At {start}, thread {}", incident.tid));
     let share = |ns: i64| ns as f64 / incident.duration_ns as f64;
-    for cause in incident.causes.iter().take(MAX_CAUSES).filter(|cause| share(cause.ns) >= 0.01) {
+    for cause in
+        incident.causes.iter().take(MAX_TOLD_CAUSES).filter(|cause| share(cause.ns) >= 0.01)
+    {
         let tid = cause.tid.filter(|&tid| tid != incident.tid);
         let thread = tid.map(|tid| format!(" [thread {tid}]")).unwrap_or_default();
         let (time, share) = (duration(cause.ns), percent(share(cause.ns)));

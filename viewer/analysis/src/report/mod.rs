@@ -20,7 +20,7 @@ mod why;
 
 pub use calls::{CallEdge, CallsReport, FunctionCalls, calls, calls_table};
 pub use counters::{CountersReport, Total, counters, imbalance, totals_table};
-pub use incident::incident_text;
+pub use incident::{MAX_TOLD_CAUSES, incident_text};
 pub use kind::{Report, ReportKind};
 pub use profile::{
     FunctionShare, LineShare, ProfileReport, ProfileRow, TreeShare, profile, profile_table,

@@ -76,9 +76,9 @@ impl TimelineState {
         let pinned = self.arrangement.pinned.iter().filter_map(|&id| self.rows.track(id));
         FirstView {
             view: (self.follow != Follow::Auto).then(|| self.viewport.range()),
-            finding: None,
             pins: pinned.filter_map(thread_and_kind).collect(),
             marks: self.marks.iter().map(|mark| (mark.range, mark.note.clone())).collect(),
+            ..FirstView::default()
         }
     }
 

@@ -3,6 +3,7 @@
 use ringscope_engine::view::Path;
 use ringscope_model::time::TimeRange;
 
+use super::arrangement::RowKey;
 use super::overlays::Step;
 use super::state::TimelineState;
 
@@ -15,6 +16,9 @@ impl TimelineState {
         self.unpin_path();
         let is_new = |track: &_| !self.arrangement.pinned.contains(track);
         self.pinned_for_path = path.tracks.iter().copied().filter(is_new).collect();
+        for &tree in &path.idle_trees {
+            self.arrangement.open.entry(RowKey::Track(tree)).or_insert(false);
+        }
         self.pin(&path.tracks);
 
         self.path = path.steps.into_iter().map(|(track, range)| Step { track, range }).collect();

@@ -21,8 +21,9 @@ impl Query for GetFinding {
     type Answer = Option<Incident>;
 
     fn answer(&self, model: &Model) -> Option<Incident> {
-        let (thread, range) = locate(model, self.0?)?;
-        Some(late::explain(model, thread, range))
+        let place = self.0?;
+        let (thread, range) = locate(model, place)?;
+        Some(late::explain_as(model, thread, range, (place.kind, place.expected_ns)))
     }
 }
 

@@ -6,9 +6,11 @@ use ringscope_analysis::late::{
     self, CauseKind, Deadline, DelayProfile, Finder, Incident, LateReport, PathStep,
 };
 use ringscope_analysis::report::Filter;
-use ringscope_model::store::Class;
+use ringscope_model::store::{Class, Lane};
 use ringscope_model::time::TimeRange;
-use ringscope_model::{CpuRun, LabelKind, Model, Owner, ThreadId, TrackId, TrackKind};
+use ringscope_model::{
+    CpuRun, LabelKind, Model, Owner, PROCESS_TREE_TRACK, ThreadId, TrackId, TrackKind,
+};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -19,20 +21,40 @@ const SLICE_ROWS: u64 = 400_000;
 /// Lookups after which one query explains no further incident.
 const SLICE_WORK: u64 = 50_000;
 const MAX_LISTED_MISSES: usize = 200;
-/// Of each finding. On a busy machine there are hundreds.
+/// Of each finding.
 const MAX_LISTED_CAUSES: usize = 32;
 const MAX_CANDIDATES: usize = 8;
-/// Tracks that are brought next to the victim's. Each needs one part in `NEGLIGIBLE` of the time.
-const MAX_CULPRIT_TRACKS: usize = 5;
+/// Tracks that are brought together. Each culprit needs one part in `NEGLIGIBLE` of the time.
+const MAX_TRACKS: usize = 7;
 const NEGLIGIBLE: i64 = 30;
+const MAX_IDLE_LANES: usize = 4;
 
-/// Answers `None` while there is more to read or explain. Ask again, with another `round`.
+/// Until the answer is whole, ask again, with another `round`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GetFindings {
     pub deadlines: Vec<Deadline>,
     pub round: u32,
     /// The recording grows no more.
     pub is_final: bool,
+    /// Nothing is on screen yet, so the worst finding is wanted as soon as it is known.
+    pub is_first: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Findings {
+    Searching,
+    /// With only its first incident.
+    Worst(LateReport),
+    Whole(LateReport),
+}
+
+impl Findings {
+    pub fn report(&self) -> Option<&LateReport> {
+        match self {
+            Self::Searching => None,
+            Self::Worst(report) | Self::Whole(report) => Some(report),
+        }
+    }
 }
 
 /// What the user points at.
@@ -69,29 +91,40 @@ pub struct Path {
     /// The victim's first.
     pub tracks: Vec<TrackId>,
     pub steps: Vec<(TrackId, TimeRange)>,
+    /// Trees of processes that mostly just last through the stretch, and would fill the screen.
+    pub idle_trees: Vec<TrackId>,
 }
 
 impl Query for GetFindings {
-    type Answer = Option<LateReport>;
+    type Answer = Findings;
 
-    fn answer(&self, model: &Model) -> Option<LateReport> {
+    fn answer(&self, model: &Model) -> Findings {
         let earlier = model.cache.take::<Finder>();
         let earlier = earlier.filter(|finder| finder.options().deadlines == self.deadlines);
         let mut finder = earlier.unwrap_or_else(|| {
             let (deadlines, max_misses) = (self.deadlines.clone(), MAX_LISTED_MISSES);
             Finder::new(
                 Filter::default(),
-                late::Options { deadlines, max_misses, ..Default::default() },
+                late::Options {
+                    deadlines,
+                    max_misses,
+                    max_causes: MAX_LISTED_CAUSES,
+                    ..Default::default()
+                },
             )
         });
         if self.is_final {
             finder.stop_following();
         }
-        let report = finder.step(model, SLICE_ROWS, SLICE_WORK);
+        let findings = match finder.step(model, SLICE_ROWS, SLICE_WORK) {
+            Some(report) => Findings::Whole(report),
+            None if self.is_first => {
+                finder.worst_so_far(model).map_or(Findings::Searching, Findings::Worst)
+            }
+            None => Findings::Searching,
+        };
         model.cache.put(finder);
-        let mut report = report?;
-        report.incidents.iter_mut().for_each(|it| it.causes.truncate(MAX_LISTED_CAUSES));
-        Some(report)
+        findings
     }
 }
 
@@ -174,13 +207,21 @@ impl Query for GetPath {
         let steps = late::critical_path(model, self.thread, self.range);
         let mut tracks: Vec<TrackId> =
             victim.states.into_iter().chain(self.span_tracks(model)).collect();
-        let own_tracks = tracks.len();
+        let causes = late::explain(model, self.thread, self.range).causes;
+        // The main cause's chain is shown whole, however long it is.
+        for thread in causes
+            .iter()
+            .take(1)
+            .flat_map(|it| it.chain.iter().map(|task| task.thread).chain(it.thread))
+        {
+            tracks.extend(model.tasks[thread].states.filter(|track| !tracks.contains(track)));
+        }
+        let max_tracks = MAX_TRACKS.max(tracks.len());
         let least_ns = self.range.len_ns() / NEGLIGIBLE;
         let mut add = |track: Option<TrackId>| {
-            let has_room = tracks.len() < own_tracks + MAX_CULPRIT_TRACKS;
+            let has_room = tracks.len() < max_tracks;
             tracks.extend(track.filter(|track| has_room && !tracks.contains(track)));
         };
-        let causes = late::explain(model, self.thread, self.range).causes;
         for cause in causes.iter().take_while(|cause| cause.ns > least_ns) {
             let threads = cause.chain.iter().map(|task| task.thread).chain(cause.thread);
             threads.for_each(|thread| add(model.tasks[thread].states));
@@ -198,7 +239,7 @@ impl Query for GetPath {
         on_cpus.into_iter().for_each(|(track, _)| add(Some(track)));
 
         // What happened on a track that is not shown stays with the step before.
-        let mut path = Path { tracks, steps: Vec::new() };
+        let mut path = Path { tracks, steps: Vec::new(), idle_trees: self.idle_trees(model) };
         for step in &steps {
             let track = interrupt_track(model, step).or(model.tasks[step.thread].states);
             let shown = track.filter(|track| path.tracks.contains(track));
@@ -216,6 +257,18 @@ impl Query for GetPath {
 }
 
 impl GetPath {
+    fn idle_trees(&self, model: &Model) -> Vec<TrackId> {
+        let lasts = |lane: &&Lane| {
+            lane.row_at(self.range.start).is_some_and(|row| row.end >= self.range.end)
+        };
+        let trees =
+            model.tracks.iter().filter(|(_, it)| &model.strings[it.name] == PROCESS_TREE_TRACK);
+        let idle = trees.filter(|(_, tree)| {
+            tree.lanes().iter().filter(lasts).count() > MAX_IDLE_LANES.max(tree.lanes().len() / 2)
+        });
+        idle.map(|(id, _)| id).collect()
+    }
+
     /// The victim's tracks that have a span of just this range.
     fn span_tracks(&self, model: &Model) -> impl Iterator<Item = TrackId> {
         let is_it = |row: ringscope_model::store::Row| {

@@ -35,7 +35,9 @@ pub use details::{Arrow, Fact, FactValue, GetDetails, ItemDetails, TrackPoint};
 pub use digest::GetDigest;
 pub use events::{EventPage, EventPlace, EventRow, GetEvents, Locate};
 pub use export::{Export, ExportFormat};
-pub use findings::{AboutThread, Focus, GetDelays, GetExplanation, GetFindings, GetPath, Path};
+pub use findings::{
+    AboutThread, Findings, Focus, GetDelays, GetExplanation, GetFindings, GetPath, Path,
+};
 pub use groups::{Group, GroupKey, TrackInfo};
 pub use items::{Found, Item, Neighbour, Pick};
 pub use message::{

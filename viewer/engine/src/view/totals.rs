@@ -3,8 +3,8 @@
 use ringscope_model::store::{Class, Summary};
 use ringscope_model::time::TimeRange;
 use ringscope_model::{
-    LabelId, LabelKind, Model, NestedSpan, Owner, PROCESS_TREE_TRACK, TREE_TRACK, ThreadId, Track,
-    TrackId, TrackKind, naming,
+    LabelId, LabelKind, Model, NestedSpan, Owner, PROCESS_TREE_TRACK, SourceId, TREE_TRACK,
+    ThreadId, Track, TrackId, TrackKind, naming,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
@@ -136,11 +136,15 @@ fn cpu_totals(model: &Model, scope: &Scope, range: TimeRange) -> Vec<CpuTotals> 
     let totals = |track: Option<TrackId>| {
         track.map_or(Summary::EMPTY, |track| model.tracks[track].lane().totals(range))
     };
+    let recorded: FxHashMap<_, _> =
+        model.sources.iter().map(|(id, _)| (id, recorded_time(model, id))).collect();
     let cpus = model.cpus.iter().filter(|(id, _)| selected.contains(id));
     let mut all: Vec<CpuTotals> = cpus
         .filter_map(|(_, cpu)| {
             let (runs, interrupts) = (totals(cpu.runs), totals(cpu.interrupts));
-            let (busy_ns, unknown_ns) = (runs.ns(Class::Running), runs.ns(Class::Unknown));
+            let unrecorded_ns = range.len_ns() - range.clip(recorded[&cpu.source]).len_ns();
+            let (busy_ns, unknown_ns) =
+                (runs.ns(Class::Running), runs.ns(Class::Unknown) + unrecorded_ns);
             Some(CpuTotals {
                 track: cpu.runs?,
                 number: cpu.number,
@@ -156,6 +160,18 @@ fn cpu_totals(model: &Model, scope: &Scope, range: TimeRange) -> Vec<CpuTotals> 
         .collect();
     all.sort_by_key(|cpu| cpu.number);
     all
+}
+
+/// Of several recordings, one may begin later or end sooner. Its threads have states until its end.
+fn recorded_time(model: &Model, source: SourceId) -> TimeRange {
+    let threads = model.tasks.threads().iter().map(|(id, _)| id);
+    let own = threads
+        .filter(|&id| model.sources.len() > 1 && model.tasks.process_of(id).source == source);
+    let seen = own.filter_map(|id| {
+        let states = model.states(id)?;
+        Some(TimeRange::new(states.rows_by_index(0..1).next()?.start, states.end()))
+    });
+    seen.reduce(TimeRange::hull).unwrap_or(model.range())
 }
 
 fn span_totals(model: &Model, scope: &Scope) -> Totals {

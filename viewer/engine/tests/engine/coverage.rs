@@ -1,10 +1,11 @@
 //! What was not seen is unknown, and never a delay.
 
 use ringscope_analysis::report::{Filter, ThreadTimes, sched};
+use ringscope_engine::view::{GetTotals, Query, Scope, Totals, TotalsBy};
 use ringscope_model::Model;
 
 use crate::formats::load_alike;
-use crate::scenario::{load, load_files};
+use crate::scenario::{load, load_files, record};
 use crate::scenario_files::in_every_format;
 use crate::text::timeline;
 
@@ -19,6 +20,18 @@ fn unknown_and_delay(model: &Model, name: &str) -> (i64, i64) {
         *threads.iter().find(|thread| thread.name == name).unwrap();
     assert!(runnable_ns <= max_delay_ns + 1_000_000, "{name} was runnable for {runnable_ns} ns");
     (unknown_ns / 1_000_000, max_delay_ns / 1_000_000)
+}
+
+#[test]
+fn a_cpu_is_not_idle_after_its_own_recording_has_ended() {
+    let short = record("task 10 app\n0 0 switch 0 R 10\n1000 0 switch 10 S 0\n4000 0 end");
+    let longer = br#"[{"ph":"X","name":"other","pid":1,"tid":1,"ts":5000000,"dur":10000}]"#;
+    let model = load_files(&[&short, longer]);
+    let totals = GetTotals { scope: Scope::default(), by: TotalsBy::Cpu }.answer(&model);
+    let Totals::Cpus(cpus) = totals else { panic!() };
+    assert_eq!((cpus[0].busy_ns, cpus[0].idle_ns), (1_000_000, Some(3_000_000)));
+    assert_eq!(cpus[0].unknown_ns, model.range().len_ns() - 4_000_000);
+    assert!(cpus[0].unknown_ns >= 6_000_000);
 }
 
 #[test]

@@ -164,7 +164,7 @@ fn a_finding_is_explained_alike_from_its_own_range_and_threads() {
     let model = load_files(&[EXAMPLE]);
     let worst = &findings(&model)[0];
     assert!(worst.causes[0].steps.len() >= 2, "the example has a chain: {}", worst.text);
-    let place = handover::place_of(&model, worst);
+    let place = ringscope_export::FindingPlace::of(worst, model.range().start);
     let (range, tracks) = handover::part_for(&model, worst.thread, place.range);
     let part =
         load_files(&[&excerpt_of(&model, &handover::filter_of(&model, Some(range), &tracks))]);
@@ -174,4 +174,5 @@ fn a_finding_is_explained_alike_from_its_own_range_and_threads() {
         it.causes.iter().map(|it| (it.ns, it.text.clone(), it.stacks.clone())).collect()
     };
     assert_eq!(causes(&explained), causes(worst));
+    assert_eq!((explained.kind, &explained.text), (worst.kind, &worst.text));
 }

@@ -69,7 +69,10 @@ impl Scrubber {
         if home.is_empty() {
             text
         } else {
-            format!("{text}~/{}", self.stand_ins.name("file", home))
+            // The home may lie in another directory, as a container's does.
+            let is_nested = home.starts_with('/') && text.ends_with(char::is_alphanumeric);
+            let slash = if is_nested { "/" } else { "" };
+            format!("{text}{slash}~/{}", self.stand_ins.name("file", home))
         }
     }
 
@@ -154,6 +157,7 @@ mod tests {
             ("on DB-1.example, not db-1.examples", "on host-a, not db-1.examples"),
             ("/tmp/ann.lee_cache", "/tmp/user-a_cache"),
             ("open /home/bob/tax return.pdf", "open ~/file-a"),
+            ("/srv/box/home/bob/notes", "/srv/box/~/file-b"),
             ("TCP 10.1.2.3:5432 to 10.1.2.3.80", "TCP address-a:5432 to address-a.80"),
             ("TCP [fe80::1]:80 mac:00:1b:44:11:3a:b7", "TCP [address-b]:80 mac:address-c"),
             ("get https://x.test/a?b or a@b.test", "get address-d or address-e"),

@@ -80,7 +80,11 @@ pub fn compare(
 
     let figure = |name, unit, target| Figure { name, unit, peer: "perf record -z", target };
     for (ours, events) in ours {
-        table.add(figure("Time over unrecorded", Unit::Factor, targets.time), ours.time, theirs.time);
+        table.add(
+            figure("Time over unrecorded", Unit::Factor, targets.time),
+            ours.time,
+            theirs.time,
+        );
         if let Some((ours, theirs)) = ours.p99.zip(theirs.p99) {
             table.add(figure("p99 over unrecorded", Unit::Factor, targets.p99), ours, theirs);
         }

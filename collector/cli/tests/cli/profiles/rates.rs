@@ -1,5 +1,7 @@
 //! Profiles stay right however the target's time is cut up.
 
+use std::collections::BTreeSet;
+
 use super::{OPTIMISED, Profile};
 use crate::harness::{RINGSCOPE, Run, Sandbox, has_privilege};
 
@@ -58,6 +60,36 @@ fn time_off_the_cpu_adds_up_where_only_some_stacks_are_taken() {
     assert!((0.97..1.001).contains(&ratio), "{ratio} of {off_ns} ns");
     assert!((sandbox.kept("off-cpu") as f64) < sum("switches") / 2.0);
     profile.has(0.0, &["answer", "main"]);
+}
+
+#[test]
+fn a_busy_cpu_is_sampled_less_often_and_the_profile_keeps_its_weight() {
+    if !has_privilege() {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let periods = |flags: &str| {
+        let mut record =
+            sandbox.ringscope(&format!("record {flags} -- timeout 3 taskset -c 0 sh -c"));
+        record.arg("while :; do :; done").run();
+        let lines = sandbox.ringscope("stream --json -l recording.rscope").succeeds().json_lines();
+        let clock = lines.iter().filter(|line| line["event"] == "cpu-clock");
+        BTreeSet::from_iter(
+            clock.map(|line| line["fields"]["period"].as_u64().unwrap() / 1_000_000),
+        )
+    };
+    let paced = periods("");
+    // A processor with counters needs no clock.
+    if !paced.is_empty() {
+        assert!(paced.contains(&5), "{paced:?}");
+        let profile = Profile::read(&sandbox, "");
+        let processes = sandbox.report("processes");
+        let all = processes["processes"].as_array().unwrap().iter();
+        let ratio =
+            profile.number("weight") / all.map(|it| it["cpu_ns"].as_f64().unwrap()).sum::<f64>();
+        assert!(profile.0["unit"] == "nanoseconds" && (0.7..1.3).contains(&ratio), "{ratio}");
+        assert_eq!(periods("-F 999"), BTreeSet::from([1]));
+    }
 }
 
 #[test]

@@ -58,6 +58,20 @@ fn tally(stored: &Stored, event: &str) -> BTreeMap<BTreeMap<String, String>, u64
 }
 
 #[test]
+fn a_packet_over_loopback_is_its_senders_wakeup_and_no_interrupt() {
+    let Some(sandbox) = sandbox() else { return };
+    sandbox.compile("loopback", &[]);
+    sandbox.ringscope("record --scheduler-source bpf -o bpf -- ./loopback").succeeds();
+    let stored = Stored::read(&sandbox.path("bpf"));
+    let processes = sandbox.report("processes bpf");
+    let [asker, server] = [0, 1].map(|index| processes["processes"][index]["pid"].to_string());
+    let mut of_server = tally(&stored, WAKING);
+    of_server.retain(|values, _| values["pid"].starts_with(&format!("{server} ")));
+    of_server.retain(|values, _| values["by"] == asker && values["context"] == "0");
+    assert!(of_server.values().sum::<u64>() >= 15, "{of_server:?}");
+}
+
+#[test]
 fn both_sources_give_the_same_events_and_the_same_threads() {
     let Some(sandbox) = sandbox() else { return };
     // Other tests run the same workload meanwhile.

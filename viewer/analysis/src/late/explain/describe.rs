@@ -12,7 +12,7 @@ use super::remarks::{is_recorder, remarks};
 use super::sentence;
 use super::walk::Walker;
 use crate::evidence::{CauseKind, Resource, Share, function_names, kernel_depth};
-use crate::late::candidate::{Anomaly, Candidate};
+use crate::late::candidate::Candidate;
 use crate::late::{ChainStep, DescribedCause, HotStack, Incident, IncidentKind, Task};
 use crate::words;
 
@@ -20,12 +20,27 @@ const MAX_STACKS: usize = 3;
 
 /// Where `thread`'s time went during `range`, which is on the timeline's clock.
 pub fn explain(model: &Model, thread: ThreadId, range: TimeRange) -> Incident {
-    let range = TimeRange::new(range.start, range.end);
-    let selection = Candidate { thread, range, anomaly: Anomaly::Selected };
-    describe(model, &Explanation::new(&mut Walker::new(model), selection))
+    explain_as(model, thread, range, (IncidentKind::Selection, None))
 }
 
-pub(in crate::late) fn describe(model: &Model, explanation: &Explanation) -> Incident {
+/// The same for a stretch that was found to be an incident, with its kind and its expected length.
+/// A part of a recording no longer shows what is usual.
+pub fn explain_as(
+    model: &Model,
+    thread: ThreadId,
+    range: TimeRange,
+    verdict: (IncidentKind, Option<i64>),
+) -> Incident {
+    let about =
+        Candidate::with_verdict(model, thread, TimeRange::new(range.start, range.end), verdict);
+    describe(model, &Explanation::new(&mut Walker::new(model), about), usize::MAX)
+}
+
+pub(in crate::late) fn describe(
+    model: &Model,
+    explanation: &Explanation,
+    max_causes: usize,
+) -> Incident {
     let Explanation { about, shares, .. } = explanation;
     let Candidate { thread, range, .. } = *about;
     let groups = sentence::groups(shares);
@@ -41,7 +56,7 @@ pub(in crate::late) fn describe(model: &Model, explanation: &Explanation) -> Inc
         expected_ns: about.expected_ns(),
         text: text(model, about, &groups),
         main_cause: groups.first().map(|group| sentence::phrase(model, group)),
-        causes: shares.iter().map(|share| describe_share(model, share)).collect(),
+        causes: shares.iter().take(max_causes).map(|share| describe_share(model, share)).collect(),
         priority_inversion: remarks.priority_inversion,
         notes: remarks.notes,
         advice: remarks.advice,

@@ -1,7 +1,7 @@
 //! The sentence of an incident and of a pattern: what was unusual, and then why.
 
 use ringscope_model::time::TimeRange;
-use ringscope_model::{FieldValue, Model};
+use ringscope_model::{FieldValue, Model, WaitEnding};
 
 use super::explanation::Explanation;
 use super::sentence;
@@ -19,7 +19,7 @@ pub(super) fn text(model: &Model, about: &Candidate, groups: &[Vec<&Share>]) -> 
         return format!("{}: {causes}.", headline(model, about));
     }
     // All causes begin with the victim's one wait, which is told once.
-    let (who, took) = (words::thread(model, about.thread), words::duration(about.len_ns()));
+    let (who, took) = (words::thread(model, about.thread), length(model, about));
     let wait = sentence::own_wait(model, top);
     let headline = match wait.strip_prefix("waiting") {
         Some(what_for) => format!("{who} waited {took}{what_for}{}", usually(about)),
@@ -36,6 +36,15 @@ pub(super) fn text(model: &Model, about: &Candidate, groups: &[Vec<&Share>]) -> 
             )
         }
     }
+}
+
+/// A stall may outlast the recording.
+fn length(model: &Model, about: &Candidate) -> String {
+    let last_wait = model.waits.during(about.thread, about.range);
+    let goes_on = about.kind() == IncidentKind::Stall
+        && (about.range.end >= model.range().end
+            || last_wait.is_some_and(|wait| wait.details.ending == WaitEnding::Unfinished));
+    format!("{}{}", if goes_on { "at least " } else { "" }, words::duration(about.len_ns()))
 }
 
 fn usually(about: &Candidate) -> String {
@@ -64,7 +73,7 @@ fn headline(model: &Model, about: &Candidate) -> String {
     let who =
         span.map_or(thread.clone(), |span| format!("{span}{} in {thread}", argument(model, about)));
     let (took, expected) =
-        (words::duration(about.len_ns()), words::duration(about.expected_ns().unwrap_or(0)));
+        (length(model, about), words::duration(about.expected_ns().unwrap_or(0)));
     match about.anomaly {
         Anomaly::LongWait { .. } | Anomaly::LongStretch { .. } => {
             format!("{who} was held up for {took} in one piece of work{}", usually(about))

@@ -12,8 +12,8 @@ mod tally;
 mod walk;
 
 pub(super) use children::is_hook;
-pub use describe::explain;
 pub(super) use describe::{describe, describe_share};
+pub use describe::{explain, explain_as};
 pub(super) use explanation::Explanation;
 pub(super) use headline::{own_wait_text, pattern_text};
 pub use path::{PathStep, critical_path};

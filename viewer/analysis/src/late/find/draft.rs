@@ -10,7 +10,7 @@ use super::{merge, patterns};
 use crate::evidence::ThreadRole;
 use crate::late::candidate::{Anomaly, Candidate};
 use crate::late::explain::{Explanation, Walker, describe};
-use crate::late::{Incident, IncidentKind, Pattern};
+use crate::late::{Incident, IncidentKind, Options, Pattern};
 
 /// For each incident that may be listed, so many candidates are explained whatever that costs,
 /// until there are enough.
@@ -124,12 +124,33 @@ impl Draft {
         true
     }
 
+    /// The incident that will be listed first, once no candidate that waits could come before it.
+    pub fn worst(
+        &self,
+        model: &Model,
+        victims: &Victims<'_>,
+        options: &Options,
+    ) -> Option<Incident> {
+        let order = |about: &Candidate| (victims.section(about), about.rank());
+        let worst = self.explained.iter().min_by_key(|it| order(&it.about))?;
+        if self.waiting.iter().any(|it| order(it) < order(&worst.about)) {
+            return None;
+        }
+        let of_moment = self.explained.iter().filter(|it| worst.about.covers(&it.about));
+        let of_moment = merge::keep_outermost(of_moment.cloned().collect());
+        Some(describe(
+            model,
+            of_moment.iter().min_by_key(|it| order(&it.about))?,
+            options.max_causes,
+        ))
+    }
+
     /// The worst of each pattern are listed before the second of any.
     pub fn finish(
         self,
         model: &Model,
         victims: &Victims<'_>,
-        max_incidents: usize,
+        Options { max_incidents, max_causes, .. }: &Options,
     ) -> (Vec<Incident>, Vec<Pattern>) {
         let mut explained = merge::keep_outermost(self.explained);
         explained.sort_by_cached_key(|it| (victims.section(&it.about), it.about.rank()));
@@ -140,14 +161,14 @@ impl Draft {
             listed.extend(members.map(|(place, &index)| (place > 0, index, pattern)));
         }
         listed.sort_unstable();
-        let mut room = 0..max_incidents;
+        let mut room = 0..*max_incidents;
         listed.retain(|&(_, index, _)| {
             victims.section(&explained[index].about) == Section::Deadlines || room.next().is_some()
         });
         listed.sort_unstable_by_key(|&(_, index, _)| index);
         let incidents = listed.into_iter().map(|(_, index, pattern)| Incident {
             pattern: Some(pattern),
-            ..describe(model, &explained[index])
+            ..describe(model, &explained[index], *max_causes)
         });
         (incidents.collect(), groups.iter().map(|group| group.describe(model)).collect())
     }

@@ -121,11 +121,17 @@ impl Finder {
             self.draft = Some((draft, report));
             return None;
         }
-        (report.incidents, report.patterns) =
-            draft.finish(model, &victims, self.options.max_incidents);
+        (report.incidents, report.patterns) = draft.finish(model, &victims, &self.options);
         report.examined = notes::examined(model, &filter, &self.stalls, &report.incidents);
         report.notes = notes::about_recording(model, &victims, &self.stalls, &report.incidents);
         Some(report)
+    }
+
+    /// A report with only the worst incident, if that is known while others are still explained.
+    pub fn worst_so_far(&self, model: &Model) -> Option<LateReport> {
+        let (draft, report) = self.draft.as_ref()?;
+        let worst = draft.worst(model, &Victims::new(model, &self.filter), &self.options)?;
+        Some(LateReport { incidents: vec![worst], ..report.clone() })
     }
 
     /// Returns whether it has been through all tracks.

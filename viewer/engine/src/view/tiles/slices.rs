@@ -93,7 +93,10 @@ impl TileBuilder<'_> {
             return None;
         };
         let sleep = self.sleeps.of(thread, row)?;
-        let parts = [Some(naming::state_name(row.class)), Some(sleep.reason), sleep.resource];
+        // A resource such as `child 4711` gives the reason itself.
+        let is_implied = sleep.resource.is_some_and(|name| name.starts_with(sleep.reason));
+        let reason = Some(sleep.reason).filter(|_| !is_implied);
+        let parts = [Some(naming::state_name(row.class)), reason, sleep.resource];
         Some(parts.into_iter().flatten().collect::<Vec<_>>().join(naming::PART_SEPARATOR))
     }
 

@@ -2,7 +2,7 @@ use insta::assert_snapshot;
 use ringscope_analysis::late::{self, Options};
 use ringscope_analysis::report::Filter;
 use ringscope_engine::Loader;
-use ringscope_engine::view::{GetFindings, Query};
+use ringscope_engine::view::{Findings, GetFindings, Query};
 use ringscope_model::{
     LabelKind, Model, Owner, Resource, ResourceKind, TrackKind, Wait, WaitDetails,
 };
@@ -189,8 +189,12 @@ fn spans_that_always_vary_raise_no_alarm() {
 
 #[test]
 fn findings_that_follow_a_growing_recording_end_up_the_same() {
-    let query =
-        GetFindings { deadlines: vec!["loop=2ms".parse().unwrap()], round: 0, is_final: false };
+    let query = GetFindings {
+        deadlines: vec!["loop=2ms".parse().unwrap()],
+        round: 0,
+        is_final: false,
+        is_first: false,
+    };
     let mut loader = Loader::new(Model::default());
     let input = loader.add_input("live");
     for frame in record_frames(&periodic(&cycle(100_000, 24_000, 1000), 130_000)) {
@@ -203,7 +207,10 @@ fn findings_that_follow_a_growing_recording_end_up_the_same() {
     let whole = late::report(loader.model(), &Filter::default(), &options);
     assert_eq!(whole.deadlines[0].misses, 1);
     let ask = |round| GetFindings { round, is_final: true, ..query.clone() }.answer(loader.model());
-    assert_eq!((0..100).find_map(ask), Some(whole));
+    assert_eq!(
+        (0..100).map(ask).find(|it| *it != Findings::Searching),
+        Some(Findings::Whole(whole))
+    );
 }
 
 #[test]
@@ -221,12 +228,27 @@ fn old_findings_of_a_growing_recording_are_explained_only_once() {
     let options = Options { deadlines: vec!["loop=2ms".parse().unwrap()], ..Options::default() };
     let whole = late::report(&model, &Filter::default(), &options);
     let slices = |is_final| {
-        let query = GetFindings { deadlines: options.deadlines.clone(), round: 0, is_final };
-        let (count, report) = (1..100).find_map(|n| Some((n, query.answer(&model)?))).unwrap();
+        let query = GetFindings {
+            deadlines: options.deadlines.clone(),
+            round: 0,
+            is_final,
+            is_first: false,
+        };
+        let (count, report) =
+            (1..100).find_map(|n| Some((n, query.answer(&model).report()?.clone()))).unwrap();
         assert!(report.incidents == whole.incidents);
         count
     };
     let first = slices(false);
     assert!(first > 1);
     assert_eq!([slices(false), slices(false), slices(true)], [1, 1, first]);
+
+    let query = GetFindings {
+        deadlines: options.deadlines.clone(),
+        round: 0,
+        is_final: true,
+        is_first: true,
+    };
+    let Findings::Worst(early) = query.answer(&model) else { panic!("the worst is not known yet") };
+    assert_eq!(early.incidents[0].text, whole.incidents[0].text);
 }

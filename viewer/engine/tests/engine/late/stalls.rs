@@ -6,8 +6,8 @@ use ringscope_analysis::report::Filter;
 use ringscope_model::store::Class;
 use ringscope_model::time::TimeRange;
 use ringscope_model::{
-    Model, Resource, ResourceKind, SocketRole, SourceId, Throttling, Wait, WaitCondition,
-    WaitDetails,
+    FrameName, Measure, Model, Resource, ResourceKind, SocketRole, SourceId, StackId, Throttling,
+    Wait, WaitCondition, WaitDetails, WaitEnding,
 };
 
 use super::thread;
@@ -97,6 +97,49 @@ fn a_server_that_works_on_after_its_reply_is_not_the_victim() {
         found.starts_with("client waited 60 ms for server") && !found.contains('\n'),
         "{found}"
     );
+}
+
+#[test]
+fn a_reply_that_never_comes_is_followed_to_the_thread_that_owes_it() {
+    let script = conversation((0..40).map(|n| (1500 + n * n * 7919 % 9000, 100)))
+        + "900000 0 irq arch_timer\n900000 0 wake 10 0\n900000 0 irq_exit\n900000 0 switch 0 R 10
+        900010 0 wake 20 1\n900011 1 switch 0 R 20\n900020 0 switch 10 S 0\n2900020 0 end";
+    let mut model = load(&script);
+    let [syscall, name] = ["read", "@server"].map(|text| model.strings.intern(text));
+    let (kind, role) = (ResourceKind::UnixSocket, SocketRole::Connected);
+    let resource = Resource { kind, name, role, ..Resource::default() };
+    let details =
+        WaitDetails { syscall, resource, ending: WaitEnding::Unfinished, ..WaitDetails::default() };
+    let range = TimeRange::new(START_NS as i64 + 900_020_000, model.range().end);
+    let (store, client) = (model.store().clone(), thread(&model, CLIENT));
+    model.waits.add(&store, client, &Wait { range, details, ..Wait::default() });
+    assert_snapshot!(texts(&model), @"client waited at least 2 s for a reply from server on @server (usually 110 µs): server spent 2 s running.");
+}
+
+#[test]
+fn a_server_that_never_rests_has_stalled_only_if_it_stops_answering() {
+    let mut script = "task 20 server target\n".to_owned();
+    for time in (0..1000).map(|n| n * 1000) {
+        script += &format!(
+            "{time} 0 wake 20 0\n{time} 0 switch 0 R 20\n{} 0 switch 20 S 0\n",
+            time + 900
+        );
+    }
+    script += "1000000 0 wake 20 0\n1000000 0 switch 0 R 20\n3000000 0 end";
+    let found = |answers_until_ms: i64| {
+        let mut model = load(&script);
+        let (event, server) =
+            (model.sampled_event("cpu-clock", Measure::CpuTime), thread(&model, SERVER));
+        for ms in (0..3000).step_by(5) {
+            let name = if ms < answers_until_ms && ms % 3 == 0 { "tcp_sendmsg" } else { "work" };
+            let frame = model.frame(&FrameName::new(name, "server"));
+            let stack = model.stacks.push(StackId::EMPTY, frame);
+            model.add_sample(event, server, START_NS as i64 + ms * 1_000_000 + 1000, stack, 1);
+        }
+        texts(&model)
+    };
+    assert!(found(1000).starts_with("server was held up for at least 2 s"), "{}", found(1000));
+    assert_eq!(found(3000), "");
 }
 
 #[test]

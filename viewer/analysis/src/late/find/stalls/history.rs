@@ -1,13 +1,12 @@
 //! What is usual for the threads of one role.
 
-use ringscope_model::time::{TimeNs, TimeRange};
+use ringscope_model::time::TimeNs;
 use ringscope_model::{StackId, StrId, ThreadId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::histogram::LogHistogram;
 use super::stretch::Stretch;
 use crate::evidence::{Cause, Purpose, Site};
-use crate::late::candidate::{Anomaly, Candidate};
 use crate::late::find::worst::Longest;
 
 /// Nothing shorter is a stall.
@@ -47,19 +46,13 @@ pub(super) struct SiteHistory {
 impl RoleHistory {
     #[inline]
     pub fn add_stretch(&mut self, thread: ThreadId, stretch: &Stretch, end: TimeNs) {
-        let ns = end - stretch.start;
-        // A gap may hide the sleep that ended it.
-        if stretch.unknown_ns > ns / 4 {
-            return;
-        }
-        self.stretches.add(ns);
-        if ns >= MIN_STALL_NS {
-            let longest = match stretch.blocked_ns > ns / 2 {
-                true => &mut self.long_blocked_stretches,
-                false => &mut self.long_busy_stretches,
-            };
-            let range = TimeRange::new(stretch.start, end);
-            longest.add(Candidate { thread, range, anomaly: Anomaly::Selected });
+        let Some((stretch, is_blocked)) = stretch.until(thread, end) else { return };
+        self.stretches.add(stretch.len_ns());
+        if stretch.len_ns() >= MIN_STALL_NS {
+            match is_blocked {
+                true => self.long_blocked_stretches.add(stretch),
+                false => self.long_busy_stretches.add(stretch),
+            }
         }
     }
 

@@ -7,6 +7,7 @@ mod confirm;
 mod histogram;
 mod history;
 mod outliers;
+mod silence;
 mod stretch;
 mod watch;
 

@@ -1,10 +1,11 @@
 //! Which of a role's longest waits and stretches of work stand out from the rest.
 
 use ringscope_model::store::Class;
-use ringscope_model::{StrId, ThreadId};
+use ringscope_model::{Model, StrId, ThreadId};
 use rustc_hash::FxHashSet;
 
 use super::history::{MIN_STALL_NS, RoleHistory, SiteHistory};
+use super::silence::fell_silent;
 use crate::evidence::{Purpose, Site, SleepReader};
 use crate::late::candidate::{Anomaly, Candidate};
 
@@ -25,7 +26,14 @@ pub(super) struct Surroundings<'a> {
     pub has_local_clients: bool,
 }
 
-pub(super) fn outliers(role: &RoleHistory, around: &Surroundings<'_>, found: &mut Vec<Candidate>) {
+/// `unfinished` are the role's stretches that go on, each with whether the thread mostly sleeps.
+pub(super) fn outliers(
+    model: &Model,
+    role: &RoleHistory,
+    unfinished: &[(Candidate, bool)],
+    around: &Surroundings<'_>,
+    found: &mut Vec<Candidate>,
+) {
     let (is_server, is_client) = (role.is_server(), role.is_client());
     let is_background = !is_server && !is_client && around.has_local_clients;
     for (site, history) in &role.sites {
@@ -45,14 +53,24 @@ pub(super) fn outliers(role: &RoleHistory, around: &Surroundings<'_>, found: &mu
         let anomaly = Anomaly::LongStretch { usual_ns: all.median_ns() };
         (ns >= min_ns && is_rare).then_some(Candidate { anomaly, ..stretch })
     };
-    let blocked = role.long_blocked_stretches.longest().into_iter();
+    let going_on =
+        |is_blocked| unfinished.iter().filter(move |it| it.1 == is_blocked).map(|it| it.0);
+    let blocked = role
+        .long_blocked_stretches
+        .longest()
+        .into_iter()
+        .chain(going_on(true).filter(|_| is_server));
     found.extend(blocked.filter_map(|it| long_stretch(2 * MIN_STALL_NS, it)));
     // A thread that is seldom idle goes from one piece of work to the next without a sleep.
-    if role.stretches.total_ns < role.seen_ns / 2 && (is_server || around.served.is_empty()) {
-        let is_unwitnessed = is_server && !around.has_local_clients;
-        let min_ns = if is_unwitnessed { MIN_STALL_NS } else { PLAIN_STALL_NS };
-        let busy = role.long_busy_stretches.longest().into_iter();
-        found.extend(busy.filter_map(|it| long_stretch(min_ns, it)));
+    let is_mostly_idle = role.stretches.total_ns < role.seen_ns / 2;
+    let is_in_doubt = !is_mostly_idle || !(is_server || around.served.is_empty());
+    let is_unwitnessed = is_server && !around.has_local_clients;
+    let min_ns = if is_unwitnessed { MIN_STALL_NS } else { PLAIN_STALL_NS };
+    let busy = role.long_busy_stretches.longest().into_iter().map(|it| (it, is_in_doubt));
+    for (stretch, is_in_doubt) in busy.chain(going_on(false).map(|it| (it, true))) {
+        found.extend(
+            long_stretch(min_ns, stretch).filter(|it| !is_in_doubt || fell_silent(model, it)),
+        );
     }
 }
 

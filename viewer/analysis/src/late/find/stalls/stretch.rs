@@ -1,6 +1,9 @@
 //! One piece of a thread's work: all from its wakeup until it is idle again.
 
-use ringscope_model::time::TimeNs;
+use ringscope_model::ThreadId;
+use ringscope_model::time::{TimeNs, TimeRange};
+
+use crate::late::candidate::{Anomaly, Candidate};
 
 /// A loop that retries begins with a pause no longer than this, and makes at least this many.
 const MAX_FIRST_PAUSE_NS: i64 = 20_000_000;
@@ -34,6 +37,14 @@ impl Stretch {
         (self.pauses, self.last_pause_ns) = (self.pauses + 1, ns);
         self.blocked_ns += ns;
         self.first_pause_ns.get_or_insert(ns);
+    }
+
+    /// With whether the thread was mostly asleep. `None` if a gap may hide the sleep that ended it.
+    #[inline]
+    pub fn until(&self, thread: ThreadId, end: TimeNs) -> Option<(Candidate, bool)> {
+        let (range, ns) = (TimeRange::new(self.start, end), end - self.start);
+        let candidate = Candidate { thread, range, anomaly: Anomaly::Selected };
+        (self.unknown_ns <= ns / 4).then_some((candidate, self.blocked_ns > ns / 2))
     }
 
     /// A server that pauses keeps its clients waiting. Another thread may have meant to rest,

@@ -16,6 +16,9 @@ use crate::late::explain::Explanation;
 use crate::late::find::victims::Victims;
 use crate::late::find::worst::Worst;
 
+/// A piece of work that has not ended is judged from this length on.
+const MIN_UNFINISHED_NS: i64 = 500_000_000;
+
 #[derive(Default)]
 pub(in crate::late::find) struct StallWatch {
     role_indices: FxHashMap<ThreadRole, usize>,
@@ -34,6 +37,8 @@ struct Progress {
     role: usize,
     /// `None` before the first wakeup: what a thread does as it starts is like nothing else.
     stretch: Option<Stretch>,
+    /// The end of the last state that was read.
+    read_until: TimeNs,
     last_site: Option<Site>,
     /// It has waited for a request. Not all threads of a role need have.
     has_served: bool,
@@ -53,6 +58,7 @@ impl StallWatch {
         self.watched.extend(is_watched.then_some(progress.role));
         for row in rows {
             let (role, ns) = (&mut self.roles[progress.role], row.len_ns());
+            progress.read_until = row.end;
             role.seen_ns = role.seen_ns.saturating_add(ns);
             role.cycles += u64::from(row.class == Class::Sleeping);
             let is_idle = match (row.class, &mut progress.stretch) {
@@ -95,7 +101,13 @@ impl StallWatch {
                     self.roles.push(RoleHistory::default());
                     self.roles.len() - 1
                 });
-            Progress { role, stretch: None, last_site: None, has_served: false }
+            Progress {
+                role,
+                stretch: None,
+                read_until: TimeNs::MIN,
+                last_site: None,
+                has_served: false,
+            }
         })
     }
 
@@ -175,7 +187,17 @@ impl StallWatch {
             served: &watched().flat_map(|role| &role.served).copied().collect(),
             has_local_clients: victims.has_target && watched().any(|role| role.has_local_clients),
         };
-        self.roles.iter().for_each(|role| outliers(role, &around, found));
+        let mut unfinished = vec![Vec::new(); self.roles.len()];
+        for (&thread, progress) in &self.threads {
+            let goes_on = model.tasks[thread].died.is_none() && victims.may_stall(thread);
+            let stretch = progress.stretch.filter(|it| goes_on && it.is_work(progress.has_served));
+            let stretch = stretch.and_then(|it| it.until(thread, progress.read_until));
+            unfinished[progress.role]
+                .extend(stretch.filter(|it| it.0.len_ns() >= MIN_UNFINISHED_NS));
+        }
+        for (role, unfinished) in self.roles.iter().zip(&unfinished) {
+            outliers(model, role, unfinished, &around, found);
+        }
     }
 
     /// From how long a thread's wait for a CPU matters to a program that serves requests. Clients

@@ -2,15 +2,13 @@
 
 use ringscope_analysis::late::Incident;
 use ringscope_engine::view::{FindingPlace, GetPath};
-use ringscope_model::time::TimeRange;
 
 use super::focus::show_on_timeline;
 use crate::page::{current_engine, store};
 use crate::timeline::Follow;
 
 pub fn place_of(incident: &Incident) -> FindingPlace {
-    let start = store::read(|state| state.status.extent.start) + incident.start_ns;
-    FindingPlace { tid: incident.tid, range: TimeRange::new(start, start + incident.duration_ns) }
+    FindingPlace::of(incident, store::read(|state| state.status.extent.start))
 }
 
 pub fn choose(incident: &Incident) {

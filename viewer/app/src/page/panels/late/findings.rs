@@ -3,7 +3,7 @@
 use gloo::timers::callback::Timeout;
 use ringscope_analysis::late::{Deadline, Incident, IncidentKind, LateReport};
 use ringscope_analysis::report::incident_text;
-use ringscope_engine::view::{GetFinding, GetFindings, Phase};
+use ringscope_engine::view::{self, GetFinding, GetFindings, Phase};
 use ringscope_model::{LabelKind, format};
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
@@ -41,13 +41,14 @@ const MAX_CATEGORY_BYTES: usize = 16;
 fn Findings() -> Html {
     let (dark, typed) = use_watch(|state| (state.dark, state.deadlines.clone()));
     let deadlines = Deadline::parse_list(&typed);
-    let (report, is_searching) = use_report(deadlines.as_deref().unwrap_or_default().to_vec());
-    let report = report.as_ref().and_then(|answer| answer.0.as_ref().as_ref());
+    let (report, is_searching, has_worst) =
+        use_report(deadlines.as_deref().unwrap_or_default().to_vec());
+    let report = report.as_ref().and_then(|answer| answer.report());
     let listed = report.map_or(&[][..], |report| &report.incidents);
     let (chosen, is_known) = use_chosen(listed);
     let shown = chosen.as_ref().or(listed.first());
     let is_due = use_watch(|state| state.is_first_screen_due && state.status.phase == Phase::Done);
-    use_effect_with(is_due && is_known && !is_searching, {
+    use_effect_with(is_due && is_known && has_worst, {
         let first = shown.cloned();
         move |&is_time| {
             if is_time {
@@ -83,11 +84,12 @@ fn use_chosen(listed: &[Incident]) -> (Option<Incident>, bool) {
     // One that is still going on grows.
     let has_grown = |incident: &&Incident| {
         place.is_some_and(|it| {
-            (it.tid, it.range.start) == (incident.tid, place_of(incident).range.start)
+            let range = place_of(incident).range;
+            (it.tid, it.range.start) == (incident.tid, range.start) && it.range.end != range.end
         })
     };
     let seen = listed.iter().find(is_it).or_else(|| listed.iter().find(has_grown)).cloned();
-    let seen = seen.or_else(|| last_seen.take().filter(|it| has_grown(&it)));
+    let seen = seen.or_else(|| last_seen.take().filter(|it| is_it(&it) || has_grown(&it)));
     last_seen.replace(seen.clone());
     let explained = use_query(GetFinding(place.filter(|_| seen.is_none())));
     let is_known = seen.is_some() || explained.is_some();
@@ -129,22 +131,26 @@ fn DeadlineField() -> Html {
     }
 }
 
-/// The latest complete answer, and whether a part of the file is still to be searched.
-/// The engine reads a slice for each query, so this keeps asking.
+/// The latest report, whether a part of the file is still to be searched, and whether its worst
+/// finding is known all the same. The engine reads a slice for each query, so this keeps asking.
 #[hook]
-fn use_report(deadlines: Vec<Deadline>) -> (Option<Shared<Option<LateReport>>>, bool) {
+fn use_report(deadlines: Vec<Deadline>) -> (Option<Shared<view::Findings>>, bool, bool) {
     let phase = use_watch(|state| state.status.phase);
     let round = use_state(|| 0u32);
-    let answer =
-        use_query(GetFindings { deadlines, round: *round, is_final: phase == Phase::Done });
-    let latest = use_mut_ref(|| None);
-    let is_complete = answer.as_ref().is_some_and(|answer| answer.is_some());
-    if is_complete {
+    let (latest, has_worst) = (use_mut_ref(|| None), use_mut_ref(|| false));
+    let (is_final, is_first) = (phase == Phase::Done, phase == Phase::Done && !*has_worst.borrow());
+    // Only a new round may change the query.
+    let is_first = *use_memo((*round, is_final), |_| is_first);
+    let answer = use_query(GetFindings { deadlines, round: *round, is_final, is_first });
+    let is_whole = |answer: &Shared<view::Findings>| matches!(**answer, view::Findings::Whole(_));
+    let is_complete = answer.as_ref().is_some_and(is_whole);
+    if answer.as_ref().is_some_and(|answer| answer.report().is_some()) {
         latest.replace(answer.clone());
+        has_worst.replace(is_final);
     }
     let is_searching = phase == Phase::Loading || (phase == Phase::Done && !is_complete);
     use_effect_with((answer, phase), move |(answer, phase)| {
-        let goes_on = *phase != Phase::Loading && answer.as_ref().is_some_and(|it| it.is_none());
+        let goes_on = *phase != Phase::Loading && answer.as_ref().is_some_and(|it| !is_whole(it));
         let rest_ms = match phase {
             Phase::Live => LIVE_REST_MS,
             _ if is_view_moving() => MOVING_REST_MS,
@@ -153,7 +159,7 @@ fn use_report(deadlines: Vec<Deadline>) -> (Option<Shared<Option<LateReport>>>, 
         let next = goes_on.then(|| Timeout::new(rest_ms, move || round.set(round.wrapping_add(1))));
         move || drop(next)
     });
-    (latest.borrow().clone(), is_searching)
+    (latest.borrow().clone(), is_searching, *has_worst.borrow())
 }
 
 fn title(report: &LateReport, shown: Option<&Incident>) -> String {
