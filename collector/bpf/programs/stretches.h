@@ -16,7 +16,7 @@ const volatile u64 long_stretch_ns = 0;
 /* Another site takes over after this much more sleep than the idle site had. */
 #define MAX_LEAD_NS 2000000000ll
 
-/* src/watched.rs has the same struct, to find the stretches that do not end. */
+/* src/layout.rs has the same struct, to find the stretches that do not end. */
 struct watched_thread {
     u64 ids;
     u64 asleep_since_ns; /* 0 while it is awake. */

@@ -1,4 +1,4 @@
-//! The structs of `programs/ring.h`.
+//! The structs of the mapped arrays, most from `programs/ring.h`.
 
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -56,6 +56,17 @@ pub struct Cpu {
     pub system_calls: AtomicU64,
     _delivery: AtomicU64,
     pub lost_by_kind: [AtomicU64; 19],
+}
+
+/// `struct watched_thread` of `programs/stretches.h`.
+#[repr(C)]
+pub struct WatchedThread {
+    pub ids: AtomicU64,
+    pub asleep_since_ns: AtomicU64,
+    pub site: AtomicU64,
+    pub idle_site: AtomicU64,
+    _idle_lead_ns: AtomicU64,
+    pub stretch_since_ns: AtomicU64,
 }
 
 const _: () = assert!(size_of::<Record>() == 64 && size_of::<Cpu>() == 256);

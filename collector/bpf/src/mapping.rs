@@ -11,8 +11,7 @@ use aya::maps::{Map, MapError};
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 
 use crate::error::Error;
-use crate::layout::{Cpu, Slot, Word};
-use crate::watched::WatchedThread;
+use crate::layout::{Cpu, Slot, WatchedThread, Word};
 
 /// An element that the kernel may write at any time.
 ///

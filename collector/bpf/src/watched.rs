@@ -1,21 +1,10 @@
 //! The long stretches that have not ended, of which the programs send no record yet.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::layout::WatchedThread;
 use crate::mapping::Mapping;
 use crate::target_records::StretchRecord;
-
-/// `struct watched_thread` of `programs/stretches.h`.
-#[repr(C)]
-pub struct WatchedThread {
-    ids: AtomicU64,
-    asleep_since_ns: AtomicU64,
-    site: AtomicU64,
-    idle_site: AtomicU64,
-    _idle_lead_ns: AtomicU64,
-    stretch_since_ns: AtomicU64,
-}
 
 /// The programs' table of the target's threads.
 pub struct WatchedThreads(pub(crate) Mapping<WatchedThread>);

@@ -1,6 +1,6 @@
 //! Which cgroup a process is in, in version 1 or 2.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use procfs::process::{MountInfo, Process};
 
@@ -31,8 +31,12 @@ impl Hierarchy {
         Some(Self { controller: version_1.map(|_| controller), mount: mount.clone() })
     }
 
+    pub fn mount_point(&self) -> &Path {
+        &self.mount.mount_point
+    }
+
     /// `None` above what is mounted, as in a container.
-    pub fn dir_of(&self, path: &std::path::Path) -> Option<PathBuf> {
+    pub fn dir_of(&self, path: &Path) -> Option<PathBuf> {
         Some(self.mount.mount_point.join(path.strip_prefix(&self.mount.root).ok()?))
     }
 }

@@ -11,12 +11,23 @@ pub struct ProcessTree {
     members: BTreeMap<u32, u64>,
     /// The other processes of the previous scan, so that only newcomers need be examined.
     strangers: BTreeSet<u32>,
+    /// That of any task, at the last two polls. A task has its id a moment before it is listed.
+    newest_ids: [Option<u32>; 2],
 }
 
 impl ProcessTree {
     pub fn new(roots: impl IntoIterator<Item = u32>) -> Self {
         let member = |pid| Some((pid, TaskStat::read(pid, pid)?.start_time));
         Self { members: roots.into_iter().filter_map(member).collect(), ..Self::default() }
+    }
+
+    /// As [`scan`](Self::scan), which it spares while the machine starts no task. Members that have
+    /// ended stay meanwhile.
+    pub fn poll(&mut self) -> BTreeSet<u32> {
+        let newest = procfs::newest_id();
+        let is_calm = newest.is_some() && self.newest_ids == [newest; 2];
+        self.newest_ids = [self.newest_ids[1], newest];
+        if is_calm { self.members.keys().copied().collect() } else { self.scan() }
     }
 
     /// The members as of now. The recorder is one only as a root: `-p $$` does not mean it.

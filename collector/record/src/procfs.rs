@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use procfs::FromRead;
 use procfs::process::{Schedstat, Stat, StatFlags, Status};
+use procfs::{Current, FromRead, LoadAverage};
 
 /// What `/proc/PID/task/TID/stat` says of one thread.
 pub struct TaskStat {
@@ -40,6 +40,11 @@ pub fn is_ours() -> bool {
 
 pub fn processes() -> Vec<u32> {
     numbers_in("/proc")
+}
+
+/// The id of the newest task, if the kernel tells.
+pub fn newest_id() -> Option<u32> {
+    Some(LoadAverage::current().ok()?.latest_pid).filter(|&id| id != 0)
 }
 
 pub fn threads_of(pid: u32) -> Vec<u32> {

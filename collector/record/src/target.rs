@@ -186,16 +186,10 @@ impl Attached {
 
 /// Finds a cgroup by its directory, or by its path in the hierarchy that perf events use.
 fn open_cgroup(name: &Path) -> Result<Who, Error> {
-    let mounts = ::procfs::mounts().unwrap_or_default();
-    let of_type = |name| mounts.iter().filter(move |mount| mount.fs_vfstype == name);
-    let version_1 = of_type("cgroup").filter(|mount| mount.fs_mntops.contains_key("perf_event"));
-    let root = version_1
-        .chain(of_type("cgroup2"))
-        .map(|mount| Path::new(&mount.fs_file))
-        .next()
-        .ok_or_else(|| {
-            Error::refused("no cgroup hierarchy that supports perf events is mounted")
-        })?;
+    let hierarchy = crate::cgroup::Hierarchy::with("perf_event").ok_or_else(|| {
+        Error::refused("no cgroup hierarchy that supports perf events is mounted")
+    })?;
+    let root = hierarchy.mount_point();
     let within = root.join(name.strip_prefix("/").unwrap_or(name));
     let path = [within, name.to_owned()].into_iter().find(|dir| dir.join("cgroup.procs").exists());
     let path = path.ok_or_else(|| {

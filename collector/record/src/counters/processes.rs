@@ -65,7 +65,7 @@ impl Processes {
 
     fn find_newcomers(&mut self) {
         let present: BTreeSet<u32> = match &mut self.choice {
-            Choice::Family(tree) => tree.scan(),
+            Choice::Family(tree) => tree.poll(),
             Choice::Cgroup(dir) => {
                 threads_in_cgroup(dir).into_iter().filter_map(procfs::process_of).collect()
             }

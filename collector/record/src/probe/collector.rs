@@ -171,7 +171,7 @@ impl Collector {
 
     fn search(&mut self) {
         let cpu_before = thread_cpu_time();
-        let mut pids = self.tree.scan();
+        let mut pids = self.tree.poll();
         let is_command = self.attached.is_empty();
         if !is_command {
             pids.extend(self.attached.iter().chain(self.processes.keys()));

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use procfs::{CurrentSI, KernelStats};
 
-/// A live view waits a quarter of a second, and a file four seconds.
-const FLUSH_INTERVALS: u32 = 10;
+/// A live view waits for about half a second.
+const FLUSH_INTERVALS: u32 = 25;
+const LONGEST: Duration = Duration::from_secs(10);
 
 pub struct Postponement {
     until: Instant,
@@ -19,17 +20,24 @@ pub struct Postponement {
 impl Postponement {
     pub fn new(flush_interval: Duration) -> Self {
         let now = Instant::now();
-        Self { until: now + flush_interval * FLUSH_INTERVALS, looked_at: now, idle: idle_time() }
+        Self {
+            until: now + LONGEST.min(flush_interval * FLUSH_INTERVALS),
+            looked_at: now,
+            idle: idle_time(),
+        }
     }
 
-    /// Whether it is still early, and less than half a CPU was idle since the last call.
+    /// Whether it is still early, and no CPU could have been spared since the last call. The
+    /// last idle one is where the program's next thread would run.
     pub fn goes_on(&mut self) -> bool {
         if Instant::now() >= self.until {
             return false;
         }
         let elapsed = std::mem::replace(&mut self.looked_at, Instant::now()).elapsed();
         let before = std::mem::replace(&mut self.idle, idle_time());
-        before.zip(self.idle).is_some_and(|(before, now)| now.saturating_sub(before) < elapsed / 2)
+        before
+            .zip(self.idle)
+            .is_some_and(|(before, now)| now.saturating_sub(before) < elapsed * 3 / 2)
     }
 }
 

@@ -39,7 +39,8 @@ impl Sandbox {
             "--enable-debug-command",
             "yes",
         ]);
-        let server = Server(redis.start(), Signal::TERM);
+        // It has no workers, and ignores a request to end while it hangs.
+        let server = Server(redis.start(), Signal::KILL);
         wait_until("Redis answers", || self.redis("ping").run().status.success());
         server
     }

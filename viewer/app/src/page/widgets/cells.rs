@@ -12,9 +12,10 @@ const WIDTH_STEP_PX: usize = 8;
 const MIN_NAME_PX: usize = 160;
 const MIN_TEXT_PX: usize = 88;
 const MAX_TEXT_PX: usize = 224;
+const MAX_INDENT: u32 = 12;
 
-/// `role` is ARIA's.
-pub fn cell_view(column: &Column, cell: &Cell, role: &'static str) -> Html {
+/// `role` is ARIA's. A name is indented by `depth`.
+pub fn cell_view(column: &Column, cell: &Cell, depth: u32, role: &'static str) -> Html {
     let text = AttrValue::from(column.text(cell));
     let (bar, title) = match (column.column_type, cell) {
         (ColumnType::Share | ColumnType::Bar, Cell::Float(share)) => {
@@ -29,7 +30,9 @@ pub fn cell_view(column: &Column, cell: &Cell, role: &'static str) -> Html {
         bar.is_some().then_some("share"),
         is_zero.then_some("zero")
     );
-    html! { <div {role} {class} style={bar} {title}>{text}</div> }
+    let is_indented = depth > 0 && column.column_type == ColumnType::Name;
+    let indent = is_indented.then(|| format!("text-indent: {}em", depth.min(MAX_INDENT)));
+    html! { <div {role} {class} style={bar.or(indent)} {title}>{text}</div> }
 }
 
 /// The widths of the filled columns. The name takes what the others leave, or else the texts do.

@@ -142,6 +142,8 @@ pub fn TableView(props: &Props) -> Html {
         Some(_) => format!("First {rows}"),
     };
 
+    // Another order takes a tree apart.
+    let depth = |index: usize| if sort.is_none() { table.rows[index].depth } else { 0 };
     let first = (*scrolled_rows).min(order.len().saturating_sub(RENDERED_ROWS));
     let end = (first + RENDERED_ROWS).min(order.len());
     let padding =
@@ -162,7 +164,7 @@ pub fn TableView(props: &Props) -> Html {
                         for (place, &index) in (first..).zip(&order[first..end]) {
                             <div key={place} role="row" aria-rowindex={(place + 2).to_string()}
                                 class={classes!((*picked == Some(index)).then_some("picked"))} onclick={pick.reform(move |_| index)}>
-                                { for filled.iter().map(|&column| cell_view(&table.columns[column], &table.rows[index].cells[column], "cell")) }
+                                { for filled.iter().map(|&column| cell_view(&table.columns[column], &table.rows[index].cells[column], depth(index), "cell")) }
                             </div>
                         }
                     </div>

@@ -153,7 +153,7 @@ fn row_view<'a>(
                 {column.text(cell)}
             </div>
         },
-        _ => cell_view(column, cell, "gridcell"),
+        _ => cell_view(column, cell, 0, "gridcell"),
     };
     html! {
         <div key={id} role="row" {class} tabindex="0" aria-level={(call.depth + 1).to_string()}
