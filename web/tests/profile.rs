@@ -20,7 +20,7 @@ fn a_function_is_found_focused_and_traced_to_its_callers() {
     browser.wait_for_state("ready");
     browser.click("#tab-profile");
     wait_until("all samples are shown", || {
-        browser.text(".flame .whole").replace(',', "") == format!("All: {samples} samples")
+        browser.text(".sample-count").replace(',', "") == format!("{samples} samples")
     });
 
     browser.click(&flame_box("plan"));
