@@ -47,7 +47,7 @@ pub fn check() -> Result<()> {
     let (viewer, installed) = (target.join("ship/viewer"), scratch.join("installed"));
     fs::create_dir_all(&viewer)?;
     command("cp", "-RT").arg(unpacked.join("viewer")).arg(&viewer).run()?;
-    let url = format!("file://{}", snapshot(&target.join("ship/repository.git"))?.display());
+    let url = format!("file://{}", snapshot(&target.join("ship/repositories"))?.display());
     let mut install = cargo("install --locked --debug ringscope --git");
     install.arg(url).arg("--root").arg(&installed).arg("--target-dir").arg(&target);
     // These are compiled anew from the snapshot, and have few events to keep up with.
@@ -59,11 +59,13 @@ pub fn check() -> Result<()> {
     try_out(&installed).context("what cargo installed does not work")
 }
 
-/// Makes a repository of the working tree as it is now. The same files give the same commit.
-fn snapshot(repository: &Path) -> Result<PathBuf> {
-    if repository.exists() {
-        fs::remove_dir_all(repository)?;
+/// Makes a repository of the working tree as it is now. The same files give the same commit, after
+/// which it is named: cargo would reuse the libraries of another commit from the same URL.
+fn snapshot(dir: &Path) -> Result<PathBuf> {
+    if dir.exists() {
+        fs::remove_dir_all(dir)?;
     }
+    let repository = &dir.join("new.git");
     command("git", "init --quiet --bare").arg(repository).read()?;
     for arguments in ["add --all", "commit --quiet --message snapshot"] {
         let mut git = command("git", arguments);
@@ -75,7 +77,10 @@ fn snapshot(repository: &Path) -> Result<PathBuf> {
         git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_DIR", repository);
         git.env("GIT_WORK_TREE", ".").current_dir(cargo::workspace_dir()).read()?;
     }
-    Ok(repository.to_owned())
+    let commit = command("git", "rev-parse HEAD").env("GIT_DIR", repository).read()?;
+    let named = dir.join(format!("{}.git", commit.trim()));
+    fs::rename(repository, &named)?;
+    Ok(named)
 }
 
 /// Records and traces a program with `bin/ringscope` and `sdk/` of `root`, and views the result.
