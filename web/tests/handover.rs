@@ -48,6 +48,7 @@ fn hand_over(browser: &Browser) {
     browser.type_into("[aria-label='Other programs to keep']", "postgres");
     collector.write("finding.html", browser.download("html"));
     browser.wait_for_text("dialog .outcome", "Kept the names of the recorded tasks");
+    browser.wait_for_text("dialog .outcome", "</script> from address-");
     open_from_disk(browser, &collector, "finding.html");
     browser.wait_for_text(".status .name", "Redacted recording");
     assert!((1..collector.events("example.rscope")).contains(&browser.events()));

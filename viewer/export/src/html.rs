@@ -91,7 +91,7 @@ pub fn write_html(
         first_file.and_then(|path| path.rsplit('/').next()).unwrap_or("Recording").to_owned();
     if let Some(redaction) = &mut redaction {
         first_view.title = "Redacted recording".to_owned();
-        first_view.marks.iter_mut().for_each(|(_, note)| *note = redaction.prose(note));
+        first_view.marks.iter_mut().for_each(|(_, note)| *note = redaction.mark(note));
     }
     for line in String::from_utf8_lossy(file("index.html")?).lines() {
         if line.contains("</head>") {

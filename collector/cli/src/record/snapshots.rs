@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -17,18 +18,21 @@ pub fn explainer(options: &Options) -> Explainer {
         |(name, limit): &(String, Duration)| format!("{name}={}ns", limit.as_nanos()).parse().ok();
     let deadlines: Vec<Deadline> = options.deadlines.iter().filter_map(deadline).collect();
     let stall = options.snapshot_on_stall;
+    let hang_told_ns = AtomicI64::new(i64::MIN);
     Explainer::new(move |files, times_ns| {
-        let explained = explain(files, times_ns, &deadlines, stall);
+        let explained = explain(files, times_ns, &deadlines, stall, &hang_told_ns);
         explained.inspect_err(|error| note!("cannot read a snapshot: {error:#}")).ok()?
     })
 }
 
-/// The sentence of the worst incident that overlaps one of `times_ns`.
+/// The sentence of the worst incident that overlaps one of `times_ns`. A stall that goes on is told
+/// once: `hang_told_ns` is the latest time at which one that was told still went on.
 fn explain(
     files: &[PathBuf],
     times_ns: &[Range<u64>],
     deadlines: &[Deadline],
     stall: Option<Duration>,
+    hang_told_ns: &AtomicI64,
 ) -> Result<Option<String>> {
     let mut model = load::new_model();
     model.events.set_kept(false);
@@ -49,5 +53,12 @@ fn explain(
             && times_ns.iter().any(|it| it.start < start_ns + len_ns && start_ns < it.end)
     };
     let incidents = late::report(&model, &Filter::default(), &options).incidents;
-    Ok(incidents.into_iter().find(is_meant).map(|incident| incident.text))
+    let (range, told_ns) = (model.range(), hang_told_ns.load(Relaxed));
+    let is_told = |it: &Incident| range.start + it.start_ns <= told_ns;
+    let hang_goes_on = incidents.iter().any(|it| it.unfinished && is_told(it));
+    let found = incidents.into_iter().find(|it| is_meant(it) && !(it.unfinished && hang_goes_on));
+    if hang_goes_on || found.as_ref().is_some_and(|it| it.unfinished) {
+        hang_told_ns.store(range.end, Relaxed);
+    }
+    Ok(found.map(|incident| incident.text))
 }

@@ -46,16 +46,21 @@ fn a_server_that_hangs_leaves_a_snapshot_while_it_does() {
         [(["debug", "sleep", "600"], "sleep"), (["eval", "while true do end", "0"], "lua")]
     {
         let sandbox = Sandbox::new();
-        let redis = sandbox.start_redis();
+        let (redis, mut clients) = (sandbox.start_redis(), Vec::new());
+        sandbox.redis("config set busy-reply-threshold 600000").succeeds();
         let arguments = format!("-p {} --overwrite --snapshot-on-stall 500ms", redis.pid());
         sandbox.record_during(&arguments, |recorder| {
             sandbox.redis("-r 100 -i 0.002 ping").succeeds();
-            let _client = sandbox.redis("").args(hang).start();
+            clients.push(sandbox.redis("").args(hang).start());
             let late = sandbox.report(&format!("late {}", written(recorder)));
             let incident = &late["incidents"][0];
             assert!(incident["duration_ns"].as_u64() >= Some(500_000_000));
             assert!(incident.to_string().to_lowercase().contains(cause), "{incident}");
+            // Clients that pile up behind it are no news.
+            clients.extend((0..2).map(|_| sandbox.redis("ping").start()));
+            std::thread::sleep(Duration::from_millis(2500));
         });
+        assert_eq!(snapshots(&sandbox).len(), 1);
     }
 }
 

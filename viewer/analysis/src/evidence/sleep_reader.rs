@@ -4,15 +4,15 @@ use ringscope_model::store::{Class, Row};
 use ringscope_model::time::{TimeNs, TimeRange};
 use ringscope_model::{
     CpuId, CpuRun, LabelId, LabelKind, Model, ResourceKind, SocketRole, ThreadId, ThreadState,
-    Wait, WaitCondition, WaitDetails, WaitEvidence, WaitReason, Waker,
+    Wait, WaitCondition, WaitDetails, WaitEnding, WaitEvidence, WaitReason, Waker,
 };
 use rustc_hash::FxHashMap;
 
 use super::cause::{Cause, Mechanism, Resource, WakerRole};
-use super::interrupts;
 use super::mechanisms::{self, woken};
 use super::rows::RowCache;
 use super::sleep::Sleep;
+use super::{frames, interrupts};
 
 /// Shorter sleeps have no system call or stack, so none is looked for.
 const MIN_WAIT_NS: i64 = 500_000;
@@ -36,6 +36,8 @@ pub(crate) const MAX_BURST_ROWS: u64 = 16;
 
 /// A thread that tries again runs for less than this in between.
 const MAX_RETRY_NS: i64 = 1_000_000;
+/// The same with its waits for a CPU.
+const MAX_REPEAT_NS: i64 = 10_000_000;
 const MAX_RETRY_ROWS: u64 = 4096;
 
 pub(crate) struct SleepReader<'a> {
@@ -152,7 +154,25 @@ impl<'a> SleepReader<'a> {
         let is_long = sleep.len_ns() >= MIN_WAIT_NS;
         let wait = is_long.then(|| self.model.waits.during(thread, sleep.range()))??;
         self.rows.work += WAIT_WORK;
-        Some(wait)
+        Some(self.with_whole_stack(thread, sleep.start, wait))
+    }
+
+    /// `/proc` lacks the registers to unwind all of an unfinished wait's stack. A wait that only
+    /// repeats the one just before, after a timeout, has the rest of that one's.
+    fn with_whole_stack(&self, thread: ThreadId, start: TimeNs, mut wait: Wait) -> Wait {
+        let model = self.model;
+        let names = |wait: &Wait| Vec::from_iter(frames::user_functions(model, wait.details.stack));
+        if wait.details.ending == WaitEnding::Unfinished
+            && let Some(earlier) =
+                model.waits.during(thread, TimeRange::new(start - MAX_REPEAT_NS, start))
+            && earlier.waker.is_none()
+            && earlier.details.syscall == wait.details.syscall
+            && !names(&wait).is_empty()
+            && names(&earlier).starts_with(&names(&wait))
+        {
+            wait.details.stack = earlier.details.stack;
+        }
+        wait
     }
 
     /// Of short uninterruptible sleeps, only some have evidence. The others take the nearest one's.

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use ringscope_model::store::{BlobId, Class, Row};
 use ringscope_model::time::TimeRange;
-use ringscope_model::{LabelId, Model, Owner, ThreadId, TrackKind};
+use ringscope_model::{LabelId, Model, Owner, ThreadId, TrackKind, WaitEnding};
 
 use super::IncidentKind;
 
@@ -104,6 +104,14 @@ impl Candidate {
             Anomaly::LongWait { .. } | Anomaly::LongStretch { .. } => IncidentKind::Stall,
             Anomaly::Selected => IncidentKind::Selection,
         }
+    }
+
+    /// A stall may outlast the recording.
+    pub fn is_unfinished(&self, model: &Model) -> bool {
+        let last_wait = || model.waits.during(self.thread, self.range);
+        self.kind() == IncidentKind::Stall
+            && (self.range.end >= model.range().end
+                || last_wait().is_some_and(|wait| wait.details.ending == WaitEnding::Unfinished))
     }
 
     /// Longest first, and then in an order that does not depend on how they were gathered.

@@ -20,6 +20,8 @@ pub struct Incident {
     /// From the start of the recording.
     pub start_ns: i64,
     pub duration_ns: i64,
+    /// It still went on when the recording ended.
+    pub unfinished: bool,
     /// The deadline, the period or the usual duration that it is measured against.
     pub expected_ns: Option<i64>,
     /// What happened and why, in one sentence.

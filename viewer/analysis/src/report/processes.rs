@@ -54,7 +54,8 @@ struct ProcessStats {
     exit_code: Option<i32>,
     start_ns: i64,
     duration_ns: i64,
-    cpu_ns: i64,
+    /// `None` without its threads' states, as in an export of other threads.
+    cpu_ns: Option<i64>,
     critical_ns: i64,
     depth: u32,
     #[serde(skip)]
@@ -121,7 +122,7 @@ fn processes(model: &Model, filter: &Filter) -> ProcessesReport {
     for process in &processes {
         let program = programs.entry(&process.name).or_default();
         program.count += 1;
-        program.cpu_ns = program.cpu_ns.saturating_add(process.cpu_ns);
+        program.cpu_ns = program.cpu_ns.saturating_add(process.cpu_ns.unwrap_or(0));
         program.critical_ns += process.critical_ns;
     }
     let mut programs: Vec<_> = programs
@@ -205,7 +206,7 @@ fn stats(model: &Model, run: &ProcessRun) -> ProcessStats {
         exit_code: process.exit_code(),
         start_ns: run.life.start - origin,
         duration_ns: run.life.len_ns(),
-        cpu_ns: run.cpu_ns(model, run.life),
+        cpu_ns: track.map(|_| run.cpu_ns(model, run.life)),
         critical_ns: 0,
         depth: 0,
         link: track.map(|track| Link { track, range: Some(run.life) }),
@@ -265,7 +266,7 @@ impl ProcessesReport {
         let all = &self.processes;
         let mut order: Vec<usize> = (0..all.len()).collect();
         order.sort_by_key(|&index| {
-            Reverse(all[index].cpu_ns.saturating_add(all[index].critical_ns))
+            Reverse(all[index].cpu_ns.unwrap_or(0).saturating_add(all[index].critical_ns))
         });
         let (mut is_shown, mut shown) = (vec![false; all.len()], 0);
         for index in order {

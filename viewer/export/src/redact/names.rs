@@ -143,7 +143,7 @@ impl Redaction {
         }
     }
 
-    pub(super) fn mark(&mut self, text: &str) -> String {
+    pub(crate) fn mark(&mut self, text: &str) -> String {
         self.keep(TextKind::Label, text, Programs::Hidden)
     }
 

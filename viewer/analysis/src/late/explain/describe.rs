@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use ringscope_model::time::TimeRange;
 use ringscope_model::{CodeKind, Model, StackId, ThreadId};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::explanation::Explanation;
 use super::headline::text;
@@ -17,6 +17,7 @@ use crate::late::{ChainStep, DescribedCause, HotStack, Incident, IncidentKind, T
 use crate::words;
 
 const MAX_STACKS: usize = 3;
+const MAX_OTHER_VICTIMS: usize = 3;
 
 /// Where `thread`'s time went during `range`, which is on the timeline's clock.
 pub fn explain(model: &Model, thread: ThreadId, range: TimeRange) -> Incident {
@@ -44,7 +45,8 @@ pub(in crate::late) fn describe(
     let Explanation { about, shares, .. } = explanation;
     let Candidate { thread, range, .. } = *about;
     let groups = sentence::groups(shares);
-    let remarks = remarks(model, about.kind(), shares);
+    let mut remarks = remarks(model, about.kind(), shares);
+    remarks.notes.splice(..0, other_victims(model, explanation));
     Incident {
         kind: about.kind(),
         pid: model.tasks.process_of(thread).pid,
@@ -53,6 +55,7 @@ pub(in crate::late) fn describe(
         span: about.label().map(|label| model.full_label_name(label)),
         start_ns: range.start - model.range().start,
         duration_ns: range.len_ns(),
+        unfinished: about.is_unfinished(model),
         expected_ns: about.expected_ns(),
         text: text(model, about, &groups),
         main_cause: groups.first().map(|group| sentence::phrase(model, group)),
@@ -66,6 +69,21 @@ pub(in crate::late) fn describe(
                 && model.tasks.processes().values().any(|it| it.is_target)),
         thread,
     }
+}
+
+/// Those that are no part of its chains, and so would go untold.
+fn other_victims(model: &Model, explanation: &Explanation) -> Option<String> {
+    let mut told: FxHashSet<_> =
+        explanation.shares.iter().flat_map(|it| it.chain.holders()).collect();
+    told.insert(explanation.about.thread);
+    let others: Vec<_> = explanation.others.iter().filter(|it| told.insert(it.thread)).collect();
+    let named = |it: &&Candidate| {
+        let (name, tid) = (words::thread(model, it.thread), model.tasks[it.thread].tid);
+        format!("{name} {tid} for {}", words::duration(it.len_ns()))
+    };
+    let mut items: Vec<_> = others.iter().take(MAX_OTHER_VICTIMS).map(named).collect();
+    items.extend((others.len() > items.len()).then(|| "others".to_owned()));
+    (!items.is_empty()).then(|| format!("The same cause also held up {}.", words::list(&items)))
 }
 
 pub(in crate::late) fn describe_share(model: &Model, share: &Share) -> DescribedCause {

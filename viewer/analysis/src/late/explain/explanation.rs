@@ -17,6 +17,8 @@ pub(in crate::late) struct Explanation {
     pub shares: Vec<Share>,
     /// The lookups that finding them took.
     pub work: u64,
+    /// What the same cause did to other threads at that moment.
+    pub others: Vec<Candidate>,
 }
 
 impl Explanation {
@@ -31,7 +33,7 @@ impl Explanation {
         }
         shares.append(&mut parts);
         shares.sort_by_key(|share| Reverse(share.ns));
-        Self { about, shares, work: walker.work() - work_before }
+        Self { about, shares, work: walker.work() - work_before, others: Vec::new() }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The sentence of an incident and of a pattern: what was unusual, and then why.
 
 use ringscope_model::time::TimeRange;
-use ringscope_model::{FieldValue, Model, WaitEnding};
+use ringscope_model::{FieldValue, Model};
 
 use super::explanation::Explanation;
 use super::sentence;
@@ -38,13 +38,9 @@ pub(super) fn text(model: &Model, about: &Candidate, groups: &[Vec<&Share>]) -> 
     }
 }
 
-/// A stall may outlast the recording.
 fn length(model: &Model, about: &Candidate) -> String {
-    let last_wait = model.waits.during(about.thread, about.range);
-    let goes_on = about.kind() == IncidentKind::Stall
-        && (about.range.end >= model.range().end
-            || last_wait.is_some_and(|wait| wait.details.ending == WaitEnding::Unfinished));
-    format!("{}{}", if goes_on { "at least " } else { "" }, words::duration(about.len_ns()))
+    let least = if about.is_unfinished(model) { "at least " } else { "" };
+    format!("{least}{}", words::duration(about.len_ns()))
 }
 
 fn usually(about: &Candidate) -> String {
@@ -82,6 +78,9 @@ fn headline(model: &Model, about: &Candidate) -> String {
         Anomaly::Delay { period_ns: None } => format!("{who} was {took} late"),
         Anomaly::Delay { .. } => {
             format!("{who} was {took} late and missed its {expected} period")
+        }
+        Anomaly::Overrun { period_ns } if about.len_ns() < period_ns => {
+            format!("{who} took {took}, which stretched its {expected} period")
         }
         Anomaly::Overrun { .. } => format!("{who} took {took} and missed its {expected} period"),
         Anomaly::LateWakeup { .. } => {

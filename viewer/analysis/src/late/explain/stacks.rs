@@ -16,7 +16,8 @@ const MAX_INTERRUPT_NS: i64 = 100_000;
 /// Each thread's first lane of samples on a CPU, and of samples as it left one.
 pub(super) struct SampleLanes<'a> {
     model: &'a Model,
-    on_cpu: FxHashMap<ThreadId, &'a Lane>,
+    /// With whether their weights are times.
+    on_cpu: FxHashMap<ThreadId, (&'a Lane, bool)>,
     off_cpu: FxHashMap<ThreadId, &'a Lane>,
 }
 
@@ -24,12 +25,14 @@ impl<'a> SampleLanes<'a> {
     pub fn new(model: &'a Model) -> Self {
         let mut lanes = Self { model, on_cpu: FxHashMap::default(), off_cpu: FxHashMap::default() };
         for &(event, thread, track) in model.samples.tracks() {
-            let by_thread = match model.samples.events()[event].measure {
-                Measure::OffCpu => &mut lanes.off_cpu,
-                Measure::OffCpuTime => continue,
-                _ => &mut lanes.on_cpu,
-            };
-            by_thread.entry(thread).or_insert(model.tracks[track].lane());
+            let lane = model.tracks[track].lane();
+            match model.samples.events()[event].measure {
+                Measure::OffCpu => _ = lanes.off_cpu.entry(thread).or_insert(lane),
+                Measure::OffCpuTime => {}
+                measure => {
+                    _ = lanes.on_cpu.entry(thread).or_insert((lane, measure == Measure::CpuTime))
+                }
+            }
         }
         lanes
     }
@@ -45,13 +48,21 @@ impl<'a> SampleLanes<'a> {
 
     /// `ranges` are in order, and end where an interrupt begins: a timer's sample is taken in one.
     pub fn during(&self, thread: ThreadId, ranges: &[TimeRange]) -> Vec<(StackId, u64)> {
-        let Some((lane, all)) =
+        let Some(((lane, is_clock), all)) =
             self.on_cpu.get(&thread).zip(ranges.iter().copied().reduce(TimeRange::hull))
         else {
             return Vec::new();
         };
         let mut by_stack: FxHashMap<StackId, u64> = FxHashMap::default();
+        // Where a clock changes its rate, the faster samples are thinned out to the slower.
+        let weight = |sample: &Row| if *is_clock { sample.aux } else { 1 };
+        let (step, mut owed) = (lane.rows(all).map(|it| weight(&it)).max().unwrap_or(0), 0u64);
         for sample in lane.rows(all) {
+            owed = owed.saturating_add(weight(&sample));
+            if owed < step - step / 8 {
+                continue;
+            }
+            owed = owed.saturating_sub(step);
             let begun = ranges.partition_point(|range| range.start <= sample.start);
             if ranges[..begun]
                 .last()

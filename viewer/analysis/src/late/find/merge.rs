@@ -79,10 +79,20 @@ pub(super) fn keep_outermost(mut explained: Vec<Explanation>) -> Vec<Explanation
                     waits_for(&inner, outer) || (tells_it(outer) && says_more(&inner, outer))
                 }) =>
             {
-                *outer = inner
+                let replaced = std::mem::replace(outer, inner);
+                outer.others.extend([replaced.about].into_iter().chain(replaced.others));
             }
-            IncidentKind::Stall if stalls.iter().chain(&others).any(tells_it) => {}
-            IncidentKind::Delay | IncidentKind::MissedPeriod if stalls.iter().any(tells_it) => {}
+            IncidentKind::Stall
+                if let Some(outer) =
+                    stalls.iter_mut().chain(&mut others).find(|it| tells_it(it)) =>
+            {
+                outer.others.push(inner.about)
+            }
+            IncidentKind::Delay | IncidentKind::MissedPeriod
+                if let Some(outer) = stalls.iter_mut().find(|it| tells_it(it)) =>
+            {
+                outer.others.push(inner.about)
+            }
             _ if is_stall(&inner) => stalls.push(inner),
             _ => others.push(inner),
         }

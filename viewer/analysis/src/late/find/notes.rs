@@ -27,8 +27,12 @@ pub(super) fn examined(
     );
     let is_incident = |sleep: &Candidate| {
         let start_ns = sleep.range.start - model.range().start;
-        let mut during = incidents.iter().filter(|it| it.start_ns < start_ns + sleep.len_ns());
-        during.any(|it| it.thread == sleep.thread && it.start_ns + it.duration_ns > start_ns)
+        // Another thread's sleep that lies mostly within an incident may be a part of it.
+        incidents.iter().any(|it| {
+            let end_ns = (it.start_ns + it.duration_ns).min(start_ns + sleep.len_ns());
+            let least_ns = if it.thread == sleep.thread { 0 } else { sleep.len_ns() / 2 };
+            end_ns - it.start_ns.max(start_ns) > least_ns
+        })
     };
     let mut sleeps = stalls.longest_sleeps.longest().into_iter();
     if let Some(sleep) = sleeps.find(|it| !it.range.clip(window).is_empty() && !is_incident(it)) {

@@ -143,6 +143,61 @@ fn a_server_that_never_rests_has_stalled_only_if_it_stops_answering() {
 }
 
 #[test]
+fn a_burst_of_requests_after_idleness_is_no_stall_and_a_slower_clock_weighs_the_same() {
+    let mut script = "task 20 server target\n".to_owned();
+    for time in (0..200).map(|n| n * 10_000 + n * n * 7919 % 5000) {
+        script += &format!(
+            "{time} 0 wake 20 0\n{time} 0 switch 0 R 20\n{} 0 switch 20 S 0\n",
+            time + 100
+        );
+    }
+    script +=
+        "3000000 0 wake 20 0\n3000000 0 switch 0 R 20\n3400000 0 switch 20 S 0\n4000000 0 end";
+    let found = |later: &str| {
+        let mut model = load(&script);
+        let (event, server) =
+            (model.sampled_event("cpu-clock", Measure::CpuTime), thread(&model, SERVER));
+        let samples = (3000..3100).map(|ms| (ms, 1, "first"));
+        for (ms, period_ms, name) in samples.chain((3100..3400).step_by(5).map(|ms| (ms, 5, later)))
+        {
+            let frame = model.frame(&FrameName::new(name, "server"));
+            let stack = model.stacks.push(StackId::EMPTY, frame);
+            let time = START_NS as i64 + ms * 1_000_000 + 1000;
+            model.add_sample(event, server, time, stack, period_ms * 1_000_000);
+        }
+        texts(&model)
+    };
+    assert!(found("second").contains("400 ms running (mostly in second)"), "{}", found("second"));
+    assert_eq!(found("tcp_sendmsg"), "");
+}
+
+#[test]
+fn an_unfinished_wait_that_repeats_the_last_has_its_whole_stack() {
+    let mut model = load(
+        "task 20 server target\n0 0 switch 20 S 0\n1000000 0 irq arch_timer\n1000000 0 wake 20 0
+        1000000 0 irq_exit\n1000000 0 switch 0 R 20\n1000100 0 switch 20 S 0\n9000000 0 end",
+    );
+    let (store, server) = (model.store().clone(), thread(&model, SERVER));
+    let syscall = model.strings.intern("epoll_wait");
+    for (us, ending, functions) in [
+        (0..1_000_000, WaitEnding::Interrupt, &["LockAcquire", "WaitLatch"][..]),
+        (5_000_000..9_000_000, WaitEnding::Unfinished, &["WaitLatch"]),
+    ] {
+        let stack = functions.iter().fold(StackId::EMPTY, |caller, name| {
+            let frame = model.frame(&FrameName::new(name, "server"));
+            model.stacks.push(caller, frame)
+        });
+        let [start, end] = [us.start, us.end].map(|us| START_NS as i64 + us * 1000);
+        let details = WaitDetails { syscall, stack, ending, ..WaitDetails::default() };
+        let wait = Wait { range: TimeRange::new(start, end), details, ..Wait::default() };
+        model.waits.add(&store, server, &wait);
+    }
+    let longest = &late::explain(&model, server, model.range()).causes[0];
+    assert!(longest.ns > 7_000_000_000);
+    assert_eq!(longest.stacks[0].frames, ["WaitLatch", "LockAcquire"]);
+}
+
+#[test]
 fn an_idle_spell_is_no_stall_and_is_told_as_examined() {
     let model = requests(100, |n| (n == 60).then_some((3_000_000, 1000)));
     assert_eq!(texts(&model), "");

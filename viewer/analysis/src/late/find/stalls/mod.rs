@@ -7,7 +7,7 @@ mod confirm;
 mod histogram;
 mod history;
 mod outliers;
-mod silence;
+mod sending;
 mod stretch;
 mod watch;
 

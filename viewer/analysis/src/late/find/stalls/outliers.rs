@@ -5,7 +5,7 @@ use ringscope_model::{Model, StrId, ThreadId};
 use rustc_hash::FxHashSet;
 
 use super::history::{MIN_STALL_NS, RoleHistory, SiteHistory};
-use super::silence::fell_silent;
+use super::sending::Sending;
 use crate::evidence::{Purpose, Site, SleepReader};
 use crate::late::candidate::{Anomaly, Candidate};
 
@@ -68,9 +68,10 @@ pub(super) fn outliers(
     let min_ns = if is_unwitnessed { MIN_STALL_NS } else { PLAIN_STALL_NS };
     let busy = role.long_busy_stretches.longest().into_iter().map(|it| (it, is_in_doubt));
     for (stretch, is_in_doubt) in busy.chain(going_on(false).map(|it| (it, true))) {
-        found.extend(
-            long_stretch(min_ns, stretch).filter(|it| !is_in_doubt || fell_silent(model, it)),
-        );
+        found.extend(long_stretch(min_ns, stretch).filter(|stretch| {
+            let sending = Sending::during(model, stretch);
+            if is_in_doubt { sending.has_stopped() } else { !sending.goes_on() }
+        }));
     }
 }
 

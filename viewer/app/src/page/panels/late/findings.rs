@@ -17,7 +17,7 @@ use crate::page::panels::panel::Panel;
 use crate::page::shared::Shared;
 use crate::page::tile_fetcher::is_view_moving;
 use crate::page::widgets::{hint, prose, use_clipboard};
-use crate::page::{export, store};
+use crate::page::{export, own_files, store};
 
 pub const PANEL: Panel = Panel {
     id: "findings",
@@ -220,7 +220,9 @@ fn body(report: &LateReport, shown: Option<&Incident>, palette: &Palette) -> Htm
 }
 
 fn notes(report: &LateReport) -> Html {
-    let notes = [&report.examined].into_iter().chain(&report.notes);
+    // An exported page may lack the history by which its sleeps would be judged.
+    let examined = Some(&report.examined).filter(|_| !own_files::is_exported());
+    let notes = examined.into_iter().chain(&report.notes);
     html! { for note in notes { <p class="note alone">{prose(note)}</p> } }
 }
 
