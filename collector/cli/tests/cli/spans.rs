@@ -6,7 +6,7 @@ use std::process::Stdio;
 
 use serde_json::Value;
 
-use crate::harness::{Run, Sandbox, has_privilege, has_program};
+use crate::harness::{Run, Sandbox, has_privilege, has_program, wait_until};
 
 /// The scheduler is left out where a test does not need it, which saves loading its programs.
 const RECORD: &str = "record -e alignment-faults";
@@ -106,6 +106,27 @@ fn exceptions_pass_through_probed_functions() {
         sandbox.ringscope(&format!("{RECORD} --span ./orders:shop::Till::* ./orders")).succeeds();
     assert_eq!(run.stdout, "taken: 20\n");
     assert_eq!(counts(&sandbox), "shop::Till::check 30 10, shop::Till::take 30 0");
+}
+
+#[test]
+fn a_librarys_exceptions_pass_through_a_program_in_c() {
+    if !has_privilege() || !has_program("c++") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/workloads/interpreter.cpp");
+    sandbox.command("c++").args(["-shared", "-fPIC", "-o", "libinterpreter.so", source]).succeeds();
+    sandbox.compile("embedder", &["-L.", "-linterpreter", "-Wl,-rpath,$ORIGIN"]);
+    let record = format!("{RECORD} --span ./embedder:callback");
+    let run = sandbox.ringscope(&format!("{record} ./embedder")).succeeds();
+    assert_eq!((&*run.stdout, &*counts(&sandbox)), ("errors: 10\n", "callback 30 10"));
+
+    let running = sandbox.command("./embedder").arg("forever").start();
+    let maps = format!("/proc/{}/maps", running.child.id());
+    wait_until("it runs", || fs::read_to_string(&maps).unwrap().contains("libinterpreter"));
+    sandbox.ringscope(&format!("{record} -p {} --duration 500ms", running.child.id())).succeeds();
+    assert!(sandbox.report("regions")["regions"][0]["unclosed"].as_u64().unwrap() > 1);
+    assert!(fs::read_to_string(&maps).unwrap().contains("libinterpreter"));
 }
 
 #[test]

@@ -1,13 +1,13 @@
 //! Finds the file that a `--span` names, as the target sees it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use ringscope_stacks::probes::{ProbeFile, ProbeFileError};
+use ringscope_stacks::probes::{ProbeFile, ProbeFileError, library_unwinds};
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 
 use crate::error::Error;
@@ -24,19 +24,32 @@ pub fn open(name: &Path, pids: &BTreeSet<u32>) -> Result<Vec<ProbeFile>, Error> 
     let (mut files, mut seen) = (Vec::new(), BTreeSet::new());
     let mut add = |way: &Path, path: &Path, root: &Path| match way.metadata() {
         Ok(file) if seen.insert((file.dev(), file.ino())) => {
-            files.push(ProbeFile::open(way, path, root).map_err(|error| refusal(path, error)));
+            let file = ProbeFile::open(way, path, root).map_err(|error| refusal(path, error));
+            files.push((file, root.to_owned()));
             true
         }
         known => known.is_ok(),
     };
+    // All code of the processes that have mapped it, by device and inode.
+    let mut mapped = BTreeMap::new();
     let mut is_found = false;
     for pid in pids {
         let (root, maps) =
             (root_of(*pid), std::fs::read(format!("/proc/{pid}/maps")).unwrap_or_default());
-        for (range, path) in maps.split(|&byte| byte == b'\n').filter_map(code_mapping) {
+        let mappings = maps.split(|&byte| byte == b'\n').filter_map(code_mapping);
+        let mappings = mappings
+            .map(|(range, path)| (PathBuf::from(format!("/proc/{pid}/map_files/{range}")), path));
+        let mut has_it = false;
+        for (way, path) in mappings.clone() {
             if path == name || Some(path) == ours.as_deref() || is_called(path, name) {
-                is_found |= add(Path::new(&format!("/proc/{pid}/map_files/{range}")), path, &root);
+                has_it |= add(&way, path, &root);
             }
+        }
+        if has_it {
+            is_found = true;
+            mapped.extend(mappings.filter_map(|(way, _)| {
+                way.metadata().ok().map(|file| ((file.dev(), file.ino()), way))
+            }));
         }
     }
     for root in pids.iter().map(|&pid| root_of(pid)).filter(|_| !is_found).collect::<Vec<_>>() {
@@ -60,7 +73,23 @@ pub fn open(name: &Path, pids: &BTreeSet<u32>) -> Result<Vec<ProbeFile>, Error> 
             name.display()
         )));
     }
-    files.into_iter().collect()
+    let with_libraries = |(file, root): (Result<ProbeFile, Error>, PathBuf)| {
+        let mut file = file?;
+        file.allows_return_probes = file.allows_return_probes
+            && match mapped.is_empty() {
+                true => file.libraries.iter().all(|name| never_unwinds(name, &root)),
+                false => mapped.values().all(|way| library_unwinds(way) != Some(true)),
+            };
+        Ok(file)
+    };
+    files.into_iter().map(with_libraries).collect()
+}
+
+/// Nothing is known of a library that is not in the usual directories.
+fn never_unwinds(library: &Path, root: &Path) -> bool {
+    let paths = candidates(library);
+    let mut under_root = paths.iter().filter_map(|it| Some(root.join(it.strip_prefix("/").ok()?)));
+    under_root.find_map(|path| library_unwinds(&path)) == Some(false)
 }
 
 fn root_of(pid: u32) -> PathBuf {

@@ -1,10 +1,12 @@
 //! A program or a library that is to be probed.
 
 use std::cell::RefCell;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use object::{Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol};
 use rustc_hash::FxHashMap;
@@ -37,6 +39,8 @@ pub struct ProbeFile {
     pub has_old_go: bool,
     /// It is a whole program, in which nothing shows that return addresses are ever looked at.
     pub allows_return_probes: bool,
+    /// The names of the libraries that it was linked with.
+    pub libraries: Vec<PathBuf>,
     pub(super) frames: Frames,
     /// What the function at an address calls, as far as that was needed.
     pub(super) callees: RefCell<FxHashMap<u64, Vec<u64>>>,
@@ -118,6 +122,7 @@ impl ProbeFile {
             let (offset, len_bytes) = it.file_range();
             (it.address()..it.address().saturating_add(len_bytes), offset)
         };
+        let libraries = elf.import_libraries().into_iter().flatten().flatten();
         Self {
             file,
             functions,
@@ -126,6 +131,7 @@ impl ProbeFile {
             is_x86,
             has_old_go: go == Some(false),
             allows_return_probes,
+            libraries: libraries.map(|it| OsStr::from_bytes(it.name()).into()).collect(),
             frames,
             callees: RefCell::default(),
             stubs: stubs.map(|it| it.address()..it.address().saturating_add(it.size())).collect(),

@@ -5,9 +5,11 @@ mod exits;
 mod file;
 mod frames;
 mod functions;
+mod unwinding;
 mod usdt;
 
 pub use exits::{Exit, ExitKind, ProbePoints};
 pub use file::{ProbeFile, ProbeFileError};
 pub use functions::ProbedFunction;
+pub use unwinding::library_unwinds;
 pub use usdt::{UsdtArgument, UsdtProbe};
