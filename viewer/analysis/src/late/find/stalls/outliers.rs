@@ -66,13 +66,17 @@ pub(super) fn outliers(
     let is_in_doubt = !is_mostly_idle || !(is_server || around.served.is_empty());
     let is_unwitnessed = is_server && !around.has_local_clients;
     let min_ns = if is_unwitnessed { MIN_STALL_NS } else { PLAIN_STALL_NS };
-    let busy = role.long_busy_stretches.longest().into_iter().map(|it| (it, is_in_doubt));
-    for (stretch, is_in_doubt) in busy.chain(going_on(false).map(|it| (it, true))) {
-        found.extend(long_stretch(min_ns, stretch).filter(|stretch| {
-            let sending = Sending::during(model, stretch);
-            if is_in_doubt { sending.has_stopped() } else { !sending.goes_on() }
-        }));
-    }
+    let busy = role.long_busy_stretches.longest().into_iter();
+    found.extend(busy.filter_map(|it| long_stretch(min_ns, it)).filter(|stretch| {
+        let sending = Sending::during(model, stretch);
+        if is_in_doubt { sending.has_stopped() } else { !sending.goes_on() }
+    }));
+    // A server that had little to do has too few earlier samples to compare with.
+    let was_quiet = is_mostly_idle && role.is_busy_server();
+    found.extend(going_on(false).filter_map(|it| long_stretch(min_ns, it)).filter(|stretch| {
+        let sending = Sending::during(model, stretch);
+        sending.has_stopped() || (was_quiet && sending.is_absent())
+    }));
 }
 
 /// A sleep from before the recording has evidence, but is not among the thread's states.

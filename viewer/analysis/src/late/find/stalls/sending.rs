@@ -16,6 +16,8 @@ const MIN_EXPECTED: f64 = 8.0;
 const FALL: f64 = 10.0;
 /// A thread that sends in one of this many samples, and in two at least, is answering.
 const ANSWERING_SHARE_DIVISOR: f64 = 10.0;
+/// Fewer samples may miss a thread's sending by chance.
+const MIN_SAMPLES: f64 = 100.0;
 
 /// How much a thread sends on sockets during a stretch of work, in samples.
 #[derive(Default)]
@@ -49,6 +51,11 @@ impl Sending {
 
     pub fn goes_on(&self) -> bool {
         self.sending >= (self.all / ANSWERING_SHARE_DIVISOR).max(2.0)
+    }
+
+    /// The stretch has many samples, and sends in none.
+    pub fn is_absent(&self) -> bool {
+        self.all >= MIN_SAMPLES && self.sending == 0.0
     }
 
     /// The thread usually sends, and all but stopped.
