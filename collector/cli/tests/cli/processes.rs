@@ -86,13 +86,13 @@ fn a_snapshot_names_processes_whose_start_is_overwritten() {
     let sandbox = Sandbox::new();
     fs::write(
         sandbox.path("loop.sh"),
-        "n=0; while [ $n -lt 400 ]; do /bin/true $n; n=$((n + 1)); done",
+        "n=0; while [ $n -lt 2000 ]; do /bin/true $n; n=$((n + 1)); done",
     )
     .unwrap();
     sandbox.ringscope("record --overwrite -m 64K sh loop.sh").succeeds().says("overwritten");
     let report = sandbox.report("processes");
     assert_eq!(labelled(&report, "sh loop.sh")["exit_code"], 0);
-    assert!(report["processes"].as_array().unwrap().len() < 400);
+    assert!(report["processes"].as_array().unwrap().len() < 2000);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! A recorded command: its switches, its status, its signals and its user.
 
 use super::*;
-use crate::harness::{NOBODY, has_privilege};
+use crate::harness::{NOBODY, RINGSCOPE, has_privilege};
 use rustix::process::{Pid, Signal, kill_process};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -69,10 +69,9 @@ fn a_signal_finishes_the_file_and_reaches_the_command() {
     use Signal as S;
     for signal in [S::INT, S::TERM, S::QUIT, S::USR1, S::ALARM, S::XCPU, S::PROF, S::POWER] {
         let sandbox = sandbox();
-        // A job in the background starts with SIGINT ignored, and would hand that down.
-        let seeker = Seeker::start(
-            &mut sandbox.ringscope("record -e cpu-clock -- env --default-signal ./seeks"),
-        );
+        // A job in the background starts with SIGINT and SIGQUIT ignored, and would hand that down.
+        let record = ["--default-signal", RINGSCOPE, "record", "-e", "cpu-clock", "./seeks"];
+        let seeker = Seeker::start(sandbox.command("env").args(record));
         seeker.process.signal(signal);
         seeker.process.wait().exited(128 + signal.as_raw());
         assert_eq!(sandbox.report(&format!("summary {FILE}"))["complete"], true);
