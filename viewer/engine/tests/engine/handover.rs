@@ -176,3 +176,24 @@ fn a_finding_is_explained_alike_from_its_own_range_and_threads() {
     assert_eq!(causes(&explained), causes(worst));
     assert_eq!((explained.kind, &explained.text), (worst.kind, &worst.text));
 }
+
+#[test]
+fn a_part_keeps_the_parents_of_processes_that_only_a_cpu_shows() {
+    let model = load(
+        "task 10 make target
+        10 0 switch 0 R 10
+        20 0 fork 11
+        30 0 switch 10 S 11
+        40 0 fork 12
+        50 0 switch 11 S 12
+        60 0 switch 12 S 11
+        70 0 switch 11 S 10
+        80 0 end",
+    );
+    let last = model.tasks.threads().values().find(|it| it.tid == 12).unwrap();
+    let tracks = [last.states, model.cpus.values().next().unwrap().runs].map(Option::unwrap);
+    let part = load_files(&[&excerpt_of(&model, &handover::filter_of(&model, None, &tracks))]);
+    let parents = part.tasks.processes().values();
+    let parents = parents.map(|it| (it.pid, it.parent.map(|parent| part.tasks[parent].pid)));
+    assert_eq!(Vec::from_iter(parents), [(10, None), (11, Some(10)), (12, Some(11))]);
+}

@@ -100,6 +100,11 @@ impl<'a> Definer<'a> {
         id.0
     }
 
+    pub fn defined_threads(&self) -> Vec<ThreadId> {
+        let all = self.model.tasks.threads().iter().map(|(id, _)| id);
+        all.filter(|&id| self.defined.contains(&Defined::Thread(id))).collect()
+    }
+
     fn process(&mut self, id: ProcessId) -> u32 {
         if self.is_new(Defined::Process(id)) {
             let process = &self.model.tasks[id];

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use ringscope_analysis::report::{self, Filter};
 use ringscope_model::store::{Class, Row};
 use ringscope_model::time::TimeRange;
-use ringscope_model::{CounterShare, Event, Measure, Model, Throttling, TrackKind};
+use ringscope_model::{CounterShare, Event, Measure, Model, ThreadId, Throttling, TrackKind};
 use ringscope_protocol::excerpt::{
     RowColumns, RowKind, SavedCpu, SavedDiagnostic, SavedFlow, SavedGap, SavedLane, SavedMeasure,
     SavedThrottling,
@@ -35,27 +35,12 @@ pub fn write_excerpt(
     redaction: Option<&mut Redaction>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let window = filter.window(model);
-    let mut writer = ExcerptWriter {
-        model,
-        filter,
-        window,
-        file: ExcerptFile::begin(model, filter, out)?,
-        definer: Definer::new(model, window.start),
-        content_places: FxHashMap::default(),
-        lanes: 0,
-        redaction,
+    // Rows name other threads too, in any order. A trial finds them, so that each follows its parent.
+    let named = match filter.narrows_tasks() {
+        true => ExcerptWriter::new(model, filter, None, &mut io::sink())?.write(&[])?,
+        false => Vec::new(),
     };
-    writer.machines();
-    writer.threads()?;
-    writer.tracks()?;
-    writer.samples()?;
-    writer.logs()?;
-    writer.flows()?;
-    writer.gaps_and_diagnostics()?;
-    writer.totals()?;
-    writer.flush()?;
-    writer.file.end()
+    ExcerptWriter::new(model, filter, redaction, out)?.write(&named).map(drop)
 }
 
 struct ExcerptWriter<'a> {
@@ -70,7 +55,45 @@ struct ExcerptWriter<'a> {
     redaction: Option<&'a mut Redaction>,
 }
 
-impl ExcerptWriter<'_> {
+impl<'a> ExcerptWriter<'a> {
+    fn new(
+        model: &'a Model,
+        filter: &'a Filter,
+        redaction: Option<&'a mut Redaction>,
+        out: &'a mut dyn Write,
+    ) -> io::Result<Self> {
+        let window = filter.window(model);
+        Ok(Self {
+            model,
+            filter,
+            window,
+            file: ExcerptFile::begin(model, filter, out)?,
+            definer: Definer::new(model, window.start),
+            content_places: FxHashMap::default(),
+            lanes: 0,
+            redaction,
+        })
+    }
+
+    /// Defines `first` before all other threads. Returns all that were defined, in their own order.
+    fn write(mut self, first: &[ThreadId]) -> io::Result<Vec<ThreadId>> {
+        self.machines();
+        for &thread in first {
+            self.definer.thread(thread);
+            self.count_bytes(0)?;
+        }
+        self.threads()?;
+        self.tracks()?;
+        self.samples()?;
+        self.logs()?;
+        self.flows()?;
+        self.gaps_and_diagnostics()?;
+        self.totals()?;
+        self.flush()?;
+        self.file.end()?;
+        Ok(self.definer.defined_threads())
+    }
+
     fn machines(&mut self) {
         let (model, filter, excerpt) = (self.model, self.filter, &mut self.definer.excerpt);
         // The logs do not say which source an event is from, so the first takes all that are left.
