@@ -121,8 +121,9 @@ fn a_view_left_following_drops_its_past_and_can_get_it_back() {
     browser.wait_for_state("ready");
     let all = collector.events("recording.rscope");
     browser.click(".status button.chip[title]");
-    wait_until("all is read", || browser.events() == all);
-    assert!(!browser.text(".status").contains("Past left out"));
+    wait_until("all is read", || {
+        !browser.text(".status").contains("Past left out") && browser.events() == all
+    });
 }
 
 #[test]
