@@ -156,7 +156,11 @@ KEPT void *answer(void *unused) {
     return unused;
 }
 
-KEPT void alone(void) { burn(1600000); }
+// It seldom reads the clock, since an unprivileged profile lacks the time in the kernel.
+KEPT void alone(void) {
+    for (long end = cpu_us() + 1600000; cpu_us() < end;)
+        for (int i = 0; i < 1000000; i++) sink++;
+}
 
 static void turns(int count) {
     pthread_t thread;
