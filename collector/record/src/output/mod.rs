@@ -35,6 +35,9 @@ use part::{Framer, Part};
 use replace::Replacement;
 use state::State;
 
+/// Frames of all sizes come and go, and leave ever more holes in the heap.
+const TRIM_INTERVAL_NS: u64 = 20_000_000_000;
+
 /// Refuses the settings that make no sense together.
 pub fn check(options: &Options, output: &Output) -> Result<(), Error> {
     let has_files = matches!(output, Output::File(_) | Output::Directory(_));
@@ -150,7 +153,12 @@ struct WriterThread {
 
 impl WriterThread {
     fn run(mut self, outlet: Outlet) -> Result<(), Error> {
+        let mut trimmed_ns = self.latest_ns;
         for item in outlet {
+            if self.latest_ns >= trimmed_ns + TRIM_INTERVAL_NS {
+                ringscope_perf::heap::release_free_pages();
+                trimmed_ns = self.latest_ns;
+            }
             match item {
                 Item::Entry(entry) => self.store(entry)?,
                 Item::Cut(cut) => match cut.arrive() {
