@@ -12,9 +12,18 @@
 
 enum delivery { NO_DELIVERY, DELIVERY_DUE, DELIVERING };
 
+/* This is cheaper than reading the context for each packet. The next exit mends a missed one. */
+static __always_inline void loopback_on_interrupt(struct cpu *cpu, u32 context, bool is_entry)
+{
+    if (is_entry)
+        cpu->open_interrupts |= context;
+    else
+        cpu->open_interrupts &= ~context;
+}
+
 static __always_inline void loopback_on_packet(struct cpu *cpu)
 {
-    if (!interrupt_context(cpu))
+    if (!cpu->open_interrupts)
         cpu->delivery = DELIVERY_DUE;
 }
 
@@ -26,9 +35,8 @@ static __always_inline void loopback_on_other_work(struct cpu *cpu)
 }
 
 /* Whether this entry or exit of a softirq is that of a delivery. */
-static __always_inline bool loopback_takes(struct cpu *cpu, enum kind kind, u32 vector)
+static __always_inline bool loopback_takes(struct cpu *cpu, bool is_entry, u32 vector)
 {
-    bool is_entry = kind == KIND_SOFTIRQ_ENTRY;
     bool is_taken = vector == NET_RX && cpu->delivery == (is_entry ? DELIVERY_DUE : DELIVERING);
 
     if (is_taken && is_entry)

@@ -136,16 +136,18 @@ TASK_PROGRAM(sched_wakeup, KIND_WAKEUP, 0)
 TASK_PROGRAM(sched_wakeup_new, KIND_WAKEUP_NEW, 0)
 TASK_PROGRAM(sched_migrate_task, KIND_MIGRATE, arguments[1])
 
-static __always_inline int on_interrupt(enum kind kind, s32 number, struct irqaction *action,
-                                        s32 result)
+static __always_inline int on_interrupt(enum kind kind, bool is_entry, s32 number,
+                                        struct irqaction *action, s32 result)
 {
     bool is_soft = kind == KIND_SOFTIRQ_ENTRY || kind == KIND_SOFTIRQ_EXIT;
+    u32 context = is_soft ? IN_SOFTIRQ : IN_HARDIRQ;
     struct cpu *cpu = recorded_cpu();
     struct slot slot;
 
     if (!cpu)
         return 0;
-    if (is_soft && loopback_takes(cpu, kind, number)) {
+    loopback_on_interrupt(cpu, context, is_entry);
+    if (is_soft && loopback_takes(cpu, is_entry, number)) {
         cpu->silent_runs++;
         return 0;
     }
@@ -158,24 +160,23 @@ static __always_inline int on_interrupt(enum kind kind, s32 number, struct irqac
         if (kind == KIND_IRQ_ENTRY)
             bpf_probe_read_kernel_str(slot.record->interrupt.name,
                                       sizeof slot.record->interrupt.name, action->name);
-        submit(cpu, &slot, bpf_get_current_task_btf(),
-               kind | (is_soft ? IN_SOFTIRQ : IN_HARDIRQ) << 8);
+        submit(cpu, &slot, bpf_get_current_task_btf(), kind | context << 8);
     }
     return end_run(cpu, &slot);
 }
 
-#define INTERRUPT_PROGRAM(name, kind, action, result)                                              \
+#define INTERRUPT_PROGRAM(name, kind, is_entry, action, result)                                    \
     SEC("tp_btf/" #name) int rs_##name(u64 *arguments)                                             \
     {                                                                                              \
-        return on_interrupt(kind, arguments[0], (void *)action, result);                           \
+        return on_interrupt(kind, is_entry, arguments[0], (void *)action, result);                 \
     }
 
 #define INTERRUPT_PROGRAMS(name, NAME)                                                             \
-    INTERRUPT_PROGRAM(name##_entry, KIND_##NAME##_ENTRY, NULL, 0)                                  \
-    INTERRUPT_PROGRAM(name##_exit, KIND_##NAME##_EXIT, NULL, 0)
+    INTERRUPT_PROGRAM(name##_entry, KIND_##NAME##_ENTRY, true, NULL, 0)                            \
+    INTERRUPT_PROGRAM(name##_exit, KIND_##NAME##_EXIT, false, NULL, 0)
 
-INTERRUPT_PROGRAM(irq_handler_entry, KIND_IRQ_ENTRY, arguments[1], 0)
-INTERRUPT_PROGRAM(irq_handler_exit, KIND_IRQ_EXIT, NULL, arguments[2])
+INTERRUPT_PROGRAM(irq_handler_entry, KIND_IRQ_ENTRY, true, arguments[1], 0)
+INTERRUPT_PROGRAM(irq_handler_exit, KIND_IRQ_EXIT, false, NULL, arguments[2])
 INTERRUPT_PROGRAMS(softirq, SOFTIRQ)
 INTERRUPT_PROGRAMS(local_timer, LOCAL_TIMER)
 INTERRUPT_PROGRAMS(reschedule, RESCHEDULE)

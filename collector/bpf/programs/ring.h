@@ -74,7 +74,8 @@ struct cpu {
     u64 timed_runs;
     u64 silent_runs; /* Of the programs that write no event, but that on system calls. */
     u64 system_calls;
-    u64 delivery;
+    u32 delivery;
+    u32 open_interrupts; /* Those whose entry was seen, and not yet their exit. */
     u64 lost_by_kind[19];
 };
 

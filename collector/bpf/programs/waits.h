@@ -518,7 +518,8 @@ static __always_inline bool take_awaited(u32 in_fault, bool *has_stacks)
     u32 tid = bpf_get_current_task_btf()->pid;
     u32 *awaited = return_of(tid);
 
-    if (!awaited || (*awaited & ~HAS_STACKS) != (tid << 2 | in_fault))
+    /* The idle task's id, 0, would match an empty entry. */
+    if (!tid || !awaited || (*awaited & ~HAS_STACKS) != (tid << 2 | in_fault))
         return false;
     *has_stacks = *awaited & HAS_STACKS;
     *awaited = 0;

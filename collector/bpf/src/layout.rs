@@ -54,7 +54,7 @@ pub struct Cpu {
     pub timed_runs: AtomicU64,
     pub silent_runs: AtomicU64,
     pub system_calls: AtomicU64,
-    _delivery: AtomicU64,
+    _loopback: AtomicU64,
     pub lost_by_kind: [AtomicU64; 19],
 }
 
