@@ -81,7 +81,8 @@ fn a_debug_file_and_a_map_of_generated_code_are_let_go() {
 fn the_recorder_has_copies_open_and_no_file_of_the_program() {
     let sandbox = Sandbox::new();
     sandbox.compile("shares", &[]);
-    let script = "./shares 600; sleep 0.5; ls -l /proc/$PPID/fd; cat /proc/$PPID/maps";
+    // A descriptor may close while they are listed.
+    let script = "./shares 600; sleep 0.5; ls -l /proc/$PPID/fd || true; cat /proc/$PPID/maps";
     let held = sandbox.ringscope("record -e cpu-clock -- sh -ec").arg(script).succeeds().stdout;
     assert!(held.contains("memfd:ringscope-binary") && !held.contains("/shares"), "{held}");
 }
