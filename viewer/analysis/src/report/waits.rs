@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use ringscope_model::store::Class;
 use ringscope_model::time::TimeRange;
 use ringscope_model::{Model, ThreadId};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use super::kind::{Report, ReportKind};
@@ -47,6 +47,9 @@ struct SiteStats {
     frames: Vec<String>,
     /// The program's own function that waited.
     function: Option<String>,
+    /// The innermost function that tells it from the other sites that look the same.
+    #[serde(skip)]
+    caller: Option<String>,
     tid: u32,
     max_start_ns: i64,
     #[serde(skip)]
@@ -97,7 +100,34 @@ fn waits(model: &Model, filter: &Filter) -> WaitsReport {
         waits.extend(sites.into_values().map(|sums| stats(model, sums, is_client)));
     }
     waits.sort_by_key(|it| (it.idle, Reverse(it.total_ns), it.max_start_ns, it.tid));
+    tell_apart(&mut waits);
     WaitsReport { waits }
+}
+
+fn tell_apart(waits: &mut [SiteStats]) {
+    let mut twins: FxHashMap<_, Vec<&mut SiteStats>> = FxHashMap::default();
+    for site in waits.iter_mut().filter(|site| !site.frames.is_empty()) {
+        twins.entry((site.name.clone(), site.reason, place(site))).or_default().push(site);
+    }
+    for sites in twins.into_values() {
+        let mut common: FxHashSet<String> = sites[0].frames.iter().cloned().collect();
+        sites.iter().for_each(|site| common.retain(|name| site.frames.contains(name)));
+        for site in sites {
+            let mut named = site.frames.iter().filter(|name| !name.contains("+0x"));
+            site.caller = named.find(|name| !common.contains(*name)).cloned();
+        }
+    }
+}
+
+fn place(site: &SiteStats) -> String {
+    let is_repeated = |call: &String| site.resource.as_ref().is_some_and(|it| it.starts_with(call));
+    let parts = [
+        site.syscall.clone().filter(|call| !is_repeated(call)),
+        site.resource.clone(),
+        site.function.as_ref().map(|name| format!("in {name}")),
+        site.caller.as_ref().map(|name| format!("via {name}")),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
 fn stats(model: &Model, mut sums: Sums, is_client: bool) -> SiteStats {
@@ -119,6 +149,7 @@ fn stats(model: &Model, mut sums: Sums, is_client: bool) -> SiteStats {
         max_ns: range.len_ns(),
         frames: function_names(model, cause.stack).map(str::to_owned).collect(),
         function: waiting_function(model, cause.stack).map(str::to_owned),
+        caller: None,
         tid: model.tasks[thread].tid,
         max_start_ns: range.start - model.range().start,
         link: model.tasks[thread].states.map(|track| Link { track, range: Some(range) }),
@@ -127,17 +158,6 @@ fn stats(model: &Model, mut sums: Sums, is_client: bool) -> SiteStats {
 
 impl Report for WaitsReport {
     fn layout(&self, _: &Model, _: &Request) -> Layout {
-        let place = |it: &SiteStats| {
-            let function = it.function.as_ref().map(|name| format!("in {name}"));
-            let is_repeated =
-                |call: &String| it.resource.as_ref().is_some_and(|it| it.starts_with(call));
-            let parts = [
-                it.syscall.clone().filter(|call| !is_repeated(call)),
-                it.resource.clone(),
-                function,
-            ];
-            parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
-        };
         let waits = Table::of("Waits", &self.waits)
             .column("Thread", Text, |it| &it.name)
             .column("Reason", Text, |it| it.reason)

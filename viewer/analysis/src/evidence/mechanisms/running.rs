@@ -1,6 +1,6 @@
 //! On a CPU.
 
-use ringscope_model::StackId;
+use ringscope_model::{Model, StackId};
 use rustc_hash::FxHashMap;
 
 use crate::evidence::{CauseKind, Mechanism, Phrase, frames};
@@ -24,8 +24,7 @@ const ENTRIES: [&str; 9] = [
 fn describe(it: &Phrase<'_>) -> String {
     let model = it.model;
     let samples = &it.shares[0].samples;
-    let own = innermost_in_most(samples, |stack| frames::own_functions(model, stack));
-    let user = own.or_else(|| innermost_in_most(samples, |it| frames::user_functions(model, it)));
+    let user = busiest_function(model, samples);
     match (innermost_in_most(samples, |stack| frames::kernel_functions(model, stack)), user) {
         (Some(kernel), Some(user)) => {
             format!("running (mostly in the kernel's {kernel}, from {user})")
@@ -34,6 +33,15 @@ fn describe(it: &Phrase<'_>) -> String {
         (None, Some(user)) => format!("running (mostly in {user})"),
         (None, None) => "running".to_owned(),
     }
+}
+
+/// Outside the kernel, and the program's own if possible.
+pub(crate) fn busiest_function<'a>(
+    model: &'a Model,
+    samples: &[(StackId, u64)],
+) -> Option<&'a str> {
+    let own = innermost_in_most(samples, |stack| frames::own_functions(model, stack));
+    own.or_else(|| innermost_in_most(samples, |it| frames::user_functions(model, it)))
 }
 
 /// Of the functions that most samples were in or below, the one nearest to where they were taken.

@@ -19,7 +19,7 @@ pub(super) fn text(model: &Model, about: &Candidate, groups: &[Vec<&Share>]) -> 
         return format!("{}: {causes}.", headline(model, about));
     }
     // All causes begin with the victim's one wait, which is told once.
-    let (who, took) = (words::thread(model, about.thread), length(model, about));
+    let (who, took) = (victim(model, about), length(model, about));
     let wait = sentence::own_wait(model, top);
     let headline = match wait.strip_prefix("waiting") {
         Some(what_for) => format!("{who} waited {took}{what_for}{}", usually(about)),
@@ -36,6 +36,15 @@ pub(super) fn text(model: &Model, about: &Candidate, groups: &[Vec<&Share>]) -> 
             )
         }
     }
+}
+
+/// Its track has its last name, which may be that of a program that it had not started yet.
+fn victim(model: &Model, about: &Candidate) -> String {
+    let name = words::thread(model, about.thread);
+    let then = &model.strings[model.tasks[about.thread].name_at(about.range.end)];
+    // A new thread waits for its first run under its parent's name.
+    let is_stall = about.kind() == IncidentKind::Stall;
+    if is_stall && !["", &name].contains(&then) { format!("{name} (then {then})") } else { name }
 }
 
 fn length(model: &Model, about: &Candidate) -> String {
@@ -64,7 +73,7 @@ fn argument(model: &Model, about: &Candidate) -> String {
 
 /// The start of the sentence: "control-loop was 3.2 ms late".
 fn headline(model: &Model, about: &Candidate) -> String {
-    let thread = words::thread(model, about.thread);
+    let thread = victim(model, about);
     let span = about.label().map(|label| model.full_label_name(label));
     let who =
         span.map_or(thread.clone(), |span| format!("{span}{} in {thread}", argument(model, about)));

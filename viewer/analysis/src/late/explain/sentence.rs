@@ -4,14 +4,15 @@ use std::cmp::Reverse;
 
 use ringscope_model::{Model, ThreadId};
 
+use crate::evidence::mechanisms::woken::BY_THREAD;
 use crate::evidence::{Cause, CauseKind, Chain, Phrase, Share};
 use crate::words;
 
 /// A sentence names this many causes.
 const MAX_NAMED: usize = 3;
 
-/// Of a longer chain, the middle is left out.
-const MAX_LINKS: usize = 4;
+/// Of a long chain, this many links are told at each end. Those between have only their threads told.
+const END_LINKS: usize = 2;
 
 /// It leaves out what is less than one part in this many.
 const NEGLIGIBLE: i64 = 25;
@@ -116,9 +117,9 @@ fn from_link(model: &Model, group: &[&Share], first: usize) -> String {
 fn links(model: &Model, chain: &Chain, mut rest: &[Cause]) -> Vec<String> {
     let is_one = |a: &Cause, b: &Cause| a.mechanism == b.mechanism && a.mechanism.is_transitive;
     let mut lengths: Vec<usize> = rest.chunk_by(is_one).map(<[_]>::len).collect();
-    if lengths.len() > MAX_LINKS {
-        let middle = lengths.drain(1..lengths.len() + 1 - (MAX_LINKS - 1)).sum();
-        lengths.insert(1, middle);
+    if lengths.len() > 2 * END_LINKS {
+        let middle = lengths.drain(END_LINKS..lengths.len() - END_LINKS).sum();
+        lengths.insert(END_LINKS, middle);
     }
     let describe = |length| {
         let run = rest.split_off(..length).expect("the lengths add up");
@@ -126,7 +127,8 @@ fn links(model: &Model, chain: &Chain, mut rest: &[Cause]) -> Vec<String> {
         let mut names: Vec<_> = holders.map(|it| holder_name(model, chain, it)).collect();
         let holder = names.pop().map(|last| last + &through(&names));
         let phrase = Phrase { model, cause: &run[0], shares: &[], holder };
-        (phrase.cause.mechanism.describe)(&phrase)
+        let is_alike = run.windows(2).all(|pair| is_one(&pair[0], &pair[1]));
+        (if is_alike { run[0].mechanism } else { &BY_THREAD }.describe)(&phrase)
     };
     lengths.into_iter().map(describe).collect()
 }

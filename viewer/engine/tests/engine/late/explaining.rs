@@ -2,7 +2,9 @@ use insta::assert_snapshot;
 use ringscope_analysis::late::{self, CauseKind, Incident};
 use ringscope_engine::view::{GetPath, Query};
 use ringscope_model::time::TimeRange;
-use ringscope_model::{FrameName, Measure, Model, StackId};
+use ringscope_model::{
+    FrameName, Measure, Model, Resource, ResourceKind, StackId, Wait, WaitDetails,
+};
 
 use super::{thread, told};
 use crate::scenario::{START_NS, load};
@@ -148,6 +150,33 @@ fn a_chain_of_wakers_is_followed_to_its_end() {
         (top.kind, &*top.name, top.tid, top.ns),
         (CauseKind::Running, "third", Some(30), 3_000_000)
     );
+}
+
+#[test]
+fn the_middle_of_a_long_chain_puts_no_thread_at_the_end_of_anothers_pipe() {
+    let of_pipes = |count: u32| {
+        let last = 10 + count;
+        let mut script: String = (10..=last).map(|tid| format!("task {tid} t{tid}\n")).collect();
+        script += "0 0 switch 0 R 10\n";
+        script.extend((10..last).map(|tid| format!("{tid} 0 switch {tid} S {}\n", tid + 1)));
+        script.extend((10..last).rev().map(|tid| {
+            let time = 5100 - tid;
+            format!("{time} 0 wake {tid} 0\n{time} 0 switch {} S {tid}\n", tid + 1)
+        }));
+        let mut model = load(&(script + "6000 0 end"));
+        for tid in 10..last {
+            let (id, name) = (thread(&model, tid), model.strings.intern(&format!("p{tid}")));
+            let sleep = model.states(id).unwrap().rows(range(1000, 1001)).next().unwrap();
+            let resource = Resource { kind: ResourceKind::Pipe, name, ..Resource::default() };
+            let details = WaitDetails { resource, ..WaitDetails::default() };
+            let wait = Wait { range: sleep.range(), details, ..Wait::default() };
+            model.waits.add(&model.store().clone(), id, &wait);
+        }
+        let text = explain(&model).causes.remove(0).text;
+        text.replace("waiting on an empty pipe ", "").replace(", which was", ",")
+    };
+    assert_snapshot!(of_pipes(5), @"(p10) for t11, (p11) for t12, (p12) for t13, (p13) for t14, (p14) for t15, running");
+    assert_snapshot!(of_pipes(6), @"(p10) for t11, (p11) for t12, waiting for t14 (through t13), (p14) for t15, (p15) for t16, running");
 }
 
 #[test]

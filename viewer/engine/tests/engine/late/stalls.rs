@@ -2,7 +2,7 @@
 
 use insta::assert_snapshot;
 use ringscope_analysis::late::{self, LateReport, Options};
-use ringscope_analysis::report::Filter;
+use ringscope_analysis::report::{Filter, Request, find};
 use ringscope_model::store::Class;
 use ringscope_model::time::TimeRange;
 use ringscope_model::{
@@ -229,6 +229,68 @@ fn a_pattern_counts_more_stalls_than_are_listed() {
     let [pattern] = &report.patterns[..] else { panic!("{:?}", report.patterns) };
     assert_eq!((pattern.count, report.incidents.len()), (150, 100));
     assert_eq!(pattern.worst_ns, report.incidents[0].duration_ns);
+}
+
+#[test]
+fn stalls_in_different_functions_are_different_patterns() {
+    let mut model = requests(100, |n| (n % 20 == 10).then_some((2000, 30_000 - n * 10)));
+    let (event, server) =
+        (model.sampled_event("cpu-clock", Measure::CpuTime), thread(&model, SERVER));
+    let runs = model.states(server).unwrap().rows(model.range());
+    let slow: Vec<_> =
+        runs.filter(|row| row.class == Class::Running && row.len_ns() > 10_000_000).collect();
+    // The command, and how many of its ten samples are in the function that all commands use.
+    let work = [("keys", 6), ("save", 0), ("keys", 4), ("flush", 1), ("save", 0)];
+    for (run, (command, in_next)) in slow.iter().zip(work) {
+        for index in 0..10 {
+            let names =
+                ["call", command, "next"].into_iter().take(2 + usize::from(index < in_next));
+            let stack = names.fold(StackId::EMPTY, |stack, name| {
+                let frame = model.frame(&FrameName::new(name, "server"));
+                model.stacks.push(stack, frame)
+            });
+            model.add_sample(event, server, run.start + 1000 + index * 1_000_000, stack, 1);
+        }
+    }
+    let patterns =
+        report(&model).patterns.into_iter().map(|it| format!("{} {}", it.count, it.text));
+    assert_snapshot!(patterns.collect::<Vec<_>>().join("\n"), @r"
+    2 client stalled, waiting for server, which was running (mostly in next).
+    2 client stalled, waiting for server, which was running (mostly in save).
+    1 client stalled, waiting for server, which was running (mostly in flush).
+    ");
+}
+
+#[test]
+fn a_victim_that_later_starts_another_program_has_both_names() {
+    let script = conversation(
+        (0..100).map(|n| (1500 + n * n * 7919 % 9000, if n == 60 { 20_000 } else { 1000 })),
+    ) + "900000 0 wake 10 0\n900000 0 switch 0 R 10\n900010 0 comm python\n900020 0 switch 10 S 0";
+    assert_snapshot!(texts(&load(&script)), @"python (then client) waited 20 ms for server (usually 1 ms): server spent 20 ms running.");
+}
+
+#[test]
+fn sites_that_look_the_same_are_told_apart_by_a_caller() {
+    let mut model = one_slow_request();
+    let (store, server) = (model.store().clone(), thread(&model, SERVER));
+    let rows = model.states(server).unwrap().rows(model.range());
+    let sleeps: Vec<_> = rows.filter(|row| row.class == Class::Sleeping).collect();
+    for (row, caller) in sleeps[1..].iter().zip(["LockTable", "LockRow"]) {
+        let stack =
+            ["main", caller, "ProcSleep"].into_iter().fold(StackId::EMPTY, |stack, name| {
+                let frame = model.frame(&FrameName::new(name, "server"));
+                model.stacks.push(stack, frame)
+            });
+        let details = WaitDetails { stack, ..WaitDetails::default() };
+        model.waits.add(&store, server, &Wait { range: row.range(), details, ..Wait::default() });
+    }
+    let request = Request::default();
+    let waits = (find("waits").unwrap().run)(&model, &request).unwrap().layout(&model, &request);
+    let table = format!("{:?}", waits.tables().next().unwrap().rows);
+    assert!(
+        table.contains("in ProcSleep via LockTable") && table.contains("in ProcSleep via LockRow"),
+        "{table}"
+    );
 }
 
 #[test]
