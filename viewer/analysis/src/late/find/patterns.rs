@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use ringscope_model::{LabelId, Model};
+use ringscope_model::{LabelId, Model, StackId};
 use rustc_hash::FxHashMap;
 
 use crate::evidence::mechanisms::running::busiest_function;
@@ -23,8 +23,8 @@ pub(super) struct Group<'a> {
     /// Indices of the explanations, in their order.
     pub members: Vec<usize>,
     worst: (&'a Candidate, &'a [Share]),
-    /// Where the root cause of its first incident ran or waited.
-    function: Option<&'a str>,
+    /// Of its first incident.
+    place: Option<Place<'a>>,
     count: u64,
     total_ns: i64,
 }
@@ -46,20 +46,16 @@ pub(super) fn group<'a>(
         });
         let victim = ThreadRole::of(model, about.thread);
         let key = Key { victim, kind: about.kind(), span: about.label(), root };
-        let function = shares.first().and_then(|root| {
-            busiest_function(model, &root.samples).or(waiting_function(model, root.cause.stack))
-        });
-        let fits = |group: &Group<'_>| match (group.function, function) {
-            (Some(theirs), Some(own)) => theirs == own || is_often_in(model, &shares[0], theirs),
-            _ => true,
-        };
+        let place = shares.first().and_then(|root| Place::of(model, root));
+        let fits =
+            |group: &Group<'_>| group.place.zip(place).is_none_or(|(a, b)| a.is_like(b, model));
         let alike = groups.entry(key).or_default();
-        let place = alike.iter().position(fits).unwrap_or_else(|| {
+        let position = alike.iter().position(fits).unwrap_or_else(|| {
             let worst = (about, shares);
-            alike.push(Group { members: Vec::new(), worst, function, count: 0, total_ns: 0 });
+            alike.push(Group { members: Vec::new(), worst, place, count: 0, total_ns: 0 });
             alike.len() - 1
         });
-        let group = &mut alike[place];
+        let group = &mut alike[position];
         group.members.extend(index);
         group.count += 1;
         group.total_ns = group.total_ns.saturating_add(about.len_ns());
@@ -74,18 +70,38 @@ pub(super) fn group<'a>(
     groups
 }
 
-/// In a quarter of its samples. By chance, the same work is busiest in a callee or in its caller.
-fn is_often_in(model: &Model, share: &Share, function: &str) -> bool {
-    let has = |stack| function_names(model, stack).any(|name| name == function);
-    let all: u64 = share.samples.iter().map(|(_, count)| count).sum();
-    let inside = share.samples.iter().filter(|(stack, _)| has(*stack)).map(|(_, count)| count);
-    inside.sum::<u64>() > all / 4
-}
-
 impl Group<'_> {
     pub fn describe(&self, model: &Model) -> Pattern {
         let (about, shares) = self.worst;
         let text = pattern_text(model, about, shares);
         Pattern { text, count: self.count, total_ns: self.total_ns, worst_ns: about.len_ns() }
+    }
+}
+
+/// Where a root cause ran or waited.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    function: &'a str,
+    samples: &'a [(StackId, u64)],
+}
+
+impl<'a> Place<'a> {
+    fn of(model: &'a Model, root: &'a Share) -> Option<Self> {
+        let function =
+            busiest_function(model, &root.samples).or(waiting_function(model, root.cause.stack));
+        Some(Self { function: function?, samples: &root.samples })
+    }
+
+    /// By chance, the same work is busiest in a callee or in its caller.
+    fn is_like(self, other: Self, model: &Model) -> bool {
+        self.function == other.function
+            || (self.is_often_in(model, other.function) && other.is_often_in(model, self.function))
+    }
+
+    fn is_often_in(self, model: &Model, function: &str) -> bool {
+        let has = |stack| function_names(model, stack).any(|name| name == function);
+        let all: u64 = self.samples.iter().map(|(_, count)| count).sum();
+        let inside = self.samples.iter().filter(|(stack, _)| has(*stack)).map(|(_, count)| count);
+        inside.sum::<u64>() > all / 4
     }
 }

@@ -240,7 +240,7 @@ fn stalls_in_different_functions_are_different_patterns() {
     let slow: Vec<_> =
         runs.filter(|row| row.class == Class::Running && row.len_ns() > 10_000_000).collect();
     // The command, and how many of its ten samples are in the function that all commands use.
-    let work = [("keys", 6), ("save", 0), ("keys", 4), ("flush", 1), ("save", 0)];
+    let work = [("keys", 6), ("save", 4), ("keys", 4), ("flush", 1), ("save", 0)];
     for (run, (command, in_next)) in slow.iter().zip(work) {
         for index in 0..10 {
             let names =
