@@ -8,14 +8,13 @@ use crate::programs::{self, Program};
 use anyhow::{Context, Result, ensure};
 use std::{env, fs};
 
-const QUICK: &[Program] = &[programs::POSTGRES, programs::REDIS];
+const QUICK: &[Program] =
+    &[("curl", "curl"), programs::NGINX, ("node", "nodejs"), programs::POSTGRES, programs::REDIS];
 const OTHERS: &[Program] = &[
     ("gdb", "gdb"),
     ("go", "golang-go"),
     ("javac", "default-jdk-headless"),
     ("make", "make"),
-    programs::NGINX,
-    ("node", "nodejs"),
     ("sqlite3", "sqlite3"),
     ("xz", "xz-utils"),
 ];

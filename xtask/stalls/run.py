@@ -33,6 +33,7 @@ QUICK = [
     "busy-script",
     "row-lock",
     "child-through-shells",
+    "slow-upstream",
 ]
 QUIET_RIGS: list[Callable[[Lab], Rig]] = [
     rigs.redis,

@@ -213,14 +213,15 @@ impl<'a> SleepReader<'a> {
         Cause { mechanism, resource, holder, device: sleep.device, syscall, operation, stack }
     }
 
-    /// That of the thread's last sleep that ended by `time`, if it has evidence.
-    pub fn last_cause_before(&mut self, thread: ThreadId, time: TimeNs) -> Option<Cause> {
+    /// That of the thread's last sleep that ended by `time`, if it has evidence, and its end.
+    pub fn last_cause_before(&mut self, thread: ThreadId, time: TimeNs) -> Option<(Cause, TimeNs)> {
         let states = self.model.states(thread)?;
         let index = states.index_at(time);
         self.rows.work += WAIT_WORK;
         let mut before = states.rows_by_index(index.saturating_sub(MAX_BURST_ROWS)..index).rev();
-        let sleep = self.read(thread, &before.find(|row| row.class == Class::Sleeping)?).0;
-        sleep.is_polling().then(|| self.cause(&sleep))
+        let row = before.find(|row| row.class == Class::Sleeping)?;
+        let sleep = self.read(thread, &row).0;
+        sleep.is_polling().then(|| (self.cause(&sleep), row.end))
     }
 
     /// For a `sleep` on a lock that timed out and was repeated: who ended the last of the series.

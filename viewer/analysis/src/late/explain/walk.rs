@@ -46,14 +46,23 @@ impl Piece {
 
 enum Step {
     Take(Piece),
-    /// Up to this time, the cause lies with the holder.
-    Follow(Cause, TimeNs),
+    /// Up to `until`, the cause lies with the holder. It answers at `needed_at`, which is later
+    /// for an event loop that wakes for others meanwhile.
+    Follow {
+        link: Cause,
+        until: TimeNs,
+        needed_at: TimeNs,
+    },
 }
 
 impl Step {
     /// For a wait of which nothing is known but for whom.
     fn follow(thread: ThreadId, until: TimeNs) -> Self {
-        Self::Follow(Cause::new(&woken::BY_THREAD).with_holder(thread), until)
+        Self::Follow {
+            link: Cause::new(&woken::BY_THREAD).with_holder(thread),
+            until,
+            needed_at: until,
+        }
     }
 }
 
@@ -98,9 +107,10 @@ impl<'a> Walker<'a> {
         mut take: impl FnMut(&Piece, &Chain),
     ) {
         let work_limit = MAX_WORK.max(self.sleeps.rows.work + MAX_LATER_WORK);
-        let (mut chain, mut ends) = (Chain { victim, links: Vec::new() }, vec![range.end]);
+        let (mut chain, mut ends) =
+            (Chain { victim, links: Vec::new() }, vec![(range.end, range.end)]);
         let mut time = range.start;
-        while let Some(&end) = ends.last() {
+        while let Some(&(end, needed_at)) = ends.last() {
             if time >= end {
                 chain.links.pop();
                 ends.pop();
@@ -109,22 +119,22 @@ impl<'a> Walker<'a> {
                 chain.links.clear();
                 return self.sum_up(victim, rest).for_each(|piece| take(&piece, &chain));
             } else {
-                match self.step(&chain, TimeRange { start: time, end }) {
+                match self.step(&chain, TimeRange { start: time, end }, needed_at) {
                     Step::Take(piece) => {
                         time = piece.range.end;
                         take(&piece, &chain);
                     }
-                    Step::Follow(link, until) => {
+                    Step::Follow { link, until, needed_at } => {
                         chain.links.push(link);
-                        ends.push(until);
+                        ends.push((until, needed_at));
                     }
                 }
             }
         }
     }
 
-    fn step(&mut self, chain: &Chain, rest: TimeRange) -> Step {
-        let (thread, needed_at) = (chain.last(), rest.end);
+    fn step(&mut self, chain: &Chain, rest: TimeRange, needed_at: TimeNs) -> Step {
+        let thread = chain.last();
         let (row, until) = match self.model.states(thread) {
             Some(states) => self.sleeps.rows.at(states, rest.start),
             None => (None, rest.end),
@@ -269,14 +279,14 @@ impl<'a> Walker<'a> {
         }
         let rest = up_to(rest, wakeup.sent);
         sleep.is_io |= self.samples.slept_for_io(&mut self.sleeps.rows, thread, row);
-        let mut cause = self.sleeps.cause(&sleep);
+        let (mut cause, mut answered_at) = (self.sleeps.cause(&sleep), rest.end);
         // An event loop serves others meanwhile. What the reply needed is what woke it last.
         if sleep.is_polling()
             && matches!(cause.mechanism.purpose, Purpose::Work | Purpose::Timer)
             && chain.links.last().is_some_and(|link| link.mechanism.purpose == Purpose::Reply)
             && let Some(last) = self.sleeps.last_cause_before(thread, needed_at)
         {
-            cause = last;
+            (cause, answered_at) = last;
         }
         if cause.mechanism.is_repeated && cause.holder.is_none() {
             cause.holder = self.sleeps.releaser(thread, row);
@@ -298,7 +308,7 @@ impl<'a> Walker<'a> {
             .holder
             .filter(|&it| cause.mechanism.waker == WakerRole::Followed && may_follow(chain, it))
         {
-            Some(_) => Step::Follow(cause, rest.end),
+            Some(_) => Step::Follow { link: cause, until: rest.end, needed_at: answered_at },
             None => Step::Take(Piece::new(rest, cause)),
         }
     }
