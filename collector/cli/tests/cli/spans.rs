@@ -130,6 +130,20 @@ fn a_librarys_exceptions_pass_through_a_program_in_c() {
 }
 
 #[test]
+fn a_plugins_exceptions_pass_through_a_program_in_c() {
+    if !has_privilege() || !has_program("c++") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/workloads/interpreter.cpp");
+    sandbox.command("c++").args(["-shared", "-fPIC", "-o", "libinterpreter.so", source]).succeeds();
+    sandbox.compile("embedder", &["-DAS_PLUGIN"]);
+    let mut run = sandbox.ringscope(&format!("{RECORD} --span ./embedder:callback ./embedder"));
+    let run = run.succeeds();
+    assert_eq!((&*run.stdout, &*counts(&sandbox)), ("errors: 10\n", "callback 30 10"));
+}
+
+#[test]
 fn a_goroutine_keeps_its_calls_across_threads_and_stacks() {
     if !has_privilege() || !has_program("go") {
         return;

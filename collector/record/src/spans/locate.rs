@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use ringscope_stacks::probes::{ProbeFile, ProbeFileError, library_unwinds};
+use ringscope_stacks::probes::{ProbeFile, ProbeFileError, Unwinding};
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 
 use crate::error::Error;
@@ -75,10 +75,15 @@ pub fn open(name: &Path, pids: &BTreeSet<u32>) -> Result<Vec<ProbeFile>, Error> 
     }
     let with_libraries = |(file, root): (Result<ProbeFile, Error>, PathBuf)| {
         let mut file = file?;
+        let unwinds = |way: &PathBuf| Unwinding::read(way).is_some_and(|it| it.throws_or_catches);
         file.allows_return_probes = file.allows_return_probes
             && match mapped.is_empty() {
-                true => file.libraries.iter().all(|name| never_unwinds(name, &root)),
-                false => mapped.values().all(|way| library_unwinds(way) != Some(true)),
+                // Until a program runs, nothing is known of its plugins.
+                true => {
+                    !file.loads_plugins
+                        && file.libraries.iter().all(|name| never_unwinds(name, &root))
+                }
+                false => !mapped.values().any(unwinds),
             };
         Ok(file)
     };
@@ -89,7 +94,7 @@ pub fn open(name: &Path, pids: &BTreeSet<u32>) -> Result<Vec<ProbeFile>, Error> 
 fn never_unwinds(library: &Path, root: &Path) -> bool {
     let paths = candidates(library);
     let mut under_root = paths.iter().filter_map(|it| Some(root.join(it.strip_prefix("/").ok()?)));
-    under_root.find_map(|path| library_unwinds(&path)) == Some(false)
+    under_root.find_map(|path| Unwinding::read(&path)) == Some(Unwinding::default())
 }
 
 fn root_of(pid: u32) -> PathBuf {

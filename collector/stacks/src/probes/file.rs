@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::frames::Frames;
 use super::functions::{self, ProbedFunction};
+use super::unwinding::Unwinding;
 use super::usdt::{self, UsdtProbe};
 use crate::debug_file;
 use crate::open::{Parsed, open_regular, parse, path_of};
@@ -39,6 +40,8 @@ pub struct ProbeFile {
     pub has_old_go: bool,
     /// It is a whole program, in which nothing shows that return addresses are ever looked at.
     pub allows_return_probes: bool,
+    /// It calls `dlopen`.
+    pub loads_plugins: bool,
     /// The names of the libraries that it was linked with.
     pub libraries: Vec<PathBuf>,
     pub(super) frames: Frames,
@@ -131,6 +134,7 @@ impl ProbeFile {
             is_x86,
             has_old_go: go == Some(false),
             allows_return_probes,
+            loads_plugins: Unwinding::of(elf).loads_plugins,
             libraries: libraries.map(|it| OsStr::from_bytes(it.name()).into()).collect(),
             frames,
             callees: RefCell::default(),

@@ -11,5 +11,5 @@ mod usdt;
 pub use exits::{Exit, ExitKind, ProbePoints};
 pub use file::{ProbeFile, ProbeFileError};
 pub use functions::ProbedFunction;
-pub use unwinding::library_unwinds;
+pub use unwinding::Unwinding;
 pub use usdt::{UsdtArgument, UsdtProbe};
