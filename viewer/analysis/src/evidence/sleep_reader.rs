@@ -8,7 +8,7 @@ use ringscope_model::{
 };
 use rustc_hash::FxHashMap;
 
-use super::cause::{Cause, Mechanism, Resource, WakerRole};
+use super::cause::{Cause, Mechanism, Purpose, Resource, WakerRole};
 use super::mechanisms::{self, woken};
 use super::rows::RowCache;
 use super::sleep::Sleep;
@@ -203,6 +203,10 @@ impl<'a> SleepReader<'a> {
         let resource = match sleep.interrupt {
             // Such a descriptor is only how a lock's waiter is woken.
             _ if resource.kind == ResourceKind::Anonymous && mechanism.is_repeated => {
+                Resource::Unknown
+            }
+            // No member of the set ended the wait.
+            _ if mechanism.purpose == Purpose::Timer && sleep.syscall().starts_with("epoll") => {
                 Resource::Unknown
             }
             _ if !self.model.strings[resource.name].is_empty() => Resource::Named(resource.name),

@@ -116,6 +116,56 @@ fn a_reply_that_never_comes_is_followed_to_the_thread_that_owes_it() {
     assert_snapshot!(texts(&model), @"client waited at least 2 s for a reply from server on @server (usually 110 µs): server spent 2 s running.");
 }
 
+/// After quick requests, the client makes this call once for each pair of a resource and a
+/// length in µs, and each times out.
+fn timeouts(call: &str, kind: ResourceKind, role: SocketRole, waits: &[(&str, u64)]) -> Model {
+    let mut script = conversation((0..40).map(|n| (1500 + n * n * 7919 % 9000, 100)))
+        .replace("task 10 client", "task 10 client target");
+    let mut time = 900_000;
+    for (_, us) in waits.iter().chain([&("", 100)]) {
+        script += &format!(
+            "{time} 0 irq arch_timer\n{time} 0 wake 10 0\n{time} 0 irq_exit
+            {time} 0 switch 0 R 10\n{} 0 switch 10 S 0\n",
+            time + 10
+        );
+        time += 10 + us;
+    }
+    let mut model = load(&(script + &format!("{time} 0 end")));
+    let (store, client) = (model.store().clone(), thread(&model, CLIENT));
+    let since = TimeRange::new(START_NS as i64 + 900_001_000, model.range().end);
+    let rows = model.states(client).unwrap().rows(since);
+    let sleeps: Vec<_> = rows.filter(|row| row.class == Class::Sleeping).collect();
+    for (row, (name, _)) in sleeps.iter().zip(waits) {
+        let [syscall, name] = [call, name].map(|text| model.strings.intern(text));
+        let resource = Resource { kind, name, role, ..Resource::default() };
+        let details = WaitDetails { syscall, resource, ..WaitDetails::default() };
+        let wait = Wait { range: row.range(), details, result: Some(0), ..Wait::default() };
+        model.waits.add(&store, client, &wait);
+    }
+    model
+}
+
+#[test]
+fn a_poll_has_given_up_on_a_reply_only_after_a_long_timeout() {
+    let found = |us| {
+        let waits = [("TCP 10.0.0.1:80", us)];
+        texts(&timeouts("ppoll", ResourceKind::Tcp, SocketRole::Connected, &waits))
+    };
+    assert_eq!(found(20_000), "");
+    assert_snapshot!(found(200_000), @"client waited 200 ms for a reply on TCP 10.0.0.1:80 until it timed out (usually 110 µs).");
+}
+
+#[test]
+fn an_event_loops_timer_is_one_cause_and_names_no_descriptor() {
+    let waits = [("anon_inode:[signalfd]", 1_000_000), ("anon_inode:[eventpoll]", 400_000)];
+    let model = timeouts("epoll_wait", ResourceKind::Anonymous, SocketRole::default(), &waits);
+    let range = TimeRange::new(START_NS as i64 + 900_010_000, START_NS as i64 + 2_300_020_000);
+    let causes = late::explain(&model, thread(&model, CLIENT), range).causes;
+    let timers = causes.iter().filter(|it| it.reason.as_deref() == Some("timer"));
+    let timers: Vec<_> = timers.map(|it| (it.ns, it.resource.as_deref())).collect();
+    assert_eq!(timers, [(1_400_000_000, None)]);
+}
+
 #[test]
 fn a_server_that_never_rests_has_stalled_only_if_it_stops_answering() {
     let mut script = "task 20 server target\n".to_owned();

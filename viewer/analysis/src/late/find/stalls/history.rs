@@ -12,6 +12,9 @@ use crate::late::find::worst::Longest;
 /// Nothing shorter is a stall.
 pub(super) const MIN_STALL_NS: i64 = 10_000_000;
 
+/// From this length on, being held up is a stall whatever is usual.
+pub(super) const PLAIN_STALL_NS: i64 = 50_000_000;
+
 const MIN_REQUESTS: u64 = 10;
 
 #[derive(Default)]

@@ -4,13 +4,10 @@ use ringscope_model::store::Class;
 use ringscope_model::{Model, StrId, ThreadId};
 use rustc_hash::FxHashSet;
 
-use super::history::{MIN_STALL_NS, RoleHistory, SiteHistory};
+use super::history::{MIN_STALL_NS, PLAIN_STALL_NS, RoleHistory, SiteHistory};
 use super::sending::Sending;
 use crate::evidence::{Purpose, Site, SleepReader};
 use crate::late::candidate::{Anomaly, Candidate};
-
-/// From this length on, being held up is a stall whatever is usual.
-const PLAIN_STALL_NS: i64 = 50_000_000;
 
 /// Durations are alike if they differ by less than this factor.
 const ALIKE: i64 = 4;

@@ -7,7 +7,7 @@ use ringscope_model::{Model, ThreadId, WaitCondition};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::confirm;
-use super::history::{MIN_STALL_NS, RoleHistory};
+use super::history::{MIN_STALL_NS, PLAIN_STALL_NS, RoleHistory};
 use super::outliers::{Surroundings, held_up_from_the_start, outliers};
 use super::stretch::Stretch;
 use crate::evidence::{LONG_WAIT_NS, Purpose, Resource, Site, SleepReader, ThreadRole};
@@ -145,8 +145,10 @@ impl StallWatch {
         if victims.may_stall(thread) {
             self.longest_sleeps.add(wait);
         }
-        if ns >= MIN_STALL_NS && !matches!(purpose, Purpose::Work | Purpose::Spare | Purpose::Timer)
-        {
+        // An event loop's short timeout is its next timer: it has not given up on the reply.
+        let is_poll_over = purpose == Purpose::Reply && sleep.is_polling() && sleep.has_timed_out();
+        let min_ns = if is_poll_over { PLAIN_STALL_NS } else { MIN_STALL_NS };
+        if ns >= min_ns && !matches!(purpose, Purpose::Work | Purpose::Spare | Purpose::Timer) {
             let is_concerned = victims.may_stall(thread)
                 || (purpose != Purpose::HeldUp
                     && sleep.waker.is_some_and(|it| victims.may_stall(it)));
