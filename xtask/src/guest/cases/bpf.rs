@@ -42,7 +42,9 @@ fn check(outcome: &Outcome) -> Result<()> {
     let wakings = outcome.text("wakings")?;
     let samples = wakings.lines().filter_map(|line| line.rsplit(' ').next());
     let has_flags = |sample: &str, flags| sample.get(FLAGS_AT..FLAGS_AT + 2) == Some(flags);
-    let by_timer = samples.clone().filter(|it| it.contains(SLEEP_IN_HEX) && has_flags(it, "08"));
+    // A hard interrupt may strike a soft one, and then has the flags of both.
+    let is_in_hardirq = |sample: &str| has_flags(sample, "08") || has_flags(sample, "18");
+    let by_timer = samples.clone().filter(|it| it.contains(SLEEP_IN_HEX) && is_in_hardirq(it));
     let by_tasks = samples.filter(|it| has_flags(it, "00"));
     ensure!(by_timer.count() >= 4 && by_tasks.count() >= 5, "wakers are mistaken:\n{wakings}");
 
