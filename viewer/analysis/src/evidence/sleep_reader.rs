@@ -200,13 +200,15 @@ impl<'a> SleepReader<'a> {
         let known = self.mechanisms.entry((details, sleep.interrupt, flags));
         let mechanism = *known.or_insert_with(|| mechanisms::of_sleep(sleep));
         let WaitDetails { syscall, operation, resource, stack, .. } = details.unwrap_or_default();
+        // No member of the set ended such a wait.
+        let (operation, resource) =
+            match mechanism.purpose == Purpose::Timer && sleep.syscall().starts_with("epoll") {
+                true => Default::default(),
+                false => (operation, resource),
+            };
         let resource = match sleep.interrupt {
             // Such a descriptor is only how a lock's waiter is woken.
             _ if resource.kind == ResourceKind::Anonymous && mechanism.is_repeated => {
-                Resource::Unknown
-            }
-            // No member of the set ended the wait.
-            _ if mechanism.purpose == Purpose::Timer && sleep.syscall().starts_with("epoll") => {
                 Resource::Unknown
             }
             _ if !self.model.strings[resource.name].is_empty() => Resource::Named(resource.name),

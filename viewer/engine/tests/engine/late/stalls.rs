@@ -136,9 +136,10 @@ fn timeouts(call: &str, kind: ResourceKind, role: SocketRole, waits: &[(&str, u6
     let rows = model.states(client).unwrap().rows(since);
     let sleeps: Vec<_> = rows.filter(|row| row.class == Class::Sleeping).collect();
     for (row, (name, _)) in sleeps.iter().zip(waits) {
-        let [syscall, name] = [call, name].map(|text| model.strings.intern(text));
+        let operation = if name.ends_with("[eventpoll]") { "" } else { "read" };
+        let [syscall, operation, name] = [call, operation, name].map(|it| model.strings.intern(it));
         let resource = Resource { kind, name, role, ..Resource::default() };
-        let details = WaitDetails { syscall, resource, ..WaitDetails::default() };
+        let details = WaitDetails { syscall, operation, resource, ..WaitDetails::default() };
         let wait = Wait { range: row.range(), details, result: Some(0), ..Wait::default() };
         model.waits.add(&store, client, &wait);
     }
