@@ -14,6 +14,7 @@ pub const CLANG: Program = ("clang-14", "clang-14");
 pub const CLANG_FORMAT: Program = ("clang-format-14", "clang-format-14");
 pub const LLVM_STRIP: Program = ("llvm-strip-14", "llvm-14");
 const BPF_HEADERS: Program = ("/usr/include/bpf/bpf_helpers.h", "libbpf-dev");
+pub const CURL: Program = ("curl", "curl");
 pub const NGINX: Program = ("nginx", "nginx-light");
 pub const POSTGRES: Program = ("pg_ctlcluster", "postgresql");
 pub const REDIS: Program = ("redis-server", "redis-server");
@@ -30,7 +31,7 @@ pub const FOR_TESTS: &[Program] = &[
     CHROMIUM,
     CLANG,
     CLANG_FORMAT,
-    ("curl", "curl"),
+    CURL,
     ("cyclictest", "rt-tests"),
     ("firefox-esr", "firefox-esr"),
     ("git", "git"),

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use std::{env, fs};
 
 const QUICK: &[Program] =
-    &[("curl", "curl"), programs::NGINX, ("node", "nodejs"), programs::POSTGRES, programs::REDIS];
+    &[programs::CURL, programs::NGINX, ("node", "nodejs"), programs::POSTGRES, programs::REDIS];
 const OTHERS: &[Program] = &[
     ("gdb", "gdb"),
     ("go", "golang-go"),

@@ -108,18 +108,25 @@ fn exceptions_pass_through_probed_functions() {
     assert_eq!(counts(&sandbox), "shop::Till::check 30 10, shop::Till::take 30 0");
 }
 
+/// Builds the program with these flags, and records it as a command that survives its exceptions.
+fn check_embedder(flags: &[&str]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/workloads/interpreter.cpp");
+    sandbox.command("c++").args(["-shared", "-fPIC", "-o", "libinterpreter.so", source]).succeeds();
+    sandbox.compile("embedder", flags);
+    let record = format!("{RECORD} --span ./embedder:callback ./embedder");
+    let run = sandbox.ringscope(&record).succeeds();
+    assert_eq!((&*run.stdout, &*counts(&sandbox)), ("errors: 10\n", "callback 30 10"));
+    sandbox
+}
+
 #[test]
 fn a_librarys_exceptions_pass_through_a_program_in_c() {
     if !has_privilege() || !has_program("c++") {
         return;
     }
-    let sandbox = Sandbox::new();
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/workloads/interpreter.cpp");
-    sandbox.command("c++").args(["-shared", "-fPIC", "-o", "libinterpreter.so", source]).succeeds();
-    sandbox.compile("embedder", &["-L.", "-linterpreter", "-Wl,-rpath,$ORIGIN"]);
+    let sandbox = check_embedder(&["-L.", "-linterpreter", "-Wl,-rpath,$ORIGIN"]);
     let record = format!("{RECORD} --span ./embedder:callback");
-    let run = sandbox.ringscope(&format!("{record} ./embedder")).succeeds();
-    assert_eq!((&*run.stdout, &*counts(&sandbox)), ("errors: 10\n", "callback 30 10"));
 
     let running = sandbox.command("./embedder").arg("forever").start();
     let maps = format!("/proc/{}/maps", running.child.id());
@@ -134,13 +141,7 @@ fn a_plugins_exceptions_pass_through_a_program_in_c() {
     if !has_privilege() || !has_program("c++") {
         return;
     }
-    let sandbox = Sandbox::new();
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/workloads/interpreter.cpp");
-    sandbox.command("c++").args(["-shared", "-fPIC", "-o", "libinterpreter.so", source]).succeeds();
-    sandbox.compile("embedder", &["-DAS_PLUGIN"]);
-    let mut run = sandbox.ringscope(&format!("{RECORD} --span ./embedder:callback ./embedder"));
-    let run = run.succeeds();
-    assert_eq!((&*run.stdout, &*counts(&sandbox)), ("errors: 10\n", "callback 30 10"));
+    check_embedder(&["-DAS_PLUGIN"]);
 }
 
 #[test]
